@@ -1,0 +1,183 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * One adapter, and the layers below the verbs. Documentation/efa.rst gives
+ * the order of the locks.
+ */
+#ifndef EFA_H
+#define EFA_H
+
+#include <linux/bitfield.h>
+#include <linux/completion.h>
+#include <linux/io.h>
+#include <linux/mutex.h>
+#include <linux/pci.h>
+#include <linux/semaphore.h>
+#include <linux/spinlock.h>
+#include <linux/workqueue.h>
+#include <linux/xarray.h>
+#include <rdma/ib_verbs.h>
+
+#include "efa_admin_defs.h"
+#include "efa_io_defs.h"
+#include "efa_regs_defs.h"
+#include "efa_ring.h"
+
+/* Admin responses and async events share a vector. Each EQ has one after it. */
+#define EFA_MGMT_VECTOR		0
+#define EFA_FIRST_EQ_VECTOR	1
+#define EFA_MAX_VECTORS		256
+
+struct efa_regs {
+	void __iomem *base;
+	struct mutex read_lock;		/* one read at a time: @reply, @read_id */
+	struct efa_read_reply *reply;
+	dma_addr_t reply_dma;
+	u16 read_id;
+	unsigned int read_timeout_ms;
+	unsigned int reset_timeout_ms;
+};
+
+struct efa_admin_call;
+
+struct efa_admin {
+	struct semaphore room;		/* counts free entries of @calls */
+	spinlock_t lock;		/* the rings, @calls and @open */
+	bool open;
+	struct efa_cmd *commands;
+	u32 submitted;
+	struct efa_ring responses;
+	struct efa_admin_call *calls[EFA_ADMIN_DEPTH];
+	unsigned int timeout_ms;
+	unsigned int poll_interval_ms;
+};
+
+struct efa_aenq {
+	spinlock_t lock;		/* the ring and @live */
+	bool live;			/* the doorbell may be written */
+	struct efa_ring ring;
+};
+
+struct efa_eq {
+	spinlock_t lock;		/* as above; held over completion handlers */
+	bool live;
+	u16 eqn;
+	struct efa_ring ring;
+	struct xarray cqs;		/* by CQ number */
+	atomic_t num_cqs;
+	struct efa_dev *dev;
+};
+
+/* What the device reports, cut down to what its descriptors can express. */
+struct efa_limits {
+	u64 features;			/* a bit for each enum efa_feature */
+	u64 page_sizes;
+	u32 caps;			/* EFA_CAP_* */
+	__be64 guid;
+	union ib_gid gid;
+	u32 mtu;
+	u32 max_rdma_size;
+	u32 max_qp;
+	u32 max_cq;
+	u32 max_mr;
+	u32 max_pd;
+	u32 max_ah;
+	u32 max_eq;
+	u32 max_mr_pages;
+	u32 min_sq_depth;
+	u32 max_sq_depth;
+	u32 max_rq_descs;
+	u32 max_cq_depth;
+	u32 max_eq_depth;
+	u16 max_inline;
+	u16 max_send_sge;
+	u16 max_recv_sge;
+	u16 max_rdma_sge;
+	u16 max_batch;
+	u16 num_sub_cqs;
+	u16 link_gbps;
+	u16 doorbell_bar;
+};
+
+struct efa_dev {
+	struct pci_dev *pdev;
+	struct efa_regs regs;
+	struct efa_admin admin;
+	struct efa_aenq aenq;
+	struct efa_limits limits;
+	u16 api_version;
+	u8 dma_width;
+	u16 uarn;			/* doorbell area of the kernel's queues */
+	unsigned int num_vectors;
+	unsigned int num_eqs;
+	struct efa_eq *eqs;
+
+	struct mutex stop_lock;		/* held throughout a stop; the fields below */
+	bool stopped;
+	struct ib_device *ibdev;	/* while it is registered */
+	struct list_head cqs;
+	struct list_head qps;
+
+	struct workqueue_struct *wq;
+	struct work_struct stop_work;
+};
+
+/* For what the device can provoke at will, so always rate limited. */
+#define efa_warn(efa, fmt, ...) \
+	dev_warn_ratelimited(&(efa)->pdev->dev, fmt, ##__VA_ARGS__)
+
+static inline void efa_write_reg(struct efa_dev *dev, u16 offset, u32 value)
+{
+	writel(value, dev->regs.base + offset);
+}
+
+/* efa_regs.c */
+int efa_regs_init(struct efa_dev *dev);
+int efa_read_reg(struct efa_dev *dev, u16 offset, u32 *value);
+void efa_write_ring_base(struct efa_dev *dev, u16 offset, dma_addr_t addr);
+int efa_reset(struct efa_dev *dev, enum efa_reset_reason reason);
+int efa_identify(struct efa_dev *dev);
+void __iomem *efa_map_doorbell(struct efa_dev *dev, u32 offset);
+void __iomem *efa_map_send_ring(struct efa_dev *dev, u32 offset, u32 size);
+void efa_unmap(struct efa_dev *dev, void __iomem *addr);
+
+/* efa_admin.c */
+void efa_admin_init(struct efa_admin *admin);
+int efa_admin_open(struct efa_dev *dev);
+void efa_admin_close(struct efa_dev *dev);
+void efa_admin_poll(struct efa_dev *dev);
+int efa_admin_exec(struct efa_dev *dev, const struct efa_cmd *cmd, struct efa_resp *resp);
+void efa_admin_destroy(struct efa_dev *dev, const struct efa_cmd *cmd);
+int efa_alloc_number(struct efa_dev *dev, enum efa_opcode opcode, u16 *number);
+void efa_free_number(struct efa_dev *dev, enum efa_opcode opcode, u16 number);
+
+/* efa_event.c */
+int efa_aenq_open(struct efa_dev *dev);
+void efa_aenq_poll(struct efa_dev *dev);
+int efa_eqs_create(struct efa_dev *dev);
+void efa_eqs_destroy(struct efa_dev *dev);
+void efa_eq_poll(struct efa_eq *eq, bool rearm);
+void efa_events_halt(struct efa_dev *dev);
+
+/* efa_features.c */
+int efa_read_features(struct efa_dev *dev);
+int efa_enable_async_events(struct efa_dev *dev);
+
+/* efa_stop.c */
+int efa_dev_init(struct efa_dev *dev, struct pci_dev *pdev);
+void efa_dev_cleanup(struct efa_dev *dev);
+void efa_stop(struct efa_dev *dev, enum efa_reset_reason reason);
+void efa_stop_async(struct efa_dev *dev);
+int efa_track(struct efa_dev *dev, struct list_head *node, struct list_head *list);
+void efa_untrack(struct efa_dev *dev, struct list_head *node);
+
+/* efa_irq.c */
+int efa_mgmt_irq_init(struct efa_dev *dev);
+void efa_mgmt_irq_cleanup(struct efa_dev *dev);
+int efa_eq_irqs_init(struct efa_dev *dev);
+void efa_eq_irqs_cleanup(struct efa_dev *dev);
+
+/* efa_ibdev.c */
+int efa_register(struct efa_dev *dev);
+void efa_unregister(struct efa_dev *dev);
+
+#endif /* EFA_H */

@@ -1,0 +1,282 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The admin queue.
+ *
+ * Up to EFA_ADMIN_DEPTH commands run at once and finish in any order. A
+ * command that is never answered may still run, so its caller stops the device
+ * before returning. Whatever the result, then, the device has finished with
+ * the command and with the memory that it names.
+ */
+#include <linux/delay.h>
+#include <linux/dma-mapping.h>
+
+#include "efa.h"
+
+#define EFA_ADMIN_TIMEOUT_MS		30000
+#define EFA_ADMIN_POLL_INTERVAL_MS	100
+
+/* A command in flight, on its caller's stack. */
+struct efa_admin_call {
+	struct completion done;
+	struct efa_resp *resp;
+	u16 id;
+	int err;
+};
+
+void efa_admin_init(struct efa_admin *admin)
+{
+	sema_init(&admin->room, EFA_ADMIN_DEPTH);
+	spin_lock_init(&admin->lock);
+	admin->timeout_ms = EFA_ADMIN_TIMEOUT_MS;
+	admin->poll_interval_ms = EFA_ADMIN_POLL_INTERVAL_MS;
+}
+
+int efa_admin_open(struct efa_dev *dev)
+{
+	struct efa_admin *admin = &dev->admin;
+	struct device *dma_dev = &dev->pdev->dev;
+	dma_addr_t commands, responses;
+
+	admin->commands = dmam_alloc_coherent(dma_dev, EFA_ADMIN_DEPTH * sizeof(struct efa_cmd),
+					      &commands, GFP_KERNEL);
+	admin->responses.entries = dmam_alloc_coherent(dma_dev,
+						       EFA_ADMIN_DEPTH * sizeof(struct efa_resp),
+						       &responses, GFP_KERNEL);
+	if (!admin->commands || !admin->responses.entries)
+		return -ENOMEM;
+	admin->responses.depth = EFA_ADMIN_DEPTH;
+
+	/* Each write to a config register latches the base before it. */
+	efa_write_ring_base(dev, EFA_REG_ASQ_BASE, commands);
+	efa_write_reg(dev, EFA_REG_ASQ_CONFIG,
+		      FIELD_PREP(EFA_ASQ_DEPTH, EFA_ADMIN_DEPTH) |
+		      FIELD_PREP(EFA_ASQ_ENTRY_SIZE, sizeof(struct efa_cmd)));
+	efa_write_ring_base(dev, EFA_REG_ACQ_BASE, responses);
+	efa_write_reg(dev, EFA_REG_ACQ_CONFIG,
+		      FIELD_PREP(EFA_RING_DEPTH, EFA_ADMIN_DEPTH) |
+		      FIELD_PREP(EFA_RING_ENTRY_SIZE, sizeof(struct efa_resp)) |
+		      FIELD_PREP(EFA_RING_VECTOR, EFA_MGMT_VECTOR));
+
+	admin->open = true;
+	return 0;
+}
+
+static void efa_admin_finish(struct efa_admin *admin, struct efa_admin_call *call, int err)
+{
+	lockdep_assert_held(&admin->lock);
+
+	admin->calls[call->id % EFA_ADMIN_DEPTH] = NULL;
+	call->err = err;
+	complete(&call->done);
+}
+
+/* Fail every command, present and future. Any context. */
+void efa_admin_close(struct efa_dev *dev)
+{
+	struct efa_admin *admin = &dev->admin;
+	unsigned long flags;
+	int slot;
+
+	spin_lock_irqsave(&admin->lock, flags);
+	admin->open = false;
+	for (slot = 0; slot < EFA_ADMIN_DEPTH; slot++)
+		if (admin->calls[slot])
+			efa_admin_finish(admin, admin->calls[slot], -ENODEV);
+	spin_unlock_irqrestore(&admin->lock, flags);
+}
+
+/* Hand responses to their callers. Any context. */
+void efa_admin_poll(struct efa_dev *dev)
+{
+	struct efa_admin *admin = &dev->admin;
+	int budget = EFA_ADMIN_DEPTH;
+	struct efa_resp resp;
+	unsigned long flags;
+
+	spin_lock_irqsave(&admin->lock, flags);
+	while (admin->open && budget-- && efa_ring_take(&admin->responses, &resp)) {
+		u16 id = le16_get_bits(resp.id, EFA_CMD_ID);
+		struct efa_admin_call *call = admin->calls[id % EFA_ADMIN_DEPTH];
+
+		if (!call || call->id != id) {
+			efa_warn(dev, "dropped a response to unknown command %#x\n", id);
+			continue;
+		}
+		*call->resp = resp;
+		efa_admin_finish(admin, call, 0);
+	}
+	spin_unlock_irqrestore(&admin->lock, flags);
+}
+
+static int efa_admin_submit(struct efa_dev *dev, const struct efa_cmd *cmd,
+			    struct efa_admin_call *call)
+{
+	struct efa_admin *admin = &dev->admin;
+	struct efa_cmd *entry;
+	unsigned int slot = 0;
+
+	spin_lock_irq(&admin->lock);
+	if (!admin->open) {
+		spin_unlock_irq(&admin->lock);
+		return -ENODEV;
+	}
+
+	/* The caller's hold on admin->room means that one is free. */
+	while (admin->calls[slot])
+		slot++;
+	admin->calls[slot] = call;
+	/* The bits above the slot tell this command from its predecessors there. */
+	call->id = (admin->submitted * EFA_ADMIN_DEPTH + slot) & EFA_CMD_ID;
+
+	entry = &admin->commands[admin->submitted % EFA_ADMIN_DEPTH];
+	*entry = *cmd;
+	entry->id = cpu_to_le16(call->id);
+	if (!(admin->submitted & EFA_ADMIN_DEPTH))
+		entry->flags |= EFA_PHASE;
+
+	admin->submitted++;
+	efa_write_reg(dev, EFA_REG_ASQ_DOORBELL, (u16)admin->submitted);
+	spin_unlock_irq(&admin->lock);
+	return 0;
+}
+
+/*
+ * Interrupts can be lost, so look at the ring as well: soon at first, then
+ * less often. Return: false if the time ran out.
+ */
+static bool efa_admin_wait(struct efa_dev *dev, struct efa_admin_call *call)
+{
+	unsigned long deadline = jiffies + msecs_to_jiffies(dev->admin.timeout_ms);
+	unsigned long longest = msecs_to_jiffies(dev->admin.poll_interval_ms);
+	unsigned long interval = 1;
+
+	while (!wait_for_completion_timeout(&call->done, interval)) {
+		bool expired = time_after(jiffies, deadline);
+
+		efa_admin_poll(dev);
+		if (expired)
+			return try_wait_for_completion(&call->done);
+		interval = min(2 * interval, longest);
+	}
+	return true;
+}
+
+static int efa_admin_exec_once(struct efa_dev *dev, const struct efa_cmd *cmd,
+			       struct efa_resp *resp)
+{
+	struct efa_admin_call call = { .resp = resp };
+	int err;
+
+	init_completion(&call.done);
+
+	/* Bounded, because every holder's wait is. */
+	down(&dev->admin.room);
+	err = efa_admin_submit(dev, cmd, &call);
+	if (!err && !efa_admin_wait(dev, &call)) {
+		efa_warn(dev, "admin command %u timed out; stopping the device\n", cmd->opcode);
+		/* Among other things, this takes @call out of the queue. */
+		efa_stop(dev, EFA_RESET_ADMIN_TIMEOUT);
+		err = -ETIMEDOUT;
+	}
+	up(&dev->admin.room);
+
+	err = err ?: call.err;
+	/* Someone else has begun to stop the device. Wait until that is done. */
+	if (err == -ENODEV)
+		efa_stop(dev, EFA_RESET_OTHER);
+	return err;
+}
+
+static int efa_admin_errno(u8 status)
+{
+	switch (status) {
+	case EFA_ADMIN_OK:
+		return 0;
+	case EFA_ADMIN_NO_RESOURCES:
+		return -ENOMEM;
+	case EFA_ADMIN_BAD_OPCODE:
+	case EFA_ADMIN_UNSUPPORTED:
+		return -EOPNOTSUPP;
+	case EFA_ADMIN_MALFORMED:
+	case EFA_ADMIN_BAD_PARAMETER:
+		return -EINVAL;
+	case EFA_ADMIN_BUSY:
+		return -EBUSY;
+	default:
+		return -EIO;
+	}
+}
+
+/**
+ * efa_admin_exec() - run an admin command, repeating it while the device is busy
+ * @dev: the adapter
+ * @cmd: the command, less its id and phase
+ * @resp: receives the response
+ *
+ * Context: Sleeps, but allocates nothing. dev->stop_lock must not be held.
+ * Return: 0 or a negative errno. After -ETIMEDOUT and -ENODEV, the device has
+ * been stopped. A refusal is the caller's to report.
+ */
+int efa_admin_exec(struct efa_dev *dev, const struct efa_cmd *cmd, struct efa_resp *resp)
+{
+	unsigned long deadline = jiffies + msecs_to_jiffies(dev->admin.timeout_ms);
+	unsigned int backoff_ms = 1;
+	int err;
+
+	/* Show lockdep the rare path on every call. */
+	might_lock(&dev->stop_lock);
+
+	for (;;) {
+		err = efa_admin_exec_once(dev, cmd, resp);
+		if (err)
+			return err;
+		if (resp->status != EFA_ADMIN_BUSY || time_after(jiffies, deadline))
+			break;
+		msleep(backoff_ms);
+		backoff_ms = min(2 * backoff_ms, dev->admin.poll_interval_ms);
+	}
+
+	if (resp->status)
+		dev_dbg(&dev->pdev->dev, "admin command %u: status %u\n",
+			cmd->opcode, resp->status);
+	return efa_admin_errno(resp->status);
+}
+
+/*
+ * Run a command that ends an object. The caller frees the object's memory
+ * next, so if the device does not confirm, it is stopped.
+ */
+void efa_admin_destroy(struct efa_dev *dev, const struct efa_cmd *cmd)
+{
+	struct efa_resp resp;
+	int err;
+
+	err = efa_admin_exec(dev, cmd, &resp);
+	if (!err || err == -ENODEV || err == -ETIMEDOUT)
+		return;
+
+	efa_warn(dev, "admin command %u failed with status %u; stopping the device\n",
+		 cmd->opcode, resp.status);
+	efa_stop(dev, EFA_RESET_BAD_STATE);
+}
+
+/* Create an object that is nothing but a number: a PD or a doorbell area. */
+int efa_alloc_number(struct efa_dev *dev, enum efa_opcode opcode, u16 *number)
+{
+	struct efa_cmd cmd = { .opcode = opcode };
+	struct efa_resp resp;
+	int err;
+
+	err = efa_admin_exec(dev, &cmd, &resp);
+	if (!err)
+		*number = le16_to_cpu(resp.number);
+	return err;
+}
+
+void efa_free_number(struct efa_dev *dev, enum efa_opcode opcode, u16 number)
+{
+	struct efa_cmd cmd = { .opcode = opcode };
+
+	cmd.number = cpu_to_le16(number);
+	efa_admin_destroy(dev, &cmd);
+}

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Address handles.
+ *
+ * The device allows one for each PD and GID, while the verbs allow any number.
+ * So the device's is a counted peer, which the verbs' handles share.
+ */
+#include <linux/slab.h>
+
+#include "efa_objects.h"
+
+struct efa_peer {
+	struct list_head node;
+	union ib_gid gid;
+	unsigned int users;
+	u16 ahn;
+};
+
+static struct efa_peer *efa_peer_find(struct efa_pd *pd, const union ib_gid *gid)
+{
+	struct efa_peer *peer;
+
+	list_for_each_entry(peer, &pd->peers, node)
+		if (!memcmp(&peer->gid, gid, sizeof(*gid)))
+			return peer;
+	return NULL;
+}
+
+static int efa_peer_create(struct efa_pd *pd, struct efa_peer *peer)
+{
+	struct efa_dev *dev = to_efa_dev(pd->ibpd.device);
+	struct efa_cmd cmd = { .opcode = EFA_CMD_CREATE_AH };
+	struct efa_resp resp;
+	int err;
+
+	memcpy(cmd.create_ah.gid, peer->gid.raw, EFA_GID_SIZE);
+	cmd.create_ah.pdn = cpu_to_le16(pd->pdn);
+	err = efa_admin_exec(dev, &cmd, &resp);
+	if (err)
+		return err;
+
+	peer->ahn = le16_to_cpu(resp.number);
+	if (peer->ahn == EFA_AHN_UNKNOWN) {
+		efa_warn(dev, "device gave an address handle its reserved number\n");
+		return -EIO;
+	}
+
+	list_add(&peer->node, &pd->peers);
+	return 0;
+}
+
+static void efa_peer_destroy(struct efa_pd *pd, struct efa_peer *peer)
+{
+	struct efa_cmd cmd = { .opcode = EFA_CMD_DESTROY_AH };
+
+	cmd.destroy_ah.ahn = cpu_to_le16(peer->ahn);
+	cmd.destroy_ah.pdn = cpu_to_le16(pd->pdn);
+	efa_admin_destroy(to_efa_dev(pd->ibpd.device), &cmd);
+
+	list_del(&peer->node);
+	kfree(peer);
+}
+
+int efa_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *attr, struct ib_udata *udata)
+{
+	struct efa_pd *pd = to_efa_pd(ibah->pd);
+	struct efa_ah *ah = to_efa_ah(ibah);
+	struct efa_peer *spare;
+	int err = 0;
+
+	if (!(attr->flags & RDMA_CREATE_AH_SLEEPABLE))
+		return -EOPNOTSUPP;
+
+	/* Before the lock, which a consumer may need in order to free memory. */
+	spare = kzalloc(sizeof(*spare), GFP_KERNEL);
+	if (!spare)
+		return -ENOMEM;
+	spare->gid = rdma_ah_read_grh(attr->ah_attr)->dgid;
+
+	mutex_lock(&pd->peers_lock);
+	ah->peer = efa_peer_find(pd, &spare->gid);
+	if (!ah->peer) {
+		err = efa_peer_create(pd, spare);
+		if (err)
+			goto out_unlock;
+		swap(ah->peer, spare);
+	}
+	ah->peer->users++;
+	ah->ahn = ah->peer->ahn;
+
+out_unlock:
+	mutex_unlock(&pd->peers_lock);
+	kfree(spare);
+	return err;
+}
+
+/* With the last handle for a peer, the device flushes the requests to it. */
+int efa_destroy_ah(struct ib_ah *ibah, u32 flags)
+{
+	struct efa_peer *peer = to_efa_ah(ibah)->peer;
+	struct efa_pd *pd = to_efa_pd(ibah->pd);
+
+	if (!(flags & RDMA_DESTROY_AH_SLEEPABLE))
+		return -EOPNOTSUPP;
+
+	mutex_lock(&pd->peers_lock);
+	if (!--peer->users)
+		efa_peer_destroy(pd, peer);
+	mutex_unlock(&pd->peers_lock);
+	return 0;
+}

@@ -1,0 +1,274 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Completion queues: their creation, and notifying their consumers. */
+#include <linux/dma-mapping.h>
+#include <linux/log2.h>
+#include <linux/slab.h>
+
+#include "efa_objects.h"
+
+/* The EQ's lock keeps the calls to one handler apart, and the CQ alive. */
+static void efa_cq_notify(struct efa_cq *cq, bool from_device)
+{
+	bool armed;
+
+	lockdep_assert_held(&cq->eq->lock);
+
+	spin_lock(&cq->lock);
+	/*
+	 * The device ignores an arming that miscounts its events. One that
+	 * precedes the first arming was for the last CQ to have this number.
+	 */
+	if (from_device && cq->ever_armed)
+		cq->events++;
+	armed = cq->armed;
+	cq->armed = false;
+	spin_unlock(&cq->lock);
+
+	if (armed && cq->ibcq.comp_handler)
+		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
+}
+
+void efa_cq_event(struct efa_cq *cq)
+{
+	efa_cq_notify(cq, true);
+}
+
+/* For parked completions. Not called directly, as posters hold their own locks. */
+static void efa_cq_soft_event(struct irq_work *work)
+{
+	struct efa_cq *cq = container_of(work, struct efa_cq, soft_event);
+	unsigned long flags;
+
+	spin_lock_irqsave(&cq->eq->lock, flags);
+	efa_cq_notify(cq, false);
+	spin_unlock_irqrestore(&cq->eq->lock, flags);
+}
+
+static void efa_cq_ring_arm(struct efa_cq *cq)
+{
+	u16 consumed = 0;
+	int i;
+
+	for (i = 0; i < cq->num_sub_cqs; i++)
+		consumed += cq->sub_cqs[i].taken;
+
+	writel(EFA_CQ_DB_ARM | FIELD_PREP(EFA_CQ_DB_CONSUMED, consumed) |
+	       FIELD_PREP(EFA_CQ_DB_EVENTS, cq->events & FIELD_MAX(EFA_CQ_DB_EVENTS)),
+	       cq->doorbell);
+}
+
+static bool efa_cq_has_entries(struct efa_cq *cq)
+{
+	int i;
+
+	for (i = 0; i < cq->num_sub_cqs; i++)
+		if (efa_ring_pending(&cq->sub_cqs[i], struct efa_cqe))
+			return true;
+	return !list_empty(&cq->parked);
+}
+
+/*
+ * A request for solicited completions is served as one for all, since the
+ * device cannot tell them apart. Any context.
+ *
+ * Return: -EOPNOTSUPP if the device has no EQs, so that the CQ must be polled.
+ */
+int efa_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify)
+{
+	struct efa_cq *cq = to_efa_cq(ibcq);
+	bool missed = false;
+	unsigned long flags;
+
+	if (!cq->eq)
+		return -EOPNOTSUPP;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	cq->armed = true;
+	cq->ever_armed = true;
+	if (!cq->halted)
+		efa_cq_ring_arm(cq);
+
+	if (notify & IB_CQ_REPORT_MISSED_EVENTS) {
+		/* Store the doorbell before loading the phases. */
+		mb();
+		missed = efa_cq_has_entries(cq);
+	}
+	spin_unlock_irqrestore(&cq->lock, flags);
+
+	return missed;
+}
+
+void efa_cq_halt(struct efa_cq *cq)
+{
+	spin_lock_irq(&cq->lock);
+	cq->halted = true;
+	spin_unlock_irq(&cq->lock);
+}
+
+/* The sub-CQs lie back to back, each with the full depth. */
+static int efa_cq_alloc_rings(struct efa_cq *cq, u32 depth)
+{
+	size_t ring_size = depth * sizeof(struct efa_cqe);
+	int i;
+
+	cq->num_sub_cqs = cq->dev->limits.num_sub_cqs;
+	cq->sub_cqs = kcalloc(cq->num_sub_cqs, sizeof(*cq->sub_cqs), GFP_KERNEL);
+	if (!cq->sub_cqs)
+		return -ENOMEM;
+
+	cq->buffer_size = cq->num_sub_cqs * ring_size;
+	cq->buffer = dma_alloc_coherent(&cq->dev->pdev->dev, cq->buffer_size, &cq->buffer_dma,
+					GFP_KERNEL | __GFP_NOWARN);
+	if (!cq->buffer) {
+		kfree(cq->sub_cqs);
+		return -ENOMEM;
+	}
+
+	for (i = 0; i < cq->num_sub_cqs; i++) {
+		cq->sub_cqs[i].entries = cq->buffer + i * ring_size;
+		cq->sub_cqs[i].depth = depth;
+	}
+	return 0;
+}
+
+static void efa_cq_free_rings(struct efa_cq *cq)
+{
+	dma_free_coherent(&cq->dev->pdev->dev, cq->buffer_size, cq->buffer, cq->buffer_dma);
+	kfree(cq->sub_cqs);
+}
+
+static int efa_cq_create_on_device(struct efa_cq *cq, struct efa_resp *resp)
+{
+	struct efa_cmd cmd = { .opcode = EFA_CMD_CREATE_CQ };
+
+	if (cq->eq) {
+		cmd.create_cq.mode = EFA_CQ_MODE_EVENTS;
+		cmd.create_cq.eqn = cpu_to_le16(cq->eq->eqn);
+	}
+	cmd.create_cq.format = FIELD_PREP(EFA_FORMAT_ENTRY_WORDS, sizeof(struct efa_cqe) / 4);
+	cmd.create_cq.depth = cpu_to_le16(cq->ibcq.cqe);
+	cmd.create_cq.addr = cpu_to_le64(cq->buffer_dma);
+	cmd.create_cq.num_sub_cqs = cpu_to_le16(cq->num_sub_cqs);
+	cmd.create_cq.uarn = cpu_to_le16(cq->dev->uarn);
+
+	return efa_admin_exec(cq->dev, &cmd, resp);
+}
+
+static int efa_cq_connect_eq(struct efa_cq *cq, const struct efa_resp_create_cq *resp)
+{
+	struct efa_eq *eq = cq->eq;
+	int err;
+
+	if (!eq)
+		return 0;
+
+	if (!le32_get_bits(resp->flags, EFA_CQ_HAS_DOORBELL)) {
+		efa_warn(cq->dev, "device gave CQ %u no doorbell\n", cq->cqn);
+		return -EIO;
+	}
+
+	cq->doorbell = efa_map_doorbell(cq->dev, le32_to_cpu(resp->doorbell));
+	if (IS_ERR(cq->doorbell))
+		return PTR_ERR(cq->doorbell);
+
+	/* Be rid of events for the last CQ to have this number. */
+	efa_eq_poll(eq, false);
+
+	/* An EQ overflows silently, unless it has room for an event from every CQ. */
+	if (atomic_inc_return(&eq->num_cqs) >= eq->ring.depth)
+		err = -ENOMEM;
+	else
+		err = xa_insert(&eq->cqs, cq->cqn, cq, GFP_KERNEL);
+	if (!err)
+		return 0;
+
+	if (err == -EBUSY) {
+		efa_warn(cq->dev, "device gave out CQ number %u twice\n", cq->cqn);
+		err = -EIO;
+	}
+	atomic_dec(&eq->num_cqs);
+	efa_unmap(cq->dev, cq->doorbell);
+	return err;
+}
+
+/* On return the handler is not running, and will not be called again. */
+static void efa_cq_disconnect_eq(struct efa_cq *cq)
+{
+	struct efa_eq *eq = cq->eq;
+
+	if (!eq)
+		return;
+
+	xa_erase(&eq->cqs, cq->cqn);
+	/* Wait for an interrupt that has already found the CQ. */
+	spin_lock_irq(&eq->lock);
+	spin_unlock_irq(&eq->lock);
+	irq_work_sync(&cq->soft_event);
+
+	atomic_dec(&eq->num_cqs);
+	efa_unmap(cq->dev, cq->doorbell);
+}
+
+int efa_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
+		  struct uverbs_attr_bundle *attrs)
+{
+	struct efa_dev *dev = to_efa_dev(ibcq->device);
+	struct efa_cq *cq = to_efa_cq(ibcq);
+	struct efa_resp resp;
+	int err;
+
+	if (attr->flags)
+		return -EOPNOTSUPP;
+	if (!attr->cqe || attr->cqe > dev->limits.max_cq_depth ||
+	    attr->comp_vector >= max(dev->num_eqs, 1))
+		return -EINVAL;
+
+	ibcq->cqe = roundup_pow_of_two(attr->cqe);
+	cq->dev = dev;
+	if (dev->num_eqs)
+		cq->eq = &dev->eqs[attr->comp_vector];
+	spin_lock_init(&cq->lock);
+	mutex_init(&cq->attach_lock);
+	INIT_LIST_HEAD(&cq->parked);
+	hash_init(cq->queues);
+	init_irq_work(&cq->soft_event, efa_cq_soft_event);
+
+	err = efa_cq_alloc_rings(cq, ibcq->cqe);
+	if (err)
+		return err;
+
+	err = efa_cq_create_on_device(cq, &resp);
+	if (err)
+		goto err_free_rings;
+	cq->cqn = le16_to_cpu(resp.create_cq.cqn);
+
+	err = efa_cq_connect_eq(cq, &resp.create_cq);
+	if (err)
+		goto err_destroy;
+
+	err = efa_track(dev, &cq->dev_node, &dev->cqs);
+	if (err)
+		goto err_disconnect;
+
+	return 0;
+
+err_disconnect:
+	efa_cq_disconnect_eq(cq);
+err_destroy:
+	efa_free_number(dev, EFA_CMD_DESTROY_CQ, cq->cqn);
+err_free_rings:
+	efa_cq_free_rings(cq);
+	return err;
+}
+
+int efa_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
+{
+	struct efa_cq *cq = to_efa_cq(ibcq);
+
+	/* First, because the device gives the number to a new CQ at once. */
+	efa_cq_disconnect_eq(cq);
+	efa_untrack(cq->dev, &cq->dev_node);
+	efa_free_number(cq->dev, EFA_CMD_DESTROY_CQ, cq->cqn);
+	efa_cq_free_rings(cq);
+	return 0;
+}

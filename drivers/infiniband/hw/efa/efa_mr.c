@@ -1,0 +1,243 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Memory regions: a PD's key for all DMA addresses, and fast registration. */
+#include <linux/delay.h>
+#include <linux/dma-mapping.h>
+#include <linux/slab.h>
+
+#include "efa_objects.h"
+
+#define EFA_REG_POLL_US		200
+
+static void efa_mr_destroy(struct efa_dev *dev, struct efa_mr *mr)
+{
+	struct efa_cmd cmd = { .opcode = EFA_CMD_DEREG_MR };
+
+	cmd.lkey = cpu_to_le32(mr->device_lkey);
+	efa_admin_destroy(dev, &cmd);
+}
+
+/* Run REG_MR or ALLOC_MR, and take the keys. */
+static int efa_mr_create(struct efa_dev *dev, struct efa_mr *mr, const struct efa_cmd *cmd,
+			 struct efa_resp *resp)
+{
+	int err;
+
+	err = efa_admin_exec(dev, cmd, resp);
+	if (err)
+		return err;
+
+	mr->device_lkey = le32_to_cpu(resp->mr.lkey);
+	if (!FIELD_FIT(EFA_LKEY, mr->device_lkey)) {
+		efa_warn(dev, "device gave an oversized local key %#x\n", mr->device_lkey);
+		efa_mr_destroy(dev, mr);
+		return -EIO;
+	}
+
+	mr->ibmr.lkey = mr->device_lkey;
+	mr->ibmr.rkey = le32_to_cpu(resp->mr.rkey);
+	return 0;
+}
+
+/* An id whose validity bit is clear holds anything, so it is left at 0. */
+static void efa_parse_interconnects(struct efa_interconnects *interconnects,
+				    const struct efa_resp_mr *resp)
+{
+	int path;
+
+	for (path = 0; path < EFA_NUM_PATHS; path++) {
+		if (!(resp->valid_paths & BIT(path)))
+			continue;
+		interconnects->valid |= BIT(path);
+		interconnects->id[path] = resp->interconnect[path];
+	}
+}
+
+struct ib_mr *efa_get_dma_mr(struct ib_pd *ibpd, int access)
+{
+	struct efa_dev *dev = to_efa_dev(ibpd->device);
+	struct efa_cmd cmd = { .opcode = EFA_CMD_REG_MR };
+	struct efa_resp resp;
+	struct efa_mr *mr;
+	int err;
+
+	/* A remote right would open all of memory to whoever guesses the key. */
+	if (access & ~(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_OPTIONAL))
+		return ERR_PTR(-EOPNOTSUPP);
+
+	mr = kzalloc(sizeof(*mr), GFP_KERNEL);
+	if (!mr)
+		return ERR_PTR(-ENOMEM);
+
+	cmd.reg_mr.pdn = cpu_to_le16(to_efa_pd(ibpd)->pdn);
+	cmd.reg_mr.length = cpu_to_le64(dev->dma_width < 64 ? BIT_ULL(dev->dma_width) : U64_MAX);
+	cmd.reg_mr.mode = EFA_MR_MODE_PHYSICAL;
+	if (access & IB_ACCESS_LOCAL_WRITE)
+		cmd.reg_mr.access = EFA_ACCESS_LOCAL_WRITE;
+
+	err = efa_mr_create(dev, mr, &cmd, &resp);
+	if (err) {
+		kfree(mr);
+		return ERR_PTR(err);
+	}
+
+	efa_parse_interconnects(&mr->interconnects, &resp.mr);
+	return &mr->ibmr;
+}
+
+static size_t efa_page_list_size(const struct efa_mr *mr)
+{
+	return mr->max_pages * sizeof(*mr->pages);
+}
+
+static int efa_page_list_alloc(struct efa_dev *dev, struct efa_mr *mr)
+{
+	/* Not coherent memory, which would take a whole page for each list. */
+	mr->pages = kzalloc(efa_page_list_size(mr), GFP_KERNEL | __GFP_NOWARN);
+	if (!mr->pages)
+		return -ENOMEM;
+
+	mr->pages_dma = dma_map_single(&dev->pdev->dev, mr->pages, efa_page_list_size(mr),
+				       DMA_TO_DEVICE);
+	if (dma_mapping_error(&dev->pdev->dev, mr->pages_dma)) {
+		kfree(mr->pages);
+		return -ENOMEM;
+	}
+	return 0;
+}
+
+static void efa_page_list_free(struct efa_dev *dev, struct efa_mr *mr)
+{
+	dma_unmap_single(&dev->pdev->dev, mr->pages_dma, efa_page_list_size(mr), DMA_TO_DEVICE);
+	kfree(mr->pages);
+}
+
+/* No capability announces fast registration. Without it, this is -EOPNOTSUPP. */
+struct ib_mr *efa_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_pages)
+{
+	struct efa_dev *dev = to_efa_dev(ibpd->device);
+	struct efa_cmd cmd = { .opcode = EFA_CMD_ALLOC_MR };
+	struct efa_resp resp;
+	struct efa_mr *mr;
+	int err;
+
+	if (type != IB_MR_TYPE_MEM_REG)
+		return ERR_PTR(-EOPNOTSUPP);
+	if (!max_pages || max_pages > dev->limits.max_mr_pages)
+		return ERR_PTR(-EINVAL);
+
+	mr = kzalloc(sizeof(*mr), GFP_KERNEL);
+	if (!mr)
+		return ERR_PTR(-ENOMEM);
+	mr->max_pages = max_pages;
+
+	err = efa_page_list_alloc(dev, mr);
+	if (err)
+		goto err_free_mr;
+
+	cmd.alloc_mr.pdn = cpu_to_le16(to_efa_pd(ibpd)->pdn);
+	cmd.alloc_mr.max_pages = cpu_to_le32(max_pages);
+	err = efa_mr_create(dev, mr, &cmd, &resp);
+	if (err)
+		goto err_free_list;
+
+	return &mr->ibmr;
+
+err_free_list:
+	efa_page_list_free(dev, mr);
+err_free_mr:
+	kfree(mr);
+	return ERR_PTR(err);
+}
+
+static int efa_add_page(struct ib_mr *ibmr, u64 addr)
+{
+	struct efa_mr *mr = to_efa_mr(ibmr);
+
+	if (mr->num_pages == mr->max_pages)
+		return -ENOMEM;
+	mr->pages[mr->num_pages++] = cpu_to_le64(addr);
+	return 0;
+}
+
+/* Any context. The MR must be invalid, as the device reads a valid one's list. */
+int efa_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents, unsigned int *offset)
+{
+	struct efa_dev *dev = to_efa_dev(ibmr->device);
+	struct device *dma_dev = &dev->pdev->dev;
+	struct efa_mr *mr = to_efa_mr(ibmr);
+	int mapped;
+
+	mr->num_pages = 0;
+	if (!mr->pages || !is_power_of_2(ibmr->page_size) ||
+	    !(ibmr->page_size & dev->limits.page_sizes))
+		return -EINVAL;
+
+	dma_sync_single_for_cpu(dma_dev, mr->pages_dma, efa_page_list_size(mr), DMA_TO_DEVICE);
+	mapped = ib_sg_to_pages(ibmr, sg, nents, offset, efa_add_page);
+	dma_sync_single_for_device(dma_dev, mr->pages_dma, efa_page_list_size(mr), DMA_TO_DEVICE);
+
+	return mapped;
+}
+
+static bool efa_reg_is_pending(struct efa_qp *qp, const struct efa_mr *mr)
+{
+	struct efa_wq *wq = &qp->sq.wq;
+	bool pending;
+
+	spin_lock_irq(&wq->cq->lock);
+	pending = efa_wq_is_posted(wq, mr->reg_id) &&
+		  efa_wq_request(wq, mr->reg_id)->opcode == IB_WC_REG_MR;
+	if (pending) {
+		/* Our caller may be the one that polls this CQ. */
+		efa_cq_harvest(wq->cq);
+		pending = efa_wq_is_posted(wq, mr->reg_id);
+	}
+	spin_unlock_irq(&wq->cq->lock);
+
+	return pending;
+}
+
+/*
+ * DEREG_MR does not cancel a registration in a send queue. That would go on to
+ * read the freed page list, and bind it to the next MR to get this key. So let
+ * it finish first, and if it will not, end it along with its queue pair.
+ */
+static void efa_wait_for_reg(struct efa_dev *dev, struct efa_mr *mr)
+{
+	unsigned long deadline = jiffies + msecs_to_jiffies(dev->admin.timeout_ms);
+	struct efa_pd *pd = to_efa_pd(mr->ibmr.pd);
+	struct efa_qp *qp;
+
+	guard(mutex)(&pd->qps_lock);
+
+	list_for_each_entry(qp, &pd->qps, pd_node) {
+		if (qp != mr->reg_qp)
+			continue;
+
+		while (efa_reg_is_pending(qp, mr)) {
+			if (time_after(jiffies, deadline)) {
+				efa_warn(dev, "a registration is stuck; failing QP %u\n",
+					 qp->ibqp.qp_num);
+				efa_qp_fail(qp);
+				break;
+			}
+			fsleep(EFA_REG_POLL_US);
+		}
+	}
+}
+
+/* On return the device has finished with the region, whatever was in flight. */
+int efa_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
+{
+	struct efa_dev *dev = to_efa_dev(ibmr->device);
+	struct efa_mr *mr = to_efa_mr(ibmr);
+
+	if (mr->reg_qp)
+		efa_wait_for_reg(dev, mr);
+	efa_mr_destroy(dev, mr);
+
+	if (mr->pages)
+		efa_page_list_free(dev, mr);
+	kfree(mr);
+	return 0;
+}

@@ -1,0 +1,412 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Queue pairs.
+ *
+ * Moving one to the error state destroys it on the device, as nothing less is
+ * known to end its DMA. It lives on in software to flush what is posted, and
+ * cannot be reset.
+ */
+#include <linux/dma-mapping.h>
+#include <linux/log2.h>
+
+#include "efa_objects.h"
+
+#define EFA_MODIFY_QP_ATTRS	(IB_QP_STATE | IB_QP_CUR_STATE | IB_QP_PKEY_INDEX | IB_QP_PORT | \
+				 IB_QP_QKEY | IB_QP_SQ_PSN | IB_QP_RNR_RETRY)
+#define EFA_QUERY_QP_ATTRS	(IB_QP_STATE | IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_QKEY | \
+				 IB_QP_SQ_PSN | IB_QP_CAP | IB_QP_RNR_RETRY)
+
+static_assert(IB_QPS_RESET == 0 && IB_QPS_INIT == 1 && IB_QPS_RTR == 2 && IB_QPS_RTS == 3 &&
+	      IB_QPS_SQD == 4 && IB_QPS_SQE == 5 && IB_QPS_ERR == 6);
+
+/*
+ * The device reuses a QP number at once. These locks keep a new QP off a CQ
+ * until the entries of a destroyed one have been taken out of it.
+ */
+static void efa_qp_lock_cqs(struct efa_qp *qp)
+{
+	struct efa_cq *first = min(qp->sq.wq.cq, qp->rq.wq.cq);
+	struct efa_cq *second = max(qp->sq.wq.cq, qp->rq.wq.cq);
+
+	mutex_lock(&first->attach_lock);
+	if (second != first)
+		mutex_lock_nested(&second->attach_lock, SINGLE_DEPTH_NESTING);
+}
+
+static void efa_qp_unlock_cqs(struct efa_qp *qp)
+{
+	mutex_unlock(&qp->sq.wq.cq->attach_lock);
+	if (qp->rq.wq.cq != qp->sq.wq.cq)
+		mutex_unlock(&qp->rq.wq.cq->attach_lock);
+}
+
+static int efa_qp_check_init_attr(const struct efa_limits *limits,
+				  const struct ib_qp_init_attr *attr)
+{
+	const struct ib_qp_cap *cap = &attr->cap;
+
+	if ((attr->qp_type != IB_QPT_UD && attr->qp_type != EFA_QPT_SRD) ||
+	    attr->srq || attr->create_flags)
+		return -EOPNOTSUPP;
+
+	if (!attr->send_cq || !attr->recv_cq ||
+	    cap->max_send_wr > limits->max_sq_depth ||
+	    cap->max_send_sge > limits->max_send_sge ||
+	    cap->max_inline_data > limits->max_inline ||
+	    cap->max_recv_sge > limits->max_recv_sge ||
+	    (u64)cap->max_recv_wr * max(cap->max_recv_sge, 1) > limits->max_rq_descs)
+		return -EINVAL;
+
+	return 0;
+}
+
+static int efa_sq_init(struct efa_qp *qp, const struct ib_qp_init_attr *attr)
+{
+	const struct efa_limits *limits = qp->limits;
+	struct efa_sq *sq = &qp->sq;
+
+	sq->depth = roundup_pow_of_two(max3(attr->cap.max_send_wr, limits->min_sq_depth, 2U));
+	/* A device with a minimum depth cannot take a whole ring in one doorbell. */
+	sq->max_batch = min_not_zero(sq->depth - !!limits->min_sq_depth, (u32)limits->max_batch);
+	sq->max_inline = attr->cap.max_inline_data;
+	if (attr->sq_sig_type == IB_SIGNAL_ALL_WR)
+		sq->implied_flags = IB_SEND_SIGNALED;
+
+	return efa_wq_init(&sq->wq, &qp->ibqp, attr->send_cq,
+			   attr->cap.max_send_wr, attr->cap.max_send_sge);
+}
+
+static size_t efa_rq_ring_size(const struct efa_rq *rq)
+{
+	return rq->depth * sizeof(*rq->ring);
+}
+
+static int efa_rq_init(struct efa_dev *dev, struct efa_qp *qp, const struct ib_qp_init_attr *attr)
+{
+	struct efa_rq *rq = &qp->rq;
+	int err;
+
+	err = efa_wq_init(&rq->wq, &qp->ibqp, attr->recv_cq,
+			  attr->cap.max_recv_wr, max(attr->cap.max_recv_sge, 1));
+	if (err || !rq->wq.max_wr)
+		return err;
+
+	rq->depth = roundup_pow_of_two(rq->wq.max_wr * rq->wq.max_sge);
+	rq->ring = dma_alloc_coherent(&dev->pdev->dev, efa_rq_ring_size(rq), &rq->ring_dma,
+				      GFP_KERNEL | __GFP_NOWARN);
+	if (!rq->ring) {
+		efa_wq_cleanup(&rq->wq);
+		return -ENOMEM;
+	}
+	return 0;
+}
+
+static void efa_rq_cleanup(struct efa_dev *dev, struct efa_rq *rq)
+{
+	if (rq->ring)
+		dma_free_coherent(&dev->pdev->dev, efa_rq_ring_size(rq), rq->ring, rq->ring_dma);
+	efa_wq_cleanup(&rq->wq);
+}
+
+/* The CQs' attach locks are held. */
+static void efa_qp_destroy_on_device(struct efa_dev *dev, struct efa_qp *qp)
+{
+	struct efa_cmd cmd = { .opcode = EFA_CMD_DESTROY_QP };
+
+	efa_wq_halt(&qp->sq.wq);
+	efa_wq_halt(&qp->rq.wq);
+
+	cmd.qp_handle = cpu_to_le32(qp->handle);
+	efa_admin_destroy(dev, &cmd);
+
+	efa_wq_flush(&qp->sq.wq);
+	efa_wq_flush(&qp->rq.wq);
+}
+
+static int efa_qp_create_on_device(struct efa_dev *dev, struct efa_qp *qp, struct efa_resp *resp)
+{
+	struct efa_cmd cmd = { .opcode = EFA_CMD_CREATE_QP };
+	struct efa_cmd_create_qp *create = &cmd.create_qp;
+	int err;
+
+	create->pdn = cpu_to_le16(to_efa_pd(qp->ibqp.pd)->pdn);
+	create->transport = qp->ibqp.qp_type == IB_QPT_UD ? EFA_TRANSPORT_UD : EFA_TRANSPORT_SRD;
+	create->send_cqn = cpu_to_le32(qp->sq.wq.cq->cqn);
+	create->sq_bytes = cpu_to_le32(qp->sq.depth * sizeof(struct efa_wqe));
+	create->sq_depth = cpu_to_le32(qp->sq.depth);
+	create->recv_cqn = cpu_to_le32(qp->rq.wq.cq->cqn);
+	create->rq_addr = cpu_to_le64(qp->rq.ring_dma);
+	create->rq_bytes = cpu_to_le32(efa_rq_ring_size(&qp->rq));
+	create->rq_depth = cpu_to_le32(qp->rq.depth / qp->rq.wq.max_sge);
+	create->uarn = cpu_to_le16(dev->uarn);
+
+	efa_qp_lock_cqs(qp);
+	err = efa_admin_exec(dev, &cmd, resp);
+	if (err)
+		goto out_unlock;
+
+	qp->handle = le32_to_cpu(resp->create_qp.handle);
+	qp->ibqp.qp_num = le16_to_cpu(resp->create_qp.qpn);
+	err = efa_wq_attach(&qp->sq.wq, EFA_SEND_QUEUE) ?:
+	      efa_wq_attach(&qp->rq.wq, EFA_RECV_QUEUE);
+	if (err)
+		efa_qp_destroy_on_device(dev, qp);
+
+out_unlock:
+	efa_qp_unlock_cqs(qp);
+	return err;
+}
+
+static int efa_qp_map(struct efa_dev *dev, struct efa_qp *qp, const struct efa_resp_create_qp *resp)
+{
+	qp->sq.ring = efa_map_send_ring(dev, le32_to_cpu(resp->send_ring),
+					qp->sq.depth * sizeof(struct efa_wqe));
+	qp->sq.wq.doorbell = efa_map_doorbell(dev, le32_to_cpu(resp->sq_doorbell));
+	if (qp->rq.ring)
+		qp->rq.wq.doorbell = efa_map_doorbell(dev, le32_to_cpu(resp->rq_doorbell));
+
+	return PTR_ERR_OR_ZERO(qp->sq.ring) ?: PTR_ERR_OR_ZERO(qp->sq.wq.doorbell) ?:
+	       PTR_ERR_OR_ZERO(qp->rq.wq.doorbell);
+}
+
+static void efa_qp_unmap(struct efa_dev *dev, struct efa_qp *qp)
+{
+	efa_unmap(dev, qp->rq.wq.doorbell);
+	efa_unmap(dev, qp->sq.wq.doorbell);
+	efa_unmap(dev, qp->sq.ring);
+}
+
+/* Move to the error state. On return, every request has a completion. */
+void efa_qp_fail(struct efa_qp *qp)
+{
+	guard(mutex)(&qp->state_lock);
+
+	if (qp->state == IB_QPS_ERR)
+		return;
+	qp->state = IB_QPS_ERR;
+
+	efa_qp_lock_cqs(qp);
+	efa_qp_destroy_on_device(to_efa_dev(qp->ibqp.device), qp);
+	efa_qp_unlock_cqs(qp);
+}
+
+int efa_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, struct ib_udata *udata)
+{
+	struct efa_dev *dev = to_efa_dev(ibqp->device);
+	struct efa_qp *qp = to_efa_qp(ibqp);
+	struct efa_resp resp;
+	struct efa_pd *pd;
+	int err;
+
+	err = efa_qp_check_init_attr(&dev->limits, attr);
+	if (err)
+		return err;
+
+	qp->limits = &dev->limits;
+	qp->state = IB_QPS_RESET;
+	mutex_init(&qp->state_lock);
+
+	err = efa_sq_init(qp, attr);
+	if (err)
+		return err;
+
+	err = efa_rq_init(dev, qp, attr);
+	if (err)
+		goto err_cleanup_sq;
+
+	err = efa_qp_create_on_device(dev, qp, &resp);
+	if (err)
+		goto err_cleanup_rq;
+
+	err = efa_qp_map(dev, qp, &resp.create_qp) ?: efa_track(dev, &qp->dev_node, &dev->qps);
+	if (err)
+		goto err_destroy;
+
+	pd = to_efa_pd(ibqp->pd);
+	mutex_lock(&pd->qps_lock);
+	list_add_tail(&qp->pd_node, &pd->qps);
+	mutex_unlock(&pd->qps_lock);
+	return 0;
+
+err_destroy:
+	efa_qp_fail(qp);
+	efa_qp_unmap(dev, qp);
+err_cleanup_rq:
+	efa_rq_cleanup(dev, &qp->rq);
+err_cleanup_sq:
+	efa_wq_cleanup(&qp->sq.wq);
+	return err;
+}
+
+/* Needs no drain. Completions that have not been polled are discarded. */
+int efa_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
+{
+	struct efa_dev *dev = to_efa_dev(ibqp->device);
+	struct efa_pd *pd = to_efa_pd(ibqp->pd);
+	struct efa_qp *qp = to_efa_qp(ibqp);
+
+	/* First, as this releases an efa_dereg_mr() that waits with the PD's lock. */
+	efa_qp_fail(qp);
+
+	mutex_lock(&pd->qps_lock);
+	list_del(&qp->pd_node);
+	mutex_unlock(&pd->qps_lock);
+	efa_untrack(dev, &qp->dev_node);
+
+	efa_qp_unmap(dev, qp);
+	efa_rq_cleanup(dev, &qp->rq);
+	efa_wq_cleanup(&qp->sq.wq);
+	return 0;
+}
+
+static int efa_qp_check_modify(struct efa_qp *qp, const struct ib_qp_attr *attr, int mask,
+			       enum ib_qp_state from, enum ib_qp_state to)
+{
+	if (qp->state == IB_QPS_ERR || from > IB_QPS_ERR || to > IB_QPS_ERR)
+		return -EINVAL;
+	/* Nothing says what the device does with a ring after a reset. */
+	if (to == IB_QPS_RESET && qp->state != IB_QPS_RESET)
+		return -EOPNOTSUPP;
+
+	/* SRD has the transitions of UD, and an RNR count on the way to RTS. */
+	if (!ib_modify_qp_is_ok(from, to, IB_QPT_UD, mask & ~IB_QP_RNR_RETRY))
+		return -EINVAL;
+	if (mask & IB_QP_RNR_RETRY) {
+		if (qp->ibqp.qp_type != EFA_QPT_SRD || from != IB_QPS_RTR || to != IB_QPS_RTS ||
+		    attr->rnr_retry > EFA_RNR_RETRY_FOREVER)
+			return -EINVAL;
+		if (!(qp->limits->caps & EFA_CAP_RNR_RETRY))
+			return -EOPNOTSUPP;
+	}
+
+	if (((mask & IB_QP_PORT) && attr->port_num != EFA_PORT) ||
+	    ((mask & IB_QP_PKEY_INDEX) && attr->pkey_index))
+		return -EINVAL;
+	return 0;
+}
+
+static int efa_qp_modify_on_device(struct efa_qp *qp, const struct ib_qp_attr *attr, int mask,
+				   enum ib_qp_state from)
+{
+	struct efa_cmd cmd = { .opcode = EFA_CMD_MODIFY_QP };
+	struct efa_cmd_modify_qp *modify = &cmd.modify_qp;
+	struct efa_resp resp;
+	u32 select = 0;
+
+	if (mask & IB_QP_STATE) {
+		select |= EFA_MODIFY_STATE | EFA_MODIFY_ASSUMED_STATE;
+		modify->state = cpu_to_le32(attr->qp_state);
+		modify->assumed_state = cpu_to_le32(from);
+	}
+	if (mask & IB_QP_QKEY) {
+		select |= EFA_MODIFY_QKEY;
+		modify->qkey = cpu_to_le32(attr->qkey);
+	}
+	if (mask & IB_QP_SQ_PSN) {
+		select |= EFA_MODIFY_SQ_PSN;
+		modify->sq_psn = cpu_to_le32(attr->sq_psn);
+	}
+	if (mask & IB_QP_RNR_RETRY) {
+		select |= EFA_MODIFY_RNR_RETRY;
+		modify->rnr_retry = attr->rnr_retry;
+	}
+	modify->select = cpu_to_le32(select);
+	modify->handle = cpu_to_le32(qp->handle);
+
+	return efa_admin_exec(to_efa_dev(qp->ibqp.device), &cmd, &resp);
+}
+
+int efa_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct ib_udata *udata)
+{
+	struct efa_qp *qp = to_efa_qp(ibqp);
+	enum ib_qp_state from, to;
+	int err;
+
+	if (mask & ~EFA_MODIFY_QP_ATTRS)
+		return -EOPNOTSUPP;
+
+	if ((mask & IB_QP_STATE) && attr->qp_state == IB_QPS_ERR) {
+		if (mask & ~(IB_QP_STATE | IB_QP_CUR_STATE))
+			return -EINVAL;
+		efa_qp_fail(qp);
+		return 0;
+	}
+
+	guard(mutex)(&qp->state_lock);
+
+	from = mask & IB_QP_CUR_STATE ? attr->cur_qp_state : qp->state;
+	to = mask & IB_QP_STATE ? attr->qp_state : qp->state;
+	err = efa_qp_check_modify(qp, attr, mask, from, to) ?:
+	      efa_qp_modify_on_device(qp, attr, mask, from);
+	if (err)
+		return err;
+
+	qp->state = to;
+	if (to != IB_QPS_RESET)
+		efa_wq_start(&qp->rq.wq);
+	if (to == IB_QPS_RTS)
+		efa_wq_start(&qp->sq.wq);
+	return 0;
+}
+
+/* This is the only way to learn that the device has failed a QP by itself. */
+static int efa_qp_query_device(struct efa_qp *qp, struct ib_qp_attr *attr)
+{
+	struct efa_cmd cmd = { .opcode = EFA_CMD_QUERY_QP };
+	struct efa_resp resp;
+	int err;
+
+	guard(mutex)(&qp->state_lock);
+
+	attr->qp_state = IB_QPS_ERR;
+	if (qp->state == IB_QPS_ERR)
+		return 0;
+
+	cmd.qp_handle = cpu_to_le32(qp->handle);
+	err = efa_admin_exec(to_efa_dev(qp->ibqp.device), &cmd, &resp);
+	/* A stop has flushed the QP. */
+	if (err == -ENODEV || err == -ETIMEDOUT)
+		return 0;
+	if (err)
+		return err;
+	if (le32_to_cpu(resp.query_qp.state) > IB_QPS_ERR)
+		return -EIO;
+
+	attr->qp_state = le32_to_cpu(resp.query_qp.state);
+	attr->qkey = le32_to_cpu(resp.query_qp.qkey);
+	attr->sq_psn = le32_to_cpu(resp.query_qp.sq_psn);
+	attr->sq_draining = !!resp.query_qp.draining;
+	attr->rnr_retry = resp.query_qp.rnr_retry;
+	return 0;
+}
+
+int efa_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		 struct ib_qp_init_attr *init_attr)
+{
+	struct efa_qp *qp = to_efa_qp(ibqp);
+	struct ib_qp_cap cap = {
+		.max_send_wr = qp->sq.wq.max_wr,
+		.max_send_sge = qp->sq.wq.max_sge,
+		.max_inline_data = qp->sq.max_inline,
+		.max_recv_wr = qp->rq.wq.max_wr,
+		.max_recv_sge = qp->rq.wq.max_sge,
+	};
+	int err;
+
+	if (mask & ~EFA_QUERY_QP_ATTRS)
+		return -EOPNOTSUPP;
+
+	*attr = (struct ib_qp_attr) { .port_num = EFA_PORT, .cap = cap };
+	*init_attr = (struct ib_qp_init_attr) {
+		.qp_type = ibqp->qp_type,
+		.qp_context = ibqp->qp_context,
+		.send_cq = ibqp->send_cq,
+		.recv_cq = ibqp->recv_cq,
+		.sq_sig_type = qp->sq.implied_flags ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
+		.cap = cap,
+	};
+
+	err = efa_qp_query_device(qp, attr);
+	attr->cur_qp_state = attr->qp_state;
+	return err;
+}

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Stopping the device.
+ *
+ * Timeouts, fatal errors, unconfirmed destroys, a failed probe, removal and
+ * shutdown all end in efa_stop(). Afterwards the device does no DMA, every
+ * outstanding request has a completion, destroying an object succeeds and
+ * creating one fails.
+ */
+#include "efa_objects.h"
+
+/* A device in reset has no queues, so nobody may ring their doorbells. */
+static void efa_halt_queues(struct efa_dev *dev)
+{
+	struct efa_qp *qp;
+	struct efa_cq *cq;
+
+	efa_admin_close(dev);
+	efa_events_halt(dev);
+
+	list_for_each_entry(cq, &dev->cqs, dev_node)
+		efa_cq_halt(cq);
+	list_for_each_entry(qp, &dev->qps, dev_node) {
+		efa_wq_halt(&qp->sq.wq);
+		efa_wq_halt(&qp->rq.wq);
+	}
+}
+
+static void efa_end_dma(struct efa_dev *dev, enum efa_reset_reason reason)
+{
+	struct pci_dev *pdev = dev->pdev;
+	bool present = pci_device_is_present(pdev);
+
+	if (present && efa_reset(dev, reason))
+		dev_err(&pdev->dev, "reset did not finish; disabling DMA\n");
+
+	/* This needs no help from firmware. It comes last, as register reads use DMA. */
+	pci_clear_master(pdev);
+	if (present)
+		pci_wait_for_pending_transaction(pdev);
+}
+
+static void efa_flush_queues(struct efa_dev *dev)
+{
+	struct efa_qp *qp;
+
+	list_for_each_entry(qp, &dev->qps, dev_node) {
+		efa_wq_flush(&qp->sq.wq);
+		efa_wq_flush(&qp->rq.wq);
+	}
+}
+
+/**
+ * efa_stop() - stop the device, or wait for whoever is stopping it
+ * @dev: the adapter, which may be dead or gone
+ * @reason: what the device is told, if this is the first call
+ *
+ * Context: Sleeps for a bounded time. Waits for no consumer and no memory.
+ */
+void efa_stop(struct efa_dev *dev, enum efa_reset_reason reason)
+{
+	guard(mutex)(&dev->stop_lock);
+
+	if (dev->stopped)
+		return;
+	WRITE_ONCE(dev->stopped, true);
+
+	efa_halt_queues(dev);
+	efa_end_dma(dev, reason);
+	/* Not sooner: a consumer frees a buffer when its request completes. */
+	efa_flush_queues(dev);
+
+	if (dev->ibdev) {
+		struct ib_event event = {
+			.device = dev->ibdev,
+			.event = IB_EVENT_DEVICE_FATAL,
+		};
+
+		ib_dispatch_event(&event);
+	}
+}
+
+static void efa_stop_work(struct work_struct *work)
+{
+	efa_stop(container_of(work, struct efa_dev, stop_work), EFA_RESET_OTHER);
+}
+
+/* For callers that cannot sleep. */
+void efa_stop_async(struct efa_dev *dev)
+{
+	queue_work(dev->wq, &dev->stop_work);
+}
+
+/* Add a new CQ or QP to those that a stop must see, unless it is too late. */
+int efa_track(struct efa_dev *dev, struct list_head *node, struct list_head *list)
+{
+	guard(mutex)(&dev->stop_lock);
+
+	if (dev->stopped)
+		return -ENODEV;
+	list_add_tail(node, list);
+	return 0;
+}
+
+void efa_untrack(struct efa_dev *dev, struct list_head *node)
+{
+	guard(mutex)(&dev->stop_lock);
+	list_del(node);
+}
+
+/* Set up all that efa_stop() relies on, without touching the device. */
+int efa_dev_init(struct efa_dev *dev, struct pci_dev *pdev)
+{
+	dev->pdev = pdev;
+	efa_admin_init(&dev->admin);
+	spin_lock_init(&dev->aenq.lock);
+	mutex_init(&dev->stop_lock);
+	INIT_LIST_HEAD(&dev->cqs);
+	INIT_LIST_HEAD(&dev->qps);
+	INIT_WORK(&dev->stop_work, efa_stop_work);
+
+	/* Writeback may be waiting for the completions that a stop produces. */
+	dev->wq = alloc_ordered_workqueue("efa-%s", WQ_MEM_RECLAIM, pci_name(pdev));
+	return dev->wq ? 0 : -ENOMEM;
+}
+
+void efa_dev_cleanup(struct efa_dev *dev)
+{
+	destroy_workqueue(dev->wq);
+}

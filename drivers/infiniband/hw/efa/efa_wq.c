@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The requests outstanding on a send or receive queue, and flushing them.
+ *
+ * Requests complete in any order, so each takes an id from a ring of free
+ * ones. Posting takes ids at wq->posted, under the queue's lock, and polling
+ * returns them at wq->completed, under the CQ's, so the two share no lock. An
+ * id's low bits index wq->requests. Its high bits change with every use, which
+ * exposes a repeated or stale completion.
+ *
+ * The device does not promise a completion for each request of a failed QP,
+ * nor an end to its DMA before it is destroyed. So flushing is done here,
+ * after the QP has been destroyed or the device stopped.
+ */
+#include <linux/log2.h>
+#include <linux/slab.h>
+
+#include "efa_objects.h"
+
+static void efa_wq_free_arrays(struct efa_wq *wq)
+{
+	kvfree(wq->parked_buffer);
+	kvfree(wq->free_ids);
+	kvfree(wq->requests);
+}
+
+/* Also reserves room in the CQ, where an overflow would go unnoticed. */
+int efa_wq_init(struct efa_wq *wq, struct ib_qp *ibqp, struct ib_cq *ibcq,
+		u32 max_wr, u32 max_sge)
+{
+	/* A kfifo holds at least two entries. */
+	u32 i, size = roundup_pow_of_two(max(max_wr, 2));
+	struct efa_cq *cq = to_efa_cq(ibcq);
+	int err = -ENOMEM;
+
+	wq->ibqp = ibqp;
+	wq->cq = cq;
+	wq->mask = size - 1;
+	wq->max_wr = max_wr;
+	wq->max_sge = max_sge;
+	spin_lock_init(&wq->lock);
+	INIT_HLIST_NODE(&wq->cq_node);
+	INIT_LIST_HEAD(&wq->parked_node);
+
+	wq->requests = kvcalloc(size, sizeof(*wq->requests), GFP_KERNEL);
+	wq->free_ids = kvcalloc(size, sizeof(*wq->free_ids), GFP_KERNEL);
+	wq->parked_buffer = kvcalloc(size, sizeof(*wq->parked_buffer), GFP_KERNEL);
+	if (!wq->requests || !wq->free_ids || !wq->parked_buffer)
+		goto err_free;
+
+	err = kfifo_init(&wq->parked, wq->parked_buffer, size * sizeof(*wq->parked_buffer));
+	if (err)
+		goto err_free;
+
+	spin_lock_irq(&cq->lock);
+	if (max_wr <= ibcq->cqe - cq->reserved)
+		cq->reserved += max_wr;
+	else
+		err = -EINVAL;
+	spin_unlock_irq(&cq->lock);
+	if (err)
+		goto err_free;
+
+	for (i = 0; i < size; i++)
+		wq->free_ids[i] = i;
+	return 0;
+
+err_free:
+	efa_wq_free_arrays(wq);
+	return err;
+}
+
+/* The queue is flushed, or was never attached. Its completions go with it. */
+void efa_wq_cleanup(struct efa_wq *wq)
+{
+	spin_lock_irq(&wq->cq->lock);
+	list_del(&wq->parked_node);
+	wq->cq->reserved -= wq->max_wr;
+	spin_unlock_irq(&wq->cq->lock);
+
+	efa_wq_free_arrays(wq);
+}
+
+/* Claim the CQ's entries that bear this QP's number. */
+int efa_wq_attach(struct efa_wq *wq, enum efa_queue_type type)
+{
+	struct efa_cq *cq = wq->cq;
+	bool taken;
+
+	lockdep_assert_held(&cq->attach_lock);
+
+	wq->key = efa_wq_key(wq->ibqp->qp_num, type);
+
+	spin_lock_irq(&cq->lock);
+	taken = efa_cq_find_wq(cq, wq->key);
+	if (!taken)
+		hash_add(cq->queues, &wq->cq_node, wq->key);
+	spin_unlock_irq(&cq->lock);
+
+	if (taken) {
+		efa_warn(cq->dev, "device gave out QP number %u twice\n", wq->ibqp->qp_num);
+		return -EIO;
+	}
+	return 0;
+}
+
+void efa_wq_start(struct efa_wq *wq)
+{
+	spin_lock_irq(&wq->lock);
+	if (wq->state == EFA_WQ_IDLE)
+		wq->state = EFA_WQ_LIVE;
+	spin_unlock_irq(&wq->lock);
+}
+
+/* On return, nothing more is written to the device's ring or doorbell. */
+void efa_wq_halt(struct efa_wq *wq)
+{
+	spin_lock_irq(&wq->lock);
+	if (wq->state != EFA_WQ_FLUSHED)
+		wq->state = EFA_WQ_HALTED;
+	spin_unlock_irq(&wq->lock);
+}
+
+/* Complete one posted request in error. The CQ's lock is held. */
+void efa_wq_flush_request(struct efa_wq *wq, u16 id)
+{
+	struct efa_cqe cqe = {
+		.id = cpu_to_le16(id),
+		.status = EFA_IO_FLUSHED,
+	};
+
+	efa_cq_park(wq, &cqe);
+}
+
+/*
+ * Complete all that is outstanding. The device must have let go of the queue.
+ * A second call finds nothing to do.
+ */
+void efa_wq_flush(struct efa_wq *wq)
+{
+	u32 i;
+
+	spin_lock_irq(&wq->lock);
+	spin_lock(&wq->cq->lock);
+	wq->state = EFA_WQ_FLUSHED;
+
+	/*
+	 * What did finish keeps its result, and leaves no entry in the ring to
+	 * be mistaken for one of the next QP with this number.
+	 */
+	efa_cq_harvest(wq->cq);
+	hash_del(&wq->cq_node);
+
+	/* From the oldest slot, which is posting order if completions kept to it. */
+	for (i = 0; i <= wq->mask; i++) {
+		u32 tag = efa_wq_request(wq, wq->completed + i)->tag;
+
+		if (tag & EFA_REQ_POSTED)
+			efa_wq_flush_request(wq, tag);
+	}
+
+	spin_unlock(&wq->cq->lock);
+	spin_unlock_irq(&wq->lock);
+}

@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* One PCI function. It outlives its resets and the guests that attach to it. */
+#ifndef SIM_ADAPTER_H
+#define SIM_ADAPTER_H
+
+#include "address_space.h"
+#include "admin.h"
+#include "clock.h"
+#include "counters.h"
+#include "dma.h"
+#include "pci.h"
+#include "settings.h"
+#include "table.h"
+#include "violation.h"
+
+/* In the order in which a reset destroys them. */
+enum object_kind {
+	OBJECT_QP, OBJECT_CQ, OBJECT_EQ, OBJECT_AH, OBJECT_MR, OBJECT_UAR, OBJECT_PD, OBJECT_KINDS
+};
+
+enum reset_phase { RESET_IDLE, RESET_STARTING, RESET_HELD, RESET_FINISHING };
+
+struct adapter {
+	struct fabric *fabric;
+	struct clock *clock;
+	char *name;
+	u8 gid[GID_BYTES];
+	const struct profile *profile;
+	struct settings settings;
+	struct counters counters;
+
+	/* The guest's side. */
+	bool attached;
+	struct pci_function pci;
+	struct address_space memory;
+	int vector_fds[MAX_VECTORS];	/* eventfds, or -1 */
+	int send_ring_fd;
+	u8 *send_rings;
+	u8 send_ring_page_used[SEND_RING_BAR_BYTES / PAGE_BYTES];
+
+	u32 registers[REG_END / 4 + 1];	/* as last written */
+	enum reset_phase reset_phase;
+	struct timer reset_timer;
+	struct admin admin;
+
+	struct table objects[OBJECT_KINDS];
+	u32 alive_at_last_reset[OBJECT_KINDS];
+	u64 alive_at_any_reset;
+	u64 mr_pages;
+	u32 eq_numbers_issued;		/* since the guest attached */
+
+	/* The fabric's side. */
+	GPtrArray *cut_off;		/* adapters that our packets do not reach */
+	bool holding_writes;
+	GQueue held_writes;
+	GQueue orphans;			/* cancelled requests whose packets live on */
+	GQueue landings;
+};
+
+struct adapter *adapter_new(struct fabric *fabric, const char *name, const struct profile *profile);
+void adapter_free(struct adapter *adapter);
+void adapter_attach(struct adapter *adapter);
+void adapter_detach(struct adapter *adapter);
+
+/* Stops all DMA and forgets all queues and objects. */
+void adapter_reset(struct adapter *adapter);
+/* The same from the bus, which clears registers and configuration space too. */
+void adapter_reset_function(struct adapter *adapter);
+
+/* Takes over @fd, which may be -1. */
+void adapter_set_vector(struct adapter *adapter, u32 vector, int fd);
+void adapter_interrupt(struct adapter *adapter, u32 vector);
+
+/* Starts @timer for @delay plus, with reordering on, a random time. */
+void adapter_schedule(struct adapter *adapter, struct timer *timer, u64 delay);
+
+/* Counts an event in @counter if one with a later serial has overtaken it. */
+void adapter_note_order(struct adapter *adapter, enum counter counter, u64 *latest, u64 serial);
+
+static inline bool adapter_can(const struct adapter *adapter, u32 capabilities)
+{
+	return (adapter->settings.capabilities & capabilities) == capabilities;
+}
+
+static inline bool adapter_has_feature(const struct adapter *adapter, u32 feature)
+{
+	return feature < 16 && adapter->profile->features & BIT(feature);
+}
+
+static inline void count(struct adapter *adapter, enum counter counter, u64 amount)
+{
+	adapter->counters.count[counter] += amount;
+}
+
+/* bar.c: the caller has checked that the access lies inside the BAR. */
+void bar_read(struct adapter *adapter, u32 bar, u32 offset, void *data, u32 size);
+void bar_write(struct adapter *adapter, u32 bar, u32 offset, const void *data, u32 size);
+
+/* registers.c */
+void register_write(struct adapter *adapter, u32 offset, u32 value);
+
+#endif

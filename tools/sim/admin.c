@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Commands are copied at the doorbell. Each then runs, reads its control buffer
+ * and completes in one step, at a time of its own.
+ */
+#include "adapter.h"
+
+struct pending_command {
+	struct admin_call call;
+	struct timer timer;
+	u64 serial;
+};
+
+int admin_reject(struct admin_call *call, enum violation_kind kind, const char *format, ...)
+{
+	g_autofree char *detail = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	detail = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	violation(call->adapter, kind, "%s: %s", call->name, detail);
+	return kind == V_ADMIN_RESERVED ? ADMIN_MALFORMED : ADMIN_BAD_PARAMETER;
+}
+
+/* What happens while masked is not signalled later. */
+void admin_interrupt(struct adapter *adapter, const struct admin_ring *ring)
+{
+	if (adapter->registers[REG_IRQ_MASK / 4] || adapter->vector_fds[ring->vector] < 0 ||
+	    random_percent(adapter->clock, adapter->settings.lost_admin_interrupt_percent))
+		return;
+	count(adapter, C_ADMIN_INTERRUPTS, 1);
+	adapter_interrupt(adapter, ring->vector);
+}
+
+static void run_command(struct timer *timer)
+{
+	struct pending_command *command = container_of(timer, struct pending_command, timer);
+	struct admin_completion *out = &command->call.out;
+	struct adapter *adapter = command->call.adapter;
+	struct admin *admin = &adapter->admin;
+	struct admin_ring *ring = &admin->completions;
+
+	if (adapter->settings.reserved_noise)
+		random_fill(adapter->clock, out, sizeof(*out));
+	out->status = admin_execute(&command->call);
+	out->id = (out->id & ~ADMIN_ID) | (command->call.in.id & ADMIN_ID);
+	out->flags = (out->flags & ~PHASE) | ring_phase(ring->position, ADMIN_DEPTH);
+	out->consumed = admin->commands.position;
+	count(adapter, C_ADMIN_ERRORS, out->status != ADMIN_OK);
+	adapter_note_order(adapter, C_REORDERED_ADMIN, &admin->latest_completed, command->serial);
+
+	dma_publish(adapter, ring->address + ring->position++ % ADMIN_DEPTH * sizeof(*out), out,
+		    sizeof(*out), offsetof(struct admin_completion, flags), 1);
+	admin_interrupt(adapter, ring);
+	g_queue_remove(&admin->pending, command);
+	g_free(command);
+}
+
+static bool id_is_pending(struct admin *admin, u16 id)
+{
+	for (GList *link = admin->pending.head; link; link = link->next) {
+		struct pending_command *command = link->data;
+
+		if (command->call.in.id == id)
+			return true;
+	}
+	return false;
+}
+
+static void fetch_command(struct adapter *adapter)
+{
+	struct admin *admin = &adapter->admin;
+	u32 position = admin->commands.position++;
+	struct pending_command *command;
+	struct admin_command in;
+
+	if (!dma_read(adapter, admin->commands.address + position % ADMIN_DEPTH * sizeof(in), &in,
+		      sizeof(in)))
+		return;
+	if ((in.flags & PHASE) != ring_phase(position, ADMIN_DEPTH)) {
+		violation(adapter, V_ADMIN_PHASE, "command %u, opcode %u", position, in.opcode);
+		return;
+	}
+	if (id_is_pending(admin, in.id))
+		violation(adapter, V_ADMIN_DUPLICATE_ID, "id %#x is outstanding", in.id);
+
+	count(adapter, C_ADMIN_COMMANDS, 1);
+	command = g_new0(struct pending_command, 1);
+	command->call.adapter = adapter;
+	command->call.in = in;
+	command->serial = clock_serial(adapter->clock);
+	command->timer.expire = run_command;
+	g_queue_push_tail(&admin->pending, command);
+	adapter_schedule(adapter, &command->timer, adapter->settings.admin_delay_us);
+}
+
+void admin_doorbell(struct adapter *adapter, u16 submitted)
+{
+	struct admin *admin = &adapter->admin;
+	u16 announced = submitted - admin->commands.position;
+
+	if (!admin_is_ready(admin)) {
+		violation(adapter, V_ADMIN_NOT_READY, "doorbell %u", submitted);
+		return;
+	}
+	if (admin->pending.length + announced > ADMIN_DEPTH) {
+		violation(adapter, V_ADMIN_OVERRUN, "%u commands on top of %u", announced,
+			  admin->pending.length);
+		return;
+	}
+	while (announced--)
+		fetch_command(adapter);
+}
+
+void admin_reset(struct adapter *adapter)
+{
+	struct admin *admin = &adapter->admin;
+	struct pending_command *command;
+
+	while ((command = g_queue_pop_head(&admin->pending))) {
+		timer_stop(&command->timer);
+		g_free(command);
+	}
+	timer_stop(&admin->keep_alive);
+	memset(admin, 0, sizeof(*admin));
+}

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* What an adapter is (its profile) and how it behaves (its settings). */
+#ifndef SIM_SETTINGS_H
+#define SIM_SETTINGS_H
+
+#include <json.h>
+
+#include "base.h"
+
+/* Bounds that the layout of the BARs puts on the limits. */
+#define MAX_QPS		256
+#define MAX_CQS		512
+#define MAX_UARS	252
+
+enum alloc_mr { ALLOC_MR_WORKS, ALLOC_MR_ABSENT, ALLOC_MR_UNUSABLE };
+enum duplicate_ah { DUPLICATE_AH_NEW, DUPLICATE_AH_REFUSE, DUPLICATE_AH_ALIAS };
+
+/* Each is described in Documentation/simulator.rst. */
+struct settings {
+	u32 capabilities;
+	u32 mtu;
+	u32 max_rdma_bytes;
+	u32 max_qps;
+	u32 max_cqs;
+	u32 max_eqs;
+	u32 max_pds;
+	u32 max_uars;
+	u32 max_ahs;
+	u32 max_mrs;
+	u32 max_mr_pages;
+	u32 max_fast_reg_pages;
+	u32 max_sq_depth;
+	u32 min_sq_depth;
+	u32 max_batch;
+	u32 max_rq_descriptors;
+	u32 max_cq_depth;
+	u32 max_eq_depth;
+
+	u32 reorder;
+	u32 reorder_window_us;
+	u32 delay_us;
+	u32 admin_delay_us;
+	u32 fast_reg_delay_us;
+	u32 rnr_delay_us;
+	u32 timeout_ms;
+	u32 reset_ms;
+	u32 keep_alive_ms;
+
+	u32 alloc_mr;
+	u32 duplicate_ah;
+	u32 physical_mr;
+	u32 network_stats;
+	u32 reserved_noise;
+	u32 lossy_flush;
+	u32 late_packets;
+	u32 peer_resets;
+	u32 spurious_events;
+	u32 empty_rdma_fails;
+	u32 silent_qkey_drop;
+	u32 silent_reset;
+	u32 late_invalidation;
+	u32 send_error_stops_qp;
+	u32 recv_error_stops_qp;
+	u32 lost_admin_interrupt_percent;
+	u32 busy_destroy_percent;
+};
+
+struct profile {
+	const char *name;
+	u16 device_id;
+	u16 features;
+	u16 vectors;
+	u16 sub_cqs;
+	u16 link_gbps;
+	u8 doorbell_bar;
+	const char *settings;	/* NAME VALUE pairs that differ from the defaults */
+};
+
+#define DEVICE_EFA0 0xefa0
+
+const struct profile *profile_find(const char *name);
+void settings_init(struct settings *settings, const struct profile *profile);
+
+/* Returns NULL, or a message that the caller frees. */
+char *settings_set(struct settings *settings, const char *name, const char *value);
+struct json_object *settings_to_json(struct settings *settings);
+
+#endif

@@ -1,0 +1,111 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Building the checkout's modules and simulator, under build/."""
+
+import os
+import shutil
+from pathlib import Path
+
+from .cache import cached, locked
+from .kernels import JOBS, Kernel, source
+from .paths import BUILD, CHECKOUT, inside
+from .root import in_root
+from .steps import run_step
+
+GUEST = CHECKOUT / "tools/lab/guest"
+
+
+class Stamp:
+    """Remembers the inputs of a build step that has succeeded."""
+
+    def __init__(self, path: Path, inputs: object) -> None:
+        self._path = path
+        self._inputs = repr(inputs)
+
+    def is_stale(self) -> bool:
+        if self._path.exists() and self._path.read_text() == self._inputs:
+            return False
+        self._path.unlink(missing_ok=True)
+        return True
+
+    def save(self) -> None:
+        self._path.write_text(self._inputs)
+
+
+def module_sources() -> list[Path]:
+    found = [CHECKOUT / "Kbuild"]
+    for directory in "drivers", "include", "tests/kunit", "tests/verbs":
+        for pattern in "Kbuild", "*.[ch]":
+            found += (CHECKOUT / directory).rglob(pattern)
+    return sorted(path for path in found if not path.name.endswith(".mod.c"))
+
+
+def mirror(sources: list[Path], tree: Path) -> None:
+    """Link sources into a tree: Linux 6.12 builds a module in place."""
+    for link in list(tree.rglob("*")):
+        if link.is_symlink() and not link.exists():
+            link.unlink()
+    for path in sources:
+        link = tree / path.relative_to(CHECKOUT)
+        if not link.is_symlink():
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(os.path.relpath(path, link.parent))
+
+
+def modules(kernel: Kernel, directory: Path, *options: str) -> list[Path]:
+    """Build the drivers and the test modules, and return the .ko files."""
+    tree = directory / "src"
+    sources = module_sources()
+    with locked(directory / "lock"):
+        same_kernel = Stamp(directory / "kernel.stamp", kernel)
+        if same_kernel.is_stale():
+            if tree.exists():
+                shutil.rmtree(tree)
+            same_kernel.save()
+        stamp = Stamp(directory / "modules.stamp", [kernel, options, [
+            (str(inside(path)), path.stat().st_mtime_ns) for path in sources]])
+        if stamp.is_stale():
+            mirror(sources, tree)
+            run_step(f"building {tree.relative_to(CHECKOUT)}", in_root(
+                "make", JOBS, "-C", kernel.headers, f"M={inside(tree)}",
+                "EFA_TEST_MODULES=y", *options, "modules"),
+                directory / "modules.log")
+            stamp.save()
+    objects = (tree / "modules.order").read_text().split()
+    return [(tree / Path(name).relative_to(inside(tree))).with_suffix(".ko")
+            for name in objects]
+
+
+def lab_modules(kernel: Kernel) -> list[Path]:
+    return modules(kernel, BUILD / kernel.name)
+
+
+def in_tree_driver(kernel: Kernel) -> Path:
+    """Build the kernel's own efa.ko, which Debian does not ship."""
+    def build(entry: Path, log: Path) -> None:
+        run_step("copying the in-tree driver", in_root(
+            "cp", "-rT", source() / "drivers/infiniband/hw/efa",
+            inside(entry)), log)
+        run_step("building the in-tree driver", in_root(
+            "make", JOBS, "-C", kernel.headers, f"M={inside(entry)}",
+            "CONFIG_INFINIBAND_EFA=m", "modules"), log)
+
+    return cached("in-tree-efa", [repr(kernel)], build) / "efa.ko"
+
+
+def initramfs(kernel: Kernel) -> Path:
+    def build(entry: Path, log: Path) -> None:
+        run_step("building the initramfs", in_root(
+            inside(GUEST / "make-initramfs"), inside(entry / "initramfs"),
+            kernel.release, kernel.modules), log)
+
+    recipe = [path.read_text() for path in sorted(GUEST.iterdir())]
+    return cached("initramfs", [repr(kernel), *recipe], build) / "initramfs"
+
+
+def simulator() -> Path:
+    directory = BUILD / "sim"
+    with locked(directory / "lock"):
+        run_step("updating the simulator", in_root(
+            "make", JOBS, "-C", "tools/sim", f"O={inside(directory)}"),
+            directory / "build.log")
+    return directory / "efa-sim"

@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""The commands of tools/lab/lab."""
+
+import argparse
+import dataclasses
+import json
+import os
+import signal
+from collections.abc import Callable
+
+from . import builds, lifecycle, shell, simulator
+from .config import GUESTS, Config
+from .kernels import KERNELS
+from .root import in_root
+from .steps import say
+
+
+
+def up(args: argparse.Namespace) -> int:
+    """build what is stale and boot guests a and b"""
+    lifecycle.up(Config(**{field.name: getattr(args, field.name)
+                           for field in dataclasses.fields(Config)}))
+    return 0
+
+
+def sh(args: argparse.Namespace) -> int:
+    """run a shell command in a guest, or open a root shell"""
+    try:
+        return shell.attach(args.guest, " ".join(args.command))
+    except BrokenPipeError:
+        # Our reader has left, as "head" does. Skip the flush at exit.
+        os._exit(128 + signal.SIGPIPE)
+
+
+def sim(args: argparse.Namespace) -> int:
+    """send a command to the simulator and print its answer"""
+    answer = simulator.ask(" ".join([args.command, *args.arguments]))
+    print(json.dumps(answer, indent=2))
+    return int(isinstance(answer, dict) and "error" in answer)
+
+
+def down(args: argparse.Namespace) -> int:
+    """stop the lab; fail on a kernel warning, a leak or a violation"""
+    problems = lifecycle.down()
+    for problem in problems:
+        say(problem)
+    return int(bool(problems))
+
+
+def build(args: argparse.Namespace) -> int:
+    """build the modules and the simulator, and boot nothing"""
+    builds.lab_modules(KERNELS[args.kernel]())
+    builds.simulator()
+    return 0
+
+
+def run(args: argparse.Namespace) -> int:
+    """run a tool inside the root, in the checkout"""
+    line = in_root(args.command, *args.arguments)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.execvp(line[0], line)
+
+
+def between(low: int, high: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not low <= int(text) <= high:
+            raise argparse.ArgumentTypeError(f"must be {low} to {high}")
+        return int(text)
+
+    return number
+
+
+def profiles(text: str) -> str:
+    names = text.split(",")
+    if len(names) > len(GUESTS) or not all(names):
+        raise argparse.ArgumentTypeError("must be NAME or NAME,NAME")
+    return text
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="lab", description="Two guests joined by simulated EFA adapters.")
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
+    options = {}
+    for command in up, sh, sim, down, build, run:
+        options[command.__name__] = commands.add_parser(
+            command.__name__, help=command.__doc__,
+            description=command.__doc__)
+        options[command.__name__].set_defaults(action=command)
+
+    for name in "up", "build":
+        options[name].set_defaults(**dataclasses.asdict(Config()))
+        options[name].add_argument("--kernel", choices=KERNELS)
+    add = options["up"].add_argument
+    add("--driver", choices=["ours", "in-tree"])
+    add("--profile", type=profiles, metavar="NAME[,NAME]",
+        help="the adapters' generation, or one for each guest")
+    add("--adapters", type=between(0, 8), metavar="N",
+        help="in each guest (default: %(default)s)")
+    add("--cpus", type=between(1, 16), metavar="N",
+        help="in each guest (default: %(default)s)")
+    add("--iommu", action="store_true", help="put the adapters behind one")
+    add("--seed", type=between(0, 2**32 - 1), metavar="N",
+        help="of the simulator's reordering (default: %(default)s)")
+
+    options["sh"].add_argument("guest", choices=GUESTS)
+    options["sh"].add_argument("command", nargs=argparse.REMAINDER)
+    for name in "sim", "run":
+        options[name].add_argument("command")
+        options[name].add_argument("arguments", nargs=argparse.REMAINDER)
+    return top
+
+
+def main() -> int:
+    args = parser().parse_args()
+    action: Callable[[argparse.Namespace], int] = args.action
+    return action(args)

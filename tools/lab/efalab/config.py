@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""What a lab is made of."""
+
+from dataclasses import dataclass
+
+ADDRESSES = {"a": "192.0.2.1", "b": "192.0.2.2"}
+GUESTS = tuple(ADDRESSES)
+
+
+@dataclass(frozen=True, order=True)
+class Config:
+    """One field for each option of "lab up"."""
+
+    kernel: str = "stock"
+    driver: str = "ours"
+    profile: str = "default"
+    adapters: int = 1
+    cpus: int = 2
+    iommu: bool = False
+    seed: int = 1
+
+    def profile_of(self, guest: str) -> str:
+        profiles = self.profile.split(",")
+        return profiles[GUESTS.index(guest) % len(profiles)]
+
+    def adapters_of(self, guest: str) -> list[str]:
+        return [f"{guest}{index}" for index in range(self.adapters)]

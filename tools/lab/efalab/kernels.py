@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""The kernels that guests can boot, and Debian's source for them."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from .cache import cached, read_recipe
+from .errors import LabError
+from .paths import RECIPES, inside
+from .root import in_root, package_version, root
+from .steps import run_step
+
+SOURCE_PACKAGE = "linux-source-6.12"
+JOBS = f"-j{len(os.sched_getaffinity(0))}"
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """The paths are those inside the root."""
+
+    name: str
+    release: str
+    image: Path
+    headers: Path
+    modules: Path
+
+
+def source() -> Path:
+    """Return the unpacked kernel source's path inside the root."""
+    def build(entry: Path, log: Path) -> None:
+        run_step("unpacking the kernel source", in_root(
+            "tar", "-xf", f"/usr/src/{SOURCE_PACKAGE}.tar.xz",
+            "--use-compress-program=xz -T0", "--no-same-owner",
+            "--strip-components=1", "-C", inside(entry)), log)
+
+    return inside(cached("source", [package_version(SOURCE_PACKAGE)], build))
+
+
+def stock() -> Kernel:
+    release = next((root() / "usr/lib/modules").iterdir()).name
+    modules = Path("/usr/lib/modules", release)
+    return Kernel("stock", release, Path(f"/boot/vmlinuz-{release}"),
+                  modules / "build", modules)
+
+
+def from_fragment(name: str) -> Kernel:
+    """Build allnoconfig plus the options in recipes/NAME.config."""
+    fragment = RECIPES / f"{name}.config"
+    options = read_recipe(fragment)
+
+    def build(entry: Path, log: Path) -> None:
+        make = in_root("make", "-C", source(), f"O={inside(entry)}/build")
+        run_step(f"configuring the {name} kernel", [
+            *make, f"KCONFIG_ALLCONFIG={inside(fragment)}", "allnoconfig"],
+            log)
+        # Kconfig drops an option with an unmet dependency in silence.
+        lost = set(options) - set(read_recipe(entry / "build/.config"))
+        if lost:
+            raise LabError(f"options of {fragment} did not reach .config: "
+                           + " ".join(sorted(lost)))
+        run_step(f"building the {name} kernel (about 30 CPU minutes, once)",
+                 [*make, JOBS, "bzImage", "modules"], log)
+        run_step(f"installing the {name} kernel's modules", [
+            *make, f"INSTALL_MOD_PATH={inside(entry)}", "modules_install"],
+            log)
+
+    versions = [package_version(SOURCE_PACKAGE), package_version("gcc-14")]
+    entry = cached(f"kernel-{name}", sorted(options) + versions, build)
+    modules = next((entry / "lib/modules").iterdir())
+    tree = inside(entry) / "build"
+    return Kernel(name, modules.name, tree / "arch/x86/boot/bzImage", tree,
+                  inside(modules))
+
+
+KERNELS: dict[str, Callable[[], Kernel]] = {
+    "stock": stock,
+    "debug": lambda: from_fragment("debug"),
+}

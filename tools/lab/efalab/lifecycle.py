@@ -1,0 +1,120 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Bringing the lab up and taking it down."""
+
+import contextlib
+import fcntl
+import json
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import IO
+
+from . import builds, checks, module_index, qemu, shell, simulator, state
+from .config import GUESTS, Config
+from .errors import LabError
+from .kernels import KERNELS
+from .paths import BUILD, STATE, inside
+from .root import in_root
+from .steps import say
+
+STOP_SECONDS = 30
+
+
+def try_lock(lock: IO[str]) -> bool:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def prepare(config: Config) -> tuple[dict[str, list[str]], list[str]]:
+    """Build what is stale; return the lab's processes and its drivers."""
+    kernel = KERNELS[config.kernel]()
+    modules = builds.lab_modules(kernel)
+    drivers = [module.stem for module in modules
+               if "drivers" in module.relative_to(BUILD).parts]
+    if config.driver == "in-tree":
+        drivers = ["efa"]
+        modules = [module for module in modules if module.stem != "efa"]
+        if kernel.name == "stock":
+            modules.append(builds.in_tree_driver(kernel))
+    directory = module_index.build(kernel, modules,
+                                   BUILD / kernel.name / config.driver)
+    initramfs = builds.initramfs(kernel)
+    commands = {
+        guest: qemu.command_line(config, guest, kernel, inside(initramfs),
+                                 inside(directory))
+        for guest in GUESTS}
+    if config.adapters:
+        commands["sim"] = simulator.command_line(
+            config, inside(builds.simulator()))
+    return commands, drivers
+
+
+def start(commands: dict[str, list[str]], lock: IO[str]) -> None:
+    """Start the supervisor, hand it the lock, and wait for both boots."""
+    with lock, state.SUPERVISOR_LOG.open("wb") as log:
+        supervisor = subprocess.Popen(
+            in_root("env", "-C", "tools/lab", "python3", "-m",
+                    "efalab.supervisor", str(lock.fileno()), daemon=True),
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log,
+            pass_fds=[lock.fileno()], start_new_session=True, text=True)
+    assert supervisor.stdin and supervisor.stdout
+    with supervisor.stdin:
+        json.dump(commands, supervisor.stdin)
+    with supervisor.stdout:
+        report = supervisor.stdout.readline()
+    if not report:
+        raise LabError("the supervisor did not start:\n"
+                       + state.SUPERVISOR_LOG.read_text())
+    if failure := json.loads(report):
+        raise LabError(failure)
+
+
+def stop() -> None:
+    """Return when every process of the lab has ended."""
+    deadline = time.monotonic() + STOP_SECONDS
+    with state.LOCK.open("a") as lock:
+        while not try_lock(lock):
+            if time.monotonic() > deadline:
+                raise LabError(f"something still holds {state.LOCK}")
+            # The supervisor may not be listening yet, or any more.
+            with contextlib.suppress(OSError):
+                state.connect(state.STOP_SOCKET, STOP_SECONDS).close()
+            time.sleep(0.05)
+        state.CONFIG.unlink(missing_ok=True)
+
+
+def up(config: Config) -> None:
+    STATE.mkdir(parents=True, exist_ok=True)
+    lock = state.LOCK.open("a")
+    if not try_lock(lock):
+        raise LabError("the lab is already up; 'lab down' ends it")
+    for leftover in set(STATE.iterdir()) - {state.LOCK}:
+        leftover.unlink()
+    commands, drivers = prepare(config)
+    say("booting guests a and b")
+    try:
+        state.save_config(config)
+        start(commands, lock)
+        load = "; ".join(["set -e", *(f"modprobe {name}" for name in drivers)])
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda guest: shell.output(guest, load), GUESTS))
+    except BaseException:
+        lock.close()
+        stop()
+        raise
+
+
+def down() -> list[str]:
+    """Stop the lab, and return what went wrong in it."""
+    def inspect(guest: str) -> list[str]:
+        return checks.leaks(guest) + checks.kernel_warnings(guest)
+
+    state.load_config()
+    with ThreadPoolExecutor() as pool:
+        try:
+            return sum(pool.map(inspect, GUESTS), []) + checks.violations()
+        finally:
+            stop()

@@ -1,0 +1,79 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""A guest's QEMU command line, to be run in the state directory."""
+
+import json
+from pathlib import Path
+
+from . import state
+from .config import ADDRESSES, GUESTS, Config
+from .kernels import Kernel
+from .paths import CHECKOUT, inside
+
+# q35 puts the last GiB of this above 4 GiB, so DMA addresses need 64 bits.
+MEMORY = "3G"
+
+
+def kernel_arguments(config: Config, guest: str, modules: Path) -> str:
+    arguments = [
+        "console=ttyS0", "loglevel=8", "printk.devkmsg=on",
+        "panic=-1", "oops=panic", "nokaslr", "mitigations=off",
+        # Emulated clocks drift apart when the host is busy.
+        "tsc=reliable", "no_timer_check",
+        f"lab_host={guest}", f"lab_address={ADDRESSES[guest]}",
+        f"lab_modules={modules}",
+    ]
+    if config.iommu:
+        arguments += ["intel_iommu=on", "iommu.strict=1"]
+    return " ".join(arguments)
+
+
+def share(tag: str, path: Path) -> list[str]:
+    return ["-virtfs", f"local,path={path},mount_tag={tag},readonly=on,"
+            "security_model=none,multidevs=remap"]
+
+
+def ethernet(guest: str) -> list[str]:
+    index = GUESTS.index(guest)
+    role = "server=off,reconnect-ms=100" if index else "server=on"
+    return [
+        "-netdev", f"stream,id=ethernet,{role},addr.type=unix,"
+        f"addr.path={state.ETHERNET_SOCKET}",
+        "-device", "virtio-net-pci,netdev=ethernet,romfile=,host_mtu=9000,"
+        f"rx_queue_size=1024,mac=52:54:00:00:00:{index + 1:02x}",
+    ]
+
+
+def adapter(name: str, index: int) -> list[str]:
+    device = {
+        "driver": "vfio-user-pci", "id": name, "bus": f"port{index}",
+        "socket": {"type": "unix", "path": state.adapter_socket(name)},
+    }
+    return ["-device", f"pcie-root-port,id=port{index},chassis={index + 1}",
+            "-device", json.dumps(device)]
+
+
+def command_line(config: Config, guest: str, kernel: Kernel,
+                 initramfs: Path, modules: Path) -> list[str]:
+    line = [
+        "qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot",
+        "-machine", "q35,memory-backend=memory,sata=off,smbus=off,i8042=off",
+        "-object", f"memory-backend-memfd,id=memory,size={MEMORY},share=on",
+        "-accel", "tcg,thread=multi", "-cpu", "qemu64",
+        "-smp", str(config.cpus),
+        "-kernel", str(kernel.image), "-initrd", str(initramfs),
+        "-append", kernel_arguments(config, guest, modules),
+        "-serial", f"file:{state.console(guest).name}",
+    ]
+    if config.iommu:
+        # QEMU wants the IOMMU ahead of every PCI device.
+        line += ["-device", "intel-iommu,caching-mode=on"]
+    line += [
+        "-chardev", f"socket,id=agent,path={state.agent_socket(guest)}",
+        "-device", "virtio-serial-pci,max_ports=2",
+        "-device", "virtserialport,chardev=agent,name=agent",
+        *share("root", Path("/")), *share("src", inside(CHECKOUT)),
+        *ethernet(guest),
+    ]
+    for index, name in enumerate(config.adapters_of(guest)):
+        line += adapter(name, index)
+    return line

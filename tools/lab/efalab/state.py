@@ -1,0 +1,67 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""The files and sockets of this checkout's lab, all in build/lab/."""
+
+import dataclasses
+import json
+import os
+import socket
+from pathlib import Path
+
+from .config import Config
+from .errors import LabError
+from .paths import STATE
+
+# Exists from "up" to "down".
+CONFIG = STATE / "config.json"
+# Held by every process of the lab.
+LOCK = STATE / "lock"
+SUPERVISOR_LOG = STATE / "supervisor.log"
+STOP_SOCKET = "stop.sock"
+SIM_SOCKET = "sim.sock"
+ETHERNET_SOCKET = "ethernet.sock"
+
+
+def console(guest: str) -> Path:
+    return STATE / f"{guest}.console"
+
+
+def process_log(name: str) -> Path:
+    return STATE / f"{name}.log"
+
+
+def agent_socket(guest: str) -> str:
+    return f"{guest}.agent.sock"
+
+
+def shell_socket(guest: str) -> str:
+    return f"{guest}.shell.sock"
+
+
+def adapter_socket(adapter: str) -> str:
+    return f"{adapter}.vfio.sock"
+
+
+def save_config(config: Config) -> None:
+    CONFIG.write_text(json.dumps(dataclasses.asdict(config)))
+
+
+def load_config() -> Config:
+    try:
+        return Config(**json.loads(CONFIG.read_text()))
+    except FileNotFoundError:
+        raise LabError("the lab is not up") from None
+
+
+def connect(name: str, timeout: float) -> socket.socket:
+    # A socket's path is limited to 108 bytes, and a checkout's is not.
+    directory = os.open(STATE, os.O_PATH)
+    connection = socket.socket(socket.AF_UNIX)
+    try:
+        connection.connect(f"/proc/self/fd/{directory}/{name}")
+    except OSError:
+        connection.close()
+        raise
+    finally:
+        os.close(directory)
+    connection.settimeout(timeout)
+    return connection

@@ -1,0 +1,105 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""The parent of the simulator and the guests, from "up" to "down".
+
+It runs inside the root. It reads {name: command line} as JSON, prints one
+line of JSON (null, or what went wrong), and ends when a client connects to
+the stop socket. Its one argument is the descriptor of the lab's lock.
+"""
+
+import asyncio
+import json
+import os
+import sys
+from asyncio.subprocess import DEVNULL, PIPE, Process
+
+from . import state
+from .config import GUESTS
+from .errors import LabError
+from .paths import STATE
+from .relay import Relay
+from .steps import tail
+
+BOOT_SECONDS = 300
+STOP_SECONDS = 5
+FAILURE_LINES = 25
+
+
+class Supervisor:
+    def __init__(self, commands: dict[str, list[str]], lock: int) -> None:
+        self._commands = commands
+        self._lock = lock
+        self._processes: dict[str, Process] = {}
+
+    async def run(self) -> None:
+        stop = asyncio.Event()
+        await asyncio.start_unix_server(lambda *_: stop.set(),
+                                        state.STOP_SOCKET)
+        start = asyncio.create_task(self._start_and_report())
+        await stop.wait()
+        start.cancel()
+        # The guests first, so that they never see their adapters vanish.
+        for process in reversed(self._processes.values()):
+            await self._end(process)
+
+    async def _start_and_report(self) -> None:
+        failure = None
+        try:
+            await asyncio.wait_for(self._start(), BOOT_SECONDS)
+        except TimeoutError:
+            failure = f"no boot in {BOOT_SECONDS} s; see build/lab/"
+        except (LabError, OSError) as error:
+            failure = str(error)
+        print(json.dumps(failure), flush=True)
+
+    async def _start(self) -> None:
+        if "sim" in self._commands:
+            simulator = await self._spawn("sim")
+            assert simulator.stdout
+            if await simulator.stdout.readline() != b"ready\n":
+                raise self._failure("sim")
+        await asyncio.gather(*map(self._boot, GUESTS))
+
+    async def _boot(self, guest: str) -> None:
+        relay = Relay()
+        await asyncio.start_unix_server(relay.serve_agent,
+                                        state.agent_socket(guest))
+        await asyncio.start_unix_server(relay.serve_client,
+                                        state.shell_socket(guest))
+        state.console(guest).touch()
+        qemu = await self._spawn(guest)
+        await asyncio.wait([asyncio.create_task(relay.booted.wait()),
+                            asyncio.create_task(qemu.wait())],
+                           return_when=asyncio.FIRST_COMPLETED)
+        if not relay.booted.is_set():
+            raise self._failure(guest)
+
+    async def _spawn(self, name: str) -> Process:
+        with state.process_log(name).open("wb") as log:
+            self._processes[name] = await asyncio.create_subprocess_exec(
+                "setpriv", "--pdeathsig", "KILL", *self._commands[name],
+                stdin=DEVNULL, stdout=PIPE, stderr=log, pass_fds=[self._lock])
+        return self._processes[name]
+
+    @staticmethod
+    def _failure(name: str) -> LabError:
+        logs = [state.process_log(name)]
+        if name in GUESTS:
+            logs.insert(0, state.console(name))
+        who = f"guest {name}" if name in GUESTS else "the simulator"
+        return LabError("\n".join([f"{who} did not start:", *(
+            tail(log, FAILURE_LINES) for log in logs)]))
+
+    @staticmethod
+    async def _end(process: Process) -> None:
+        if process.returncode is None:
+            process.terminate()
+        try:
+            await asyncio.wait_for(process.wait(), STOP_SECONDS)
+        except TimeoutError:
+            process.kill()
+            await process.wait()
+
+
+if __name__ == "__main__":
+    os.chdir(STATE)
+    asyncio.run(Supervisor(json.load(sys.stdin), int(sys.argv[1])).run())

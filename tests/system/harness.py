@@ -1,0 +1,157 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""The lab as tests see it. It is driven through tools/lab/lab."""
+
+import dataclasses
+import json
+import shutil
+import subprocess
+import tempfile
+
+from efalab import checks, lifecycle, simulator
+from efalab.config import ADDRESSES
+from efalab.paths import BUILD, CHECKOUT, STATE
+
+LAB = CHECKOUT / "tools/lab/lab"
+COMMAND_SECONDS = 120
+DOWN_SECONDS = 300
+# "up" may have a kernel to build.
+UP_SECONDS = 3600
+
+
+class Job:
+    """A run of tools/lab/lab. Its output is bytes if text is false."""
+
+    def __init__(self, *arguments, input=None, text=True):
+        self._arguments = arguments
+        self._text = text
+        self._stdout = tempfile.TemporaryFile("a+b")
+        self._stderr = tempfile.TemporaryFile("a+b")
+        with tempfile.TemporaryFile() as stdin:
+            stdin.write(input.encode() if isinstance(input, str)
+                        else input or b"")
+            stdin.seek(0)
+            self._process = subprocess.Popen(
+                [LAB, *arguments], stdin=stdin, stdout=self._stdout,
+                stderr=self._stderr)
+
+    def running(self):
+        return self._process.poll() is None
+
+    def kill(self):
+        """End the job; a guest then kills the command's process group."""
+        self._process.kill()
+        self._process.wait()
+
+    def wait(self, check=True, timeout=COMMAND_SECONDS):
+        """Return a subprocess.CompletedProcess."""
+        __tracebackhide__ = True
+        try:
+            status = self._process.wait(timeout)
+        except subprocess.TimeoutExpired:
+            self.kill()
+            raise self._failure(f"no end after {timeout} s") from None
+        if check and status:
+            raise self._failure(f"exit status {status}")
+        return subprocess.CompletedProcess(
+            self._arguments, status, self._read(self._stdout, self._text),
+            self._read(self._stderr, self._text))
+
+    def _failure(self, what):
+        return AssertionError(
+            f"{what}: lab {' '.join(self._arguments)}\n"
+            + self._read(self._stdout) + self._read(self._stderr))
+
+    @staticmethod
+    def _read(file, text=True):
+        file.seek(0)
+        return file.read().decode(errors="replace") if text else file.read()
+
+
+class Guest:
+    def __init__(self, name):
+        self.name = name
+        self.address = ADDRESSES[name]
+        self._jobs = []
+        self._log_start = 0
+
+    def start(self, command, input=None, text=True):
+        """Run a bash command in the background, until the test's end."""
+        self._jobs.append(Job("sh", self.name, command, input=input,
+                              text=text))
+        return self._jobs[-1]
+
+    def sh(self, command, check=True, timeout=COMMAND_SECONDS, input=None,
+           text=True):
+        __tracebackhide__ = True
+        return self.start(command, input, text).wait(check, timeout)
+
+    def wait_until(self, condition, timeout=30):
+        """Repeat a bash command until it succeeds."""
+        __tracebackhide__ = True
+        self.sh(f"until {condition}\ndo sleep 0.1; done", timeout=timeout)
+
+    def dmesg(self):
+        """Return what the kernel has logged since the start of the test."""
+        checks.flush_console(self.name)
+        return self.console()
+
+    def console(self):
+        """Like dmesg(), but asks nothing of a guest that may be dead."""
+        lines = checks.console_text(self.name)[self._log_start:].splitlines()
+        return "\n".join(line for line in lines if checks.MARK not in line)
+
+    def warnings(self):
+        return checks.kernel_warnings(self.name, self._log_start)
+
+    def kill_jobs(self):
+        while self._jobs:
+            self._jobs.pop().kill()
+
+    def skip_log(self):
+        self._log_start = len(checks.console_text(self.name))
+
+
+class Lab:
+    def __init__(self, config):
+        self.config = config
+        self.a, self.b = self.guests = Guest("a"), Guest("b")
+        self.retired = False
+        self.broken = False
+        options = [f"--{name}" if value is True else f"--{name}={value}"
+                   for name, value in dataclasses.asdict(config).items()
+                   if value is not False]
+        Job("up", *options).wait(timeout=UP_SECONDS)
+
+    def sim(self, line):
+        """Return the simulator's answer; an error fails the test."""
+        __tracebackhide__ = True
+        return json.loads(Job("sim", line).wait().stdout)
+
+    def counters(self):
+        return simulator.ask("counters")
+
+    def retire(self):
+        """Give the next test a new lab, as this one changes it for good."""
+        self.retired = True
+
+    def take_problems(self):
+        """Return the warnings and violations so far.
+
+        If there are any, the lab is not checked again, and is replaced. So a
+        test that provokes one calls this last.
+        """
+        problems = [*self.a.warnings(), *self.b.warnings(),
+                    *checks.violations()]
+        self.broken |= bool(problems)
+        return problems
+
+    def down(self):
+        __tracebackhide__ = True
+        Job("down").wait(timeout=DOWN_SECONDS)
+
+    def discard(self, name):
+        """Stop a broken lab unchecked, and keep its logs."""
+        lifecycle.stop()
+        shutil.copytree(STATE, BUILD / "broken-labs" / name,
+                        ignore=shutil.ignore_patterns("*.sock"),
+                        dirs_exist_ok=True)

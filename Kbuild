@@ -4,7 +4,8 @@ export CONFIG_INFINIBAND_EFA := m
 export CONFIG_INFINIBAND_EFA_RC := m
 
 # Our headers replace the kernel's older ones of the same name.
-export LINUXINCLUDE := -I$(src)/include -I$(src)/include/uapi $(LINUXINCLUDE)
+include-dirs := $(wildcard $(src)/include $(src)/include/uapi)
+export LINUXINCLUDE := $(include-dirs:%=-I%) $(LINUXINCLUDE)
 
 module-dirs := drivers/infiniband/*/*
 ifeq ($(EFA_TEST_MODULES),y)

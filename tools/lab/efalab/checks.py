@@ -64,7 +64,8 @@ def kernel_warnings(guest: str, since: int = 0) -> list[str]:
     for index, line in enumerate(lines):
         if KERNEL_WARNING.search(line):
             report = "\n".join(lines[index:index + REPORT_LINES])
-            return [*problems, f"the kernel of guest {guest} warned:\n{report}"]
+            problems.append(f"the kernel of guest {guest} warned:\n{report}")
+            break
     return problems
 
 

@@ -15,7 +15,6 @@ from .root import in_root
 from .steps import say
 
 
-
 def up(args: argparse.Namespace) -> int:
     """build what is stale and boot guests a and b"""
     lifecycle.up(Config(**{field.name: getattr(args, field.name)

@@ -327,8 +327,9 @@ static void forget_ended_sessions(void)
 static void watch_streams(const struct session *session, struct pollfd *fds)
 {
 	bool has_room = session->unacknowledged < OUTPUT_WINDOW;
+	bool has_input = session->input;
 
-	fds[STREAM_IN] = (struct pollfd){ session->input ? session->fd[STREAM_IN] : -1, POLLOUT, 0 };
+	fds[STREAM_IN] = (struct pollfd){ has_input ? session->fd[STREAM_IN] : -1, POLLOUT, 0 };
 	for (int stream = STREAM_OUT; stream < STREAMS; stream++)
 		fds[stream] = (struct pollfd){ has_room ? session->fd[stream] : -1, POLLIN, 0 };
 }

@@ -1,0 +1,137 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Static checks of the whole checkout. Any warning is a failure."""
+
+import argparse
+import os
+import re
+import subprocess
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from . import builds
+from .errors import LabError
+from .kernels import KERNELS, source
+from .paths import BUILD, CHECKOUT
+from .root import in_root
+from .steps import say
+
+OUTPUT = BUILD / "lint"
+SOURCE_DIRECTORIES = [".ci", "Documentation", "drivers", "include", "tests",
+                      "tools"]
+USER_SPACE = ("tools/", "tests/sim/")
+KERNEL_ONLY_ADVICE = [
+    # These ask for macros and types that only the kernel has.
+    "PREFER_KERNEL_TYPES", "PREFER_DEFINED_ATTRIBUTE_MACRO", "BIT_MACRO",
+    # GLib's types are in camel case, and errno is positive.
+    "CAMELCASE", "USE_NEGATIVE_ERRNO",
+]
+LICENCE = re.compile(r"SPDX-License-Identifier: .*GPL-2\.0.* OR BSD-2-Clause")
+
+
+def files() -> list[str]:
+    """Return the source files, relative to the checkout."""
+    found = [CHECKOUT / name for name in ("Kbuild", "Kconfig", "Makefile")]
+    for directory in SOURCE_DIRECTORIES:
+        found += (CHECKOUT / directory).rglob("*")
+    return sorted(str(path.relative_to(CHECKOUT)) for path in found
+                  if path.is_file() and not path.name.endswith(".mod.c"))
+
+
+def head(name: str) -> str:
+    with (CHECKOUT / name).open(errors="replace") as file:
+        return file.readline() + file.readline()
+
+
+def written_in(suffix: str, interpreter: str) -> list[str]:
+    return [name for name in files() if name.endswith(suffix)
+            or re.match(rf"#!.*{interpreter}\n", head(name))]
+
+
+def run(*command: str | Path) -> None:
+    result = subprocess.run(in_root(*command), stdout=subprocess.PIPE,
+                            stderr=subprocess.STDOUT, text=True)
+    if result.returncode:
+        raise LabError(result.stdout)
+
+
+def checkpatch() -> None:
+    # Given a git directory, checkpatch takes it for the kernel's.
+    command = ["env", "GIT_DIR=/nonexistent",
+               f"{source()}/scripts/checkpatch.pl", f"--root={source()}",
+               "--strict", "--quiet", "--terse", "--no-summary",
+               "--show-types", "--file"]
+
+    def check(name: str) -> str:
+        ignored = KERNEL_ONLY_ADVICE if name.startswith(USER_SPACE) else []
+        try:
+            run(*command, *(f"--ignore={kind}" for kind in ignored), name)
+        except LabError as error:
+            return str(error)
+        return ""
+
+    names = [name for name in files() if name.endswith((".c", ".h"))]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        if complaints := "".join(pool.map(check, names)):
+            raise LabError(complaints)
+
+
+def compiler() -> None:
+    """Build with W=1 and sparse, for each kernel's options."""
+    for name, kernel in KERNELS.items():
+        builds.modules(kernel(), OUTPUT / name, "-k", "W=1", "KCFLAGS=-Werror",
+                       "C=1", "CF=-Wsparse-error")
+
+
+def shellcheck() -> None:
+    run("shellcheck", *written_in(".sh", "sh"))
+
+
+def flake8() -> None:
+    run("flake8", *written_in(".py", "python3"))
+
+
+def mypy() -> None:
+    run("mypy", "--strict", "--python-version=3.11", "--scripts-are-modules",
+        "--cache-dir=build/lint/mypy",
+        *(name for name in written_in(".py", "python3")
+          if not name.startswith("tests/")))
+
+
+def sphinx() -> None:
+    run("sphinx-build", "-q", "-E", "-W", "--keep-going", "-n",
+        "Documentation", "build/html")
+
+
+def licence() -> None:
+    sources = {*written_in(".py", "python3"), *written_in(".sh", "sh")}
+    sources |= {name for name in files() if name.endswith(
+        (".c", ".h", ".rst", "Kbuild", "Kconfig", "Makefile"))}
+    if missing := sorted(name for name in sources
+                         if not LICENCE.search(head(name))):
+        raise LabError(f"no SPDX line for our licence in {' '.join(missing)}")
+
+
+CHECKS: dict[str, Callable[[], None]] = {
+    check.__name__: check for check in
+    (licence, shellcheck, flake8, mypy, sphinx, checkpatch, compiler)}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="lint", description=__doc__)
+    parser.add_argument("checks", nargs="*", metavar="CHECK",
+                        help=f"any of: {', '.join(CHECKS)} (default: all)")
+    names = parser.parse_args().checks or list(CHECKS)
+    if unknown := set(names) - set(CHECKS):
+        parser.error(f"no such check: {', '.join(unknown)}")
+    failed = []
+    for name in names:
+        say(name)
+        try:
+            CHECKS[name]()
+        except LabError as error:
+            print(error, flush=True)
+            failed.append(name)
+    if failed:
+        raise LabError(f"lint failed: {', '.join(failed)}")
+    return 0

@@ -12,7 +12,7 @@ from pathlib import Path
 from . import builds
 from .errors import LabError
 from .kernels import KERNELS, source
-from .paths import BUILD, CHECKOUT
+from .paths import BUILD, CHECKOUT, RECIPES, inside
 from .root import in_root
 from .steps import say
 
@@ -60,6 +60,7 @@ def checkpatch() -> None:
     command = ["env", "GIT_DIR=/nonexistent",
                f"{source()}/scripts/checkpatch.pl", f"--root={source()}",
                "--strict", "--quiet", "--terse", "--no-summary",
+               f"--typedefsfile={inside(RECIPES)}/checkpatch.types",
                "--show-types", "--file"]
 
     def check(name: str) -> str:

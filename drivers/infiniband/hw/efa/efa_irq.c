@@ -61,20 +61,23 @@ int efa_eq_irqs_init(struct efa_dev *dev)
 
 	for (i = 0; i < dev->num_eqs; i++) {
 		unsigned int vector = EFA_FIRST_EQ_VECTOR + i;
-
-		err = pci_request_irq(pdev, vector, efa_eq_interrupt, NULL, &dev->eqs[i],
-				      "efa-comp%u@%s", i, pci_name(pdev));
-		if (err) {
-			efa_free_eq_irqs(dev, i);
-			return err;
-		}
+		int irq = pci_irq_vector(pdev, vector);
 
 		/*
 		 * Completion vector i goes to CPU i. A managed interrupt would
 		 * be shut down with its CPU, while its CQs are still in use.
+		 * This comes first, as x86 moves a live interrupt only when it
+		 * next fires.
 		 */
-		irq_set_affinity_and_hint(pci_irq_vector(pdev, vector),
-					  cpumask_of(cpumask_local_spread(i, NUMA_NO_NODE)));
+		irq_set_affinity_and_hint(irq, cpumask_of(cpumask_local_spread(i, NUMA_NO_NODE)));
+
+		err = pci_request_irq(pdev, vector, efa_eq_interrupt, NULL, &dev->eqs[i],
+				      "efa-comp%u@%s", i, pci_name(pdev));
+		if (err) {
+			irq_update_affinity_hint(irq, NULL);
+			efa_free_eq_irqs(dev, i);
+			return err;
+		}
 		efa_eq_poll(&dev->eqs[i], true);
 	}
 	return 0;

@@ -25,6 +25,8 @@ KERNEL_ONLY_ADVICE = [
     "PREFER_KERNEL_TYPES", "PREFER_DEFINED_ATTRIBUTE_MACRO", "BIT_MACRO",
     # GLib's types are in camel case, and errno is positive.
     "CAMELCASE", "USE_NEGATIVE_ERRNO",
+    # These misread a plain word in a message, and a macro that defines a test.
+    "EMBEDDED_FUNCTION_NAME", "MACRO_ARG_REUSE",
 ]
 LICENCE = re.compile(r"SPDX-License-Identifier: .*GPL-2\.0.* OR BSD-2-Clause")
 
@@ -56,8 +58,12 @@ def run(*command: str | Path) -> None:
 
 
 def checkpatch() -> None:
+    # It leaves a cache where it runs, and some of its rules go by the path.
+    view = OUTPUT / "checkpatch"
+    names = [name for name in files() if name.endswith((".c", ".h"))]
+    builds.mirror([CHECKOUT / name for name in names], view)
     # Given a git directory, checkpatch takes it for the kernel's.
-    command = ["env", "GIT_DIR=/nonexistent",
+    command = ["env", f"--chdir={inside(view)}", "GIT_DIR=/nonexistent",
                f"{source()}/scripts/checkpatch.pl", f"--root={source()}",
                "--strict", "--quiet", "--terse", "--no-summary",
                f"--typedefsfile={inside(RECIPES)}/checkpatch.types",
@@ -71,7 +77,6 @@ def checkpatch() -> None:
             return str(error)
         return ""
 
-    names = [name for name in files() if name.endswith((".c", ".h"))]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         if complaints := "".join(pool.map(check, names)):
             raise LabError(complaints)

@@ -29,8 +29,8 @@ static enum status bind_pages(struct request *request, struct mr *mr)
 	else if (!dma_read(adapter, in->pages, mr->pages, total * sizeof(u64)))
 		return STATUS_QP_FAULT;
 	if (!pages_aligned(mr->pages, total, page_shift)) {
-		violation(adapter, V_PAGE_LIST, "register %#x: a page is misaligned or out of reach",
-			  in->key);
+		violation(adapter, V_PAGE_LIST,
+			  "register %#x: a page is misaligned or out of reach", in->key);
 		return STATUS_BAD_LKEY;
 	}
 

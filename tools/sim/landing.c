@@ -3,7 +3,7 @@
  * Data and receive entries that the responder has acknowledged but not yet
  * shown to its host. The data lands just before the entry, or earlier where the
  * interface promises it: before its MR or QP goes, and, for a write, before a
- * request that was posted after the acknowledgement.
+ * request that was posted after the acknowledgment.
  */
 #include "request.h"
 

@@ -54,7 +54,8 @@ enum status request_read_local(struct request *request, u32 offset, u32 size, u8
 	}
 	extents = extents_new();
 	if (translate(request, offset, size, extents))
-		status = dma_gather(request->adapter, extents, buffer) ? STATUS_OK : STATUS_QP_FAULT;
+		status = dma_gather(request->adapter, extents, buffer) ? STATUS_OK :
+									 STATUS_QP_FAULT;
 	g_array_unref(extents);
 	return status;
 }

@@ -75,27 +75,35 @@ static const struct profile profiles[] = {
 	{
 		.name = "default", .device_id = 0xefa1, .features = 0xfe,
 		.vectors = 33, .sub_cqs = 1, .link_gbps = 100, .doorbell_bar = 4,
-		.settings = "",
 	}, {
 		.name = "old", .device_id = DEVICE_EFA0, .features = 0x7e,
 		.vectors = 1, .sub_cqs = 2, .link_gbps = 0, .doorbell_bar = 4,
-		.settings = "capabilities 0x02 max_batch 0 min_sq_depth 0 max_eqs 0 alloc_mr absent",
+		.settings = {
+			"capabilities", "0x02", "max_batch", "0", "min_sq_depth", "0",
+			"max_eqs", "0", "alloc_mr", "absent",
+		},
 	}, {
 		.name = "read-only", .device_id = 0xefa2, .features = 0xfe,
 		.vectors = 33, .sub_cqs = 1, .link_gbps = 100, .doorbell_bar = 4,
-		.settings = "capabilities 0x03",
+		.settings = { "capabilities", "0x03" },
 	}, {
 		.name = "new", .device_id = 0xefa3, .features = 0x2fe,
 		.vectors = 33, .sub_cqs = 1, .link_gbps = 400, .doorbell_bar = 4,
-		.settings = "capabilities 0x1f max_sq_depth 2048 duplicate_ah refuse network_stats on",
+		.settings = {
+			"capabilities", "0x1f", "max_sq_depth", "2048", "duplicate_ah", "refuse",
+			"network_stats", "on",
+		},
 	}, {
 		.name = "tight", .device_id = 0xefa1, .features = 0xfe,
 		.vectors = 2, .sub_cqs = 2, .link_gbps = 100, .doorbell_bar = 0,
-		.settings = "max_batch 2 min_sq_depth 16 max_eqs 1 max_qps 8 max_ahs 4 max_mrs 64 "
-			    "max_sq_depth 64 max_uars 16 reset_ms 800 silent_reset on "
-			    "keep_alive_ms 0 duplicate_ah alias silent_qkey_drop on "
-			    "send_error_stops_qp on recv_error_stops_qp on "
-			    "lost_admin_interrupt_percent 2 busy_destroy_percent 25",
+		.settings = {
+			"max_batch", "2", "min_sq_depth", "16", "max_sq_depth", "64",
+			"max_eqs", "1", "max_qps", "8", "max_ahs", "4", "max_mrs", "64",
+			"max_uars", "16", "reset_ms", "800", "silent_reset", "on",
+			"keep_alive_ms", "0", "duplicate_ah", "alias", "silent_qkey_drop", "on",
+			"send_error_stops_qp", "on", "recv_error_stops_qp", "on",
+			"lost_admin_interrupt_percent", "2", "busy_destroy_percent", "25",
+		},
 	},
 };
 
@@ -114,17 +122,14 @@ static u32 *value_of(struct settings *settings, const struct setting *setting)
 
 void settings_init(struct settings *settings, const struct profile *profile)
 {
-	char **words = g_strsplit(profile->settings, " ", 0);
-
 	for (size_t i = 0; i < G_N_ELEMENTS(table); i++)
 		*value_of(settings, &table[i]) = table[i].initial;
-	for (char **pair = words; *pair; pair += 2) {
+	for (const char *const *pair = profile->settings; *pair; pair += 2) {
 		char *error = settings_set(settings, pair[0], pair[1]);
 
 		if (error)
 			g_error("profile %s: %s", profile->name, error);
 	}
-	g_strfreev(words);
 }
 
 static char *parse_word(const struct setting *setting, const char *text, u32 *value)

@@ -73,7 +73,7 @@ struct profile {
 	u16 sub_cqs;
 	u16 link_gbps;
 	u8 doorbell_bar;
-	const char *settings;	/* NAME VALUE pairs that differ from the defaults */
+	const char *settings[48];	/* names and values that differ from the defaults */
 };
 
 #define DEVICE_EFA0 0xefa0

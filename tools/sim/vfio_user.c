@@ -98,7 +98,10 @@ static bool send_reply(struct vfio_user_server *server, int error)
 {
 	struct vfio_user_call *call = &server->call;
 	struct header header = server->header;
-	struct iovec iov[] = { { &header, sizeof(header) }, { call->body, error ? 0 : call->size } };
+	struct iovec iov[] = {
+		{ &header, sizeof(header) },
+		{ call->body, error ? 0 : call->size },
+	};
 	struct msghdr message = { .msg_iov = iov, .msg_iovlen = G_N_ELEMENTS(iov) };
 	union fd_space control = { .bytes = {} };
 

@@ -173,6 +173,7 @@ enum status wqe_parse(struct request *request)
 		return reject(request, V_WQE_RESERVED, STATUS_QP_FAULT, "byte %d is %#x", reserved,
 			      ((const u8 *)wqe)[reserved]);
 	if (!(wqe->control & WQE_SIGNALLED))
-		return reject(request, V_WQE_UNSIGNALLED, STATUS_UNSUPPORTED, "no completion wanted");
+		return reject(request, V_WQE_UNSIGNALLED, STATUS_UNSUPPORTED,
+			      "no completion wanted");
 	return is_local(request) ? parse_local(request) : parse_transfer(request);
 }

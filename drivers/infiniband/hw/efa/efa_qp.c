@@ -262,11 +262,11 @@ int efa_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 static int efa_qp_check_modify(struct efa_qp *qp, const struct ib_qp_attr *attr, int mask,
 			       enum ib_qp_state from, enum ib_qp_state to)
 {
-	if (qp->state == IB_QPS_ERR || from > IB_QPS_ERR || to > IB_QPS_ERR)
-		return -EINVAL;
 	/* Nothing says what the device does with a ring after a reset. */
 	if (to == IB_QPS_RESET && qp->state != IB_QPS_RESET)
 		return -EOPNOTSUPP;
+	if (qp->state == IB_QPS_ERR || from > IB_QPS_ERR || to > IB_QPS_ERR)
+		return -EINVAL;
 
 	/* SRD has the transitions of UD, and an RNR count on the way to RTS. */
 	if (!ib_modify_qp_is_ok(from, to, IB_QPT_UD, mask & ~IB_QP_RNR_RETRY))

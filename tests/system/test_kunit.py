@@ -13,6 +13,23 @@ MODULES = sorted(
 # Suites are at the left margin of KTAP, and their cases are indented.
 PASSED_CASE = re.compile(r"^ +ok \d+ (?!.*# SKIP)", re.MULTILINE)
 FAILURE = re.compile(r"^ *not ok \d+ .*", re.MULTILINE)
+FILTER = "/sys/module/kunit/parameters/filter_glob"
+
+
+def run_suites(guest, module, parameters="", pattern="*"):
+    """Run the cases that match SUITE[.CASE]; fail if one does or none ran."""
+    # Suites run as the module loads, and their results go when it unloads.
+    ktap = guest.sh(f"""
+        set -e
+        printf '{pattern}' > {FILTER}
+        modprobe {module} {parameters}
+        printf '*' > {FILTER}
+        cat /sys/kernel/debug/kunit/*/results
+        rmmod {module}
+    """, timeout=600).stdout
+    print(ktap)
+    assert not FAILURE.findall(ktap)
+    assert PASSED_CASE.findall(ktap)
 
 
 def test_every_built_module_is_run(lab):
@@ -23,13 +40,4 @@ def test_every_built_module_is_run(lab):
 
 @pytest.mark.parametrize("module", MODULES)
 def test_kunit(lab, module):
-    # Suites run as the module loads, and their results go when it unloads.
-    ktap = lab.a.sh(f"""
-        set -e
-        modprobe {module}
-        cat /sys/kernel/debug/kunit/*/results
-        rmmod {module}
-    """, timeout=600).stdout
-    print(ktap)
-    assert not FAILURE.findall(ktap)
-    assert PASSED_CASE.findall(ktap)
+    run_suites(lab.a, module)

@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Async events, event queues and the arming of CQs. */
+#include "fake.h"
+
+static void write_async_event(u32 index, u8 group)
+{
+	u8 *entry = fake->dev.aenq.ring.entries + index % 16 * 64;
+
+	entry[0] = group;
+	entry[4] = index / 16 % 2 ? 0 : 1;
+}
+
+static void aenq_doorbell_counts_across_laps(struct kunit *test)
+{
+	u32 count = -32;
+	int i, j;
+
+	fake->dev.aenq.ring.taken = count;
+	for (i = 0; i < 14; i++) {
+		for (j = 0; j < 5; j++)
+			write_async_event(count++, 4);
+		efa_aenq_poll(&fake->dev);
+		/* With nothing new, there is no doorbell. */
+		efa_aenq_poll(&fake->dev);
+		EXPECT_WRITES(test, { 0, 0x40, count });
+	}
+}
+
+static void only_a_fatal_event_stops_the_device(struct kunit *test)
+{
+	KUNIT_ASSERT_EQ(test, post_recv(1, 64), 0);
+
+	write_async_event(0, 2);
+	write_async_event(1, 3);
+	write_async_event(2, 99);
+	efa_aenq_poll(&fake->dev);
+	flush_work(&fake->dev.stop_work);
+	KUNIT_EXPECT_EQ(test, fake->resets, 0);
+
+	write_async_event(3, 1);
+	efa_aenq_poll(&fake->dev);
+	flush_work(&fake->dev.stop_work);
+	KUNIT_EXPECT_EQ(test, fake->resets, 1);
+	expect_wc(test, 1, IB_WC_WR_FLUSH_ERR, IB_WC_RECV);
+}
+
+static int arm(void)
+{
+	return efa_req_notify_cq(rig.cq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS);
+}
+
+static void arming_counts_events_across_laps(struct kunit *test)
+{
+	static const u32 doorbells[] = { 0x80000000, 0xa0000000, 0xc0000000, 0xe0000000 };
+	int i;
+
+	for (i = 0; i < 300; i++) {
+		KUNIT_ASSERT_EQ(test, arm(), 0);
+		write_eqe(i, FAKE_CQN);
+		efa_eq_poll(&fake->dev.eqs[0], true);
+		KUNIT_ASSERT_EQ(test, rig.events, i + 1);
+		EXPECT_WRITES(test, { 4, FAKE_CQ_DOORBELL, doorbells[i % 4] },
+			      { 0, 0x68, 0x80000201 });
+	}
+}
+
+static void arming_sums_the_sub_cqs(struct kunit *test)
+{
+	struct efa_cq *cq = to_efa_cq(rig.cq);
+
+	cq->sub_cqs[0].taken = 0x0003ff80;
+	cq->sub_cqs[1].taken = 0x00000185;
+	arm();
+	EXPECT_WRITES(test, { 4, FAKE_CQ_DOORBELL, 0x80000105 });
+}
+
+static void arming_reports_missed_entries(struct kunit *test)
+{
+	KUNIT_ASSERT_EQ(test, post_recv(1, 64), 0);
+	KUNIT_ASSERT_EQ(test, post_recv(2, 64), 0);
+	KUNIT_EXPECT_EQ(test, arm(), 0);
+
+	complete_request(2, rq_id(0), 0);
+	KUNIT_EXPECT_EQ(test, arm(), 1);
+	KUNIT_EXPECT_EQ(test, efa_req_notify_cq(rig.cq, IB_CQ_NEXT_COMP), 0);
+	expect_wc(test, 1, IB_WC_SUCCESS, IB_WC_RECV);
+	KUNIT_EXPECT_EQ(test, arm(), 0);
+
+	efa_qp_fail(to_efa_qp(rig.qp));
+	KUNIT_EXPECT_EQ(test, arm(), 1);
+}
+
+static void one_arming_gives_one_call(struct kunit *test)
+{
+	arm();
+	write_eqe(0, FAKE_CQN);
+	write_eqe(1, FAKE_CQN);
+	efa_eq_poll(&fake->dev.eqs[0], true);
+	KUNIT_EXPECT_EQ(test, rig.events, 1);
+
+	fake_forget();
+	arm();
+	EXPECT_WRITES(test, { 4, FAKE_CQ_DOORBELL, 0xc0000000 });
+}
+
+static void stray_events_are_ignored(struct kunit *test)
+{
+	u8 *entries = fake->dev.eqs[0].ring.entries;
+
+	arm();
+	fake_forget();
+	write_eqe(0, 0xffff);
+	/* The right CQ, but type 128. */
+	write_eqe(1, FAKE_CQN);
+	entries[16 + 1] = 0x01;
+	efa_eq_poll(&fake->dev.eqs[0], true);
+
+	KUNIT_EXPECT_EQ(test, rig.events, 0);
+	EXPECT_WRITES(test, { 0, 0x68, 0x80000201 });
+}
+
+static void replace_cq(struct kunit *test)
+{
+	drop(test, rig.qp);
+	drop(test, rig.cq);
+	rig.cq = make_cq(test, 64);
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, rig.cq);
+	fake_forget();
+}
+
+static void unread_event_of_an_old_cq_is_not_counted(struct kunit *test)
+{
+	write_eqe(0, FAKE_CQN);
+	replace_cq(test);
+	arm();
+	efa_eq_poll(&fake->dev.eqs[0], false);
+	arm();
+	EXPECT_WRITES(test, { 4, FAKE_CQ_DOORBELL, 0x80000000 },
+		      { 4, FAKE_CQ_DOORBELL, 0x80000000 });
+}
+
+static void late_event_of_an_old_cq_is_not_counted(struct kunit *test)
+{
+	replace_cq(test);
+	write_eqe(0, FAKE_CQN);
+	efa_eq_poll(&fake->dev.eqs[0], false);
+	arm();
+	EXPECT_WRITES(test, { 4, FAKE_CQ_DOORBELL, 0x80000000 });
+}
+
+static void eq_takes_fewer_cqs_than_its_depth(struct kunit *test)
+{
+	struct ib_cq *cq;
+
+	fake->responses[9][8]++;
+	KUNIT_EXPECT_NOT_ERR_OR_NULL(test, make_cq(test, 1));
+	fake->responses[9][8]++;
+	cq = make_cq(test, 1);
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, cq);
+	fake->responses[9][8]++;
+	KUNIT_EXPECT_EQ(test, PTR_ERR(make_cq(test, 1)), -ENOMEM);
+
+	drop(test, cq);
+	KUNIT_EXPECT_NOT_ERR_OR_NULL(test, make_cq(test, 1));
+}
+
+static struct kunit_case event_cases[] = {
+	KUNIT_CASE(aenq_doorbell_counts_across_laps),
+	KUNIT_CASE(only_a_fatal_event_stops_the_device),
+	KUNIT_CASE(arming_counts_events_across_laps),
+	KUNIT_CASE(arming_sums_the_sub_cqs),
+	KUNIT_CASE(arming_reports_missed_entries),
+	KUNIT_CASE(one_arming_gives_one_call),
+	KUNIT_CASE(stray_events_are_ignored),
+	KUNIT_CASE(unread_event_of_an_old_cq_is_not_counted),
+	KUNIT_CASE(late_event_of_an_old_cq_is_not_counted),
+	KUNIT_CASE(eq_takes_fewer_cqs_than_its_depth),
+	{}
+};
+
+static struct kunit_suite event_suite = {
+	.name = "efa_event",
+	.init = rig_init,
+	.test_cases = event_cases,
+};
+
+kunit_test_suite(event_suite);

@@ -1,0 +1,266 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* An endpoint's life, and its events. */
+
+#include <linux/slab.h>
+
+#include "endpoint.h"
+
+/* Bounds the memory that peers can hold without a consumer's consent. */
+#define EFA_RC_MAX_UNANSWERED	512
+
+static DEFINE_XARRAY_ALLOC1(efa_rc_endpoints);
+static u32 efa_rc_next_endpoint;
+static DECLARE_WAIT_QUEUE_HEAD(efa_rc_endpoint_gone);
+static atomic_t efa_rc_unanswered;
+
+static bool efa_rc_is_unanswered(enum efa_rc_cm_state state)
+{
+	return state >= EFA_RC_CM_AWAIT_HELLO && state <= EFA_RC_CM_AWAIT_CONSUMER;
+}
+
+bool efa_rc_endpoints_crowded(void)
+{
+	return atomic_read(&efa_rc_unanswered) >= EFA_RC_MAX_UNANSWERED;
+}
+
+static void efa_rc_endpoint_enter(struct efa_rc_endpoint *ep, enum efa_rc_cm_state state)
+{
+	atomic_add(efa_rc_is_unanswered(state) - efa_rc_is_unanswered(ep->state),
+		   &efa_rc_unanswered);
+	ep->state = state;
+	ep->deadline = jiffies + efa_rc_cm_patience(state) * HZ;
+}
+
+void efa_rc_endpoint_handle(struct efa_rc_endpoint *ep, unsigned int event)
+{
+	enum efa_rc_reason reason;
+
+	lockdep_assert_held(&ep->lock);
+
+	do {
+		enum efa_rc_cm_state state = ep->state;
+		unsigned long actions = efa_rc_cm_step(&state, event);
+		unsigned int action;
+
+		efa_rc_endpoint_enter(ep, state);
+		if (state == EFA_RC_CM_CLOSED && !ep->reason)
+			ep->reason = EFA_RC_REASON_PROTOCOL;
+
+		reason = 0;
+		for_each_set_bit(action, &actions, EFA_RC_DO_COUNT) {
+			reason = efa_rc_endpoint_act(ep, action);
+			if (reason) {
+				ep->reason = reason;
+				break;
+			}
+		}
+		event = EFA_RC_EVENT_ABORT;
+	} while (reason);
+}
+
+void efa_rc_endpoint_abort(struct efa_rc_endpoint *ep, enum efa_rc_reason reason)
+{
+	ep->reason = reason;
+	efa_rc_endpoint_handle(ep, EFA_RC_EVENT_ABORT);
+}
+
+/* The five that follow return an event, or 0 if they have none. */
+
+static unsigned int efa_rc_ends_with(struct efa_rc_endpoint *ep, enum efa_rc_reason reason)
+{
+	ep->reason = reason;
+	return EFA_RC_EVENT_ABORT;
+}
+
+static unsigned int efa_rc_tcp_event(struct efa_rc_endpoint *ep, int err)
+{
+	if (err == -EAGAIN)
+		return 0;
+
+	ep->tcp_error = err;
+	return efa_rc_ends_with(ep, EFA_RC_REASON_TCP);
+}
+
+static unsigned int efa_rc_endpoint_dial(struct efa_rc_endpoint *ep)
+{
+	int err = 0;
+
+	if (!ep->socket.sock)
+		err = efa_rc_socket_connect(&ep->socket, ep->local.addr, ep->remote.addr, &ep->work);
+	err = err ?: efa_rc_socket_connected(&ep->socket);
+	return err ? efa_rc_tcp_event(ep, err) : EFA_RC_EVENT_TCP_UP;
+}
+
+static unsigned int efa_rc_endpoint_read(struct efa_rc_endpoint *ep)
+{
+	int ret;
+
+	while ((ret = efa_rc_msg_missing(&ep->in, ep->received))) {
+		if (ret < 0)
+			return efa_rc_ends_with(ep, EFA_RC_REASON_PROTOCOL);
+
+		ret = efa_rc_socket_receive(&ep->socket, (void *)&ep->in + ep->received, ret);
+		if (ret < 0)
+			return efa_rc_tcp_event(ep, ret);
+		ep->received += ret;
+	}
+
+	ep->received = 0;
+	ret = efa_rc_msg_check(&ep->in);
+	if (ret)
+		return efa_rc_ends_with(ep, ret);
+
+	if (ep->in.hdr.type == EFA_RC_MSG_REJECT) {
+		ep->peers_reason = true;
+		ep->reason = ep->in.reject.reason;
+		ep->remote.private = ep->in.reject.private;
+	}
+	return ep->in.hdr.type;
+}
+
+static unsigned int efa_rc_endpoint_next_event(struct efa_rc_endpoint *ep)
+{
+	bool probing = ep->state == EFA_RC_CM_PROBING_OUT || ep->state == EFA_RC_CM_PROBING_BACK;
+	int probed = probing ? efa_rc_probe_status(&ep->probe) : -EINPROGRESS;
+	unsigned int event = 0;
+
+	/* First, as the peer may have said why. It says nothing after a close. */
+	if (ep->state == EFA_RC_CM_DIALING)
+		event = efa_rc_endpoint_dial(ep);
+	else if (ep->state != EFA_RC_CM_DRAINING)
+		event = efa_rc_endpoint_read(ep);
+	if (event)
+		return event;
+
+	if (READ_ONCE(ep->cancelled) || (ep->channel && efa_rc_channel_failed(ep->channel)))
+		return efa_rc_ends_with(ep, EFA_RC_REASON_CANCELLED);
+	if (!probed)
+		return EFA_RC_EVENT_PROBED;
+	if (probed != -EINPROGRESS)
+		return efa_rc_ends_with(ep, probed == -ENODEV ? EFA_RC_REASON_NO_ADAPTER :
+								EFA_RC_REASON_NO_PATH);
+	if (efa_rc_cm_patience(ep->state) && time_is_before_eq_jiffies(ep->deadline))
+		return efa_rc_ends_with(ep, probing ? EFA_RC_REASON_NO_PATH :
+						      EFA_RC_REASON_TIMEOUT);
+	return 0;
+}
+
+/* Cut off everything that could run the work again, and let go of the rest. */
+static void efa_rc_endpoint_dismantle(struct efa_rc_endpoint *ep)
+{
+	efa_rc_socket_close(&ep->socket);
+	efa_rc_probe_cancel(&ep->probe);
+	if (ep->peer)
+		efa_rc_peer_put(ep->peer);
+	if (ep->rail)
+		efa_rc_rail_put(ep->rail);
+	if (ep->channel) {
+		efa_rc_channel_unwatch(ep->channel);
+		efa_rc_channel_put(ep->channel);
+	}
+
+	xa_erase(&efa_rc_endpoints, ep->id);
+	wake_up_all(&efa_rc_endpoint_gone);
+	cancel_delayed_work(&ep->work);
+}
+
+static void efa_rc_endpoint_free(struct kref *kref)
+{
+	kfree(container_of(kref, struct efa_rc_endpoint, kref));
+}
+
+static void efa_rc_endpoint_work(struct work_struct *work)
+{
+	struct efa_rc_endpoint *ep = container_of(work, struct efa_rc_endpoint, work.work);
+	unsigned int event;
+	bool closed;
+
+	guard(efa_rc_noio)();
+
+	mutex_lock(&ep->lock);
+	while (ep->state != EFA_RC_CM_CLOSED && (event = efa_rc_endpoint_next_event(ep)))
+		efa_rc_endpoint_handle(ep, event);
+
+	closed = ep->state == EFA_RC_CM_CLOSED;
+	if (closed)
+		efa_rc_endpoint_dismantle(ep);
+	else if (efa_rc_cm_patience(ep->state))
+		/* Not mod_delayed_work(), which would put off a run that is due now. */
+		queue_delayed_work(efa_rc_conn_wq, &ep->work, max_t(long, ep->deadline - jiffies, 0));
+	mutex_unlock(&ep->lock);
+
+	if (closed)
+		kref_put(&ep->kref, efa_rc_endpoint_free);
+}
+
+/* Return: a new endpoint, as from efa_rc_endpoint_get(), or NULL. Its work frees it. */
+struct efa_rc_endpoint *efa_rc_endpoint_create(enum efa_rc_cm_state state)
+{
+	struct efa_rc_endpoint *ep = kzalloc(sizeof(*ep), GFP_KERNEL);
+
+	if (!ep)
+		return NULL;
+
+	kref_init(&ep->kref);
+	kref_get(&ep->kref);
+	INIT_DELAYED_WORK(&ep->work, efa_rc_endpoint_work);
+	mutex_init(&ep->lock);
+	mutex_lock(&ep->lock);
+
+	if (xa_alloc_cyclic(&efa_rc_endpoints, &ep->id, ep, xa_limit_31b, &efa_rc_next_endpoint,
+			    GFP_KERNEL) < 0) {
+		mutex_unlock(&ep->lock);
+		kfree(ep);
+		return NULL;
+	}
+
+	efa_rc_endpoint_enter(ep, state);
+	ep->passive = state == EFA_RC_CM_AWAIT_HELLO;
+	return ep;
+}
+
+/* Return: the endpoint, locked and with a reference, if it still waits for its consumer. */
+struct efa_rc_endpoint *efa_rc_endpoint_get(u32 id)
+{
+	struct efa_rc_endpoint *ep;
+
+	xa_lock(&efa_rc_endpoints);
+	ep = xa_load(&efa_rc_endpoints, id);
+	if (ep)
+		kref_get(&ep->kref);
+	xa_unlock(&efa_rc_endpoints);
+	if (!ep)
+		return NULL;
+
+	mutex_lock(&ep->lock);
+	if (ep->state == EFA_RC_CM_AWAIT_CONSUMER)
+		return ep;
+
+	mutex_unlock(&ep->lock);
+	kref_put(&ep->kref, efa_rc_endpoint_free);
+	return NULL;
+}
+
+/* Unlock and put it, and have its work carry on from there. */
+void efa_rc_endpoint_release(struct efa_rc_endpoint *ep)
+{
+	mod_delayed_work(efa_rc_conn_wq, &ep->work, 0);
+	mutex_unlock(&ep->lock);
+	kref_put(&ep->kref, efa_rc_endpoint_free);
+}
+
+/* End them all. With no link and the port closed, no new one can appear. */
+void efa_rc_endpoints_cancel(void)
+{
+	struct efa_rc_endpoint *ep;
+	unsigned long id;
+
+	xa_lock(&efa_rc_endpoints);
+	xa_for_each(&efa_rc_endpoints, id, ep) {
+		WRITE_ONCE(ep->cancelled, true);
+		mod_delayed_work(efa_rc_conn_wq, &ep->work, 0);
+	}
+	xa_unlock(&efa_rc_endpoints);
+
+	wait_event(efa_rc_endpoint_gone, xa_empty(&efa_rc_endpoints));
+}

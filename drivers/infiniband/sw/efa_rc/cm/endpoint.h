@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * An endpoint is one end of a connection's TCP socket, from the first message
+ * to the last. Its work item looks at the socket, the probe, the queue pair and
+ * the clock, and turns what it finds into events for proto/handshake.c.
+ */
+#ifndef EFA_RC_ENDPOINT_H
+#define EFA_RC_ENDPOINT_H
+
+#include "../fabric/fabric.h"
+#include "cm.h"
+#include "socket.h"
+
+/* What one end tells the other. */
+struct efa_rc_party {
+	/* With the RDMA port. */
+	struct sockaddr_storage addr;
+	struct efa_rc_msg_site site;
+	struct efa_rc_msg_terms terms;
+	struct efa_rc_msg_private private;
+	/* EFA_RC_DIRECT_* that its probe found to work. */
+	u8 direct;
+};
+
+struct efa_rc_endpoint {
+	struct kref kref;
+	/* iw_cm holds this and not a pointer, as it may drop a request in silence. */
+	u32 id;
+	struct delayed_work work;
+	/* The last link has gone. */
+	bool cancelled;
+
+	/* Guards the rest. Taken inside rdma_cm's locks, and outside the socket's. */
+	struct mutex lock;
+	enum efa_rc_cm_state state;
+	unsigned long deadline;
+	bool passive;
+	struct efa_rc_party local;
+	struct efa_rc_party remote;
+
+	/* Each is held from when it is known until the end. */
+	struct iw_cm_id *cm_id;
+	struct efa_rc_channel *channel;
+	struct efa_rc_rail *rail;
+	struct efa_rc_peer *peer;
+	struct efa_rc_probe probe;
+	struct efa_rc_socket socket;
+
+	/* Why it ended, whether that is the peer's word, and the error for EFA_RC_REASON_TCP. */
+	enum efa_rc_reason reason;
+	bool peers_reason;
+	int tcp_error;
+
+	u32 received;
+	struct efa_rc_msg in;
+	struct efa_rc_msg out;
+};
+
+/* endpoint.c */
+struct efa_rc_endpoint *efa_rc_endpoint_create(enum efa_rc_cm_state state);
+struct efa_rc_endpoint *efa_rc_endpoint_get(u32 id);
+void efa_rc_endpoint_release(struct efa_rc_endpoint *ep);
+void efa_rc_endpoint_handle(struct efa_rc_endpoint *ep, unsigned int event);
+void efa_rc_endpoint_abort(struct efa_rc_endpoint *ep, enum efa_rc_reason reason);
+bool efa_rc_endpoints_crowded(void);
+void efa_rc_endpoints_cancel(void);
+
+/* actions.c */
+enum efa_rc_reason efa_rc_endpoint_act(struct efa_rc_endpoint *ep, enum efa_rc_cm_action action);
+enum efa_rc_reason efa_rc_endpoint_pick_rail(struct efa_rc_endpoint *ep);
+
+/* reason.c */
+int efa_rc_reason_errno(const struct efa_rc_endpoint *ep);
+void efa_rc_log_refusal(const struct efa_rc_endpoint *ep);
+void efa_rc_log_loss(const struct efa_rc_endpoint *ep);
+
+/* listener.c */
+int efa_rc_listener_raise(struct sockaddr_storage *addr, struct iw_cm_event *event);
+
+#endif /* EFA_RC_ENDPOINT_H */

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The one TCP port that all handshakes arrive at. It is open while any link exists. */
+
+#include "endpoint.h"
+
+#define EFA_RC_ACCEPT_RETRY	(HZ / 10)
+
+static void efa_rc_port_work_fn(struct work_struct *work);
+
+/* Guards the count. The sockets change only while the work is disabled. */
+static DEFINE_MUTEX(efa_rc_port_lock);
+static unsigned int efa_rc_port_users;
+static struct efa_rc_socket efa_rc_port4, efa_rc_port6;
+static DECLARE_DELAYED_WORK(efa_rc_port_work, efa_rc_port_work_fn);
+
+static void efa_rc_port_admit(struct socket *sock)
+{
+	struct efa_rc_endpoint *ep;
+
+	ep = efa_rc_endpoints_crowded() ? NULL : efa_rc_endpoint_create(EFA_RC_CM_AWAIT_HELLO);
+	if (!ep) {
+		sock_release(sock);
+		return;
+	}
+
+	efa_rc_socket_adopt(&ep->socket, sock, &ep->work);
+	if (kernel_getsockname(sock, (struct sockaddr *)&ep->local.addr) < 0 ||
+	    kernel_getpeername(sock, (struct sockaddr *)&ep->remote.addr) < 0)
+		efa_rc_endpoint_abort(ep, EFA_RC_REASON_TCP);
+	efa_rc_endpoint_release(ep);
+}
+
+/* One at a time, so that a flood can neither hold the worker nor delay its disabling. */
+static void efa_rc_port_accept(struct efa_rc_socket *port)
+{
+	struct socket *sock;
+	int err;
+
+	if (!port->sock)
+		return;
+
+	err = kernel_accept(port->sock, &sock, O_NONBLOCK);
+	if (!err)
+		efa_rc_port_admit(sock);
+	if (err != -EAGAIN)
+		queue_delayed_work(efa_rc_conn_wq, &efa_rc_port_work, err ? EFA_RC_ACCEPT_RETRY : 0);
+}
+
+static void efa_rc_port_work_fn(struct work_struct *work)
+{
+	guard(efa_rc_noio)();
+
+	efa_rc_port_accept(&efa_rc_port4);
+	efa_rc_port_accept(&efa_rc_port6);
+}
+
+static void efa_rc_port_close(void)
+{
+	efa_rc_socket_close(&efa_rc_port4);
+	efa_rc_socket_close(&efa_rc_port6);
+}
+
+static int efa_rc_port_open(void)
+{
+	int err;
+
+	err = efa_rc_socket_listen(&efa_rc_port4, AF_INET, &efa_rc_port_work) ?:
+	      efa_rc_socket_listen(&efa_rc_port6, AF_INET6, &efa_rc_port_work);
+	/* A host need not have IPv6. */
+	if (!err || (err == -EAFNOSUPPORT && efa_rc_port4.sock))
+		return 0;
+
+	pr_err("cannot listen on TCP port %u (%pe); free it, or set \"port\" on every host\n",
+	       efa_rc_params.port, ERR_PTR(err));
+	efa_rc_port_close();
+	return err;
+}
+
+int efa_rc_port_use(void)
+{
+	int err = 0;
+
+	guard(mutex)(&efa_rc_port_lock);
+
+	if (!efa_rc_port_users) {
+		disable_delayed_work_sync(&efa_rc_port_work);
+		err = efa_rc_port_open();
+		enable_delayed_work(&efa_rc_port_work);
+	}
+	if (err)
+		return err;
+
+	efa_rc_port_users++;
+	mod_delayed_work(efa_rc_conn_wq, &efa_rc_port_work, 0);
+	return 0;
+}
+
+void efa_rc_port_unuse(void)
+{
+	guard(mutex)(&efa_rc_port_lock);
+
+	if (--efa_rc_port_users)
+		return;
+
+	disable_delayed_work_sync(&efa_rc_port_work);
+	efa_rc_port_close();
+	enable_delayed_work(&efa_rc_port_work);
+	efa_rc_endpoints_cancel();
+}

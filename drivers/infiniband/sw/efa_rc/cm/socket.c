@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+#include <linux/tcp.h>
+#include <net/ipv6.h>
+#include <net/tcp_states.h>
+#include <rdma/ib_addr.h>
+
+#include "../efa_rc.h"
+#include "socket.h"
+
+/* A silent peer is asked after the first, then at the second, and dead after the third. */
+#define EFA_RC_KEEPALIVE_IDLE_SECS	4
+#define EFA_RC_KEEPALIVE_INTERVAL_SECS	2
+#define EFA_RC_USER_TIMEOUT_MS		10000
+
+__be16 *efa_rc_addr_port(struct sockaddr_storage *addr)
+{
+	return addr->ss_family == AF_INET ? &((struct sockaddr_in *)addr)->sin_port :
+					    &((struct sockaddr_in6 *)addr)->sin6_port;
+}
+
+static int efa_rc_socket_woken(struct wait_queue_entry *wait, unsigned int mode, int flags,
+			       void *key)
+{
+	mod_delayed_work(efa_rc_conn_wq, container_of(wait, struct efa_rc_socket, wait)->watcher, 0);
+	return 0;
+}
+
+/* A place on the wait queue, unlike replaced callbacks, is not inherited by accepted sockets. */
+static void efa_rc_socket_watch(struct efa_rc_socket *socket, struct socket *sock,
+				struct delayed_work *watcher)
+{
+	sock->sk->sk_allocation = GFP_NOIO;
+	sock->sk->sk_use_task_frag = false;
+
+	socket->sock = sock;
+	socket->watcher = watcher;
+	init_waitqueue_func_entry(&socket->wait, efa_rc_socket_woken);
+	add_wait_queue(&sock->wq.wait, &socket->wait);
+}
+
+void efa_rc_socket_adopt(struct efa_rc_socket *socket, struct socket *sock,
+			 struct delayed_work *watcher)
+{
+	tcp_sock_set_nodelay(sock->sk);
+	tcp_sock_set_keepidle(sock->sk, EFA_RC_KEEPALIVE_IDLE_SECS);
+	tcp_sock_set_keepintvl(sock->sk, EFA_RC_KEEPALIVE_INTERVAL_SECS);
+	tcp_sock_set_user_timeout(sock->sk, EFA_RC_USER_TIMEOUT_MS);
+	sock_set_keepalive(sock->sk);
+	efa_rc_socket_watch(socket, sock, watcher);
+}
+
+static int efa_rc_socket_bind(struct socket *sock, struct sockaddr_storage addr, u16 port)
+{
+	*efa_rc_addr_port(&addr) = htons(port);
+	return kernel_bind(sock, (struct sockaddr *)&addr, rdma_addr_size_kss(&addr));
+}
+
+/* After a failure of this or the next, the socket is still to be closed. */
+int efa_rc_socket_listen(struct efa_rc_socket *socket, int family, struct delayed_work *watcher)
+{
+	struct sockaddr_storage any = { .ss_family = family };
+	struct socket *sock;
+	int err;
+
+	err = sock_create_kern(&init_net, family, SOCK_STREAM, IPPROTO_TCP, &sock);
+	if (err)
+		return err;
+
+	efa_rc_socket_watch(socket, sock, watcher);
+	sock_set_reuseaddr(sock->sk);
+	if (family == AF_INET6)
+		ip6_sock_set_v6only(sock->sk);
+	return efa_rc_socket_bind(sock, any, efa_rc_params.port) ?: kernel_listen(sock, SOMAXCONN);
+}
+
+/* The addresses' ports are RDMA's, and are not used. */
+int efa_rc_socket_connect(struct efa_rc_socket *socket, struct sockaddr_storage from,
+			  struct sockaddr_storage to, struct delayed_work *watcher)
+{
+	struct socket *sock;
+	int err;
+
+	err = sock_create_kern(&init_net, to.ss_family, SOCK_STREAM, IPPROTO_TCP, &sock);
+	if (err)
+		return err;
+
+	efa_rc_socket_adopt(socket, sock, watcher);
+	*efa_rc_addr_port(&to) = htons(efa_rc_params.port);
+	err = efa_rc_socket_bind(sock, from, 0) ?:
+	      kernel_connect(sock, (struct sockaddr *)&to, rdma_addr_size_kss(&to), O_NONBLOCK);
+	return err == -EINPROGRESS ? 0 : err;
+}
+
+/* Return: 0, -EAGAIN while the connect goes on, or why it failed. */
+int efa_rc_socket_connected(struct efa_rc_socket *socket)
+{
+	struct sock *sk = socket->sock->sk;
+
+	switch (inet_sk_state_load(sk)) {
+	case TCP_SYN_SENT:
+		return -EAGAIN;
+	case TCP_CLOSE:
+		return sock_error(sk) ?: -ECONNRESET;
+	default:
+		return 0;
+	}
+}
+
+/* A connection's few short messages always fit in its buffer. */
+int efa_rc_socket_send(struct efa_rc_socket *socket, void *data, size_t len)
+{
+	struct msghdr msg = { .msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL };
+	struct kvec vec = { data, len };
+	int sent = kernel_sendmsg(socket->sock, &msg, &vec, 1, len);
+
+	if (sent == len)
+		return 0;
+	return sent < 0 && sent != -EAGAIN ? sent : -ENOBUFS;
+}
+
+/* Return: the bytes read, -EAGAIN, or why there will be no more. */
+int efa_rc_socket_receive(struct efa_rc_socket *socket, void *data, size_t len)
+{
+	struct kvec vec = { data, len };
+	struct msghdr msg = {};
+
+	return kernel_recvmsg(socket->sock, &msg, &vec, 1, len, MSG_DONTWAIT) ?: -ECONNRESET;
+}
+
+/* On return the watcher will not be run for it again. */
+void efa_rc_socket_close(struct efa_rc_socket *socket)
+{
+	if (!socket->sock)
+		return;
+
+	remove_wait_queue(&socket->sock->wq.wait, &socket->wait);
+	sock_release(socket->sock);
+	socket->sock = NULL;
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* What the whole module shares. Documentation/architecture.rst has the map. */
+#ifndef EFA_RC_H
+#define EFA_RC_H
+
+#include <linux/cleanup.h>
+#include <linux/sched/mm.h>
+#include <linux/workqueue.h>
+
+#include "proto/stats.h"
+
+#define EFA_RC_MAX_LANES	32U
+
+struct efa_rc_params {
+	unsigned int port;
+	unsigned int direct_threshold;
+	unsigned int pool_mrs;
+	bool force_relayed;
+};
+
+extern struct efa_rc_params efa_rc_params;
+
+/* Work for connections. It may wait for work on efa_rc_hw_wq, which never waits for it. */
+extern struct workqueue_struct *efa_rc_conn_wq;
+extern struct workqueue_struct *efa_rc_hw_wq;
+
+DECLARE_PER_CPU(struct efa_rc_stats, efa_rc_lane_stats);
+
+/* Consumers reconnect while writeback waits for them, so no allocation may wait for I/O. */
+DEFINE_LOCK_GUARD_0(efa_rc_noio, _T->flags = memalloc_noio_save(),
+		    memalloc_noio_restore(_T->flags), unsigned int flags)
+
+#endif /* EFA_RC_H */

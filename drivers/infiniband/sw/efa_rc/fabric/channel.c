@@ -1,0 +1,323 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A connection's lock, its place on a lane, and the work that it cannot do under that lock. */
+
+#include <linux/random.h>
+#include <linux/slab.h>
+
+#include "internal.h"
+
+unsigned long efa_rc_channel_lock(struct efa_rc_channel *channel)
+	__acquires(channel->lock)
+{
+	for (;;) {
+		/* Pairs with the release in efa_rc_channel_join(). */
+		spinlock_t *lock = smp_load_acquire(&channel->lock);
+		unsigned long flags;
+
+		spin_lock_irqsave(lock, flags);
+		if (likely(lock == READ_ONCE(channel->lock)))
+			return flags;
+		spin_unlock_irqrestore(lock, flags);
+	}
+}
+
+void efa_rc_channel_unlock(struct efa_rc_channel *channel, unsigned long flags)
+	__releases(channel->lock)
+{
+	spin_unlock_irqrestore(channel->lock, flags);
+}
+
+/* After each turn, hand on what needs a context that can sleep. */
+void efa_rc_channel_notice(struct efa_rc_channel *channel)
+{
+	struct efa_rc_conn *conn = &channel->conn;
+
+	if (unlikely(conn->awaited) && !channel->recalling) {
+		channel->recalling = true;
+		queue_work(efa_rc_conn_wq, &channel->work);
+	}
+
+	if (likely(conn->state == channel->noticed))
+		return;
+
+	channel->noticed = conn->state;
+	if (efa_rc_conn_failed(conn) && channel->watcher)
+		mod_delayed_work(efa_rc_conn_wq, channel->watcher, 0);
+	if (conn->state == EFA_RC_CONN_CLOSED)
+		queue_work(efa_rc_conn_wq, &channel->work);
+}
+
+void efa_rc_channel_run(struct efa_rc_channel *channel)
+{
+	if (likely(channel->lane)) {
+		efa_rc_lane_wake(channel);
+		efa_rc_lane_run(channel->lane);
+	} else {
+		efa_rc_conn_turn(&channel->conn, EFA_RC_ROOM_NONE);
+		efa_rc_channel_notice(channel);
+	}
+}
+
+static void efa_rc_channel_recall(struct efa_rc_channel *channel, struct efa_rc_mr *mr)
+{
+	unsigned long flags;
+
+	efa_rc_recall(mr);
+	efa_rc_mr_put(mr);
+
+	flags = efa_rc_channel_lock(channel);
+	channel->conn.awaited = NULL;
+	channel->recalling = false;
+	efa_rc_channel_run(channel);
+	efa_rc_channel_unlock(channel, flags);
+}
+
+/* A failure that the consumer did not ask for, and that no completion may show it. */
+static void efa_rc_channel_raise_event(struct efa_rc_channel *channel)
+{
+	struct efa_rc_conn *conn = &channel->conn;
+	struct ib_qp *ibqp = conn->sq.queue.ibqp;
+	struct ib_event event = { .device = ibqp->device, .element.qp = ibqp };
+
+	if (conn->end.fault == EFA_RC_FAULT_ACCESS)
+		event.event = IB_EVENT_QP_ACCESS_ERR;
+	else if (conn->end.fault == EFA_RC_FAULT_REQUEST)
+		event.event = IB_EVENT_QP_REQ_ERR;
+	else if (conn->end.fault || conn->end.status != IB_WC_WR_FLUSH_ERR)
+		event.event = IB_EVENT_QP_FATAL;
+	else
+		return;
+
+	if (ibqp->event_handler)
+		ibqp->event_handler(&event, ibqp->qp_context);
+}
+
+/* Give back the closed channel's handle and peer. It keeps the lane's lock and memory. */
+static void efa_rc_channel_detach(struct efa_rc_channel *channel)
+{
+	struct efa_rc_lane *lane = channel->lane;
+	u16 handle = channel->conn.local.handle;
+	struct efa_rc_peer *peer = NULL;
+	struct efa_rc_slot *slot;
+
+	/* ORDER: a poll finds channels under the lock, so none has this one after it. */
+	xa_store(&lane->handles, handle, xa_mk_value(ktime_get_seconds()), GFP_KERNEL);
+	xa_set_mark(&lane->handles, handle, EFA_RC_QUARANTINED);
+
+	scoped_guard(spinlock_irq, &lane->lock) {
+		efa_rc_for_each_slot(slot, lane)
+			if (slot->channel == channel)
+				efa_rc_slot_abandon(slot, IB_WC_WR_FLUSH_ERR);
+		efa_rc_lane_run(lane);
+		list_del(&channel->lane_node);
+		swap(peer, channel->peer);
+	}
+
+	if (peer)
+		efa_rc_peer_put(peer);
+}
+
+static void efa_rc_channel_work(struct work_struct *work)
+{
+	struct efa_rc_channel *channel = container_of(work, struct efa_rc_channel, work);
+	struct efa_rc_mr *awaited;
+	unsigned long flags;
+	bool closed;
+
+	guard(efa_rc_noio)();
+
+	flags = efa_rc_channel_lock(channel);
+	awaited = channel->conn.awaited;
+	closed = channel->conn.state == EFA_RC_CONN_CLOSED;
+	efa_rc_channel_unlock(channel, flags);
+
+	if (awaited)
+		efa_rc_channel_recall(channel, awaited);
+	if (!closed || completion_done(&channel->detached))
+		return;
+
+	efa_rc_channel_raise_event(channel);
+	if (channel->lane)
+		efa_rc_channel_detach(channel);
+	complete_all(&channel->detached);
+}
+
+struct efa_rc_channel *efa_rc_channel_create(struct ib_qp *ibqp, const struct ib_qp_init_attr *attr,
+					     const struct efa_rc_domain *domain,
+					     struct efa_rc_stats __percpu *stats)
+{
+	struct efa_rc_channel *channel = kzalloc(sizeof(*channel), GFP_KERNEL);
+	int err;
+
+	if (!channel)
+		return ERR_PTR(-ENOMEM);
+
+	err = efa_rc_conn_init(&channel->conn, ibqp, attr, domain, stats);
+	if (err) {
+		kfree(channel);
+		return ERR_PTR(err);
+	}
+
+	spin_lock_init(&channel->own_lock);
+	channel->lock = &channel->own_lock;
+	INIT_LIST_HEAD(&channel->turn_node);
+	INIT_WORK(&channel->work, efa_rc_channel_work);
+	init_completion(&channel->detached);
+	kref_init(&channel->kref);
+	return channel;
+}
+
+/* Waits for the adapter, but not for the peer. Those who hold a reference find it closed. */
+void efa_rc_channel_destroy(struct efa_rc_channel *channel)
+{
+	efa_rc_channel_fail(channel, IB_WC_WR_FLUSH_ERR);
+	wait_for_completion(&channel->detached);
+	cancel_work_sync(&channel->work);
+	efa_rc_conn_destroy(&channel->conn);
+	efa_rc_channel_put(channel);
+}
+
+static void efa_rc_channel_release(struct kref *kref)
+{
+	struct efa_rc_channel *channel = container_of(kref, struct efa_rc_channel, kref);
+
+	if (channel->lane)
+		efa_rc_rail_put(channel->lane->rail);
+	kfree(channel);
+}
+
+void efa_rc_channel_put(struct efa_rc_channel *channel)
+{
+	kref_put(&channel->kref, efa_rc_channel_release);
+}
+
+static int efa_rc_channel_join(struct efa_rc_channel *channel, struct efa_rc_lane *lane,
+			       const struct efa_rc_terms *terms, struct delayed_work *watcher,
+			       struct efa_rc_msg_address *address)
+{
+	guard(spinlock_irq)(&channel->own_lock);
+
+	if (channel->lane || channel->conn.state != EFA_RC_CONN_IDLE)
+		return -EINVAL;
+
+	guard(spinlock)(&lane->lock);
+
+	if (!lane->live)
+		return -ENODEV;
+
+	kref_get(&lane->rail->kref);
+	channel->lane = lane;
+	channel->watcher = watcher;
+	list_add_tail(&channel->lane_node, &lane->channels);
+	efa_rc_conn_listen(&channel->conn, terms);
+	address->qpn = cpu_to_le32(lane->srd.qp->qp_num);
+	address->qkey = cpu_to_le32(lane->srd.qkey);
+
+	/* Pairs with the acquire in efa_rc_channel_lock(). */
+	smp_store_release(&channel->lock, &lane->lock);
+	return 0;
+}
+
+/**
+ * efa_rc_channel_attach() - put a new channel on the lane that suits its receive CQ
+ * @channel: the channel
+ * @rail: the rail
+ * @watcher: is run if the connection fails, until efa_rc_channel_unwatch()
+ * @wire: gets the terms to tell the peer
+ *
+ * Return: 0, or -EINVAL if the channel has been used before, or another error.
+ */
+int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *rail,
+			  struct delayed_work *watcher, struct efa_rc_msg_terms *wire)
+{
+	struct efa_rc_lane *lane = efa_rc_rail_lane(rail, channel->conn.rq.queue.cq->vector);
+	struct efa_rc_terms terms = {
+		.cookie = get_random_u32(),
+		.first_seq = get_random_u32(),
+		.window = EFA_RC_WINDOW,
+		.mtu = rail->mtu,
+		.grant_slots = EFA_RC_GRANT_SLOTS,
+		.read_depth = EFA_RC_READ_DEPTH,
+	};
+	u32 handle;
+	int err;
+
+	err = xa_alloc_cyclic(&lane->handles, &handle, channel, xa_limit_16b, &lane->next_handle,
+			      GFP_KERNEL);
+	if (err < 0)
+		return err;
+
+	terms.handle = handle;
+	efa_rc_terms_pack(wire, &terms);
+	err = efa_rc_channel_join(channel, lane, &terms, watcher, &wire->address);
+	if (err) {
+		/* Then wait for a poll that has already found the entry. */
+		xa_erase(&lane->handles, handle);
+		spin_lock_irq(&lane->lock);
+		spin_unlock_irq(&lane->lock);
+	}
+	return err;
+}
+
+/* Start sending, with the EFA_RC_DIRECT_* that each end found to work. */
+void efa_rc_channel_start(struct efa_rc_channel *channel, struct efa_rc_peer *peer,
+			  const struct efa_rc_msg_terms *wire, u8 ours, u8 theirs)
+{
+	struct efa_rc_policy policy = {
+		.ours = ours,
+		.theirs = theirs,
+		/* Grants that lie unused must leave MRs for others. */
+		.max_grants = min_t(u32, READ_ONCE(peer->rail->pool.size) / 2, EFA_RC_GRANT_SLOTS),
+		.threshold = READ_ONCE(efa_rc_params.direct_threshold),
+	};
+	struct efa_rc_terms terms;
+
+	efa_rc_terms_unpack(&terms, wire);
+
+	guard(spinlock_irq)(&channel->lane->lock);
+
+	if (channel->conn.state != EFA_RC_CONN_IDLE)
+		return;
+
+	refcount_inc(&peer->users);
+	channel->peer = peer;
+	channel->peer_qpn = le32_to_cpu(wire->address.qpn);
+	channel->peer_qkey = le32_to_cpu(wire->address.qkey);
+	efa_rc_conn_start(&channel->conn, &terms, &policy);
+	efa_rc_channel_run(channel);
+}
+
+void efa_rc_channel_drain(struct efa_rc_channel *channel, u32 end_seq, enum efa_rc_fault fault)
+{
+	guard(spinlock_irq)(&channel->lane->lock);
+
+	if (efa_rc_conn_failed(&channel->conn))
+		return;
+
+	efa_rc_conn_drain(&channel->conn, end_seq, fault);
+	efa_rc_channel_run(channel);
+}
+
+/* On return the connection has failed, so its end no longer changes. */
+void efa_rc_channel_fail(struct efa_rc_channel *channel, enum ib_wc_status status)
+{
+	unsigned long flags = efa_rc_channel_lock(channel);
+
+	if (!efa_rc_conn_failed(&channel->conn)) {
+		efa_rc_conn_fail(&channel->conn, status, 0);
+		efa_rc_channel_run(channel);
+	}
+	efa_rc_channel_unlock(channel, flags);
+}
+
+void efa_rc_channel_unwatch(struct efa_rc_channel *channel)
+{
+	guard(spinlock_irq)(&channel->lane->lock);
+	channel->watcher = NULL;
+}
+
+bool efa_rc_channel_failed(struct efa_rc_channel *channel)
+{
+	guard(spinlock_irq)(&channel->lane->lock);
+	return efa_rc_conn_failed(&channel->conn);
+}

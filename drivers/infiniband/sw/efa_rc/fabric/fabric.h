@@ -1,0 +1,287 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/**
+ * DOC: The fabric
+ *
+ * A rail is one adapter in use. It has lanes (SRD queue pairs), a pool of
+ * hardware MRs, and peers (address handles). A channel ties one connection to a
+ * lane and a peer.
+ *
+ * A lane's lock guards the lane and all its channels. Locks nest as::
+ *
+ *   a channel's own -> lane -> MR -> pool
+ *                           -> consumer's CQ
+ *
+ * A rail that goes down gives up its hardware at once and fails its channels.
+ * Its memory, lanes included, lasts until the last reference is put.
+ */
+#ifndef EFA_RC_FABRIC_H
+#define EFA_RC_FABRIC_H
+
+#include <linux/hrtimer.h>
+#include <rdma/efa_verbs.h>
+
+#include "../efa_rc.h"
+#include "../proto/handshake.h"
+
+#define EFA_RC_POLL_BATCH	16
+
+struct efa_rc_channel;
+struct efa_rc_lane;
+struct efa_rc_rail;
+
+/* A queue pair of the adapter, with a CQ of its own. */
+struct efa_rc_srd {
+	struct ib_qp *qp;
+	struct ib_cq *cq;
+	u32 qkey;
+};
+
+struct efa_rc_buffer {
+	void *cpu;
+	dma_addr_t dma;
+};
+
+/* A map, and the hardware MR behind it. */
+struct efa_rc_hw_map {
+	/* On one of the pool's lists, or waiting for a slot. */
+	struct list_head node;
+	/* NULL between a deregistration and the refill. */
+	struct ib_mr *mr;
+	struct efa_rc_lane *lane;
+	/* NULL once the connection has put it. */
+	struct efa_rc_channel *channel;
+	/* The hardware addresses for this use. */
+	u64 range;
+	bool dma_mapped;
+	bool bound;
+	struct efa_rc_map map;
+};
+
+struct efa_rc_pool {
+	/* Guards the lists and the two counts after them. */
+	spinlock_t lock;
+	/* First in, first out, so that a hardware key comes round as late as it can. */
+	struct list_head free;
+	struct list_head doomed;
+	struct list_head hollow;
+	u64 ranges_used;
+	u32 lent;
+	u32 size;
+	wait_queue_head_t returned;
+	struct delayed_work reaper;
+};
+
+/* Another adapter, or this one. */
+struct efa_rc_peer {
+	struct list_head node;
+	struct efa_rc_rail *rail;
+	union ib_gid gid;
+	refcount_t users;
+	/* NULL once the rail is down. */
+	struct ib_ah *ah;
+	/* Slots that it holds on each lane, under that lane's lock. */
+	u16 slots[EFA_RC_MAX_LANES];
+};
+
+/* A test of the path to a peer: a send, and then a READ if both ends have it. */
+struct efa_rc_probe {
+	/* The rest is under this lane's lock. */
+	struct efa_rc_lane *lane;
+	struct list_head node;
+	struct efa_rc_peer *peer;
+	const struct efa_rc_msg_site *site;
+	struct delayed_work *watcher;
+	bool reading;
+	u8 aborts;
+	/* -EINPROGRESS, or the result and the EFA_RC_DIRECT_* that work. */
+	int status;
+	u8 direct;
+};
+
+enum efa_rc_job {
+	EFA_RC_JOB_NONE,
+	EFA_RC_JOB_PACKET,
+	EFA_RC_JOB_OPERATION,
+	EFA_RC_JOB_BINDING,
+	EFA_RC_JOB_PROBE,
+	/* Still with the adapter, but no one waits for it. */
+	EFA_RC_JOB_ORPHAN,
+};
+
+/* One place in a lane's send queue. */
+struct efa_rc_slot {
+	/* On the free list, or waiting to be posted again. */
+	struct list_head node;
+	enum efa_rc_job job;
+	struct efa_rc_channel *channel;
+	union {
+		struct efa_rc_hw_map *hw;
+		struct efa_rc_probe *probe;
+	};
+	struct efa_rc_peer *peer;
+	unsigned long since;
+	struct efa_rc_packet packet;
+	dma_addr_t packet_dma;
+	struct ib_sge sge;
+	union {
+		struct ib_send_wr wr;
+		struct ib_srd_wr send;
+		struct ib_srd_rdma_wr rdma;
+		struct ib_reg_wr reg;
+	};
+};
+
+struct efa_rc_receive {
+	struct ib_recv_wr wr;
+	struct ib_sge sge;
+	void *buf;
+};
+
+struct efa_rc_lane {
+	spinlock_t lock;	/* see the top of this file */
+	/* @srd may be posted to and polled. */
+	bool live;
+	/* Its queue pair may have failed. */
+	bool suspect;
+	struct efa_rc_srd srd;
+	struct efa_rc_rail *rail;
+	u32 index;
+	/* Of each queue. */
+	u32 depth;
+
+	struct efa_rc_slot *slots;
+	struct list_head free_slots;
+	u32 nr_free;
+	/* Requests that are built, to be posted together before the lock is dropped. */
+	struct ib_send_wr *chain;
+	struct ib_send_wr **chain_end;
+
+	/* Those that wait for a turn, for room, for a slot, or for the peer's receives. */
+	struct list_head ready;
+	struct list_head stalled;
+	struct list_head bindings;
+	struct list_head probes;
+	struct list_head retries;
+
+	struct list_head channels;
+	/* A closed channel's handle holds the time, until its quarantine ends. */
+	struct xarray handles;
+	u32 next_handle;
+
+	struct efa_rc_receive *receives;
+	struct efa_rc_buffer *chunks;
+	u32 nr_chunks;
+
+	struct irq_poll poller;
+	struct ib_wc wc[EFA_RC_POLL_BATCH];
+	/* Paces retries, and polls an adapter that has no interrupts. */
+	struct hrtimer timer;
+	/* 0 while there are interrupts. */
+	u32 poll_interval_us;
+	struct delayed_work watchdog;
+} ____cacheline_aligned;
+
+struct efa_rc_rail {
+	struct kref kref;
+	struct rcu_head rcu;
+	struct ib_device *ibdev;
+	struct ib_pd *pd;
+	union ib_gid gid;
+	u32 mtu;
+
+	/* From the self-test: what works, and the lowest hardware address that we use. */
+	u8 direct;
+	u64 address_base;
+	/* A page that peers' probes may read. Ours read into its second half. */
+	struct efa_rc_buffer beacon;
+	struct ib_mr *beacon_mr;
+
+	/* Guards @peers and @down, and is held while an address handle is made. */
+	struct mutex peers_lock;
+	struct list_head peers;
+	bool down;
+
+	struct efa_rc_pool pool;
+	u32 nr_lanes;
+	struct efa_rc_lane lanes[] __counted_by(nr_lanes);
+};
+
+struct efa_rc_channel {
+	/* @own_lock until it is attached, and the lane's ever after. */
+	spinlock_t *lock;
+	struct efa_rc_lane *lane;
+	/* From the start until it is detached. */
+	struct efa_rc_peer *peer;
+	u32 peer_qpn;
+	u32 peer_qkey;
+	/* On the lane's ready or stalled list. */
+	struct list_head turn_node;
+	struct efa_rc_conn conn;
+
+	/* What @work and @watcher have been told of. */
+	enum efa_rc_conn_state noticed;
+	bool recalling;
+	struct work_struct work;
+	/* Is run when the connection fails. */
+	struct delayed_work *watcher;
+
+	spinlock_t own_lock;	/* see @lock */
+	struct list_head lane_node;
+	struct completion detached;
+	struct kref kref;
+};
+
+static inline struct efa_rc_channel *to_efa_rc_channel(struct efa_rc_conn *conn)
+{
+	return container_of(conn, struct efa_rc_channel, conn);
+}
+
+/* adapters.c */
+int efa_rc_adapters_init(void);
+void efa_rc_adapters_exit(void);
+void efa_rc_adapters_use(void);
+void efa_rc_adapters_unuse(void);
+struct efa_rc_rail *efa_rc_rail_pick(void);
+
+/* rail.c */
+struct efa_rc_rail *efa_rc_rail_up(struct ib_device *ibdev);
+void efa_rc_rail_down(struct efa_rc_rail *rail);
+void efa_rc_rail_put(struct efa_rc_rail *rail);
+struct efa_rc_lane *efa_rc_rail_lane(struct efa_rc_rail *rail, u32 hint);
+int efa_rc_rail_describe(struct efa_rc_rail *rail, struct efa_rc_msg_site *site);
+
+/* peer.c */
+struct efa_rc_peer *efa_rc_peer_get(struct efa_rc_rail *rail, const u8 *gid);
+void efa_rc_peer_put(struct efa_rc_peer *peer);
+void efa_rc_peers_down(struct efa_rc_rail *rail);
+
+/* channel.c. Only the first three need the lock, or give it. */
+unsigned long efa_rc_channel_lock(struct efa_rc_channel *channel) __acquires(channel->lock);
+void efa_rc_channel_unlock(struct efa_rc_channel *channel, unsigned long flags)
+	__releases(channel->lock);
+void efa_rc_channel_run(struct efa_rc_channel *channel);
+struct efa_rc_channel *efa_rc_channel_create(struct ib_qp *ibqp, const struct ib_qp_init_attr *attr,
+					     const struct efa_rc_domain *domain,
+					     struct efa_rc_stats __percpu *stats);
+void efa_rc_channel_destroy(struct efa_rc_channel *channel);
+void efa_rc_channel_put(struct efa_rc_channel *channel);
+int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *rail,
+			  struct delayed_work *watcher, struct efa_rc_msg_terms *wire);
+void efa_rc_channel_start(struct efa_rc_channel *channel, struct efa_rc_peer *peer,
+			  const struct efa_rc_msg_terms *wire, u8 ours, u8 theirs);
+void efa_rc_channel_drain(struct efa_rc_channel *channel, u32 end_seq, enum efa_rc_fault fault);
+void efa_rc_channel_fail(struct efa_rc_channel *channel, enum ib_wc_status status);
+void efa_rc_channel_unwatch(struct efa_rc_channel *channel);
+bool efa_rc_channel_failed(struct efa_rc_channel *channel);
+
+/* recall.c */
+void efa_rc_recall(struct efa_rc_mr *mr);
+
+/* probe.c */
+void efa_rc_probe_start(struct efa_rc_probe *probe, struct efa_rc_peer *peer,
+			const struct efa_rc_msg_site *site, u8 direct,
+			struct delayed_work *watcher);
+int efa_rc_probe_status(struct efa_rc_probe *probe);
+void efa_rc_probe_cancel(struct efa_rc_probe *probe);
+
+#endif /* EFA_RC_FABRIC_H */

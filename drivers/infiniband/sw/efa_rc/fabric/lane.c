@@ -1,0 +1,277 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A lane's life: its buffers, its queue pair, and the watchdog that ends every wait. */
+
+#include <linux/dma-mapping.h>
+#include <linux/slab.h>
+
+#include "internal.h"
+
+#define EFA_RC_MAX_LANE_DEPTH	256
+#define EFA_RC_MIN_LANE_DEPTH	16
+/* The largest allocation that the page allocator tries hard to meet. */
+#define EFA_RC_CHUNK		max_t(size_t, SZ_32K, PAGE_SIZE)
+
+#define EFA_RC_WATCHDOG_PERIOD	(HZ / 2)
+/* The adapter's own limit is unknown, and may be minutes. */
+#define EFA_RC_REQUEST_TIMEOUT	(10 * HZ)
+/* How long a failed connection's operation has to end by itself, which spares the lane. */
+#define EFA_RC_ABORT_GRACE	(HZ / 4)
+/* A direct WRITE names only a handle, and may land long after its connection closed. */
+#define EFA_RC_QUARANTINE_SECS	120
+
+static u32 efa_rc_buffer_stride(const struct efa_rc_lane *lane)
+{
+	return L1_CACHE_ALIGN(lane->rail->mtu);
+}
+
+static struct efa_rc_buffer efa_rc_lane_buffer(struct efa_rc_lane *lane, u32 index)
+{
+	u32 stride = efa_rc_buffer_stride(lane), per_chunk = EFA_RC_CHUNK / stride;
+	struct efa_rc_buffer *chunk = &lane->chunks[index / per_chunk];
+	u32 offset = index % per_chunk * stride;
+
+	return (struct efa_rc_buffer) { chunk->cpu + offset, chunk->dma + offset };
+}
+
+static void efa_rc_lane_free_chunks(struct efa_rc_lane *lane)
+{
+	while (lane->nr_chunks) {
+		struct efa_rc_buffer *chunk = &lane->chunks[--lane->nr_chunks];
+
+		dma_free_coherent(lane->rail->ibdev->dma_device, EFA_RC_CHUNK, chunk->cpu,
+				  chunk->dma);
+	}
+}
+
+static int efa_rc_lane_alloc(struct efa_rc_lane *lane, u32 depth)
+{
+	u32 nr_chunks = DIV_ROUND_UP(2 * depth, EFA_RC_CHUNK / efa_rc_buffer_stride(lane));
+
+	lane->slots = kvcalloc(depth, sizeof(*lane->slots), GFP_KERNEL);
+	lane->receives = kvcalloc(depth, sizeof(*lane->receives), GFP_KERNEL);
+	lane->chunks = kvcalloc(nr_chunks, sizeof(*lane->chunks), GFP_KERNEL);
+	if (!lane->slots || !lane->receives || !lane->chunks)
+		return -ENOMEM;
+
+	for (; lane->nr_chunks < nr_chunks; lane->nr_chunks++) {
+		struct efa_rc_buffer *chunk = &lane->chunks[lane->nr_chunks];
+
+		chunk->cpu = dma_alloc_coherent(lane->rail->ibdev->dma_device, EFA_RC_CHUNK,
+						&chunk->dma, GFP_KERNEL);
+		if (!chunk->cpu)
+			return -ENOMEM;
+	}
+	lane->depth = depth;
+	return 0;
+}
+
+static void efa_rc_lane_lay_out(struct efa_rc_lane *lane)
+{
+	u32 i;
+
+	for (i = 0; i < lane->depth; i++) {
+		struct efa_rc_buffer out = efa_rc_lane_buffer(lane, i);
+		struct efa_rc_buffer in = efa_rc_lane_buffer(lane, lane->depth + i);
+		struct efa_rc_receive *receive = &lane->receives[i];
+		struct efa_rc_slot *slot = &lane->slots[i];
+
+		slot->packet.buf = out.cpu;
+		slot->packet_dma = out.dma;
+		slot->wr.wr_id = i;
+		slot->wr.sg_list = &slot->sge;
+		slot->wr.send_flags = IB_SEND_SIGNALED;
+		list_add_tail(&slot->node, &lane->free_slots);
+
+		*receive = (struct efa_rc_receive) {
+			.wr = { .wr_id = lane->depth + i, .sg_list = &receive->sge, .num_sge = 1 },
+			.sge = { in.dma, lane->rail->mtu, lane->rail->pd->local_dma_lkey },
+			.buf = in.cpu,
+		};
+	}
+	lane->nr_free = lane->depth;
+}
+
+static int efa_rc_lane_start(struct efa_rc_lane *lane)
+{
+	struct efa_rc_srd srd;
+	int err;
+	u32 i;
+
+	err = efa_rc_srd_create(&srd, lane->rail->pd, lane->depth, lane->index,
+				efa_rc_poll_interrupt, lane);
+	if (err)
+		return err;
+
+	for (i = 0; i < lane->depth; i++)
+		lane->receives[i].wr.next = i ? &lane->receives[i - 1].wr : NULL;
+	err = ib_post_recv(srd.qp, &lane->receives[lane->depth - 1].wr, NULL);
+	if (err) {
+		efa_rc_srd_destroy(&srd);
+		return err;
+	}
+
+	guard(spinlock_irq)(&lane->lock);
+	lane->srd = srd;
+	lane->suspect = false;
+	lane->live = true;
+	irq_poll_sched(&lane->poller);
+	return 0;
+}
+
+/* Fail every connection, and complete from our own list what the adapter may not. */
+static void efa_rc_lane_stop(struct efa_rc_lane *lane)
+{
+	struct efa_rc_channel *channel;
+	struct efa_rc_slot *slot;
+
+	if (!lane->live)
+		return;
+
+	scoped_guard(spinlock_irq, &lane->lock) {
+		lane->live = false;
+		list_for_each_entry(channel, &lane->channels, lane_node) {
+			efa_rc_conn_fail(&channel->conn, IB_WC_FATAL_ERR, 0);
+			efa_rc_lane_wake(channel);
+		}
+		efa_rc_lane_run(lane);
+	}
+
+	efa_rc_srd_destroy(&lane->srd);
+
+	guard(spinlock_irq)(&lane->lock);
+	efa_rc_for_each_slot(slot, lane)
+		if (slot->job != EFA_RC_JOB_NONE)
+			efa_rc_slot_complete(lane, slot, IB_WC_WR_FLUSH_ERR, 0);
+	efa_rc_lane_run(lane);
+}
+
+/* Called with the lock held. */
+void efa_rc_lane_suspect(struct efa_rc_lane *lane)
+{
+	if (!lane->suspect)
+		mod_delayed_work(efa_rc_hw_wq, &lane->watchdog, 0);
+	lane->suspect = true;
+}
+
+/* Return: false if only destroying the queue pair can end a request. */
+static bool efa_rc_lane_expire(struct efa_rc_lane *lane)
+{
+	struct efa_rc_slot *slot;
+	bool sound = true;
+
+	efa_rc_for_each_slot(slot, lane) {
+		bool late = time_is_before_jiffies(slot->since + EFA_RC_REQUEST_TIMEOUT);
+
+		if (slot->job == EFA_RC_JOB_BINDING && late)
+			sound = false;
+		else if (slot->channel && late)
+			efa_rc_slot_abandon(slot, IB_WC_RETRY_EXC_ERR);
+		else if (slot->job == EFA_RC_JOB_OPERATION &&
+			 efa_rc_conn_failed(&slot->channel->conn) &&
+			 time_is_before_jiffies(slot->since + EFA_RC_ABORT_GRACE))
+			efa_rc_slot_abandon(slot, IB_WC_WR_FLUSH_ERR);
+	}
+	efa_rc_lane_run(lane);
+	return sound;
+}
+
+static bool efa_rc_lane_check(struct efa_rc_lane *lane)
+{
+	bool suspect = false;
+
+	scoped_guard(spinlock_irq, &lane->lock) {
+		if (!efa_rc_lane_expire(lane))
+			return false;
+		swap(suspect, lane->suspect);
+		/* In case an interrupt was lost. */
+		if (lane->nr_free < lane->depth)
+			irq_poll_sched(&lane->poller);
+	}
+	return !suspect || efa_rc_srd_healthy(&lane->srd);
+}
+
+static void efa_rc_lane_end_quarantines(struct efa_rc_lane *lane)
+{
+	unsigned long handle;
+	void *entry;
+
+	xa_for_each_marked(&lane->handles, handle, entry, EFA_RC_QUARANTINED)
+		if (ktime_get_seconds() - xa_to_value(entry) > EFA_RC_QUARANTINE_SECS)
+			xa_erase(&lane->handles, handle);
+}
+
+/* Between efa_rc_lane_up() and efa_rc_lane_down(), only this changes @live. */
+static void efa_rc_lane_watchdog(struct work_struct *work)
+{
+	struct efa_rc_lane *lane = container_of(work, struct efa_rc_lane, watchdog.work);
+
+	guard(efa_rc_noio)();
+
+	if (lane->live && !efa_rc_lane_check(lane)) {
+		pr_warn_ratelimited("%s: lane %u failed, and its connections with it\n",
+				    dev_name(&lane->rail->ibdev->dev), lane->index);
+		efa_rc_count(&efa_rc_lane_stats, EFA_RC_STAT_LANE_RESETS, 1);
+		efa_rc_lane_stop(lane);
+	}
+	if (!lane->live)
+		efa_rc_lane_start(lane);
+
+	efa_rc_lane_end_quarantines(lane);
+	queue_delayed_work(efa_rc_hw_wq, &lane->watchdog, EFA_RC_WATCHDOG_PERIOD);
+}
+
+void efa_rc_lane_init(struct efa_rc_lane *lane, struct efa_rc_rail *rail, u32 index)
+{
+	spin_lock_init(&lane->lock);
+	lane->rail = rail;
+	lane->index = index;
+	lane->chain_end = &lane->chain;
+	INIT_LIST_HEAD(&lane->free_slots);
+	INIT_LIST_HEAD(&lane->ready);
+	INIT_LIST_HEAD(&lane->stalled);
+	INIT_LIST_HEAD(&lane->bindings);
+	INIT_LIST_HEAD(&lane->probes);
+	INIT_LIST_HEAD(&lane->retries);
+	INIT_LIST_HEAD(&lane->channels);
+	xa_init_flags(&lane->handles, XA_FLAGS_ALLOC);
+	INIT_DELAYED_WORK(&lane->watchdog, efa_rc_lane_watchdog);
+	efa_rc_poll_init(lane);
+}
+
+/* After a failure too, efa_rc_lane_down() and efa_rc_lane_free() clean up. */
+int efa_rc_lane_up(struct efa_rc_lane *lane)
+{
+	const struct ib_device_attr *attr = &lane->rail->ibdev->attrs;
+	int depth = min3(attr->max_qp_wr, attr->max_cqe / 2, EFA_RC_MAX_LANE_DEPTH);
+	int err;
+
+	if (depth < EFA_RC_MIN_LANE_DEPTH)
+		return -EOPNOTSUPP;
+
+	err = efa_rc_lane_alloc(lane, depth);
+	if (err)
+		return err;
+	efa_rc_lane_lay_out(lane);
+
+	err = efa_rc_lane_start(lane);
+	if (!err)
+		queue_delayed_work(efa_rc_hw_wq, &lane->watchdog, EFA_RC_WATCHDOG_PERIOD);
+	return err;
+}
+
+void efa_rc_lane_down(struct efa_rc_lane *lane)
+{
+	disable_delayed_work_sync(&lane->watchdog);
+	efa_rc_lane_stop(lane);
+	hrtimer_cancel(&lane->timer);
+	irq_poll_disable(&lane->poller);
+	efa_rc_lane_free_chunks(lane);
+}
+
+void efa_rc_lane_free(struct efa_rc_lane *lane)
+{
+	xa_destroy(&lane->handles);
+	kvfree(lane->chunks);
+	kvfree(lane->receives);
+	kvfree(lane->slots);
+}

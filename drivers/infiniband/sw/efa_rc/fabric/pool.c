@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * A rail's hardware MRs.
+ *
+ * One is free, lent, doomed (lent, and waiting to be deregistered) or hollow
+ * (waiting to be allocated again). No one ever waits for a free one.
+ */
+
+#include <linux/random.h>
+#include <linux/slab.h>
+
+#include "internal.h"
+
+#define EFA_RC_RANGE		(EFA_RC_MAP_PAGES * PAGE_SIZE)
+#define EFA_RC_REFILL_RETRY	(5 * HZ)
+
+static struct efa_rc_rail *efa_rc_pool_rail(struct efa_rc_pool *pool)
+{
+	return container_of(pool, struct efa_rc_rail, pool);
+}
+
+/* Hardware keys repeat, so it is a range never used before that makes a stale access fault. */
+struct efa_rc_hw_map *efa_rc_pool_take(struct efa_rc_pool *pool)
+{
+	u64 base = efa_rc_pool_rail(pool)->address_base;
+	struct efa_rc_hw_map *hw;
+
+	guard(spinlock)(&pool->lock);
+
+	hw = list_first_entry_or_null(&pool->free, struct efa_rc_hw_map, node);
+	if (!hw)
+		return NULL;
+
+	list_del(&hw->node);
+	pool->lent++;
+	hw->range = base + ((pool->ranges_used++ * EFA_RC_RANGE) & (base / 2 - 1));
+	return hw;
+}
+
+void efa_rc_pool_return(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw)
+{
+	guard(spinlock_irqsave)(&pool->lock);
+
+	list_add_tail(&hw->node, hw->mr ? &pool->free : &pool->hollow);
+	if (!--pool->lent && !READ_ONCE(pool->size))
+		wake_up(&pool->returned);
+}
+
+void efa_rc_pool_doom(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw)
+{
+	guard(spinlock_irqsave)(&pool->lock);
+
+	list_add_tail(&hw->node, &pool->doomed);
+	mod_delayed_work(efa_rc_hw_wq, &pool->reaper, 0);
+}
+
+static struct efa_rc_hw_map *efa_rc_pool_pop(struct efa_rc_pool *pool, struct list_head *list)
+{
+	struct efa_rc_hw_map *hw;
+
+	guard(spinlock_irq)(&pool->lock);
+
+	hw = list_first_entry_or_null(list, struct efa_rc_hw_map, node);
+	if (hw)
+		list_del(&hw->node);
+	return hw;
+}
+
+/* Deregistration is the one thing known to stop a transfer in progress. */
+static void efa_rc_pool_reap(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw)
+{
+	struct efa_rc_channel *channel = hw->channel;
+	struct efa_rc_lane *lane = hw->lane;
+
+	WARN_ON_ONCE(ib_dereg_mr(hw->mr));
+	hw->mr = NULL;
+	hw->bound = false;
+
+	if (!channel) {
+		efa_rc_pool_return(pool, hw);
+		return;
+	}
+
+	guard(spinlock_irq)(&lane->lock);
+	efa_rc_map_finish(&hw->map);
+	efa_rc_channel_run(channel);
+}
+
+static bool efa_rc_pool_refill(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw)
+{
+	struct ib_mr *mr;
+
+	mr = ib_alloc_mr(efa_rc_pool_rail(pool)->pd, IB_MR_TYPE_MEM_REG, EFA_RC_MAP_PAGES);
+	hw->mr = IS_ERR(mr) ? NULL : mr;
+
+	guard(spinlock_irq)(&pool->lock);
+	list_add_tail(&hw->node, hw->mr ? &pool->free : &pool->hollow);
+	return hw->mr;
+}
+
+/* A flush waits for the doomed, so they come first. */
+static void efa_rc_pool_reaper(struct work_struct *work)
+{
+	struct efa_rc_pool *pool = container_of(work, struct efa_rc_pool, reaper.work);
+	struct efa_rc_hw_map *hw;
+
+	guard(efa_rc_noio)();
+
+	do {
+		while ((hw = efa_rc_pool_pop(pool, &pool->doomed)))
+			efa_rc_pool_reap(pool, hw);
+
+		hw = READ_ONCE(pool->size) ? efa_rc_pool_pop(pool, &pool->hollow) : NULL;
+	} while (hw && efa_rc_pool_refill(pool, hw));
+
+	if (hw)
+		queue_delayed_work(efa_rc_hw_wq, &pool->reaper, EFA_RC_REFILL_RETRY);
+}
+
+void efa_rc_pool_init(struct efa_rc_pool *pool)
+{
+	spin_lock_init(&pool->lock);
+	INIT_LIST_HEAD(&pool->free);
+	INIT_LIST_HEAD(&pool->doomed);
+	INIT_LIST_HEAD(&pool->hollow);
+	init_waitqueue_head(&pool->returned);
+	INIT_DELAYED_WORK(&pool->reaper, efa_rc_pool_reaper);
+	/* The adapter's last rail may have given out the same keys. */
+	pool->ranges_used = get_random_u64();
+}
+
+/* With fewer than @size, more is relayed. */
+void efa_rc_pool_fill(struct efa_rc_pool *pool, u32 size)
+{
+	while (pool->size < size) {
+		struct efa_rc_hw_map *hw = kvzalloc(sizeof(*hw), GFP_KERNEL);
+
+		if (!hw)
+			return;
+
+		sg_init_table(hw->map.sg, EFA_RC_MAP_PAGES);
+		pool->size++;
+		if (!efa_rc_pool_refill(pool, hw))
+			return;
+	}
+}
+
+/* The lanes are down, so whatever is lent is on its way back. */
+void efa_rc_pool_destroy(struct efa_rc_pool *pool)
+{
+	struct efa_rc_hw_map *hw, *next;
+
+	WRITE_ONCE(pool->size, 0);
+	spin_lock_irq(&pool->lock);
+	wait_event_lock_irq(pool->returned, !pool->lent, pool->lock);
+	spin_unlock_irq(&pool->lock);
+	cancel_delayed_work_sync(&pool->reaper);
+
+	list_splice_init(&pool->hollow, &pool->free);
+	list_for_each_entry_safe(hw, next, &pool->free, node) {
+		if (hw->mr)
+			ib_dereg_mr(hw->mr);
+		kvfree(hw);
+	}
+	INIT_LIST_HEAD(&pool->free);
+}

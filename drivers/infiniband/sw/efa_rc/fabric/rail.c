@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Taking an adapter's resources for a rail, and giving them back. */
+
+#include <linux/slab.h>
+#include <rdma/ib_cache.h>
+
+#include "internal.h"
+
+/* Applications and Lustre need most of the adapter's queue pairs, and of its MRs. */
+#define EFA_RC_QP_SHARE		4
+#define EFA_RC_MR_SHARE		2
+
+static void efa_rc_rail_release(struct kref *kref)
+{
+	struct efa_rc_rail *rail = container_of(kref, struct efa_rc_rail, kref);
+	u32 i;
+
+	for (i = 0; i < rail->nr_lanes; i++)
+		efa_rc_lane_free(&rail->lanes[i]);
+	/* A poll drops its lane's lock after it has said that it is done. */
+	kvfree_rcu(rail, rcu);
+}
+
+/* May sleep. */
+void efa_rc_rail_put(struct efa_rc_rail *rail)
+{
+	kref_put(&rail->kref, efa_rc_rail_release);
+}
+
+static struct efa_rc_rail *efa_rc_rail_alloc(struct ib_device *ibdev)
+{
+	u32 share = max(ibdev->attrs.max_qp / EFA_RC_QP_SHARE, 1);
+	u32 i, nr_lanes = min3(num_online_cpus(), share, EFA_RC_MAX_LANES);
+	struct efa_rc_rail *rail;
+
+	rail = kvzalloc(struct_size(rail, lanes, nr_lanes), GFP_KERNEL);
+	if (!rail)
+		return NULL;
+
+	rail->nr_lanes = nr_lanes;
+	rail->ibdev = ibdev;
+	kref_init(&rail->kref);
+	mutex_init(&rail->peers_lock);
+	INIT_LIST_HEAD(&rail->peers);
+	efa_rc_pool_init(&rail->pool);
+	for (i = 0; i < nr_lanes; i++)
+		efa_rc_lane_init(&rail->lanes[i], rail, i);
+	return rail;
+}
+
+static int efa_rc_rail_open(struct efa_rc_rail *rail)
+{
+	struct ib_port_attr port;
+	struct ib_pd *pd;
+	int err;
+
+	err = ib_query_port(rail->ibdev, 1, &port) ?: rdma_query_gid(rail->ibdev, 1, 0, &rail->gid);
+	if (err)
+		return err;
+
+	if (port.max_msg_sz < EFA_RC_MIN_PACKET)
+		return -EOPNOTSUPP;
+	rail->mtu = min_t(u32, port.max_msg_sz, EFA_RC_MAX_PACKET);
+
+	pd = ib_alloc_pd(rail->ibdev, 0);
+	if (IS_ERR(pd))
+		return PTR_ERR(pd);
+	rail->pd = pd;
+	return 0;
+}
+
+/* Fewer lanes will do, if applications hold the rest of the queue pairs. */
+static int efa_rc_rail_start_lanes(struct efa_rc_rail *rail)
+{
+	int err = 0;
+	u32 i;
+
+	for (i = 0; i < rail->nr_lanes && !err; i++)
+		err = efa_rc_lane_up(&rail->lanes[i]);
+	return err && i == 1 ? err : i - !!err;
+}
+
+struct efa_rc_rail *efa_rc_rail_up(struct ib_device *ibdev)
+{
+	struct efa_rc_rail *rail = efa_rc_rail_alloc(ibdev);
+	const char *verdict;
+	int ret;
+
+	if (!rail)
+		return ERR_PTR(-ENOMEM);
+
+	ret = efa_rc_rail_open(rail);
+	if (ret)
+		goto down;
+
+	verdict = efa_rc_selftest(rail);
+	if (rail->direct)
+		efa_rc_pool_fill(&rail->pool, min_t(u32, efa_rc_params.pool_mrs,
+						    ibdev->attrs.max_mr / EFA_RC_MR_SHARE));
+
+	ret = efa_rc_rail_start_lanes(rail);
+	if (ret < 0)
+		goto down;
+
+	pr_info("%s: %d lanes, %u MRs; %s\n", dev_name(&ibdev->dev), ret, rail->pool.size, verdict);
+	return rail;
+
+down:
+	efa_rc_rail_down(rail);
+	return ERR_PTR(ret);
+}
+
+/* Waits for the adapter alone, never for a consumer. Puts the first reference. */
+void efa_rc_rail_down(struct efa_rc_rail *rail)
+{
+	u32 i;
+
+	for (i = 0; i < rail->nr_lanes; i++)
+		efa_rc_lane_down(&rail->lanes[i]);
+	efa_rc_pool_destroy(&rail->pool);
+	efa_rc_beacon_destroy(rail);
+	efa_rc_peers_down(rail);
+	if (rail->pd)
+		ib_dealloc_pd(rail->pd);
+	efa_rc_rail_put(rail);
+}
+
+/* The lane for a completion vector, or the next that is live. The caller checks under its lock. */
+struct efa_rc_lane *efa_rc_rail_lane(struct efa_rc_rail *rail, u32 hint)
+{
+	u32 i;
+
+	for (i = 0; i < rail->nr_lanes; i++) {
+		struct efa_rc_lane *lane = &rail->lanes[(hint + i) % rail->nr_lanes];
+
+		if (READ_ONCE(lane->live))
+			return lane;
+	}
+	return rail->lanes;
+}
+
+/* Return: 0, or -ENODEV if no lane is live. */
+int efa_rc_rail_describe(struct efa_rc_rail *rail, struct efa_rc_msg_site *site)
+{
+	struct efa_rc_lane *lane = efa_rc_rail_lane(rail, 0);
+
+	guard(spinlock_irq)(&lane->lock);
+
+	if (!lane->live)
+		return -ENODEV;
+
+	memcpy(site->gid, rail->gid.raw, sizeof(site->gid));
+	site->address.qpn = cpu_to_le32(lane->srd.qp->qp_num);
+	site->address.qkey = cpu_to_le32(lane->srd.qkey);
+	if (rail->direct && !READ_ONCE(efa_rc_params.force_relayed)) {
+		site->direct = rail->direct;
+		site->beacon_key = cpu_to_le32(rail->beacon_mr->rkey);
+		site->beacon_addr = cpu_to_le64(rail->beacon_mr->iova);
+	}
+	return 0;
+}

@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Sharing a lane's send queue among its connections and their peers. */
+
+#include "internal.h"
+
+/* The share of the slots that is kept for bindings, and again for credits. */
+#define EFA_RC_RESERVE_DIVISOR	8
+#define EFA_RC_TURNS_AT_ONCE	16
+
+/* A peer gets at most half of what others have left, so dead ones never take it all. */
+enum efa_rc_room efa_rc_lane_room(const struct efa_rc_lane *lane, const struct efa_rc_peer *peer)
+{
+	u32 reserve = lane->depth / EFA_RC_RESERVE_DIVISOR;
+	u32 held;
+
+	if (!lane->live || !peer)
+		return EFA_RC_ROOM_NONE;
+
+	held = peer->slots[lane->index];
+	if (held + 2 * reserve < lane->nr_free)
+		return EFA_RC_ROOM_DATA;
+	return held + reserve < lane->nr_free ? EFA_RC_ROOM_CONTROL : EFA_RC_ROOM_NONE;
+}
+
+/* Something has happened to the connection, so give it a turn in the next run. */
+void efa_rc_lane_wake(struct efa_rc_channel *channel)
+{
+	list_move_tail(&channel->turn_node, &channel->lane->ready);
+}
+
+static void efa_rc_give_turns(struct efa_rc_lane *lane, struct efa_rc_channel *channel)
+{
+	int turns = EFA_RC_TURNS_AT_ONCE;
+	enum efa_rc_turn turn;
+
+	do {
+		turn = efa_rc_conn_turn(&channel->conn, efa_rc_lane_room(lane, channel->peer));
+	} while (turn == EFA_RC_TURN_MORE && --turns);
+
+	if (turn == EFA_RC_TURN_IDLE)
+		list_del_init(&channel->turn_node);
+	else
+		list_move_tail(&channel->turn_node,
+			       turn == EFA_RC_TURN_MORE ? &lane->ready : &lane->stalled);
+	efa_rc_channel_notice(channel);
+}
+
+/* Do all that can be done now. The number of slots bounds it. */
+void efa_rc_lane_run(struct efa_rc_lane *lane)
+{
+	lockdep_assert_held(&lane->lock);
+
+	do {
+		if (unlikely(!list_empty(&lane->probes)))
+			efa_rc_probes_start(lane);
+		while (!list_empty(&lane->ready))
+			efa_rc_give_turns(lane, list_first_entry(&lane->ready,
+								 struct efa_rc_channel, turn_node));
+		if (!list_empty(&lane->bindings))
+			efa_rc_bindings_start(lane);
+		efa_rc_slots_post(lane);
+	} while (unlikely(!list_empty(&lane->ready)));
+}

@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Learning which direct operations an adapter has, by trying them on itself.
+ * No capability announces fast registration, and a failure may cost the queue
+ * pair, so this uses one of its own.
+ */
+
+#include <linux/delay.h>
+#include <linux/dma-mapping.h>
+
+#include "internal.h"
+
+#define EFA_RC_TEST_DEPTH	4
+#define EFA_RC_TEST_TIMEOUT	(2 * HZ)
+#define EFA_RC_TEST_POLL_US	100
+#define EFA_RC_TEST_IMM		0x01020304
+
+/* Hardware addresses start at the first of these that works, and go up by half as much. */
+static const u64 efa_rc_address_bases[] = { BIT_ULL(63), BIT_ULL(47) };
+
+struct efa_rc_test {
+	struct efa_rc_rail *rail;
+	struct efa_rc_srd srd;
+	struct efa_rc_peer *self;
+	/* What the beacon is copied to. */
+	struct efa_rc_buffer page;
+	struct ib_mr *mr;
+	__be32 imm;
+};
+
+/* Return: 0, -EACCES if the responder refused a key, or another error. */
+static int efa_rc_test_run(struct efa_rc_test *test, const struct ib_send_wr *wr, int completions)
+{
+	unsigned long deadline = jiffies + EFA_RC_TEST_TIMEOUT;
+	int err = ib_post_send(test->srd.qp, wr, NULL);
+	struct ib_wc wc;
+
+	while (!err && completions) {
+		bool late = time_is_before_jiffies(deadline);
+
+		if (ib_poll_cq(test->srd.cq, 1, &wc) != 1) {
+			if (late)
+				return -ETIMEDOUT;
+			fsleep(EFA_RC_TEST_POLL_US);
+		} else if (wc.status != IB_WC_SUCCESS) {
+			err = wc.status == IB_WC_REM_ACCESS_ERR ? -EACCES : -EIO;
+		} else {
+			if (wc.opcode == IB_WC_RECV_RDMA_WITH_IMM)
+				test->imm = wc.ex.imm_data;
+			completions--;
+		}
+	}
+	return err;
+}
+
+static int efa_rc_test_register(struct efa_rc_test *test, struct ib_mr *mr,
+				const struct efa_rc_buffer *page, u64 addr, int access)
+{
+	struct ib_reg_wr wr = { .wr.opcode = IB_WR_REG_MR, .mr = mr, .access = access };
+	struct scatterlist sg;
+
+	sg_init_table(&sg, 1);
+	sg_dma_address(&sg) = page->dma;
+	sg_dma_len(&sg) = PAGE_SIZE;
+	if (ib_map_mr_sg(mr, &sg, 1, NULL, PAGE_SIZE) != 1)
+		return -EINVAL;
+
+	efa_inc_fast_reg_key_gen(mr);
+	mr->iova = addr;
+	wr.key = mr->rkey;
+	return efa_rc_test_run(test, &wr.wr, 1);
+}
+
+static int efa_rc_test_invalidate(struct efa_rc_test *test)
+{
+	struct ib_send_wr wr = { .opcode = IB_WR_LOCAL_INV, .ex.invalidate_rkey = test->mr->rkey };
+
+	return efa_rc_test_run(test, &wr, 1);
+}
+
+/* Copy the beacon to the page, by either operation, with the remote address off by @skew. */
+static int efa_rc_test_copy(struct efa_rc_test *test, enum ib_wr_opcode opcode, u64 skew)
+{
+	bool read = opcode == IB_WR_RDMA_READ;
+	struct ib_mr *local = read ? test->mr : test->rail->beacon_mr;
+	struct ib_mr *remote = read ? test->rail->beacon_mr : test->mr;
+	struct ib_sge sge = { local->iova, EFA_RC_BEACON_BYTES, local->lkey };
+	struct ib_srd_rdma_wr wr = {
+		.wr = {
+			.wr = { .opcode = opcode, .sg_list = &sge, .num_sge = 1 },
+			.ah = test->self->ah,
+			.remote_qpn = test->srd.qp->qp_num,
+			.remote_qkey = test->srd.qkey,
+		},
+		.remote_addr = remote->iova + skew,
+		.rkey = remote->rkey,
+	};
+	int err;
+
+	wr.wr.wr.ex.imm_data = cpu_to_be32(EFA_RC_TEST_IMM);
+	memset(test->page.cpu, 0, EFA_RC_BEACON_BYTES);
+	err = efa_rc_test_run(test, &wr.wr.wr, read ? 1 : 2);
+	if (!err && memcmp(test->page.cpu, test->rail->beacon.cpu, EFA_RC_BEACON_BYTES))
+		return -EIO;
+	return err;
+}
+
+static int efa_rc_test_write(struct efa_rc_test *test)
+{
+	struct efa_rc_rail *rail = test->rail;
+	struct ib_sge sge = {
+		rail->beacon.dma + EFA_RC_BEACON_SINK, EFA_RC_BEACON_BYTES, rail->pd->local_dma_lkey
+	};
+	struct ib_recv_wr receive = { .sg_list = &sge, .num_sge = 1 };
+	int err;
+
+	err = efa_rc_test_register(test, test->mr, &test->page, test->mr->iova + PAGE_SIZE,
+				   IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE) ?:
+	      ib_post_recv(test->srd.qp, &receive, NULL) ?:
+	      efa_rc_test_copy(test, IB_WR_RDMA_WRITE_WITH_IMM, 0);
+	return err ?: test->imm == cpu_to_be32(EFA_RC_TEST_IMM) ? 0 : -EIO;
+}
+
+static const char *efa_rc_test_operations(struct efa_rc_test *test)
+{
+	struct efa_rc_rail *rail = test->rail;
+	/* Above the pool's ranges. */
+	u64 addr = rail->address_base + rail->address_base / 2;
+
+	if (efa_rc_test_register(test, test->mr, &test->page, addr, IB_ACCESS_LOCAL_WRITE))
+		return "relayed only, as fast registration fails";
+	if (efa_rc_test_register(test, rail->beacon_mr, &rail->beacon, addr + SZ_1G,
+				 IB_ACCESS_REMOTE_READ) ||
+	    efa_rc_test_copy(test, IB_WR_RDMA_READ, 0))
+		return "relayed only, as the adapter cannot READ";
+	if (efa_rc_test_copy(test, IB_WR_RDMA_READ, SZ_1G) != -EACCES ||
+	    efa_rc_test_copy(test, IB_WR_RDMA_READ, 0))
+		return "relayed only, as a stale key does not fail cleanly";
+	if (efa_rc_test_invalidate(test))
+		return "relayed only, as invalidation fails";
+
+	rail->direct = EFA_RC_DIRECT_READ;
+	if (efa_rc_test_write(test))
+		return "direct READ, relayed WRITE";
+
+	rail->direct |= EFA_RC_DIRECT_WRITE;
+	return "direct READ and WRITE";
+}
+
+static struct ib_mr *efa_rc_test_alloc_mr(struct efa_rc_rail *rail)
+{
+	struct ib_mr *mr = ib_alloc_mr(rail->pd, IB_MR_TYPE_MEM_REG, EFA_RC_MAP_PAGES);
+
+	return IS_ERR(mr) ? NULL : mr;
+}
+
+static void efa_rc_test_free_mr(struct ib_mr **mr)
+{
+	if (*mr)
+		ib_dereg_mr(*mr);
+	*mr = NULL;
+}
+
+static const char *efa_rc_test_round(struct efa_rc_test *test)
+{
+	struct efa_rc_rail *rail = test->rail;
+	const char *verdict;
+
+	test->mr = efa_rc_test_alloc_mr(rail);
+	rail->beacon_mr = efa_rc_test_alloc_mr(rail);
+	if (!test->mr || !rail->beacon_mr) {
+		verdict = "relayed only, as there is no fast registration";
+	} else if (efa_rc_srd_create(&test->srd, rail->pd, EFA_RC_TEST_DEPTH, 0, NULL, NULL)) {
+		verdict = "relayed only, as there is no queue pair for the self-test";
+	} else {
+		verdict = efa_rc_test_operations(test);
+		efa_rc_srd_destroy(&test->srd);
+	}
+
+	efa_rc_test_free_mr(&test->mr);
+	if (!rail->direct)
+		efa_rc_test_free_mr(&rail->beacon_mr);
+	return verdict;
+}
+
+/* Set @rail's direct, address_base and beacon. Return: the result, in words. */
+const char *efa_rc_selftest(struct efa_rc_rail *rail)
+{
+	const char *verdict = "relayed only, as the self-test cannot be set up";
+	struct device *dev = rail->ibdev->dma_device;
+	struct efa_rc_test test = { .rail = rail };
+	int i;
+
+	rail->beacon.cpu = dma_alloc_coherent(dev, PAGE_SIZE, &rail->beacon.dma, GFP_KERNEL);
+	test.page.cpu = dma_alloc_coherent(dev, PAGE_SIZE, &test.page.dma, GFP_KERNEL);
+	test.self = efa_rc_peer_get(rail, rail->gid.raw);
+
+	if (rail->beacon.cpu && test.page.cpu && !IS_ERR(test.self)) {
+		memset(rail->beacon.cpu, 0xef, EFA_RC_BEACON_BYTES);
+		for (i = 0; i < ARRAY_SIZE(efa_rc_address_bases) && !rail->direct; i++) {
+			rail->address_base = efa_rc_address_bases[i];
+			verdict = efa_rc_test_round(&test);
+		}
+	}
+
+	if (!IS_ERR(test.self))
+		efa_rc_peer_put(test.self);
+	if (test.page.cpu)
+		dma_free_coherent(dev, PAGE_SIZE, test.page.cpu, test.page.dma);
+	return verdict;
+}
+
+void efa_rc_beacon_destroy(struct efa_rc_rail *rail)
+{
+	efa_rc_test_free_mr(&rail->beacon_mr);
+	if (rail->beacon.cpu)
+		dma_free_coherent(rail->ibdev->dma_device, PAGE_SIZE, rail->beacon.cpu,
+				  rail->beacon.dma);
+}

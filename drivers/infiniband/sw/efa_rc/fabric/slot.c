@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A lane's send queue: handing requests to the adapter, and their results back. */
+
+#include "internal.h"
+
+static void efa_rc_slot_chain(struct efa_rc_lane *lane, struct efa_rc_slot *slot)
+{
+	slot->wr.next = NULL;
+	*lane->chain_end = &slot->wr;
+	lane->chain_end = &slot->wr.next;
+}
+
+/* Take the next slot, which the caller knows to be there, and fills in. */
+struct efa_rc_slot *efa_rc_slot_take(struct efa_rc_lane *lane, enum efa_rc_job job,
+				     enum ib_wr_opcode opcode)
+{
+	struct efa_rc_slot *slot = efa_rc_next_slot(lane);
+
+	list_del_init(&slot->node);
+	lane->nr_free--;
+
+	slot->job = job;
+	slot->since = jiffies;
+	slot->wr.opcode = opcode;
+	slot->wr.num_sge = job != EFA_RC_JOB_BINDING;
+	efa_rc_slot_chain(lane, slot);
+	return slot;
+}
+
+void efa_rc_slot_address(struct efa_rc_lane *lane, struct efa_rc_slot *slot,
+			 struct efa_rc_peer *peer, u32 qpn, u32 qkey)
+{
+	slot->peer = peer;
+	peer->slots[lane->index]++;
+
+	slot->send.ah = peer->ah;
+	slot->send.remote_qpn = qpn;
+	slot->send.remote_qkey = qkey;
+}
+
+static void efa_rc_slot_free(struct efa_rc_lane *lane, struct efa_rc_slot *slot)
+{
+	if (slot->peer)
+		slot->peer->slots[lane->index]--;
+	slot->peer = NULL;
+	slot->channel = NULL;
+	slot->job = EFA_RC_JOB_NONE;
+
+	/* Last in, first out: its buffer is still in the cache. */
+	list_move(&slot->node, &lane->free_slots);
+	lane->nr_free++;
+	list_splice_init(&lane->stalled, &lane->ready);
+}
+
+/* What an RC consumer would have been told by an RC adapter. */
+static enum ib_wc_status efa_rc_consumer_status(enum ib_wc_status status)
+{
+	switch (status) {
+	case IB_WC_RESP_TIMEOUT_ERR:
+	case IB_WC_REM_ABORT_ERR:
+	case IB_WC_REM_INV_RD_REQ_ERR:
+		return IB_WC_RETRY_EXC_ERR;
+	default:
+		return status;
+	}
+}
+
+static void efa_rc_slot_report(struct efa_rc_slot *slot, enum ib_wc_status status, u32 vendor_err)
+{
+	switch (slot->job) {
+	case EFA_RC_JOB_PACKET:
+		efa_rc_conn_acked(&slot->channel->conn, &slot->packet,
+				  efa_rc_consumer_status(status), vendor_err);
+		efa_rc_lane_wake(slot->channel);
+		break;
+	case EFA_RC_JOB_OPERATION:
+		efa_rc_direct_done(&slot->hw->map, efa_rc_consumer_status(status), vendor_err);
+		efa_rc_lane_wake(slot->channel);
+		break;
+	case EFA_RC_JOB_BINDING:
+		efa_rc_binding_done(slot->hw, status == IB_WC_SUCCESS);
+		break;
+	case EFA_RC_JOB_PROBE:
+		efa_rc_probe_done(slot->probe, status);
+		break;
+	default:
+		break;
+	}
+}
+
+static bool efa_rc_slot_wanted(const struct efa_rc_slot *slot)
+{
+	return slot->channel ? !efa_rc_conn_failed(&slot->channel->conn) :
+			       slot->job == EFA_RC_JOB_PROBE;
+}
+
+void efa_rc_slot_complete(struct efa_rc_lane *lane, struct efa_rc_slot *slot,
+			  enum ib_wc_status status, u32 vendor_err)
+{
+	/* It was not delivered, so it can go again. The watchdog keeps its deadline. */
+	if (unlikely(status == IB_WC_RNR_RETRY_EXC_ERR) && efa_rc_slot_wanted(slot)) {
+		list_add_tail(&slot->node, &lane->retries);
+		return;
+	}
+
+	efa_rc_slot_report(slot, status, vendor_err);
+	efa_rc_slot_free(lane, slot);
+}
+
+/*
+ * Report a failure now, and leave the slot to the adapter. Not for a binding,
+ * whose MR cannot be deregistered under it.
+ */
+void efa_rc_slot_abandon(struct efa_rc_slot *slot, enum ib_wc_status status)
+{
+	efa_rc_slot_report(slot, status, 0);
+	slot->job = EFA_RC_JOB_ORPHAN;
+	slot->channel = NULL;
+}
+
+void efa_rc_slots_retry(struct efa_rc_lane *lane)
+{
+	struct efa_rc_slot *slot, *next;
+
+	list_for_each_entry_safe(slot, next, &lane->retries, node) {
+		list_del_init(&slot->node);
+		if (efa_rc_slot_wanted(slot)) {
+			efa_rc_count(&efa_rc_lane_stats, EFA_RC_STAT_RETRIES, 1);
+			efa_rc_slot_chain(lane, slot);
+		} else {
+			efa_rc_slot_complete(lane, slot, IB_WC_WR_FLUSH_ERR, 0);
+		}
+	}
+}
+
+/* One post for the whole chain, so that its requests share doorbells. */
+void efa_rc_slots_post(struct efa_rc_lane *lane)
+{
+	const struct ib_send_wr *chain = lane->chain;
+	const struct ib_send_wr *refused;
+
+	if (!chain)
+		return;
+
+	lane->chain = NULL;
+	lane->chain_end = &lane->chain;
+	efa_rc_poll_soon(lane);
+	if (likely(!ib_post_send(lane->srd.qp, chain, &refused)))
+		return;
+
+	efa_rc_lane_suspect(lane);
+	for (; refused; refused = refused->next)
+		efa_rc_slot_complete(lane, &lane->slots[refused->wr_id], IB_WC_LOC_QP_OP_ERR, 0);
+}

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Adding a link to an interface, and removing it. */
+
+#include <linux/etherdevice.h>
+#include <linux/if_arp.h>
+#include <linux/if_vlan.h>
+#include <linux/module.h>
+#include <rdma/rdma_netlink.h>
+
+#include "cm/cm.h"
+#include "link.h"
+
+/* In place of the ff:fe of an EUI-64, which siw and rxe would make from the same address. */
+#define EFA_RC_GUID_FILLER	0xefac
+
+/* Makes the check for a link on the interface, and the adding of one, a single step. */
+static DEFINE_MUTEX(efa_rc_newlink_lock);
+
+static void efa_rc_link_dealloc(struct ib_device *ibdev)
+{
+	struct efa_rc_link *link = to_efa_rc_link(ibdev);
+
+	efa_rc_port_unuse();
+	efa_rc_adapters_unuse();
+
+	WARN_ON(!xa_empty(&link->qps));
+	xa_destroy(&link->qps);
+	efa_rc_keys_destroy(&link->keys);
+	free_percpu(link->stats);
+}
+
+static const struct ib_device_ops efa_rc_link_ops = {
+	.owner = THIS_MODULE,
+	.driver_id = EFA_RC_DRIVER_ID,
+	.dealloc_driver = efa_rc_link_dealloc,
+
+	.iw_create_listen = efa_rc_create_listen,
+	.iw_destroy_listen = efa_rc_destroy_listen,
+	.iw_connect = efa_rc_connect,
+	.iw_accept = efa_rc_accept,
+	.iw_reject = efa_rc_reject,
+};
+
+static void efa_rc_link_init(struct efa_rc_link *link, struct net_device *netdev)
+{
+	struct ib_device *ibdev = &link->ibdev;
+	u64 mac = ether_addr_to_u64(netdev->dev_addr);
+
+	/* rdma_cm finds an RNIC by this GID. */
+	memcpy(link->gid.raw, netdev->dev_addr, ETH_ALEN);
+	efa_rc_keys_init(&link->keys);
+	xa_init_flags(&link->qps, XA_FLAGS_ALLOC1);
+
+	ibdev->node_type = RDMA_NODE_RNIC;
+	ibdev->node_guid = cpu_to_be64((mac >> 24) << 40 | (u64)EFA_RC_GUID_FILLER << 24 |
+				       (mac & GENMASK(23, 0)));
+	strscpy(ibdev->node_desc, "RC over EFA");
+	ibdev->phys_port_cnt = 1;
+	ibdev->num_comp_vectors = min(num_online_cpus(), EFA_RC_MAX_LANES);
+	ibdev->local_dma_lkey = EFA_RC_DMA_LKEY;
+	strscpy(ibdev->iw_ifname, netdev->name);
+	ibdev->iw_driver_flags = IW_F_NO_PORT_MAP;
+
+	ib_set_device_ops(ibdev, &efa_rc_link_ops);
+	ib_set_device_ops(ibdev, &efa_rc_query_ops);
+	ib_set_device_ops(ibdev, &efa_rc_memory_ops);
+	ib_set_device_ops(ibdev, &efa_rc_queue_ops);
+}
+
+static int efa_rc_check_netdev(struct net_device *netdev)
+{
+	struct ib_device *other;
+
+	if (netdev->type != ARPHRD_ETHER || is_vlan_dev(netdev) ||
+	    !net_eq(dev_net(netdev), &init_net)) {
+		pr_err("%s: a link needs an Ethernet interface, not a VLAN, in the first network namespace\n",
+		       netdev->name);
+		return -EINVAL;
+	}
+
+	/* rdma_cm would only ever choose the first. */
+	other = ib_device_get_by_netdev(netdev, RDMA_DRIVER_UNKNOWN);
+	if (!other)
+		return 0;
+
+	pr_err("%s already has the RDMA link %s\n", netdev->name, dev_name(&other->dev));
+	ib_device_put(other);
+	return -EEXIST;
+}
+
+static int efa_rc_newlink(const char *name, struct net_device *netdev)
+{
+	struct efa_rc_link *link;
+	int err;
+
+	guard(mutex)(&efa_rc_newlink_lock);
+
+	err = efa_rc_check_netdev(netdev) ?: efa_rc_port_use();
+	if (err)
+		return err;
+
+	link = ib_alloc_device(efa_rc_link, ibdev);
+	if (!link) {
+		efa_rc_port_unuse();
+		return -ENOMEM;
+	}
+
+	/* From here, freeing the device undoes everything. */
+	efa_rc_adapters_use();
+	efa_rc_link_init(link, netdev);
+	link->stats = alloc_percpu(struct efa_rc_stats);
+	err = link->stats ? ib_device_set_netdev(&link->ibdev, netdev, 1) : -ENOMEM;
+	err = err ?: ib_register_device(&link->ibdev, name, NULL);
+	if (err)
+		ib_dealloc_device(&link->ibdev);
+	return err;
+}
+
+static struct rdma_link_ops efa_rc_rdma_link = {
+	.type = "efa_rc",
+	.newlink = efa_rc_newlink,
+};
+
+static int efa_rc_netdev_event(struct notifier_block *block, unsigned long event, void *info)
+{
+	struct ib_device *ibdev;
+
+	if (event != NETDEV_UNREGISTER)
+		return NOTIFY_DONE;
+
+	ibdev = ib_device_get_by_netdev(netdev_notifier_info_to_dev(info), EFA_RC_DRIVER_ID);
+	if (!ibdev)
+		return NOTIFY_DONE;
+
+	ib_unregister_device_queued(ibdev);
+	ib_device_put(ibdev);
+	return NOTIFY_OK;
+}
+
+static struct notifier_block efa_rc_netdev_notifier = {
+	.notifier_call = efa_rc_netdev_event,
+};
+
+int efa_rc_links_init(void)
+{
+	int err = register_netdevice_notifier(&efa_rc_netdev_notifier);
+
+	if (!err)
+		rdma_link_register(&efa_rc_rdma_link);
+	return err;
+}
+
+void efa_rc_links_exit(void)
+{
+	rdma_link_unregister(&efa_rc_rdma_link);
+	ib_unregister_driver(EFA_RC_DRIVER_ID);
+	unregister_netdevice_notifier(&efa_rc_netdev_notifier);
+}

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* A link: the RC device that consumers see, and its verbs. */
+#ifndef EFA_RC_LINK_H
+#define EFA_RC_LINK_H
+
+#include "fabric/fabric.h"
+
+/* Far from the ids that the kernel assigns, so no user-space provider claims a link. */
+#define EFA_RC_DRIVER_ID	((enum rdma_driver_id)0xefac)
+
+#define EFA_RC_MAX_QP		BIT(20)
+#define EFA_RC_MAX_WR		SZ_32K
+#define EFA_RC_MAX_SGE		16
+#define EFA_RC_MAX_CQE		SZ_4M
+
+struct efa_rc_link {
+	struct ib_device ibdev;
+	union ib_gid gid;
+	struct efa_rc_keys keys;
+	struct efa_rc_stats __percpu *stats;
+	/* Each queue pair's proxy, by number. */
+	struct xarray qps;
+	u32 next_qpn;
+};
+
+struct efa_rc_pd {
+	struct ib_pd ibpd;
+};
+
+struct efa_rc_qp {
+	struct ib_qp ibqp;
+	struct efa_rc_channel *channel;
+	struct ib_qp_cap cap;
+	/* The state that was asked for, until the connection starts or fails. */
+	enum ib_qp_state state;
+};
+
+static inline struct efa_rc_link *to_efa_rc_link(struct ib_device *ibdev)
+{
+	return container_of(ibdev, struct efa_rc_link, ibdev);
+}
+
+/* link.c */
+int efa_rc_links_init(void);
+void efa_rc_links_exit(void);
+
+/* Each file's share of a link's operations. */
+extern const struct ib_device_ops efa_rc_query_ops;
+extern const struct ib_device_ops efa_rc_memory_ops;
+extern const struct ib_device_ops efa_rc_queue_ops;
+
+/* qp.c */
+struct efa_rc_channel *efa_rc_qp_channel(struct ib_device *ibdev, u32 qpn);
+
+#endif /* EFA_RC_LINK_H */

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The module and its parameters. */
+
+#include <linux/module.h>
+#include <rdma/rdma_netlink.h>
+
+#include "link.h"
+
+#define EFA_RC_MAX_POOL_MRS	SZ_64K
+
+struct efa_rc_params efa_rc_params = {
+	.port = 0xefa,
+	.direct_threshold = SZ_32K,
+	.pool_mrs = 512,
+};
+
+struct workqueue_struct *efa_rc_conn_wq;
+struct workqueue_struct *efa_rc_hw_wq;
+DEFINE_PER_CPU(struct efa_rc_stats, efa_rc_lane_stats);
+
+#define EFA_RC_UINT_PARAM(name, low, high, mode, help)					\
+	static int efa_rc_set_##name(const char *text, const struct kernel_param *kp)	\
+	{										\
+		return param_set_uint_minmax(text, kp, low, high);			\
+	}										\
+	module_param_call(name, efa_rc_set_##name, param_get_uint,			\
+			  &efa_rc_params.name, mode);					\
+	MODULE_PARM_DESC(name, help)
+
+EFA_RC_UINT_PARAM(port, 1, U16_MAX, 0444,
+		  "TCP port of the handshake, the same on every host (default 3834)");
+EFA_RC_UINT_PARAM(direct_threshold, 1, EFA_RC_MAX_MESSAGE, 0644,
+		  "New connections relay transfers shorter than this many bytes (default 32768)");
+EFA_RC_UINT_PARAM(pool_mrs, 2, EFA_RC_MAX_POOL_MRS, 0444,
+		  "Hardware MRs to take from each adapter, at most half of its own (default 512)");
+
+module_param_named(force_relayed, efa_rc_params.force_relayed, bool, 0644);
+MODULE_PARM_DESC(force_relayed, "New connections use no hardware READ or WRITE (default N)");
+
+static int __init efa_rc_init(void)
+{
+	int err = -ENOMEM;
+
+	efa_rc_hw_wq = alloc_workqueue("efa_rc_hw", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
+	if (!efa_rc_hw_wq)
+		return err;
+
+	efa_rc_conn_wq = alloc_workqueue("efa_rc_conn", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
+	if (!efa_rc_conn_wq)
+		goto destroy_hw_wq;
+
+	err = efa_rc_adapters_init();
+	if (err)
+		goto destroy_conn_wq;
+
+	err = efa_rc_links_init();
+	if (err)
+		goto exit_adapters;
+
+	return 0;
+
+exit_adapters:
+	efa_rc_adapters_exit();
+destroy_conn_wq:
+	destroy_workqueue(efa_rc_conn_wq);
+destroy_hw_wq:
+	destroy_workqueue(efa_rc_hw_wq);
+	return err;
+}
+
+static void __exit efa_rc_exit(void)
+{
+	efa_rc_links_exit();
+	efa_rc_adapters_exit();
+	destroy_workqueue(efa_rc_conn_wq);
+	destroy_workqueue(efa_rc_hw_wq);
+	/* A softirq may still be on its way out of our code. */
+	synchronize_rcu();
+}
+
+module_init(efa_rc_init);
+module_exit(efa_rc_exit);
+
+MODULE_DESCRIPTION("Reliable connections over the Elastic Fabric Adapter");
+MODULE_LICENSE("Dual BSD/GPL");
+MODULE_ALIAS_RDMA_LINK("efa_rc");

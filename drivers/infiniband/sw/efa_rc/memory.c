@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The verbs for PDs and MRs, which own no hardware. */
+
+#include <linux/slab.h>
+
+#include "link.h"
+
+static int efa_rc_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
+{
+	return 0;
+}
+
+static int efa_rc_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
+{
+	return 0;
+}
+
+static struct ib_mr *efa_rc_get_dma_mr(struct ib_pd *ibpd, int access)
+{
+	struct ib_mr *ibmr;
+
+	/* A peer never gets a key to all of memory. */
+	if (access & ~(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_OPTIONAL))
+		return ERR_PTR(-EOPNOTSUPP);
+
+	ibmr = kzalloc(sizeof(*ibmr), GFP_KERNEL);
+	if (!ibmr)
+		return ERR_PTR(-ENOMEM);
+
+	ibmr->lkey = EFA_RC_DMA_LKEY;
+	return ibmr;
+}
+
+/* rdma_cm passes over a device without this verb. No user space can call it. */
+static struct ib_mr *efa_rc_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
+					int access, struct ib_udata *udata)
+{
+	return ERR_PTR(-EOPNOTSUPP);
+}
+
+static struct ib_mr *efa_rc_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_pages)
+{
+	struct efa_rc_domain domain = { &to_efa_rc_link(ibpd->device)->keys, ibpd };
+	struct efa_rc_mr *mr;
+
+	if (type != IB_MR_TYPE_MEM_REG)
+		return ERR_PTR(-EOPNOTSUPP);
+
+	guard(efa_rc_noio)();
+	mr = efa_rc_mr_create(&domain, max_pages);
+	return IS_ERR(mr) ? ERR_CAST(mr) : &mr->ibmr;
+}
+
+static int efa_rc_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents,
+			    unsigned int *sg_offset)
+{
+	if (ibmr->lkey == EFA_RC_DMA_LKEY)
+		return -EINVAL;
+	return efa_rc_mr_stage(to_efa_rc_mr(ibmr), sg, nents, sg_offset);
+}
+
+/* The MR may be valid, and in use through any queue pair. Its pages are freed next. */
+static int efa_rc_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
+{
+	struct efa_rc_mr *mr = to_efa_rc_mr(ibmr);
+
+	if (ibmr->lkey == EFA_RC_DMA_LKEY) {
+		kfree(ibmr);
+		return 0;
+	}
+
+	efa_rc_mr_retire(mr);
+	efa_rc_recall(mr);
+	efa_rc_mr_put(mr);
+	return 0;
+}
+
+const struct ib_device_ops efa_rc_memory_ops = {
+	.alloc_pd = efa_rc_alloc_pd,
+	.dealloc_pd = efa_rc_dealloc_pd,
+	INIT_RDMA_OBJ_SIZE(ib_pd, efa_rc_pd, ibpd),
+
+	.get_dma_mr = efa_rc_get_dma_mr,
+	.reg_user_mr = efa_rc_reg_user_mr,
+	.alloc_mr = efa_rc_alloc_mr,
+	.map_mr_sg = efa_rc_map_mr_sg,
+	.dereg_mr = efa_rc_dereg_mr,
+};

@@ -1,0 +1,324 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A connection's life: set-up, turns, completion in order, failure and flush. */
+
+#include <linux/vmalloc.h>
+
+#include "internal.h"
+
+/* Consumers leave out their drain markers, and SMB Direct its registrations too. */
+#define EFA_RC_DRAIN_SLACK	2
+#define EFA_RC_MAX_SEND_SLACK	128U
+
+static void efa_rc_conn_init_lists(struct efa_rc_conn *conn)
+{
+	INIT_LIST_HEAD(&conn->sq.posted);
+	INIT_LIST_HEAD(&conn->sq.prepared);
+	INIT_LIST_HEAD(&conn->sq.sent);
+	INIT_LIST_HEAD(&conn->rq.posted);
+	INIT_LIST_HEAD(&conn->rq.filled);
+	INIT_LIST_HEAD(&conn->tx.flights);
+	INIT_LIST_HEAD(&conn->reads.active);
+	INIT_LIST_HEAD(&conn->reads.free);
+	INIT_LIST_HEAD(&conn->maps.all);
+	INIT_LIST_HEAD(&conn->maps.planned);
+	INIT_LIST_HEAD(&conn->maps.running);
+}
+
+/* Reserve all the memory that the zeroed @conn will ever need. */
+int efa_rc_conn_init(struct efa_rc_conn *conn, struct ib_qp *ibqp,
+		     const struct ib_qp_init_attr *attr, const struct efa_rc_domain *domain,
+		     struct efa_rc_stats __percpu *stats)
+{
+	const struct ib_qp_cap *cap = &attr->cap;
+	u32 slack = min(DIV_ROUND_UP(cap->max_send_wr, 2), EFA_RC_MAX_SEND_SLACK);
+	int err = -ENOMEM;
+
+	conn->domain = *domain;
+	conn->stats = stats;
+	conn->sq.signal_all = attr->sq_sig_type == IB_SIGNAL_ALL_WR;
+	efa_rc_conn_init_lists(conn);
+
+	conn->tables = kvzalloc(sizeof(*conn->tables), GFP_KERNEL);
+	/* A packet that starts in the last cell runs on past it, and stays in one piece. */
+	conn->rx.ring = vmalloc(EFA_RC_WINDOW * EFA_RC_CELL + EFA_RC_MAX_PACKET);
+	if (!conn->tables || !conn->rx.ring)
+		goto free_tables;
+
+	err = efa_rc_queue_init(&conn->sq.queue, ibqp, attr->send_cq,
+				cap->max_send_wr + slack + EFA_RC_DRAIN_SLACK, cap->max_send_sge);
+	if (err)
+		goto free_tables;
+
+	err = efa_rc_queue_init(&conn->rq.queue, ibqp, attr->recv_cq,
+				cap->max_recv_wr + EFA_RC_DRAIN_SLACK, cap->max_recv_sge);
+	if (err)
+		goto destroy_sq;
+
+	return 0;
+
+destroy_sq:
+	efa_rc_queue_destroy(&conn->sq.queue);
+free_tables:
+	vfree(conn->rx.ring);
+	kvfree(conn->tables);
+	return err;
+}
+
+/* A closed connection can still be told of packets and acknowledgements after this. */
+void efa_rc_conn_destroy(struct efa_rc_conn *conn)
+{
+	WARN_ON(!list_empty(&conn->maps.all));
+
+	efa_rc_queue_destroy(&conn->rq.queue);
+	efa_rc_queue_destroy(&conn->sq.queue);
+	vfree(conn->rx.ring);
+	kvfree(conn->tables);
+}
+
+/* From here on, keep what the peer sends: it may start before we hear that it has. */
+void efa_rc_conn_listen(struct efa_rc_conn *conn, const struct efa_rc_terms *local)
+{
+	conn->local = *local;
+	conn->rx.next = local->first_seq;
+	conn->rx.advertised = local->first_seq;
+}
+
+void efa_rc_conn_start(struct efa_rc_conn *conn, const struct efa_rc_terms *peer,
+		       const struct efa_rc_policy *policy)
+{
+	u32 i;
+
+	if (conn->state != EFA_RC_CONN_IDLE)
+		return;
+
+	conn->peer = *peer;
+	conn->policy = *policy;
+	conn->policy.max_grants = min3(policy->max_grants, peer->grant_slots,
+				       (u16)EFA_RC_GRANT_SLOTS);
+	conn->tx.next = peer->first_seq;
+	conn->tx.applied = peer->first_seq;
+	conn->tx.mtu = ALIGN_DOWN(min(conn->local.mtu, peer->mtu), EFA_RC_RECORD_ALIGN);
+
+	for (i = 0; i < min_t(u32, peer->read_depth, EFA_RC_READ_DEPTH); i++) {
+		conn->tables->reads[i].id = i;
+		list_add_tail(&conn->tables->reads[i].node, &conn->reads.free);
+	}
+
+	/* The peer grants nothing until a packet has shown it where we are. */
+	conn->rx.greet = policy->ours;
+	conn->rx.blocked = true;
+	conn->state = EFA_RC_CONN_RUNNING;
+}
+
+/* Every sequence number before the result has reached the peer's adapter. */
+u32 efa_rc_conn_delivered(const struct efa_rc_conn *conn)
+{
+	if (list_empty(&conn->tx.flights))
+		return conn->tx.next;
+	return list_first_entry(&conn->tx.flights, struct efa_rc_flight, node)->seq;
+}
+
+/* The peer has closed. Apply what it was told had arrived, and then close too. */
+void efa_rc_conn_drain(struct efa_rc_conn *conn, u32 end_seq, enum efa_rc_fault fault)
+{
+	if (conn->state != EFA_RC_CONN_RUNNING)
+		return;
+
+	conn->state = EFA_RC_CONN_DRAINING;
+	conn->end.end_seq = end_seq;
+	switch (fault) {
+	case EFA_RC_FAULT_NONE:
+		conn->end.status = IB_WC_WR_FLUSH_ERR;
+		break;
+	case EFA_RC_FAULT_ACCESS:
+		conn->end.status = IB_WC_REM_ACCESS_ERR;
+		break;
+	case EFA_RC_FAULT_REQUEST:
+		conn->end.status = IB_WC_REM_INV_REQ_ERR;
+		break;
+	default:
+		conn->end.status = IB_WC_REM_OP_ERR;
+	}
+}
+
+/*
+ * Only note the first cause. The next turn does the rest, so that no list
+ * changes under whoever found the fault.
+ */
+void efa_rc_conn_fail(struct efa_rc_conn *conn, enum ib_wc_status status, u32 vendor_err)
+{
+	if (efa_rc_conn_failed(conn))
+		return;
+
+	if (conn->state != EFA_RC_CONN_DRAINING) {
+		conn->end.status = status;
+		conn->end.vendor_err = vendor_err;
+	}
+	conn->end.end_seq = efa_rc_conn_delivered(conn);
+	conn->state = EFA_RC_CONN_FAILED;
+}
+
+/* Fail for something that the peer asked. */
+int efa_rc_conn_refuse(struct efa_rc_conn *conn, enum efa_rc_fault fault)
+{
+	if (!efa_rc_conn_failed(conn))
+		conn->end.fault = fault;
+	efa_rc_conn_fail(conn, IB_WC_WR_FLUSH_ERR, 0);
+	return -EPROTO;
+}
+
+/* Fail with @wqe, rather than the oldest request, as the culprit. */
+int efa_rc_conn_fail_wqe(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
+			 enum ib_wc_status status)
+{
+	wqe->status = status;
+	efa_rc_conn_fail(conn, IB_WC_WR_FLUSH_ERR, 0);
+	return -EPROTO;
+}
+
+static void efa_rc_complete_receives(struct efa_rc_conn *conn)
+{
+	struct efa_rc_wqe *wqe;
+
+	while ((wqe = efa_rc_first_wqe(&conn->rq.filled)) && !wqe->pending)
+		efa_rc_wqe_complete(wqe);
+}
+
+static bool efa_rc_send_finished(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe)
+{
+	int err;
+
+	if (wqe->pending || efa_rc_seq_before(efa_rc_conn_delivered(conn), wqe->end_seq))
+		return false;
+	if (wqe->opcode != IB_WC_RDMA_READ || !(wqe->flags & EFA_RC_WQE_INVALIDATE))
+		return true;
+
+	/* By the SGE's key: rdma_rw names the one before it in the request. */
+	err = efa_rc_invalidate(conn, wqe->sge[0].lkey, wqe, false);
+	if (err == -EACCES)
+		efa_rc_conn_fail_wqe(conn, wqe, IB_WC_LOC_PROT_ERR);
+	if (err)
+		return false;
+
+	wqe->flags &= ~EFA_RC_WQE_INVALIDATE;
+	return !wqe->pending;
+}
+
+static bool efa_rc_complete_sends(struct efa_rc_conn *conn)
+{
+	struct efa_rc_wqe *wqe;
+	bool any = false;
+
+	while ((wqe = efa_rc_first_wqe(&conn->sq.sent))) {
+		if (!efa_rc_send_finished(conn, wqe))
+			return any;
+		efa_rc_wqe_complete(wqe);
+		any = true;
+	}
+
+	/* A request that cannot be carried out stops its stage, and fails in its turn. */
+	wqe = efa_rc_first_wqe(&conn->sq.prepared) ?: efa_rc_first_wqe(&conn->sq.posted);
+	if (wqe && wqe->status != IB_WC_SUCCESS)
+		efa_rc_conn_fail_wqe(conn, wqe, wqe->status);
+	return any;
+}
+
+static void efa_rc_flush_list(struct list_head *list)
+{
+	struct efa_rc_wqe *wqe;
+
+	while ((wqe = efa_rc_first_wqe(list))) {
+		if (wqe->status == IB_WC_SUCCESS)
+			wqe->status = IB_WC_WR_FLUSH_ERR;
+		efa_rc_wqe_complete(wqe);
+	}
+}
+
+static void efa_rc_flush(struct efa_rc_conn *conn)
+{
+	struct efa_rc_wqe *oldest;
+
+	list_splice_tail_init(&conn->sq.prepared, &conn->sq.sent);
+	list_splice_tail_init(&conn->sq.posted, &conn->sq.sent);
+	oldest = efa_rc_first_wqe(&conn->sq.sent);
+	if (oldest && oldest->status == IB_WC_SUCCESS && conn->state != EFA_RC_CONN_CLOSED) {
+		oldest->status = conn->end.status;
+		oldest->vendor_err = conn->end.vendor_err;
+	}
+	efa_rc_flush_list(&conn->sq.sent);
+
+	efa_rc_complete_receives(conn);
+	efa_rc_flush_list(&conn->rq.posted);
+}
+
+/* Consumers free their pages at the flush, so the adapter must lose them first. */
+static void efa_rc_wind_down(struct efa_rc_conn *conn)
+{
+	struct efa_rc_map *map, *next;
+
+	if (conn->state == EFA_RC_CONN_FAILED) {
+		conn->state = EFA_RC_CONN_FENCING;
+		list_for_each_entry_safe(map, next, &conn->maps.all, conn_node)
+			efa_rc_map_end(map, true);
+	}
+
+	if (list_empty(&conn->maps.all)) {
+		efa_rc_flush(conn);
+		conn->state = EFA_RC_CONN_CLOSED;
+	}
+}
+
+/* Do everything that needs nothing from the carrier's send queue. */
+static void efa_rc_settle(struct efa_rc_conn *conn)
+{
+	if (conn->rx.blocked)
+		efa_rc_apply_waiting(conn);
+	efa_rc_complete_receives(conn);
+
+	/* A completion can be what preparation was waiting for. */
+	do {
+		if (conn->state == EFA_RC_CONN_RUNNING) {
+			efa_rc_prepare(conn);
+			efa_rc_pass_local(conn);
+		}
+	} while (!efa_rc_conn_failed(conn) && efa_rc_complete_sends(conn) &&
+		 !list_empty(&conn->sq.posted));
+
+	if (conn->state == EFA_RC_CONN_DRAINING &&
+	    !efa_rc_seq_before(conn->rx.next, conn->end.end_seq))
+		efa_rc_conn_fail(conn, IB_WC_WR_FLUSH_ERR, 0);
+}
+
+/**
+ * efa_rc_conn_turn() - make progress, and hand the carrier at most one request
+ * @conn: the connection
+ * @room: what the carrier can take
+ *
+ * Return: whether, and when, to call again.
+ */
+enum efa_rc_turn efa_rc_conn_turn(struct efa_rc_conn *conn, enum efa_rc_room room)
+{
+	enum efa_rc_turn turn = EFA_RC_TURN_IDLE;
+
+	if (conn->state == EFA_RC_CONN_RUNNING || conn->state == EFA_RC_CONN_DRAINING)
+		efa_rc_settle(conn);
+	if (conn->state == EFA_RC_CONN_RUNNING)
+		turn = efa_rc_transmit(conn, room);
+	if (!efa_rc_conn_failed(conn))
+		return turn;
+
+	efa_rc_wind_down(conn);
+	return EFA_RC_TURN_IDLE;
+}
+
+void efa_rc_conn_acked(struct efa_rc_conn *conn, struct efa_rc_packet *packet,
+		       enum ib_wc_status status, u32 vendor_err)
+{
+	/* First, so that a lost packet does not count as delivered. */
+	if (status != IB_WC_SUCCESS)
+		efa_rc_conn_fail(conn, status, vendor_err);
+
+	list_del_init(&packet->flight.node);
+	if (packet == conn->tx.control)
+		conn->tx.control = NULL;
+}

@@ -1,0 +1,271 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/**
+ * DOC: A connection
+ *
+ * A connection is a state machine with no lock, thread or timer of its own.
+ * Its owner holds one interrupt-safe lock around every call, reports what has
+ * happened (a post, a packet, an acknowledgement), and then calls
+ * efa_rc_conn_turn() until that finds nothing to do.
+ *
+ * A send request passes through three lists, always in order::
+ *
+ *   posted --prepare.c--> prepared --transmit.c--> sent --conn.c--> the CQ
+ *
+ * Preparation runs ahead. It carries out REG_MR and LOCAL_INV, and starts the
+ * hardware registrations that grants and direct operations will need, so that
+ * they overlap. Transmission puts requests into packets, or hands them to the
+ * adapter as direct operations. receive.c puts the peer's requests back in
+ * order and applies them.
+ */
+#ifndef EFA_RC_CONN_H
+#define EFA_RC_CONN_H
+
+#include <linux/hashtable.h>
+#include <linux/sizes.h>
+
+#include "carrier.h"
+#include "keys.h"
+#include "queue.h"
+#include "stats.h"
+#include "wire.h"
+
+#define EFA_RC_MAX_MESSAGE	SZ_1G
+/* 384 KiB. Less the quarter that may await a credit, that keeps 256 KiB moving. */
+#define EFA_RC_WINDOW		1536
+/* Credit is returned every quarter window, so the rest must hold a whole packet. */
+#define EFA_RC_MIN_WINDOW	(2 * EFA_RC_MAX_PACKET / EFA_RC_CELL)
+/* An immediate's 16 bits must tell a number in the window from one just behind it. */
+#define EFA_RC_MAX_WINDOW	S16_MAX
+#define EFA_RC_READ_DEPTH	128
+#define EFA_RC_GRANT_SLOTS	256
+#define EFA_RC_GRANT_HASH_BITS	6
+#define EFA_RC_HAZARDS		64
+
+enum efa_rc_conn_state {
+	/* Holds the peer's requests, and sends nothing. */
+	EFA_RC_CONN_IDLE,
+	EFA_RC_CONN_RUNNING,
+	/* The peer has closed, and its last requests are still to be applied. */
+	EFA_RC_CONN_DRAINING,
+	EFA_RC_CONN_FAILED,
+	/* Waiting for the adapter to let go of the consumer's memory. */
+	EFA_RC_CONN_FENCING,
+	/* Everything posted is flushed, now and from now on. */
+	EFA_RC_CONN_CLOSED,
+};
+
+/* What the carrier can take from a connection in this turn. */
+enum efa_rc_room {
+	EFA_RC_ROOM_NONE,
+	EFA_RC_ROOM_CONTROL,
+	EFA_RC_ROOM_DATA,
+};
+
+enum efa_rc_turn {
+	/* Nothing to do until something happens to the connection. */
+	EFA_RC_TURN_IDLE,
+	EFA_RC_TURN_MORE,
+	/* Wants another turn when there is more room. */
+	EFA_RC_TURN_STALLED,
+};
+
+/* One end's side of the bargain, which the other end must keep to. */
+struct efa_rc_terms {
+	u32 cookie;
+	u32 first_seq;
+	u16 handle;
+	u16 window;
+	u16 mtu;
+	u16 grant_slots;
+	u16 read_depth;
+};
+
+/* How a connection uses the direct path. */
+struct efa_rc_policy {
+	/* EFA_RC_DIRECT_* that this end may use, and that the peer may. */
+	u8 ours;
+	u8 theirs;
+	u16 max_grants;
+	/* Shorter transfers are relayed. */
+	u32 threshold;
+};
+
+/* A relayed READ of ours. */
+struct efa_rc_read {
+	struct list_head node;
+	struct efa_rc_wqe *wqe;
+	u32 id;
+	u32 offset;
+	u32 length;
+	u32 received;
+};
+
+/* A relayed READ of the peer's. */
+struct efa_rc_response {
+	u64 addr;
+	u32 key;
+	u32 id;
+	u32 length;
+	u32 sent;
+};
+
+/* A grant from the peer. */
+struct efa_rc_grant {
+	struct hlist_node node;
+	u64 addr;
+	u64 hw_addr;
+	u32 key;
+	u32 hw_key;
+	u32 length;
+	u8 rights;
+};
+
+/* A superset of the relayed WRITEs, to keys of one hash, that may not be applied yet. */
+struct efa_rc_hazard {
+	u64 first;
+	u64 last;
+	u32 key;
+	u32 until;
+	bool many_keys;
+};
+
+struct efa_rc_tables {
+	/* For each cell of the ring, the length of the packet that starts there, or a mark. */
+	u16 cells[EFA_RC_WINDOW];
+	struct efa_rc_read reads[EFA_RC_READ_DEPTH];
+	struct efa_rc_response responses[EFA_RC_READ_DEPTH];
+	struct efa_rc_grant grants[EFA_RC_GRANT_SLOTS];
+	DECLARE_HASHTABLE(grants_by_key, EFA_RC_GRANT_HASH_BITS);
+	struct efa_rc_hazard hazards[EFA_RC_HAZARDS];
+};
+
+struct efa_rc_conn {
+	enum efa_rc_conn_state state;
+	struct efa_rc_domain domain;
+	struct efa_rc_stats __percpu *stats;
+	struct efa_rc_terms local;
+	struct efa_rc_terms peer;
+	struct efa_rc_policy policy;
+	struct efa_rc_tables *tables;
+
+	struct {
+		struct efa_rc_queue queue;
+		struct list_head posted;
+		struct list_head prepared;
+		struct list_head sent;
+		bool signal_all;
+	} sq;
+
+	struct {
+		struct efa_rc_queue queue;
+		struct list_head posted;
+		/* Whole, but perhaps waiting for an invalidation. */
+		struct list_head filled;
+	} rq;
+
+	struct {
+		u32 next;
+		/* The peer has applied everything before this. */
+		u32 applied;
+		/* In sequence order. */
+		struct list_head flights;
+		struct efa_rc_packet *control;
+		u32 mtu;
+		bool responses_first;
+		bool grant_used;
+	} tx;
+
+	struct {
+		u32 next;
+		u32 advertised;
+		/* Early packets, each at the cell of its sequence number. */
+		void *ring;
+		/* The cell of @next, and how much of the packet there is applied. */
+		u32 head;
+		u32 offset;
+		bool blocked;
+		/* The peer is owed a packet, credit or not. */
+		bool greet;
+	} rx;
+
+	struct {
+		struct list_head active;
+		struct list_head free;
+		/* Free-running indices into the table of responses. */
+		u32 first_response;
+		u32 end_response;
+	} reads;
+
+	struct {
+		struct list_head all;
+		struct list_head planned;
+		struct list_head running;
+		u32 operations;
+		u32 refused;
+	} maps;
+
+	struct {
+		DECLARE_BITMAP(taken, EFA_RC_GRANT_SLOTS);
+		DECLARE_BITMAP(to_revoke, EFA_RC_GRANT_SLOTS);
+		bool revoking;
+		/* Grants that have ended, and chances passed up, since the peer used one. */
+		u32 unused;
+		u32 passed;
+	} grants;
+
+	/* The adapter that the peer's packets come from, as completions name it. */
+	u32 source;
+	bool source_known;
+
+	/* An MR, with a reference, that the owner is to recall before we can go on. */
+	struct efa_rc_mr *awaited;
+
+	struct {
+		/* For the oldest send request. */
+		enum ib_wc_status status;
+		u32 vendor_err;
+		/* For the peer. */
+		enum efa_rc_fault fault;
+		/* While draining, the number after the peer's last delivered one. */
+		u32 end_seq;
+	} end;
+};
+
+static inline bool efa_rc_conn_failed(const struct efa_rc_conn *conn)
+{
+	return conn->state >= EFA_RC_CONN_FAILED;
+}
+
+/* These sleep, and need no lock. */
+int efa_rc_conn_init(struct efa_rc_conn *conn, struct ib_qp *ibqp,
+		     const struct ib_qp_init_attr *attr, const struct efa_rc_domain *domain,
+		     struct efa_rc_stats __percpu *stats);
+void efa_rc_conn_destroy(struct efa_rc_conn *conn);
+
+/* Life cycle. */
+void efa_rc_conn_listen(struct efa_rc_conn *conn, const struct efa_rc_terms *local);
+void efa_rc_conn_start(struct efa_rc_conn *conn, const struct efa_rc_terms *peer,
+		       const struct efa_rc_policy *policy);
+void efa_rc_conn_drain(struct efa_rc_conn *conn, u32 end_seq, enum efa_rc_fault fault);
+void efa_rc_conn_fail(struct efa_rc_conn *conn, enum ib_wc_status status, u32 vendor_err);
+u32 efa_rc_conn_delivered(const struct efa_rc_conn *conn);
+enum efa_rc_turn efa_rc_conn_turn(struct efa_rc_conn *conn, enum efa_rc_room room);
+
+/* From the consumer. */
+int efa_rc_conn_post_send(struct efa_rc_conn *conn, const struct ib_send_wr *wr,
+			  const struct ib_send_wr **bad_wr);
+int efa_rc_conn_post_recv(struct efa_rc_conn *conn, const struct ib_recv_wr *wr,
+			  const struct ib_recv_wr **bad_wr);
+void efa_rc_conn_recall(struct efa_rc_conn *conn, struct efa_rc_mr *mr);
+
+/* From the carrier. The first two return false if they drop what arrived. */
+bool efa_rc_conn_receive(struct efa_rc_conn *conn, const void *packet, u32 len, u32 source);
+bool efa_rc_conn_landed(struct efa_rc_conn *conn, u16 seq, u32 source);
+void efa_rc_conn_acked(struct efa_rc_conn *conn, struct efa_rc_packet *packet,
+		       enum ib_wc_status status, u32 vendor_err);
+void efa_rc_direct_done(struct efa_rc_map *map, enum ib_wc_status status, u32 vendor_err);
+void efa_rc_map_bound(struct efa_rc_map *map, bool ok);
+void efa_rc_map_unbound(struct efa_rc_map *map, bool ok);
+void efa_rc_map_finish(struct efa_rc_map *map);
+
+#endif /* EFA_RC_CONN_H */

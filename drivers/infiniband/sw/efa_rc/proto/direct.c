@@ -1,0 +1,376 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * READs and WRITEs that the adapter carries out, under a grant from the peer.
+ *
+ * An operation is planned early, so that its pages are registered by the time
+ * its turn comes, and may span several requests. It escapes the order of
+ * packets, so at its turn it waits for, or gives way to, whatever it overlaps.
+ * If the peer's adapter refuses it, the grant was stale and its bytes are relayed.
+ */
+
+#include <linux/mm.h>
+
+#include "internal.h"
+
+/* Preparation pauses at this many, which leaves the pool to other connections. */
+#define EFA_RC_MAX_OPERATIONS	32
+
+static u8 efa_rc_right_for(const struct efa_rc_wqe *wqe)
+{
+	return wqe->opcode == IB_WC_RDMA_READ ? EFA_RC_DIRECT_READ : EFA_RC_DIRECT_WRITE;
+}
+
+/* The posted request that carries on, at the peer, where @wqe stops. */
+static struct efa_rc_wqe *efa_rc_continuation(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe)
+{
+	struct efa_rc_wqe *next = list_next_entry(wqe, node);
+
+	if (list_is_last(&wqe->node, &conn->sq.posted) || next->opcode != wqe->opcode ||
+	    next->key != wqe->key || next->addr != wqe->addr + wqe->length || !next->length ||
+	    (next->flags & EFA_RC_WQE_FENCED) || (wqe->flags & EFA_RC_WQE_INVALIDATE))
+		return NULL;
+	return next;
+}
+
+/* The bytes, up to @limit, that are unplanned in @wqe and its continuations. */
+static u32 efa_rc_run_length(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, u32 limit)
+{
+	u64 length = 0;
+
+	for (; wqe && length < limit; wqe = efa_rc_continuation(conn, wqe))
+		length += wqe->length - wqe->planned;
+	return min_t(u64, length, limit);
+}
+
+/* A key that does not allow it yields nothing here, and fails when it is relayed. */
+static u32 efa_rc_gather_mr(struct efa_rc_map *map, u32 lkey, u64 addr, u32 len)
+{
+	int access = map->role == EFA_RC_MAP_READ ? IB_ACCESS_LOCAL_WRITE : 0;
+	struct efa_rc_mr *mr = efa_rc_mr_find(&map->conn->domain, lkey);
+	u32 taken = 0;
+
+	if (!mr || (map->mr && map->mr != mr))
+		return 0;
+
+	spin_lock(&mr->lock);
+	if (!mr->recalls && efa_rc_mr_allows(mr, lkey, addr, len, access))
+		taken = efa_rc_map_add_mr(map, mr, addr, len);
+	if (taken && !map->mr)
+		efa_rc_map_link(map, mr);
+	spin_unlock(&mr->lock);
+	return taken;
+}
+
+static u32 efa_rc_gather_sge(struct efa_rc_map *map, u32 lkey, u64 addr, u32 len)
+{
+	void *mem = efa_rc_dma_to_cpu(addr);
+
+	if (lkey != EFA_RC_DMA_LKEY)
+		return efa_rc_gather_mr(map, lkey, addr, len);
+	return is_vmalloc_addr(mem) ? 0 : efa_rc_map_add(map, mem, len);
+}
+
+/* Fill @map from the unplanned part of @wqe onwards, up to @limit or the first gap. */
+static void efa_rc_gather(struct efa_rc_map *map, struct efa_rc_wqe *wqe, u32 limit)
+{
+	for (; wqe; wqe = efa_rc_continuation(map->conn, wqe)) {
+		const struct ib_sge *sge;
+		u32 skip = wqe->planned;
+
+		for (sge = wqe->sge; sge < wqe->sge + wqe->num_sge; sge++) {
+			u32 len;
+
+			if (skip >= sge->length) {
+				skip -= sge->length;
+				continue;
+			}
+
+			len = min(sge->length - skip, limit - map->length);
+			if (efa_rc_gather_sge(map, sge->lkey, sge->addr + skip, len) < len ||
+			    map->length == limit)
+				return;
+			skip = 0;
+		}
+	}
+}
+
+static void efa_rc_mark_planned(struct efa_rc_wqe *wqe, u32 len)
+{
+	for (; len; wqe = list_next_entry(wqe, node)) {
+		u32 part = min(len, wqe->length - wqe->planned);
+
+		wqe->planned += part;
+		len -= part;
+	}
+}
+
+/* Return: the bytes that are now decided, one way or the other; 0 to relay all the rest. */
+static u32 efa_rc_plan_next(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
+			    const struct efa_rc_grant *grant, u64 addr)
+{
+	u32 len = efa_rc_run_length(conn, wqe, grant->length - (addr - grant->addr));
+	struct efa_rc_map *map;
+
+	if (len < conn->policy.threshold)
+		return len;
+
+	map = efa_rc_map_new(conn, wqe->opcode == IB_WC_RDMA_READ ? EFA_RC_MAP_READ :
+								   EFA_RC_MAP_WRITE);
+	if (!map)
+		return 0;
+
+	map->key = wqe->key;
+	map->addr = addr;
+	efa_rc_gather(map, wqe, len);
+	len = map->length;
+	if (!efa_rc_map_bind(map, wqe))
+		efa_rc_map_finish(map);
+	return len;
+}
+
+/* Return: false if @wqe has to wait for earlier operations to finish. */
+bool efa_rc_direct_plan(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe)
+{
+	while (wqe->planned < wqe->length) {
+		u64 addr = wqe->addr + wqe->planned;
+		const struct efa_rc_grant *grant;
+		u32 len;
+
+		grant = efa_rc_grant_find(conn, wqe->key, addr, efa_rc_right_for(wqe));
+		if (!grant)
+			break;
+
+		/* Never in mid-request: an operation that covers its start could not go on. */
+		if (!wqe->planned && conn->maps.operations >= EFA_RC_MAX_OPERATIONS)
+			return false;
+
+		len = efa_rc_plan_next(conn, wqe, grant, addr);
+		if (!len)
+			break;
+		efa_rc_mark_planned(wqe, len);
+	}
+	return true;
+}
+
+static struct efa_rc_hazard *efa_rc_hazard_of(struct efa_rc_conn *conn, u32 key)
+{
+	return &conn->tables->hazards[efa_rc_key_index(key) % EFA_RC_HAZARDS];
+}
+
+/* The packet being filled counts as sent. A range, unlike a comparison, survives any age. */
+static bool efa_rc_hazard_live(const struct efa_rc_conn *conn, const struct efa_rc_hazard *hazard)
+{
+	return hazard->until - conn->tx.applied - 1 <= conn->tx.next - conn->tx.applied;
+}
+
+/* This range is written by relay, at some time before the peer acknowledges @until. */
+void efa_rc_direct_note_relayed(struct efa_rc_conn *conn, u32 key, u64 addr, u32 len, u32 until)
+{
+	struct efa_rc_hazard *hazard = efa_rc_hazard_of(conn, key);
+	u64 last = addr + len - 1;
+
+	if (!conn->policy.ours || !len)
+		return;
+
+	if (!efa_rc_hazard_live(conn, hazard))
+		*hazard = (struct efa_rc_hazard) {
+			.first = addr, .last = last, .key = key, .until = until,
+		};
+
+	hazard->many_keys |= hazard->key != key || last < addr;
+	hazard->first = min(hazard->first, addr);
+	hazard->last = max(hazard->last, last);
+	if (efa_rc_seq_before(hazard->until, until))
+		hazard->until = until;
+}
+
+static bool efa_rc_overlaps_relayed(const struct efa_rc_map *map)
+{
+	const struct efa_rc_hazard *hazard = efa_rc_hazard_of(map->conn, map->key);
+	u64 last = map->addr + map->length - 1;
+
+	if (!efa_rc_hazard_live(map->conn, hazard))
+		return false;
+	if (hazard->many_keys || last < map->addr)
+		return true;
+	return hazard->key == map->key && map->addr <= hazard->last && hazard->first <= last;
+}
+
+static bool efa_rc_must_wait(const struct efa_rc_map *map)
+{
+	struct efa_rc_conn *conn = map->conn;
+	struct efa_rc_map *earlier;
+
+	list_for_each_entry(earlier, &conn->maps.running, stage_node)
+		if (earlier->key == map->key && earlier->role == EFA_RC_MAP_WRITE &&
+		    efa_rc_ranges_overlap(earlier->addr, earlier->length, map->addr, map->length))
+			return true;
+
+	return map->role == EFA_RC_MAP_WRITE &&
+	       efa_rc_read_overlaps(conn, map->key, map->addr, map->length);
+}
+
+/**
+ * efa_rc_direct_start() - hand the adapter the operation that is next in order
+ * @map: the operation, bound
+ *
+ * Return: 0, -EAGAIN if it has to wait, or -ECANCELED if it is to be relayed.
+ */
+int efa_rc_direct_start(struct efa_rc_map *map)
+{
+	struct efa_rc_conn *conn = map->conn;
+	const struct efa_rc_grant *grant;
+	u32 left, offset;
+
+	grant = efa_rc_grant_find(conn, map->key, map->addr, efa_rc_right_for(map->wqe));
+	offset = grant ? map->addr - grant->addr : 0;
+	if (!grant || map->length > grant->length - offset || efa_rc_overlaps_relayed(map)) {
+		efa_rc_map_end(map, false);
+		return -ECANCELED;
+	}
+	if (efa_rc_must_wait(map))
+		return -EAGAIN;
+
+	map->flight.seq = conn->tx.next;
+	if (map->role == EFA_RC_MAP_WRITE) {
+		list_add_tail(&map->flight.node, &conn->tx.flights);
+		conn->tx.next++;
+	}
+
+	/* Completion is in order, so holding the first request holds them all. */
+	map->waiter = map->wqe;
+	map->waiter->pending++;
+	for (left = map->length; left;) {
+		struct efa_rc_wqe *wqe = efa_rc_first_wqe(&conn->sq.prepared);
+		u32 part = min(left, wqe->length - wqe->done);
+
+		left -= part;
+		wqe->done += part;
+		if (wqe->done == wqe->length)
+			efa_rc_mark_sent(conn, wqe, conn->tx.next);
+	}
+
+	map->state = EFA_RC_MAP_RUNNING;
+	list_move_tail(&map->stage_node, &conn->maps.running);
+	conn->tx.grant_used = true;
+	efa_rc_carrier_start(map, grant->hw_key, grant->hw_addr + offset,
+			     FIELD_PREP(EFA_RC_IMM_HANDLE, conn->peer.handle) |
+			     FIELD_PREP(EFA_RC_IMM_SEQ, (u16)map->flight.seq));
+	return 0;
+}
+
+void efa_rc_direct_done(struct efa_rc_map *map, enum ib_wc_status status, u32 vendor_err)
+{
+	struct efa_rc_conn *conn = map->conn;
+
+	if (status == IB_WC_SUCCESS) {
+		efa_rc_count(conn->stats, EFA_RC_STAT_DIRECT_BYTES, map->length);
+		efa_rc_map_finish(map);
+		return;
+	}
+
+	/* Nothing can be relayed from an MR that has been recalled meanwhile. */
+	if (status == IB_WC_REM_ACCESS_ERR && !efa_rc_conn_failed(conn) &&
+	    !(map->mr && READ_ONCE(map->mr->recalls))) {
+		efa_rc_count(conn->stats, EFA_RC_STAT_STALE_GRANTS, 1);
+		efa_rc_grant_forget(conn, map->key);
+		map->state = EFA_RC_MAP_REFUSED;
+		conn->maps.refused++;
+		return;
+	}
+
+	/* After any other failure, late packets of the operation may still arrive. */
+	efa_rc_conn_fail(conn, status, vendor_err);
+	efa_rc_map_destroy(map);
+}
+
+static struct efa_rc_map *efa_rc_first_refused(struct efa_rc_conn *conn, enum efa_rc_map_role role)
+{
+	struct efa_rc_map *map;
+
+	list_for_each_entry(map, &conn->maps.running, stage_node)
+		if (map->state == EFA_RC_MAP_REFUSED && map->role == role)
+			return map;
+	return NULL;
+}
+
+/* The bytes of a refused operation that are left in its current request. */
+static u32 efa_rc_refused_part(const struct efa_rc_map *map)
+{
+	return min(map->length - map->relayed, map->wqe->length - map->offset);
+}
+
+/* Return: whether that was the last of it. */
+static bool efa_rc_refused_advance(struct efa_rc_map *map, u32 len)
+{
+	struct efa_rc_conn *conn = map->conn;
+
+	efa_rc_count(conn->stats, EFA_RC_STAT_RELAYED_BYTES, len);
+	map->relayed += len;
+	map->offset += len;
+	if (map->relayed == map->length) {
+		efa_rc_map_finish(map);
+		return true;
+	}
+
+	if (map->offset == map->wqe->length) {
+		/* The last request that it spans may have more that is not sent yet. */
+		if (list_is_last(&map->wqe->node, &conn->sq.sent))
+			map->wqe = efa_rc_first_wqe(&conn->sq.prepared);
+		else
+			map->wqe = list_next_entry(map->wqe, node);
+		map->offset = 0;
+	}
+	return false;
+}
+
+/* A refused READ can be asked for late, as whatever would change its data has waited. */
+void efa_rc_direct_reread(struct efa_rc_conn *conn, struct efa_rc_builder *b)
+{
+	struct efa_rc_map *map;
+
+	while ((map = efa_rc_first_refused(conn, EFA_RC_MAP_READ))) {
+		u32 len = efa_rc_refused_part(map);
+
+		if (!efa_rc_read_request(conn, b, map->wqe, map->offset, len))
+			return;
+		efa_rc_refused_advance(map, len);
+	}
+}
+
+/*
+ * The peer is holding everything behind a refused WRITE, credit included, so
+ * the data goes outside the sequence and stands in for the WRITE's number.
+ */
+void efa_rc_direct_repair(struct efa_rc_conn *conn, struct efa_rc_builder *b)
+{
+	struct efa_rc_map *map = efa_rc_first_refused(conn, EFA_RC_MAP_WRITE);
+	struct efa_rc_flight *flight = &b->packet->flight;
+	struct efa_rc_rec_repair *rec;
+	u32 len;
+
+	if (!map)
+		return;
+
+	efa_rc_direct_note_relayed(conn, map->key, map->addr, map->length, map->flight.seq + 1);
+	do {
+		len = efa_rc_refused_part(map);
+		rec = efa_rc_builder_reserve(b, sizeof(*rec), &len);
+		if (!rec)
+			return;
+		if (efa_rc_sge_read(&conn->domain, map->wqe->sge, map->offset, rec + 1, len)) {
+			efa_rc_conn_fail_wqe(conn, map->wqe, IB_WC_LOC_PROT_ERR);
+			return;
+		}
+
+		rec->key = cpu_to_le32(map->key);
+		rec->addr = cpu_to_le64(map->addr + map->relayed);
+		rec->seq = cpu_to_le32(map->flight.seq);
+		rec->total = cpu_to_le32(map->length);
+		efa_rc_builder_commit(b, EFA_RC_OP_REPAIR, 0, sizeof(*rec), len);
+
+		/* The WRITE's number is undelivered until this packet is acknowledged. */
+		flight->seq = map->flight.seq;
+		list_move(&flight->node, &map->flight.node);
+	} while (!efa_rc_refused_advance(map, len));
+}

@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Grants: those that we make, and the table of those that the peer has made. */
+
+#include "internal.h"
+
+/* After this many grants end with none used, offer only one in every so many. */
+#define EFA_RC_UNUSED_LIMIT	32
+#define EFA_RC_BACKED_OFF_RATE	16
+
+static u8 efa_rc_grantable(struct efa_rc_conn *conn, const struct efa_rc_mr *mr)
+{
+	u8 rights = 0;
+
+	/* A map that is left on the MR is its last registration's, still being invalidated. */
+	if (!conn->source_known || mr->recalls || !list_empty(&mr->maps))
+		return 0;
+
+	if (mr->access & IB_ACCESS_REMOTE_READ)
+		rights |= EFA_RC_DIRECT_READ;
+	if (mr->access & IB_ACCESS_REMOTE_WRITE)
+		rights |= EFA_RC_DIRECT_WRITE;
+	rights &= conn->policy.theirs;
+
+	if (rights && conn->grants.unused == EFA_RC_UNUSED_LIMIT &&
+	    ++conn->grants.passed % EFA_RC_BACKED_OFF_RATE)
+		return 0;
+	return rights;
+}
+
+/* Back as much of a newly registered, locked @mr as is worth it and can be had at once. */
+void efa_rc_grant_offer(struct efa_rc_conn *conn, struct efa_rc_mr *mr, struct efa_rc_wqe *wqe)
+{
+	u8 rights = efa_rc_grantable(conn, mr);
+	u64 addr = mr->iova;
+	u32 left = mr->live.length;
+
+	while (rights && left && left >= conn->policy.threshold) {
+		u32 slot = find_first_zero_bit(conn->grants.taken, conn->policy.max_grants);
+		struct efa_rc_map *map;
+
+		if (slot >= conn->policy.max_grants)
+			return;
+		map = efa_rc_map_new(conn, EFA_RC_MAP_GRANT);
+		if (!map)
+			return;
+
+		map->key = mr->key;
+		map->addr = addr;
+		map->rights = rights;
+		map->slot = slot;
+		efa_rc_map_add_mr(map, mr, addr, left);
+		if (!efa_rc_map_bind(map, wqe)) {
+			efa_rc_map_finish(map);
+			return;
+		}
+
+		efa_rc_map_link(map, mr);
+		__set_bit(slot, conn->grants.taken);
+		addr += map->length;
+		left -= map->length;
+	}
+}
+
+bool efa_rc_grant_announce(struct efa_rc_builder *b, struct efa_rc_map *map)
+{
+	struct efa_rc_rec_grant *rec = efa_rc_builder_reserve(b, sizeof(*rec), NULL);
+
+	if (!rec)
+		return false;
+
+	*rec = (struct efa_rc_rec_grant) {
+		.key = cpu_to_le32(map->key),
+		.addr = cpu_to_le64(map->addr),
+		.length = cpu_to_le32(map->length),
+		.slot = cpu_to_le32(map->slot),
+		.hw_addr = cpu_to_le64(map->hw_addr),
+		.hw_key = cpu_to_le32(map->hw_key),
+	};
+	efa_rc_builder_commit(b, EFA_RC_OP_GRANT, map->rights, sizeof(*rec), 0);
+	efa_rc_count(map->conn->stats, EFA_RC_STAT_GRANTS, 1);
+
+	map->announced = true;
+	list_del_init(&map->stage_node);
+	return true;
+}
+
+/* Free a grant's slot, and unless @peer_knows, tell the peer ahead of our next request. */
+void efa_rc_grant_withdraw(struct efa_rc_map *map, bool peer_knows)
+{
+	struct efa_rc_conn *conn = map->conn;
+
+	__clear_bit(map->slot, conn->grants.taken);
+	if (!map->announced)
+		return;
+
+	map->announced = false;
+	if (conn->grants.unused < EFA_RC_UNUSED_LIMIT)
+		conn->grants.unused++;
+	if (!peer_knows) {
+		__set_bit(map->slot, conn->grants.to_revoke);
+		conn->grants.revoking = true;
+	}
+}
+
+/*
+ * This comes before every other record, so that a slot is emptied before it is
+ * filled again, and a grant is gone before the peer can learn of its key's next use.
+ *
+ * Return: false if the packet filled up first.
+ */
+bool efa_rc_grant_revoke_ended(struct efa_rc_conn *conn, struct efa_rc_builder *b)
+{
+	unsigned int slot;
+
+	if (!conn->grants.revoking)
+		return true;
+
+	for_each_set_bit(slot, conn->grants.to_revoke, EFA_RC_GRANT_SLOTS) {
+		struct efa_rc_rec_revoke *rec = efa_rc_builder_reserve(b, sizeof(*rec), NULL);
+
+		if (!rec)
+			return false;
+
+		rec->slot = cpu_to_le32(slot);
+		efa_rc_builder_commit(b, EFA_RC_OP_REVOKE, 0, sizeof(*rec), 0);
+		__clear_bit(slot, conn->grants.to_revoke);
+	}
+	conn->grants.revoking = false;
+	return true;
+}
+
+static struct efa_rc_grant *efa_rc_grant_vacate(struct efa_rc_conn *conn, __le32 slot)
+{
+	struct efa_rc_grant *grant;
+
+	if (le32_to_cpu(slot) >= conn->local.grant_slots)
+		return NULL;
+
+	grant = &conn->tables->grants[le32_to_cpu(slot)];
+	hash_del(&grant->node);
+	return grant;
+}
+
+int efa_rc_grant_install(struct efa_rc_conn *conn, const struct efa_rc_rec_grant *rec)
+{
+	struct efa_rc_grant *grant = efa_rc_grant_vacate(conn, rec->slot);
+
+	if (!grant)
+		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
+
+	grant->key = le32_to_cpu(rec->key);
+	grant->addr = le64_to_cpu(rec->addr);
+	grant->length = le32_to_cpu(rec->length);
+	grant->hw_key = le32_to_cpu(rec->hw_key);
+	grant->hw_addr = le64_to_cpu(rec->hw_addr);
+	/* An operation that our adapter lacks could fail the lane for everyone. */
+	grant->rights = rec->rec.flags & conn->policy.ours;
+	hash_add(conn->tables->grants_by_key, &grant->node, grant->key);
+	return 0;
+}
+
+int efa_rc_grant_remove(struct efa_rc_conn *conn, const struct efa_rc_rec_revoke *rec)
+{
+	if (!efa_rc_grant_vacate(conn, rec->slot))
+		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
+	return 0;
+}
+
+/* The grant that gives @right to the byte at @addr, if there is one. */
+const struct efa_rc_grant *efa_rc_grant_find(struct efa_rc_conn *conn, u32 key, u64 addr, u8 right)
+{
+	struct efa_rc_grant *grant;
+
+	hash_for_each_possible(conn->tables->grants_by_key, grant, node, key)
+		if (grant->key == key && addr - grant->addr < grant->length &&
+		    (grant->rights & right))
+			return grant;
+	return NULL;
+}
+
+void efa_rc_grant_forget(struct efa_rc_conn *conn, u32 key)
+{
+	struct efa_rc_grant *grant;
+	struct hlist_node *next;
+
+	hash_for_each_possible_safe(conn->tables->grants_by_key, grant, next, node, key)
+		if (grant->key == key)
+			hash_del(&grant->node);
+}

@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * What travels over TCP, and the states of one end of it.
+ * Documentation/wire-protocol.rst is the specification; released layouts and
+ * values never change.
+ */
+#ifndef EFA_RC_HANDSHAKE_H
+#define EFA_RC_HANDSHAKE_H
+
+#include "conn.h"
+
+#define EFA_RC_MAGIC		0x43524645	/* "EFRC" */
+#define EFA_RC_VERSION		1
+#define EFA_RC_OLDEST_VERSION	1
+/* Later versions may lengthen a message up to this. */
+#define EFA_RC_MAX_MSG		1024
+
+enum efa_rc_msg_type {
+	EFA_RC_MSG_HELLO	= 1,
+	EFA_RC_MSG_OFFER	= 2,
+	EFA_RC_MSG_READY	= 3,
+	EFA_RC_MSG_ACCEPT	= 4,
+	EFA_RC_MSG_REJECT	= 5,
+	EFA_RC_MSG_CLOSE	= 6,
+};
+
+/* Why a connection was not made. */
+enum efa_rc_reason {
+	EFA_RC_REASON_CONSUMER		= 1,
+	EFA_RC_REASON_NO_LISTENER	= 2,
+	EFA_RC_REASON_BUSY		= 3,
+	EFA_RC_REASON_VERSION		= 4,
+	EFA_RC_REASON_NO_ADAPTER	= 5,
+	EFA_RC_REASON_NO_PATH		= 6,
+	EFA_RC_REASON_PROTOCOL		= 7,
+	EFA_RC_REASON_TIMEOUT		= 8,
+	EFA_RC_REASON_CANCELLED		= 9,
+	EFA_RC_REASON_TCP		= 10,
+};
+
+struct efa_rc_msg_hdr {
+	__le32 magic;
+	u8 version;
+	u8 type;
+	__le16 length;
+};
+
+/* An SRD queue pair. */
+struct efa_rc_msg_address {
+	__le32 qpn;
+	__le32 qkey;
+};
+
+/* An adapter, and where to probe it. */
+struct efa_rc_msg_site {
+	u8 gid[16];
+	struct efa_rc_msg_address address;
+	__le64 beacon_addr;
+	__le32 beacon_key;
+	u8 direct;
+	u8 reserved[3];
+};
+
+struct efa_rc_msg_terms {
+	struct efa_rc_msg_address address;
+	__le32 cookie;
+	__le32 first_seq;
+	__le16 handle;
+	__le16 window;
+	__le16 mtu;
+	__le16 grant_slots;
+	__le16 read_depth;
+	/* The consumer's, passed on to the peer's. */
+	__le16 ird;
+	__le16 ord;
+	__le16 reserved;
+};
+
+struct efa_rc_msg_private {
+	u8 length;
+	u8 data[U8_MAX];
+};
+
+struct efa_rc_msg_hello {
+	u8 oldest_version;
+	u8 reserved[3];
+	__le16 src_port;
+	__le16 dst_port;
+	struct efa_rc_msg_site site;
+	struct efa_rc_msg_terms terms;
+	struct efa_rc_msg_private private;
+};
+
+struct efa_rc_msg_ready {
+	u8 direct;
+	u8 reserved[7];
+};
+
+struct efa_rc_msg_accept {
+	u8 direct;
+	u8 reserved[7];
+	struct efa_rc_msg_terms terms;
+	struct efa_rc_msg_private private;
+};
+
+struct efa_rc_msg_reject {
+	u8 reason;
+	u8 reserved[7];
+	struct efa_rc_msg_private private;
+};
+
+struct efa_rc_msg_close {
+	u8 fault;
+	u8 reserved[3];
+	__le32 end_seq;
+};
+
+struct efa_rc_msg {
+	struct efa_rc_msg_hdr hdr;
+	union {
+		struct efa_rc_msg_hello hello;
+		struct efa_rc_msg_site offer;
+		struct efa_rc_msg_ready ready;
+		struct efa_rc_msg_accept accept;
+		struct efa_rc_msg_reject reject;
+		struct efa_rc_msg_close close;
+		u8 body[EFA_RC_MAX_MSG - sizeof(struct efa_rc_msg_hdr)];
+	};
+};
+
+void efa_rc_msg_init(struct efa_rc_msg *msg, enum efa_rc_msg_type type);
+int efa_rc_msg_missing(const struct efa_rc_msg *msg, u32 received);
+int efa_rc_msg_check(const struct efa_rc_msg *msg);
+void efa_rc_terms_pack(struct efa_rc_msg_terms *wire, const struct efa_rc_terms *terms);
+void efa_rc_terms_unpack(struct efa_rc_terms *terms, const struct efa_rc_msg_terms *wire);
+
+enum efa_rc_cm_state {
+	/* The end that connects. */
+	EFA_RC_CM_DIALING,
+	EFA_RC_CM_AWAIT_OFFER,
+	EFA_RC_CM_PROBING_OUT,
+	EFA_RC_CM_AWAIT_ANSWER,
+	/* The end that listens. */
+	EFA_RC_CM_AWAIT_HELLO,
+	EFA_RC_CM_AWAIT_READY,
+	EFA_RC_CM_PROBING_BACK,
+	EFA_RC_CM_AWAIT_CONSUMER,
+	/* Both. */
+	EFA_RC_CM_ESTABLISHED,
+	EFA_RC_CM_DRAINING,
+	EFA_RC_CM_CLOSED,
+};
+
+/* A message that arrives is the event with the number of its type. */
+enum efa_rc_cm_event {
+	EFA_RC_EVENT_TCP_UP = EFA_RC_MSG_CLOSE + 1,
+	EFA_RC_EVENT_PROBED,
+	EFA_RC_EVENT_ACCEPTED,
+	/* Any failure, time limit, local close or rejection. */
+	EFA_RC_EVENT_ABORT,
+	EFA_RC_EVENT_COUNT
+};
+
+/* Those of one step are carried out in this order, until one fails and so aborts. */
+enum efa_rc_cm_action {
+	EFA_RC_DO_SEND_HELLO,
+	EFA_RC_DO_TAKE_HELLO,
+	EFA_RC_DO_SEND_OFFER,
+	EFA_RC_DO_TAKE_OFFER,
+	EFA_RC_DO_TAKE_READY,
+	EFA_RC_DO_PROBE,
+	EFA_RC_DO_SEND_READY,
+	EFA_RC_DO_RAISE_REQUEST,
+	EFA_RC_DO_TAKE_ACCEPT,
+	EFA_RC_DO_START_QP,
+	EFA_RC_DO_RAISE_REPLY,
+	EFA_RC_DO_RAISE_ESTABLISHED,
+	EFA_RC_DO_SEND_ACCEPT,
+	EFA_RC_DO_DRAIN_QP,
+	/* From here on none fails. */
+	EFA_RC_DO_FAIL_QP,
+	EFA_RC_DO_SEND_REJECT,
+	EFA_RC_DO_SEND_CLOSE,
+	EFA_RC_DO_RAISE_FAILURE,
+	EFA_RC_DO_RAISE_CLOSE,
+	EFA_RC_DO_COUNT
+};
+
+unsigned long efa_rc_cm_step(enum efa_rc_cm_state *state, unsigned int event);
+unsigned int efa_rc_cm_patience(enum efa_rc_cm_state state);
+
+#endif /* EFA_RC_HANDSHAKE_H */

@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* What the parts of a connection offer each other. */
+#ifndef EFA_RC_INTERNAL_H
+#define EFA_RC_INTERNAL_H
+
+#include "conn.h"
+
+/* A packet being filled. */
+struct efa_rc_builder {
+	struct efa_rc_packet *packet;
+	u32 used;
+	u32 size;
+};
+
+static inline bool efa_rc_builder_empty(const struct efa_rc_builder *b)
+{
+	return b->used == sizeof(struct efa_rc_hdr);
+}
+
+/**
+ * efa_rc_builder_reserve() - find room for a record
+ * @b: the packet
+ * @fixed: the size of the record's fixed part
+ * @payload: the bytes to carry, cut on return to those that fit; or NULL
+ *
+ * Return: the record, which counts only after efa_rc_builder_commit(), or NULL.
+ */
+static inline void *efa_rc_builder_reserve(struct efa_rc_builder *b, u32 fixed, u32 *payload)
+{
+	u32 least = payload ? min_t(u32, *payload, EFA_RC_CELL) : 0;
+	u32 room = b->size - b->used;
+	void *rec = b->packet->buf + b->used;
+
+	if (room < fixed + least)
+		return NULL;
+
+	if (least) {
+		*payload = min(*payload, room - fixed);
+		/* The padding must not leak what the buffer last carried. */
+		*(u64 *)(rec + fixed + ALIGN(*payload, EFA_RC_RECORD_ALIGN) - sizeof(u64)) = 0;
+	}
+	return rec;
+}
+
+static inline void efa_rc_builder_commit(struct efa_rc_builder *b, enum efa_rc_op op, u8 flags,
+					 u32 fixed, u32 payload)
+{
+	struct efa_rc_rec *rec = b->packet->buf + b->used;
+
+	*rec = (struct efa_rc_rec) { .op = op, .flags = flags, .payload = cpu_to_le16(payload) };
+	b->used += fixed + ALIGN(payload, EFA_RC_RECORD_ALIGN);
+}
+
+/* Ranges are not empty, and may wrap. */
+static inline bool efa_rc_ranges_overlap(u64 a, u32 a_len, u64 b, u32 b_len)
+{
+	return b - a < a_len || a - b < b_len;
+}
+
+static inline struct efa_rc_map *efa_rc_first_planned(struct efa_rc_conn *conn)
+{
+	return list_first_entry_or_null(&conn->maps.planned, struct efa_rc_map, stage_node);
+}
+
+/* conn.c */
+int efa_rc_conn_refuse(struct efa_rc_conn *conn, enum efa_rc_fault fault);
+int efa_rc_conn_fail_wqe(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
+			 enum ib_wc_status status);
+
+/* prepare.c */
+void efa_rc_prepare(struct efa_rc_conn *conn);
+
+/* transmit.c */
+void efa_rc_pass_local(struct efa_rc_conn *conn);
+void efa_rc_mark_sent(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, u32 end_seq);
+enum efa_rc_turn efa_rc_transmit(struct efa_rc_conn *conn, enum efa_rc_room room);
+
+/* receive.c */
+void efa_rc_apply_waiting(struct efa_rc_conn *conn);
+
+/* read.c */
+bool efa_rc_read_request(struct efa_rc_conn *conn, struct efa_rc_builder *b,
+			 struct efa_rc_wqe *wqe, u32 offset, u32 len);
+bool efa_rc_read_overlaps(struct efa_rc_conn *conn, u32 key, u64 addr, u32 len);
+bool efa_rc_read_outstanding(struct efa_rc_conn *conn, const u32 *key);
+int efa_rc_read_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_read *rec);
+void efa_rc_read_respond(struct efa_rc_conn *conn, struct efa_rc_builder *b);
+int efa_rc_read_place(struct efa_rc_conn *conn, const struct efa_rc_rec_read_data *rec);
+
+static inline bool efa_rc_responses_due(const struct efa_rc_conn *conn)
+{
+	return conn->reads.first_response != conn->reads.end_response;
+}
+
+/* map.c */
+struct efa_rc_map *efa_rc_map_new(struct efa_rc_conn *conn, enum efa_rc_map_role role);
+u32 efa_rc_map_add(struct efa_rc_map *map, const void *mem, u32 len);
+u32 efa_rc_map_add_mr(struct efa_rc_map *map, const struct efa_rc_mr *mr, u64 addr, u32 len);
+void efa_rc_map_link(struct efa_rc_map *map, struct efa_rc_mr *mr);
+bool efa_rc_map_bind(struct efa_rc_map *map, struct efa_rc_wqe *wqe);
+void efa_rc_map_end(struct efa_rc_map *map, bool abort);
+void efa_rc_map_destroy(struct efa_rc_map *map);
+int efa_rc_invalidate(struct efa_rc_conn *conn, u32 key, struct efa_rc_wqe *waiter, bool by_peer);
+
+/* grant.c */
+void efa_rc_grant_offer(struct efa_rc_conn *conn, struct efa_rc_mr *mr, struct efa_rc_wqe *wqe);
+void efa_rc_grant_withdraw(struct efa_rc_map *map, bool peer_knows);
+bool efa_rc_grant_announce(struct efa_rc_builder *b, struct efa_rc_map *map);
+bool efa_rc_grant_revoke_ended(struct efa_rc_conn *conn, struct efa_rc_builder *b);
+int efa_rc_grant_install(struct efa_rc_conn *conn, const struct efa_rc_rec_grant *rec);
+int efa_rc_grant_remove(struct efa_rc_conn *conn, const struct efa_rc_rec_revoke *rec);
+const struct efa_rc_grant *efa_rc_grant_find(struct efa_rc_conn *conn, u32 key, u64 addr, u8 right);
+void efa_rc_grant_forget(struct efa_rc_conn *conn, u32 key);
+
+/* direct.c */
+bool efa_rc_direct_plan(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe);
+int efa_rc_direct_start(struct efa_rc_map *map);
+void efa_rc_direct_note_relayed(struct efa_rc_conn *conn, u32 key, u64 addr, u32 len, u32 until);
+void efa_rc_direct_reread(struct efa_rc_conn *conn, struct efa_rc_builder *b);
+void efa_rc_direct_repair(struct efa_rc_conn *conn, struct efa_rc_builder *b);
+
+#endif /* EFA_RC_INTERNAL_H */

@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+#include <linux/log2.h>
+#include <linux/sizes.h>
+#include <linux/slab.h>
+
+#include "keys.h"
+
+void efa_rc_keys_init(struct efa_rc_keys *keys)
+{
+	xa_init_flags(&keys->mrs, XA_FLAGS_ALLOC1);
+	keys->next_index = 0;
+	init_waitqueue_head(&keys->unmapped);
+}
+
+void efa_rc_keys_destroy(struct efa_rc_keys *keys)
+{
+	WARN_ON(!xa_empty(&keys->mrs));
+	xa_destroy(&keys->mrs);
+}
+
+struct efa_rc_mr *efa_rc_mr_create(const struct efa_rc_domain *domain, u32 max_pages)
+{
+	struct efa_rc_keys *keys = domain->keys;
+	struct efa_rc_mr *mr;
+	int err;
+
+	if (!max_pages || max_pages > EFA_RC_MAX_MR_PAGES)
+		return ERR_PTR(-EINVAL);
+
+	/* Only the head needs clearing: a layout's count bounds what is read. */
+	mr = kvmalloc(struct_size(mr, pages, 2 * max_pages), GFP_KERNEL);
+	if (!mr)
+		return ERR_PTR(-ENOMEM);
+
+	memset(mr, 0, sizeof(*mr));
+	mr->domain = *domain;
+	mr->max_pages = max_pages;
+	mr->live.pages = mr->pages;
+	mr->staged.pages = mr->pages + max_pages;
+	spin_lock_init(&mr->lock);
+	INIT_LIST_HEAD(&mr->maps);
+	kref_init(&mr->kref);
+
+	/* Cyclic, so that a freed MR's keys stay dead for as long as can be. */
+	err = xa_alloc_cyclic(&keys->mrs, &mr->index, mr, XA_LIMIT(1, FIELD_MAX(EFA_RC_KEY_INDEX)),
+			      &keys->next_index, GFP_KERNEL);
+	if (err < 0) {
+		kvfree(mr);
+		return ERR_PTR(-ENOMEM);
+	}
+
+	mr->ibmr.lkey = FIELD_PREP(EFA_RC_KEY_INDEX, mr->index);
+	mr->ibmr.rkey = mr->ibmr.lkey;
+	return mr;
+}
+
+/* End the CPU's access for good. The adapter's ends when @mr->maps is empty. */
+void efa_rc_mr_retire(struct efa_rc_mr *mr)
+{
+	xa_erase(&mr->domain.keys->mrs, mr->index);
+
+	/* With no pages, a registration that had already found the MR opens nothing. */
+	spin_lock_irq(&mr->lock);
+	mr->valid = false;
+	mr->recalls++;
+	mr->restaged = false;
+	mr->live.length = 0;
+	spin_unlock_irq(&mr->lock);
+}
+
+static void efa_rc_mr_release(struct kref *kref)
+{
+	struct efa_rc_mr *mr = container_of(kref, struct efa_rc_mr, kref);
+
+	kvfree_rcu(mr, rcu);
+}
+
+void efa_rc_mr_put(struct efa_rc_mr *mr)
+{
+	kref_put(&mr->kref, efa_rc_mr_release);
+}
+
+static int efa_rc_mr_stage_page(struct ib_mr *ibmr, u64 addr)
+{
+	struct efa_rc_mr *mr = to_efa_rc_mr(ibmr);
+
+	if (mr->staged.count == mr->max_pages)
+		return -ENOMEM;
+
+	mr->staged.pages[mr->staged.count++] = addr;
+	return 0;
+}
+
+/* Note the pages for the next registration, and leave the current one alone. */
+int efa_rc_mr_stage(struct efa_rc_mr *mr, struct scatterlist *sg, int nents,
+		    unsigned int *sg_offset)
+{
+	struct ib_mr *ibmr = &mr->ibmr;
+	unsigned long flags;
+	int mapped;
+
+	if (!is_power_of_2(ibmr->page_size) || ibmr->page_size < SZ_4K ||
+	    ibmr->page_size > PAGE_SIZE)
+		return -EINVAL;
+
+	spin_lock_irqsave(&mr->lock, flags);
+	mr->staged.count = 0;
+	mapped = ib_sg_to_pages(ibmr, sg, nents, sg_offset, efa_rc_mr_stage_page);
+
+	/* Consumers send the iova to the peer, so it must not be a kernel address. */
+	ibmr->iova &= ibmr->page_size - 1;
+	mr->staged.first_offset = ibmr->iova;
+	mr->staged.page_shift = ilog2(ibmr->page_size);
+	mr->staged.length = mapped < 0 ? 0 : ibmr->length;
+	mr->restaged = true;
+	spin_unlock_irqrestore(&mr->lock, flags);
+
+	return mapped;
+}
+
+/* The result lasts while interrupts are off, which holds back RCU. */
+struct efa_rc_mr *efa_rc_mr_find(const struct efa_rc_domain *domain, u32 key)
+{
+	struct efa_rc_mr *mr = xa_load(&domain->keys->mrs, efa_rc_key_index(key));
+
+	return mr && mr->domain.pd == domain->pd ? mr : NULL;
+}
+
+void efa_rc_mr_register(struct efa_rc_mr *mr, u32 key, u64 iova, int access)
+{
+	lockdep_assert_held(&mr->lock);
+
+	if (mr->restaged)
+		swap(mr->live, mr->staged);
+	mr->restaged = false;
+	mr->key = key;
+	mr->iova = iova;
+	mr->access = access;
+	mr->valid = true;
+}
+
+bool efa_rc_mr_allows(const struct efa_rc_mr *mr, u32 key, u64 addr, u32 len, int access)
+{
+	/* An address below the region wraps to an offset beyond it. */
+	u64 offset = addr - mr->iova;
+
+	lockdep_assert_held(&mr->lock);
+
+	return mr->valid && mr->key == key && (mr->access & access) == access &&
+	       offset <= mr->live.length && len <= mr->live.length - offset;
+}
+
+/* The memory behind an allowed @addr. Cuts @len at the end of its page. */
+void *efa_rc_mr_extent(const struct efa_rc_mr *mr, u64 addr, u32 *len)
+{
+	const struct efa_rc_layout *layout = &mr->live;
+	u32 offset = addr - mr->iova + layout->first_offset;
+	u32 page_size = 1U << layout->page_shift;
+	u32 in_page = offset & (page_size - 1);
+
+	*len = min(*len, page_size - in_page);
+	return efa_rc_dma_to_cpu(layout->pages[offset >> layout->page_shift] + in_page);
+}
+
+bool efa_rc_key_allows(const struct efa_rc_domain *domain, u32 key, u64 addr, u32 len, int access)
+{
+	struct efa_rc_mr *mr = efa_rc_mr_find(domain, key);
+	bool allowed;
+
+	if (!mr)
+		return false;
+
+	spin_lock(&mr->lock);
+	allowed = efa_rc_mr_allows(mr, key, addr, len, access);
+	spin_unlock(&mr->lock);
+	return allowed;
+}
+
+/* Copy out of the region to @to or, if that is NULL, into it from @from. */
+static __always_inline int efa_rc_key_copy(const struct efa_rc_domain *domain, u32 key, u64 addr,
+					   void *to, const void *from, u32 len, int access)
+{
+	struct efa_rc_mr *mr;
+	u32 done, part;
+	bool allowed;
+
+	/* The verbs check no key for an empty access. */
+	if (!len)
+		return 0;
+
+	mr = efa_rc_mr_find(domain, key);
+	if (!mr)
+		return -EACCES;
+
+	spin_lock(&mr->lock);
+	allowed = efa_rc_mr_allows(mr, key, addr, len, access);
+	for (done = 0; allowed && done < len; done += part) {
+		void *mem;
+
+		part = len - done;
+		mem = efa_rc_mr_extent(mr, addr + done, &part);
+		if (to)
+			memcpy(to + done, mem, part);
+		else
+			memcpy(mem, from + done, part);
+	}
+	spin_unlock(&mr->lock);
+
+	return allowed ? 0 : -EACCES;
+}
+
+int efa_rc_key_read(const struct efa_rc_domain *domain, u32 key, u64 addr, void *to, u32 len,
+		    int access)
+{
+	return efa_rc_key_copy(domain, key, addr, to, NULL, len, access);
+}
+
+int efa_rc_key_write(const struct efa_rc_domain *domain, u32 key, u64 addr, const void *from,
+		     u32 len, int access)
+{
+	return efa_rc_key_copy(domain, key, addr, NULL, from, len, access);
+}
+
+/* As efa_rc_key_copy(), over a list that the caller knows to be long enough. */
+static __always_inline int efa_rc_sge_copy(const struct efa_rc_domain *domain,
+					   const struct ib_sge *sge, u32 offset, void *to,
+					   const void *from, u32 len)
+{
+	u32 done, part;
+	int err = 0;
+
+	for (done = 0; !err && done < len; done += part, offset += part) {
+		u64 addr;
+
+		for (; offset >= sge->length; sge++)
+			offset -= sge->length;
+
+		addr = sge->addr + offset;
+		part = min(len - done, sge->length - offset);
+		if (sge->lkey == EFA_RC_DMA_LKEY && to)
+			memcpy(to + done, efa_rc_dma_to_cpu(addr), part);
+		else if (sge->lkey == EFA_RC_DMA_LKEY)
+			memcpy(efa_rc_dma_to_cpu(addr), from + done, part);
+		else if (to)
+			err = efa_rc_key_read(domain, sge->lkey, addr, to + done, part, 0);
+		else
+			err = efa_rc_key_write(domain, sge->lkey, addr, from + done, part,
+					       IB_ACCESS_LOCAL_WRITE);
+	}
+	return err;
+}
+
+int efa_rc_sge_read(const struct efa_rc_domain *domain, const struct ib_sge *sge, u32 offset,
+		    void *to, u32 len)
+{
+	return efa_rc_sge_copy(domain, sge, offset, to, NULL, len);
+}
+
+int efa_rc_sge_write(const struct efa_rc_domain *domain, const struct ib_sge *sge, u32 offset,
+		     const void *from, u32 len)
+{
+	return efa_rc_sge_copy(domain, sge, offset, NULL, from, len);
+}

@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Lending memory to the adapter, and taking it back.
+ *
+ * There are three ways back. The local end of an operation that has finished,
+ * or never started, is simply let go, as no one else knows its key. A grant is
+ * invalidated. Where a transfer may still be under way, invalidation is not
+ * known to stop it, so the hardware MR is deregistered.
+ */
+
+#include "internal.h"
+
+struct efa_rc_map *efa_rc_map_new(struct efa_rc_conn *conn, enum efa_rc_map_role role)
+{
+	struct efa_rc_map *map = efa_rc_carrier_get_map(conn);
+
+	if (!map)
+		return NULL;
+
+	memset(&map->head, 0, sizeof(map->head));
+	map->conn = conn;
+	map->role = role;
+	INIT_LIST_HEAD(&map->stage_node);
+	INIT_LIST_HEAD(&map->flight.node);
+	list_add_tail(&map->conn_node, &conn->maps.all);
+	if (role != EFA_RC_MAP_GRANT)
+		conn->maps.operations++;
+	return map;
+}
+
+/* Return: the bytes taken, which stop at a gap and when the map is full. */
+u32 efa_rc_map_add(struct efa_rc_map *map, const void *mem, u32 len)
+{
+	u32 start = map->nents ? map->sg[0].offset : offset_in_page(mem);
+
+	len = min_t(u32, len, EFA_RC_MAP_PAGES * PAGE_SIZE - start - map->length);
+	if (!len)
+		return 0;
+
+	if (map->nents && mem == map->end)
+		map->sg[map->nents - 1].length += len;
+	else if (!map->nents || (PAGE_ALIGNED(map->end) && PAGE_ALIGNED(mem)))
+		sg_set_buf(&map->sg[map->nents++], mem, len);
+	else
+		return 0;
+
+	map->end = mem + len;
+	map->length += len;
+	return len;
+}
+
+/* As efa_rc_map_add(), for a range that the locked @mr allows. */
+u32 efa_rc_map_add_mr(struct efa_rc_map *map, const struct efa_rc_mr *mr, u64 addr, u32 len)
+{
+	u32 done = 0;
+
+	while (done < len) {
+		u32 part = len - done;
+		void *mem = efa_rc_mr_extent(mr, addr + done, &part);
+		u32 taken = efa_rc_map_add(map, mem, part);
+
+		done += taken;
+		if (taken < part)
+			break;
+	}
+	return done;
+}
+
+/* From now on @mr cannot be invalidated or freed until @map has gone. */
+void efa_rc_map_link(struct efa_rc_map *map, struct efa_rc_mr *mr)
+{
+	lockdep_assert_held(&mr->lock);
+
+	map->mr = mr;
+	list_add_tail(&map->mr_node, &mr->maps);
+}
+
+/* Start to register a filled map for @wqe, unless it is too short to be worth it. */
+bool efa_rc_map_bind(struct efa_rc_map *map, struct efa_rc_wqe *wqe)
+{
+	struct efa_rc_conn *conn = map->conn;
+
+	if (!map->length || map->length < conn->policy.threshold || efa_rc_carrier_bind(map))
+		return false;
+
+	map->state = EFA_RC_MAP_BINDING;
+	map->wqe = wqe;
+	map->offset = wqe->planned;
+	list_add_tail(&map->stage_node, &conn->maps.planned);
+	return true;
+}
+
+/* The adapter is done with the pages. */
+void efa_rc_map_finish(struct efa_rc_map *map)
+{
+	struct efa_rc_conn *conn = map->conn;
+	struct efa_rc_mr *mr = map->mr;
+
+	/* ORDER: whoever waits below may free the pages at once. */
+	efa_rc_carrier_unmap(map);
+
+	if (mr) {
+		spin_lock(&mr->lock);
+		list_del(&map->mr_node);
+		if (mr->recalls)
+			wake_up_all(&mr->domain.keys->unmapped);
+		spin_unlock(&mr->lock);
+	}
+	if (map->waiter)
+		map->waiter->pending--;
+	if (map->role != EFA_RC_MAP_GRANT)
+		conn->maps.operations--;
+	if (map->state == EFA_RC_MAP_REFUSED)
+		conn->maps.refused--;
+
+	list_del(&map->flight.node);
+	list_del(&map->stage_node);
+	list_del(&map->conn_node);
+	efa_rc_carrier_put_map(map);
+}
+
+/* The map has no request with the adapter, or one that the carrier has given up on. */
+void efa_rc_map_destroy(struct efa_rc_map *map)
+{
+	map->state = EFA_RC_MAP_DESTROYING;
+	efa_rc_carrier_destroy(map);
+}
+
+/* Take it out of use. A planned operation's bytes are then relayed. */
+static void efa_rc_map_withdraw(struct efa_rc_map *map)
+{
+	if (map->role == EFA_RC_MAP_GRANT)
+		efa_rc_grant_withdraw(map, false);
+	list_del_init(&map->stage_node);
+	map->ending = true;
+}
+
+/* A grant outlasts this call, so its MR may be locked. */
+void efa_rc_map_end(struct efa_rc_map *map, bool abort)
+{
+	map->aborted |= abort;
+	if (!map->ending)
+		efa_rc_map_withdraw(map);
+
+	/* In any other state, the carrier will call back. */
+	if (map->state != EFA_RC_MAP_BOUND && map->state != EFA_RC_MAP_REFUSED)
+		return;
+
+	if (map->role != EFA_RC_MAP_GRANT) {
+		efa_rc_map_finish(map);
+	} else if (map->aborted) {
+		efa_rc_map_destroy(map);
+	} else {
+		map->state = EFA_RC_MAP_UNBINDING;
+		efa_rc_carrier_unbind(map);
+	}
+}
+
+void efa_rc_map_bound(struct efa_rc_map *map, bool ok)
+{
+	if (!ok) {
+		efa_rc_map_end(map, true);
+		efa_rc_map_destroy(map);
+		return;
+	}
+
+	map->state = EFA_RC_MAP_BOUND;
+	if (map->ending)
+		efa_rc_map_end(map, false);
+}
+
+void efa_rc_map_unbound(struct efa_rc_map *map, bool ok)
+{
+	if (ok && !map->aborted)
+		efa_rc_map_finish(map);
+	else
+		efa_rc_map_destroy(map);
+}
+
+static bool efa_rc_only_our_grants(struct efa_rc_conn *conn, struct efa_rc_mr *mr)
+{
+	struct efa_rc_map *map;
+
+	list_for_each_entry(map, &mr->maps, mr_node)
+		if (map->conn != conn || map->role != EFA_RC_MAP_GRANT || map->ending)
+			return false;
+	return true;
+}
+
+static int efa_rc_invalidate_locked(struct efa_rc_conn *conn, struct efa_rc_mr *mr,
+				    struct efa_rc_wqe *waiter, bool by_peer)
+{
+	struct efa_rc_map *map;
+
+	/* Another connection's maps are under a lock that we cannot take from here. */
+	if (!efa_rc_only_our_grants(conn, mr)) {
+		if (!conn->awaited && kref_get_unless_zero(&mr->kref))
+			conn->awaited = mr;
+		return -EAGAIN;
+	}
+
+	mr->valid = false;
+	list_for_each_entry(map, &mr->maps, mr_node) {
+		map->waiter = waiter;
+		waiter->pending++;
+		if (by_peer)
+			efa_rc_grant_withdraw(map, true);
+		efa_rc_map_end(map, false);
+	}
+	return 0;
+}
+
+/**
+ * efa_rc_invalidate() - end all access through a key
+ * @conn: the connection that asks
+ * @key: the key. Locally its tag is ignored and it need not be valid, as
+ *	consumers lose track after a failed post.
+ * @waiter: is left pending until the adapter has let go too
+ * @by_peer: the peer asks, and has already dropped its grants for @key
+ *
+ * Return: 0, -EACCES, or -EAGAIN until the owner has recalled conn->awaited.
+ */
+int efa_rc_invalidate(struct efa_rc_conn *conn, u32 key, struct efa_rc_wqe *waiter, bool by_peer)
+{
+	struct efa_rc_mr *mr = efa_rc_mr_find(&conn->domain, key);
+	int err = -EACCES;
+
+	if (!mr)
+		return err;
+
+	spin_lock(&mr->lock);
+	if (!by_peer || (mr->valid && mr->key == key && (mr->access & EFA_RC_REMOTE_ACCESS)))
+		err = efa_rc_invalidate_locked(conn, mr, waiter, by_peer);
+	spin_unlock(&mr->lock);
+	return err;
+}
+
+/* Give up this connection's maps of @mr, for the sake of another connection or of dereg_mr. */
+void efa_rc_conn_recall(struct efa_rc_conn *conn, struct efa_rc_mr *mr)
+{
+	struct efa_rc_map *map, *next;
+
+	list_for_each_entry_safe(map, next, &conn->maps.all, conn_node) {
+		/* A running operation ends by itself, within the carrier's time limit. */
+		if (map->mr != mr || map->state == EFA_RC_MAP_RUNNING)
+			continue;
+
+		/* The peer has been promised these bytes, and they can no longer be had. */
+		if (map->state == EFA_RC_MAP_REFUSED)
+			efa_rc_conn_fail_wqe(conn, map->wqe, IB_WC_LOC_PROT_ERR);
+		efa_rc_map_end(map, true);
+	}
+}

@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * A map lends a run of the consumer's pages to the adapter, through one
+ * hardware MR from the rail's pool. It backs either a grant or the local end of
+ * one direct operation. Every way that the adapter has into consumer memory is
+ * a map, so that memory is safe once its maps are gone.
+ */
+#ifndef EFA_RC_MAP_H
+#define EFA_RC_MAP_H
+
+#include <linux/list.h>
+#include <linux/scatterlist.h>
+
+/* The only size of fast registration that is known to work on an adapter. */
+#define EFA_RC_MAP_PAGES	256
+
+struct efa_rc_conn;
+struct efa_rc_mr;
+struct efa_rc_wqe;
+
+enum efa_rc_map_role {
+	EFA_RC_MAP_GRANT,
+	EFA_RC_MAP_READ,
+	EFA_RC_MAP_WRITE,
+};
+
+enum efa_rc_map_state {
+	EFA_RC_MAP_BINDING,
+	EFA_RC_MAP_BOUND,
+	/* Its READ or WRITE is with the adapter. */
+	EFA_RC_MAP_RUNNING,
+	/* The peer's adapter refused it, and its bytes are being relayed. */
+	EFA_RC_MAP_REFUSED,
+	EFA_RC_MAP_UNBINDING,
+	EFA_RC_MAP_DESTROYING,
+};
+
+/* Something with a sequence number that the peer's adapter has yet to acknowledge. */
+struct efa_rc_flight {
+	struct list_head node;
+	u32 seq;
+};
+
+/**
+ * struct efa_rc_map - pages lent to the adapter
+ * @conn: its user, whose lock guards it
+ * @conn_node: on the list of all that connection's maps
+ * @stage_node: on the planned list, and for an operation then on the running one
+ * @mr: the MR that the pages came from, if any
+ * @mr_node: on that MR's list, under its lock
+ * @recalled: a recall has seen it; under the MR's lock
+ * @role: what it is for
+ * @state: what it is waiting for
+ * @ending: it is to go as soon as @state allows
+ * @aborted: a transfer may be under way, which only deregistration stops
+ * @announced: the peer has been told of this grant
+ * @rights: EFA_RC_DIRECT_* that this grant gives
+ * @slot: this grant's place in the peer's table
+ * @wqe: the request at which it takes effect; when refused, the next to relay
+ * @offset: the byte of @wqe at which it does
+ * @waiter: the request that cannot complete until it has gone
+ * @key: the RC key that it grants, or that it reads or writes at the peer
+ * @addr: the first address under @key
+ * @length: bytes in @sg
+ * @relayed: bytes of a refused operation that have been relayed
+ * @hw_key: the hardware key of its own pages, set when it is bound
+ * @hw_addr: their hardware address
+ * @flight: a WRITE's place in the sequence
+ * @end: the address after the last byte in @sg
+ * @nents: entries in @sg
+ * @sg: the pages, with no gap between them
+ */
+struct efa_rc_map {
+	struct_group(head,
+		     struct efa_rc_conn *conn;
+		     struct list_head conn_node;
+		     struct list_head stage_node;
+		     struct efa_rc_mr *mr;
+		     struct list_head mr_node;
+		     bool recalled;
+
+		     enum efa_rc_map_role role;
+		     enum efa_rc_map_state state;
+		     bool ending;
+		     bool aborted;
+		     bool announced;
+		     u8 rights;
+		     u16 slot;
+
+		     struct efa_rc_wqe *wqe;
+		     u32 offset;
+		     struct efa_rc_wqe *waiter;
+		     u32 key;
+		     u64 addr;
+		     u32 length;
+		     u32 relayed;
+		     u32 hw_key;
+		     u64 hw_addr;
+		     struct efa_rc_flight flight;
+
+		     const void *end;
+		     unsigned int nents;
+	);
+	struct scatterlist sg[EFA_RC_MAP_PAGES];
+};
+
+#endif /* EFA_RC_MAP_H */

@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Checking work requests, and copying them off the consumer's stack. */
+
+#include "internal.h"
+
+#define EFA_RC_MR_ACCESS	(IB_ACCESS_LOCAL_WRITE | EFA_RC_REMOTE_ACCESS)
+
+static int efa_rc_copy_sges(struct efa_rc_wqe *wqe, const struct ib_sge *sge, int count)
+{
+	u64 length = 0;
+	int i;
+
+	if (count < 0 || count > wqe->queue->max_sge)
+		return -EINVAL;
+
+	for (i = 0; i < count; i++) {
+		wqe->sge[i] = sge[i];
+		length += sge[i].length;
+		if (sge[i].lkey != EFA_RC_DMA_LKEY)
+			wqe->flags |= EFA_RC_WQE_USES_MR;
+	}
+	if (length > EFA_RC_MAX_MESSAGE)
+		return -EINVAL;
+
+	wqe->num_sge = count;
+	wqe->length = length;
+	return 0;
+}
+
+static int efa_rc_copy_rdma(struct efa_rc_wqe *wqe, const struct ib_send_wr *wr,
+			    enum ib_wc_opcode opcode)
+{
+	wqe->opcode = opcode;
+	wqe->key = rdma_wr(wr)->rkey;
+	wqe->addr = rdma_wr(wr)->remote_addr;
+	return efa_rc_copy_sges(wqe, wr->sg_list, wr->num_sge);
+}
+
+/* rdma_rw gives its READ sinks remote rights. Only their use tells them from NFS's chunks. */
+static bool efa_rc_used_locally(const struct ib_send_wr *wr, u32 key)
+{
+	for (; wr; wr = wr->next)
+		if ((wr->opcode == IB_WR_RDMA_READ || wr->opcode == IB_WR_RDMA_READ_WITH_INV ||
+		     wr->opcode == IB_WR_RDMA_WRITE) &&
+		    wr->num_sge > 0 && wr->sg_list[0].lkey == key)
+			return true;
+	return false;
+}
+
+static int efa_rc_copy_reg(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
+			   const struct ib_reg_wr *wr)
+{
+	if (!wr->mr || efa_rc_key_index(wr->key) != efa_rc_key_index(wr->mr->lkey))
+		return -EINVAL;
+
+	wqe->opcode = IB_WC_REG_MR;
+	wqe->key = wr->key;
+	wqe->access = wr->access & EFA_RC_MR_ACCESS;
+	/* NFS rewrites the iova after it maps the pages. */
+	wqe->addr = wr->mr->iova;
+	if (wr->mr->length < conn->policy.threshold || efa_rc_used_locally(wr->wr.next, wr->key))
+		wqe->flags |= EFA_RC_WQE_LOCAL_ONLY;
+	return 0;
+}
+
+/* Read only the fields that the opcode defines: the rest are uninitialised. */
+static int efa_rc_copy_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
+			    const struct ib_send_wr *wr)
+{
+	if (wr->send_flags & IB_SEND_INLINE)
+		return -EINVAL;
+	if ((wr->send_flags & IB_SEND_SIGNALED) || conn->sq.signal_all)
+		wqe->flags |= EFA_RC_WQE_SIGNALED;
+	if (wr->send_flags & IB_SEND_FENCE)
+		wqe->flags |= EFA_RC_WQE_FENCED;
+
+	switch (wr->opcode) {
+	case IB_WR_SEND_WITH_INV:
+		wqe->flags |= EFA_RC_WQE_INVALIDATE;
+		wqe->key = wr->ex.invalidate_rkey;
+		fallthrough;
+	case IB_WR_SEND:
+		wqe->opcode = IB_WC_SEND;
+		return efa_rc_copy_sges(wqe, wr->sg_list, wr->num_sge);
+	case IB_WR_RDMA_WRITE:
+		return efa_rc_copy_rdma(wqe, wr, IB_WC_RDMA_WRITE);
+	case IB_WR_RDMA_READ_WITH_INV:
+		if (wr->num_sge != 1)
+			return -EINVAL;
+		wqe->flags |= EFA_RC_WQE_INVALIDATE;
+		fallthrough;
+	case IB_WR_RDMA_READ:
+		return efa_rc_copy_rdma(wqe, wr, IB_WC_RDMA_READ);
+	case IB_WR_REG_MR:
+		return efa_rc_copy_reg(conn, wqe, reg_wr(wr));
+	case IB_WR_LOCAL_INV:
+		wqe->opcode = IB_WC_LOCAL_INV;
+		wqe->key = wr->ex.invalidate_rkey;
+		return 0;
+	default:
+		return -EOPNOTSUPP;
+	}
+}
+
+static int efa_rc_queue_send(struct efa_rc_conn *conn, const struct ib_send_wr *wr)
+{
+	struct efa_rc_wqe *wqe;
+	int err;
+
+	if (conn->state == EFA_RC_CONN_IDLE)
+		return -EINVAL;
+
+	wqe = efa_rc_wqe_get(&conn->sq.queue, wr->wr_id);
+	if (!wqe)
+		return -ENOMEM;
+
+	err = efa_rc_copy_send(conn, wqe, wr);
+	if (err)
+		efa_rc_wqe_put(wqe);
+	else
+		list_add_tail(&wqe->node, &conn->sq.posted);
+	return err;
+}
+
+/* Nothing starts before the next turn, which so sees a chain whole. */
+int efa_rc_conn_post_send(struct efa_rc_conn *conn, const struct ib_send_wr *wr,
+			  const struct ib_send_wr **bad_wr)
+{
+	for (; wr; wr = wr->next) {
+		int err = efa_rc_queue_send(conn, wr);
+
+		if (err) {
+			*bad_wr = wr;
+			return err;
+		}
+	}
+	return 0;
+}
+
+static int efa_rc_queue_recv(struct efa_rc_conn *conn, const struct ib_recv_wr *wr)
+{
+	struct efa_rc_wqe *wqe = efa_rc_wqe_get(&conn->rq.queue, wr->wr_id);
+	int err;
+
+	if (!wqe)
+		return -ENOMEM;
+
+	wqe->opcode = IB_WC_RECV;
+	wqe->flags = EFA_RC_WQE_SIGNALED;
+	err = efa_rc_copy_sges(wqe, wr->sg_list, wr->num_sge);
+	if (err)
+		efa_rc_wqe_put(wqe);
+	else
+		list_add_tail(&wqe->node, &conn->rq.posted);
+	return err;
+}
+
+int efa_rc_conn_post_recv(struct efa_rc_conn *conn, const struct ib_recv_wr *wr,
+			  const struct ib_recv_wr **bad_wr)
+{
+	for (; wr; wr = wr->next) {
+		int err = efa_rc_queue_recv(conn, wr);
+
+		if (err) {
+			*bad_wr = wr;
+			return err;
+		}
+	}
+	return 0;
+}

@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * Work queue entries and completion queues.
+ *
+ * A finished entry is its own completion: it is chained on the CQ until it is
+ * polled, and only then is its place in the work queue free. So a CQ has no
+ * capacity and cannot overflow, however its consumers have sized it.
+ */
+#ifndef EFA_RC_QUEUE_H
+#define EFA_RC_QUEUE_H
+
+#include <linux/irq_poll.h>
+#include <linux/llist.h>
+#include <rdma/ib_verbs.h>
+
+enum efa_rc_wqe_flags {
+	EFA_RC_WQE_SIGNALED	= BIT(0),
+	EFA_RC_WQE_FENCED	= BIT(1),
+	/* Some SGE names an MR. */
+	EFA_RC_WQE_USES_MR	= BIT(2),
+	/* A SEND invalidates @key at the peer, a READ its sink; a receive did so here. */
+	EFA_RC_WQE_INVALIDATE	= BIT(3),
+	/* A REG_MR that the peer is not going to use. */
+	EFA_RC_WQE_LOCAL_ONLY	= BIT(4),
+};
+
+/**
+ * struct efa_rc_wqe - a work request, from its post until its completion is polled
+ * @node: on the list of its stage in the connection, and then on the CQ
+ * @free: on its queue's free list
+ * @queue: its owner
+ * @wr_id: the consumer's cookie
+ * @addr: the remote address, or the iova of a REG_MR
+ * @key: the remote key, or the key to register or invalidate
+ * @length: the total of @sge
+ * @planned: bytes for which the choice between direct and relayed is made
+ * @done: bytes handed to the adapter, or received
+ * @end_seq: it is delivered once every earlier sequence number is
+ * @vendor_err: the adapter's status, if that is why it failed
+ * @pending: direct operations, relayed READs and invalidations that it awaits
+ * @opcode: an enum ib_wc_opcode
+ * @status: an enum ib_wc_status
+ * @flags: an enum efa_rc_wqe_flags
+ * @access: the rights of a REG_MR
+ * @num_sge: entries in @sge
+ * @sge: the local buffer
+ */
+struct efa_rc_wqe {
+	union {
+		struct list_head node;
+		struct llist_node free;
+	};
+	struct efa_rc_queue *queue;
+	u64 wr_id;
+	u64 addr;
+	u32 key;
+	u32 length;
+	u32 planned;
+	u32 done;
+	u32 end_seq;
+	u32 vendor_err;
+	u32 pending;
+	u8 opcode;
+	u8 status;
+	u8 flags;
+	u8 access;
+	u8 num_sge;
+	struct ib_sge sge[];
+};
+
+struct efa_rc_cq {
+	struct ib_cq ibcq;
+	u32 vector;
+	/* Guards @completed and @armed. Nests inside a connection's lock. */
+	spinlock_t lock;
+	struct list_head completed;
+	bool armed;
+	/* Calls the consumer later, with none of our locks and outside any post. */
+	struct irq_poll notifier;
+	atomic_t notifying;
+};
+
+struct efa_rc_queue {
+	/* Pollers add to this; entries are taken under the connection's lock. */
+	struct llist_head free;
+	struct efa_rc_cq *cq;
+	struct ib_qp *ibqp;
+	u32 max_sge;
+	void *entries;
+};
+
+static inline struct efa_rc_cq *to_efa_rc_cq(struct ib_cq *ibcq)
+{
+	return container_of(ibcq, struct efa_rc_cq, ibcq);
+}
+
+static inline struct efa_rc_wqe *efa_rc_first_wqe(struct list_head *list)
+{
+	return list_first_entry_or_null(list, struct efa_rc_wqe, node);
+}
+
+void efa_rc_cq_init(struct efa_rc_cq *cq);
+void efa_rc_cq_quiesce(struct efa_rc_cq *cq);
+int efa_rc_cq_poll(struct ib_cq *ibcq, int budget, struct ib_wc *wc);
+int efa_rc_cq_arm(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
+
+int efa_rc_queue_init(struct efa_rc_queue *queue, struct ib_qp *ibqp, struct ib_cq *ibcq,
+		      u32 depth, u32 max_sge);
+void efa_rc_queue_destroy(struct efa_rc_queue *queue);
+struct efa_rc_wqe *efa_rc_wqe_get(struct efa_rc_queue *queue, u64 wr_id);
+void efa_rc_wqe_put(struct efa_rc_wqe *wqe);
+void efa_rc_wqe_complete(struct efa_rc_wqe *wqe);
+
+#endif /* EFA_RC_QUEUE_H */

@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Relayed READs, at both ends.
+ *
+ * The request is in sequence. The data is not: each piece names its request
+ * and offset, and goes straight to the sink. As the responder copies it only
+ * when there is room to send, the requester holds back whatever would change it.
+ */
+
+#include "internal.h"
+
+/* Ask for @len bytes of @wqe. Return: false if it has to wait. */
+bool efa_rc_read_request(struct efa_rc_conn *conn, struct efa_rc_builder *b,
+			 struct efa_rc_wqe *wqe, u32 offset, u32 len)
+{
+	struct efa_rc_rec_read *rec = efa_rc_builder_reserve(b, sizeof(*rec), NULL);
+	struct efa_rc_read *read;
+
+	read = list_first_entry_or_null(&conn->reads.free, struct efa_rc_read, node);
+	if (!rec || !read)
+		return false;
+
+	list_move_tail(&read->node, &conn->reads.active);
+	/* The same entry, under an id that data for its last use does not match. */
+	read->id += EFA_RC_READ_DEPTH;
+	read->wqe = wqe;
+	read->offset = offset;
+	read->length = len;
+	read->received = 0;
+	wqe->pending++;
+
+	rec->key = cpu_to_le32(wqe->key);
+	rec->addr = cpu_to_le64(wqe->addr + offset);
+	rec->length = cpu_to_le32(len);
+	rec->id = cpu_to_le32(read->id);
+	efa_rc_builder_commit(b, EFA_RC_OP_READ, 0, sizeof(*rec), 0);
+	return true;
+}
+
+int efa_rc_read_place(struct efa_rc_conn *conn, const struct efa_rc_rec_read_data *rec)
+{
+	u32 len = le16_to_cpu(rec->rec.payload);
+	u32 offset = le32_to_cpu(rec->offset);
+	u32 id = le32_to_cpu(rec->id);
+	struct efa_rc_read *read = &conn->tables->reads[id % EFA_RC_READ_DEPTH];
+	struct efa_rc_wqe *wqe = read->wqe;
+
+	if (!wqe || read->id != id || len > read->length - read->received ||
+	    offset > read->length - len) {
+		efa_rc_conn_fail(conn, IB_WC_BAD_RESP_ERR, 0);
+		return -EPROTO;
+	}
+	if (efa_rc_sge_write(&conn->domain, wqe->sge, read->offset + offset, rec + 1, len))
+		return efa_rc_conn_fail_wqe(conn, wqe, IB_WC_LOC_PROT_ERR);
+
+	read->received += len;
+	if (read->received == read->length) {
+		read->wqe = NULL;
+		list_move(&read->node, &conn->reads.free);
+		wqe->pending--;
+	}
+	return 0;
+}
+
+/* Is any unfinished READ, direct or relayed, still to see this range? */
+bool efa_rc_read_overlaps(struct efa_rc_conn *conn, u32 key, u64 addr, u32 len)
+{
+	struct efa_rc_read *read;
+	struct efa_rc_map *map;
+
+	list_for_each_entry(read, &conn->reads.active, node)
+		if (read->wqe->key == key &&
+		    efa_rc_ranges_overlap(read->wqe->addr + read->offset, read->length, addr, len))
+			return true;
+
+	list_for_each_entry(map, &conn->maps.running, stage_node)
+		if (map->key == key && map->role == EFA_RC_MAP_READ &&
+		    efa_rc_ranges_overlap(map->addr, map->length, addr, len))
+			return true;
+	return false;
+}
+
+/* Is any READ unfinished, through @key or, if that is NULL, at all? */
+bool efa_rc_read_outstanding(struct efa_rc_conn *conn, const u32 *key)
+{
+	struct efa_rc_read *read;
+	struct efa_rc_map *map;
+
+	list_for_each_entry(read, &conn->reads.active, node)
+		if (!key || read->wqe->key == *key)
+			return true;
+
+	list_for_each_entry(map, &conn->maps.running, stage_node)
+		if ((!key || map->key == *key) && map->role == EFA_RC_MAP_READ)
+			return true;
+	return false;
+}
+
+static struct efa_rc_response *efa_rc_response_at(struct efa_rc_conn *conn, u32 index)
+{
+	return &conn->tables->responses[index % EFA_RC_READ_DEPTH];
+}
+
+int efa_rc_read_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_read *rec)
+{
+	struct efa_rc_response response = {
+		.addr = le64_to_cpu(rec->addr),
+		.key = le32_to_cpu(rec->key),
+		.id = le32_to_cpu(rec->id),
+		.length = le32_to_cpu(rec->length),
+	};
+
+	if (conn->reads.end_response - conn->reads.first_response >= conn->local.read_depth)
+		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
+
+	/* Checked now as well, so that no request behind a bad one takes effect. */
+	if (response.length && !efa_rc_key_allows(&conn->domain, response.key, response.addr,
+						  response.length, IB_ACCESS_REMOTE_READ))
+		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_ACCESS);
+
+	*efa_rc_response_at(conn, conn->reads.end_response++) = response;
+	return 0;
+}
+
+void efa_rc_read_respond(struct efa_rc_conn *conn, struct efa_rc_builder *b)
+{
+	while (efa_rc_responses_due(conn)) {
+		struct efa_rc_response *response;
+		struct efa_rc_rec_read_data *rec;
+		u32 len;
+
+		response = efa_rc_response_at(conn, conn->reads.first_response);
+		len = response->length - response->sent;
+		rec = efa_rc_builder_reserve(b, sizeof(*rec), &len);
+		if (!rec)
+			return;
+
+		/* The key is checked for each piece, so an invalidation ends the response. */
+		if (efa_rc_key_read(&conn->domain, response->key, response->addr + response->sent,
+				    rec + 1, len, IB_ACCESS_REMOTE_READ)) {
+			efa_rc_conn_refuse(conn, EFA_RC_FAULT_ACCESS);
+			return;
+		}
+
+		rec->id = cpu_to_le32(response->id);
+		rec->offset = cpu_to_le32(response->sent);
+		rec->reserved = 0;
+		efa_rc_builder_commit(b, EFA_RC_OP_READ_DATA, 0, sizeof(*rec), len);
+
+		response->sent += len;
+		if (response->sent == response->length)
+			conn->reads.first_response++;
+	}
+}

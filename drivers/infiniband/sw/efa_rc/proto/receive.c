@@ -1,0 +1,291 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Putting the peer's requests back in order, and applying them.
+ *
+ * A packet that is next in sequence is applied from the carrier's buffer. One
+ * that is early, or that cannot be applied yet, is copied to its own cells of
+ * the ring, which the peer's credit has kept free.
+ */
+
+#include "internal.h"
+
+/* What a cell holds when it is not the start of a packet. No packet is this short. */
+enum {
+	EFA_RC_CELL_EMPTY,
+	/* The data of a direct WRITE is in place. */
+	EFA_RC_CELL_LANDED,
+	/* That data is being relayed instead, and the cell counts its bytes. */
+	EFA_RC_CELL_REPAIRING,
+};
+
+/* The cell for the sequence number that is @ahead of the next, by at most a window. */
+static u32 efa_rc_cell_index(const struct efa_rc_conn *conn, u32 ahead)
+{
+	u32 index = conn->rx.head + ahead;
+
+	return index < conn->local.window ? index : index - conn->local.window;
+}
+
+static void *efa_rc_cell_data(const struct efa_rc_conn *conn, u32 index)
+{
+	return conn->rx.ring + index * EFA_RC_CELL;
+}
+
+static void efa_rc_consume(struct efa_rc_conn *conn, u32 cells)
+{
+	conn->tables->cells[conn->rx.head] = EFA_RC_CELL_EMPTY;
+	conn->rx.head = efa_rc_cell_index(conn, cells);
+	conn->rx.next += cells;
+	conn->rx.offset = 0;
+}
+
+static int efa_rc_refuse_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
+			      enum ib_wc_status status, enum efa_rc_fault fault)
+{
+	wqe->status = status;
+	return efa_rc_conn_refuse(conn, fault);
+}
+
+static int efa_rc_apply_send(struct efa_rc_conn *conn, const struct efa_rc_rec_send *rec)
+{
+	struct efa_rc_wqe *wqe = efa_rc_first_wqe(&conn->rq.posted);
+	u32 len = le16_to_cpu(rec->rec.payload);
+	int err;
+
+	if (rec->rec.flags == EFA_RC_SEND_INVALIDATE)
+		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
+	if (!wqe)
+		return -EAGAIN;
+	if (len > wqe->length - wqe->done)
+		return efa_rc_refuse_send(conn, wqe, IB_WC_LOC_LEN_ERR, EFA_RC_FAULT_REQUEST);
+	if (efa_rc_sge_write(&conn->domain, wqe->sge, wqe->done, rec + 1, len))
+		return efa_rc_refuse_send(conn, wqe, IB_WC_LOC_PROT_ERR, EFA_RC_FAULT_OPERATION);
+
+	if (rec->rec.flags & EFA_RC_SEND_INVALIDATE) {
+		wqe->key = le32_to_cpu(rec->key);
+		err = efa_rc_invalidate(conn, wqe->key, wqe, true);
+		if (err == -EACCES)
+			return efa_rc_conn_refuse(conn, EFA_RC_FAULT_ACCESS);
+		/* Nothing is noted yet, so the record can be applied again. */
+		if (err)
+			return err;
+		wqe->flags |= EFA_RC_WQE_INVALIDATE;
+	}
+
+	wqe->done += len;
+	if (rec->rec.flags & EFA_RC_SEND_LAST)
+		list_move_tail(&wqe->node, &conn->rq.filled);
+	return 0;
+}
+
+static int efa_rc_place(struct efa_rc_conn *conn, __le32 key, __le64 addr, const void *data,
+			u32 len)
+{
+	if (efa_rc_key_write(&conn->domain, le32_to_cpu(key), le64_to_cpu(addr), data, len,
+			     IB_ACCESS_REMOTE_WRITE))
+		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_ACCESS);
+	return 0;
+}
+
+static int efa_rc_apply_write(struct efa_rc_conn *conn, const struct efa_rc_rec_write *rec)
+{
+	return efa_rc_place(conn, rec->key, rec->addr, rec + 1, le16_to_cpu(rec->rec.payload));
+}
+
+/* Place it at once, as the adapter would have: the sender has ruled out any overlap. */
+static int efa_rc_apply_repair(struct efa_rc_conn *conn, const struct efa_rc_rec_repair *rec)
+{
+	u32 ahead = le32_to_cpu(rec->seq) - conn->rx.next;
+	u32 len = le16_to_cpu(rec->rec.payload);
+	u32 index, *repaired;
+	u16 *cell;
+
+	/* The WRITE landed after all. */
+	if ((s32)ahead < 0)
+		return 0;
+	if (ahead >= conn->local.window)
+		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
+
+	index = efa_rc_cell_index(conn, ahead);
+	cell = &conn->tables->cells[index];
+	repaired = efa_rc_cell_data(conn, index);
+	if (*cell == EFA_RC_CELL_EMPTY) {
+		*cell = EFA_RC_CELL_REPAIRING;
+		*repaired = 0;
+	}
+	if (*cell != EFA_RC_CELL_REPAIRING)
+		return 0;
+
+	*repaired += len;
+	if (*repaired == le32_to_cpu(rec->total))
+		*cell = EFA_RC_CELL_LANDED;
+	return efa_rc_place(conn, rec->key, rec->addr, rec + 1, len);
+}
+
+/* Return: 0, -EAGAIN if it must wait, or -EPROTO with the connection failed. */
+static int efa_rc_apply_record(struct efa_rc_conn *conn, const void *rec)
+{
+	switch (((const struct efa_rc_rec *)rec)->op) {
+	case EFA_RC_OP_SEND:
+		return efa_rc_apply_send(conn, rec);
+	case EFA_RC_OP_WRITE:
+		return efa_rc_apply_write(conn, rec);
+	case EFA_RC_OP_READ:
+		return efa_rc_read_accept(conn, rec);
+	case EFA_RC_OP_GRANT:
+		return efa_rc_grant_install(conn, rec);
+	case EFA_RC_OP_REVOKE:
+		return efa_rc_grant_remove(conn, rec);
+	case EFA_RC_OP_READ_DATA:
+		return efa_rc_read_place(conn, rec);
+	default:
+		return efa_rc_apply_repair(conn, rec);
+	}
+}
+
+/* @offset counts the bytes of records that are applied, so that a wait can be resumed. */
+static int efa_rc_apply_records(struct efa_rc_conn *conn, const void *packet, u32 len,
+				enum efa_rc_packet_type type, u32 *offset)
+{
+	const void *records = packet + sizeof(struct efa_rc_hdr);
+
+	len -= sizeof(struct efa_rc_hdr);
+	while (*offset < len) {
+		int size = efa_rc_record_check(records + *offset, len - *offset, type);
+		int err;
+
+		if (size < 0)
+			return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
+
+		err = efa_rc_apply_record(conn, records + *offset);
+		if (err)
+			return err;
+		*offset += size;
+	}
+	return 0;
+}
+
+static int efa_rc_apply_next(struct efa_rc_conn *conn, const void *packet, u32 len)
+{
+	int err = efa_rc_apply_records(conn, packet, len, EFA_RC_PACKET_REQUESTS, &conn->rx.offset);
+
+	if (!err)
+		efa_rc_consume(conn, efa_rc_cells(len));
+	conn->rx.blocked = err == -EAGAIN;
+	return err;
+}
+
+/* Apply what is in the ring, up to the first gap. */
+void efa_rc_apply_waiting(struct efa_rc_conn *conn)
+{
+	conn->rx.blocked = false;
+	for (;;) {
+		u32 cell = conn->tables->cells[conn->rx.head];
+
+		if (cell == EFA_RC_CELL_EMPTY || cell == EFA_RC_CELL_REPAIRING)
+			return;
+		if (cell == EFA_RC_CELL_LANDED)
+			efa_rc_consume(conn, 1);
+		else if (efa_rc_apply_next(conn, efa_rc_cell_data(conn, conn->rx.head), cell))
+			return;
+	}
+}
+
+static bool efa_rc_receive_requests(struct efa_rc_conn *conn, const struct efa_rc_hdr *hdr, u32 len)
+{
+	u32 ahead = le32_to_cpu(hdr->seq) - conn->rx.next;
+	u32 index;
+
+	if ((s32)ahead < 0)
+		return false;
+	if (ahead + efa_rc_cells(len) > conn->local.window) {
+		efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
+		return false;
+	}
+
+	index = efa_rc_cell_index(conn, ahead);
+	if (conn->tables->cells[index] != EFA_RC_CELL_EMPTY)
+		return false;
+
+	if (ahead)
+		efa_rc_count(conn->stats, EFA_RC_STAT_EARLY_PACKETS, 1);
+	else if (conn->state != EFA_RC_CONN_IDLE && efa_rc_apply_next(conn, hdr, len) != -EAGAIN)
+		return true;
+
+	memcpy(efa_rc_cell_data(conn, index), hdr, len);
+	conn->tables->cells[index] = len;
+	return true;
+}
+
+static bool efa_rc_take_credit(struct efa_rc_conn *conn, const struct efa_rc_hdr *hdr)
+{
+	u32 ack = le32_to_cpu(hdr->ack);
+
+	if (efa_rc_seq_before(ack, conn->tx.applied))
+		return true;
+	if (ack - conn->tx.applied > conn->tx.next - conn->tx.applied)
+		return false;
+
+	conn->tx.applied = ack;
+	return true;
+}
+
+static bool efa_rc_may_apply(const struct efa_rc_conn *conn)
+{
+	return conn->state != EFA_RC_CONN_IDLE && !efa_rc_conn_failed(conn) && !conn->rx.blocked;
+}
+
+/* @packet is aligned, holds at least a header, and has this connection's handle. */
+bool efa_rc_conn_receive(struct efa_rc_conn *conn, const void *packet, u32 len, u32 source)
+{
+	const struct efa_rc_hdr *hdr = packet;
+	bool started = conn->state != EFA_RC_CONN_IDLE;
+	bool kept = true;
+	u32 offset = 0;
+
+	if (efa_rc_conn_failed(conn) || le32_to_cpu(hdr->cookie) != conn->local.cookie)
+		return false;
+
+	if (len > conn->local.mtu || (started && !efa_rc_take_credit(conn, hdr))) {
+		efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
+		return false;
+	}
+
+	if (!conn->source_known) {
+		conn->source = source;
+		conn->source_known = true;
+	}
+	if (hdr->flags & EFA_RC_HDR_GRANT_USED)
+		conn->grants.unused = 0;
+
+	if (hdr->type == EFA_RC_PACKET_REQUESTS)
+		kept = efa_rc_receive_requests(conn, hdr, len);
+	else if (hdr->type != EFA_RC_PACKET_RESPONSES)
+		kept = false;
+	else if (started)
+		efa_rc_apply_records(conn, hdr, len, EFA_RC_PACKET_RESPONSES, &offset);
+
+	if (efa_rc_may_apply(conn))
+		efa_rc_apply_waiting(conn);
+	return kept;
+}
+
+/* A direct WRITE has landed. Its immediate has no room for the cookie, so check the sender. */
+bool efa_rc_conn_landed(struct efa_rc_conn *conn, u16 seq, u32 source)
+{
+	u16 ahead = seq - conn->rx.next;
+	u16 *cell;
+
+	if (efa_rc_conn_failed(conn) || !conn->source_known || source != conn->source ||
+	    ahead >= conn->local.window)
+		return false;
+
+	cell = &conn->tables->cells[efa_rc_cell_index(conn, ahead)];
+	if (*cell != EFA_RC_CELL_EMPTY && *cell != EFA_RC_CELL_REPAIRING)
+		return false;
+
+	*cell = EFA_RC_CELL_LANDED;
+	if (efa_rc_may_apply(conn))
+		efa_rc_apply_waiting(conn);
+	return true;
+}

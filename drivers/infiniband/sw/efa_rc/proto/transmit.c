@@ -1,0 +1,291 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The second stage of the send queue, and the choice of what goes out next.
+ *
+ * Each step takes the oldest prepared request a little further. It returns
+ * false when the packet is full or the request has to wait.
+ */
+
+#include "internal.h"
+
+/* Move on a request of which every byte is on its way. */
+void efa_rc_mark_sent(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, u32 end_seq)
+{
+	wqe->end_seq = end_seq;
+	list_move_tail(&wqe->node, &conn->sq.sent);
+}
+
+static void efa_rc_advance(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, u32 len)
+{
+	efa_rc_count(conn->stats, EFA_RC_STAT_RELAYED_BYTES, len);
+	wqe->done += len;
+	if (wqe->done == wqe->length)
+		efa_rc_mark_sent(conn, wqe, conn->tx.next + 1);
+}
+
+static bool efa_rc_is_local(const struct efa_rc_wqe *wqe)
+{
+	return wqe->opcode == IB_WC_REG_MR || wqe->opcode == IB_WC_LOCAL_INV;
+}
+
+/* Requests with nothing to transmit need neither room nor credit. */
+void efa_rc_pass_local(struct efa_rc_conn *conn)
+{
+	struct efa_rc_map *map = efa_rc_first_planned(conn);
+	struct efa_rc_wqe *wqe;
+
+	while ((wqe = efa_rc_first_wqe(&conn->sq.prepared)) && efa_rc_is_local(wqe) &&
+	       !(map && map->wqe == wqe))
+		efa_rc_mark_sent(conn, wqe, efa_rc_conn_delivered(conn));
+}
+
+static bool efa_rc_fill(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, void *to, u32 len)
+{
+	if (efa_rc_sge_read(&conn->domain, wqe->sge, wqe->done, to, len))
+		wqe->status = IB_WC_LOC_PROT_ERR;
+	return wqe->status == IB_WC_SUCCESS;
+}
+
+static bool efa_rc_step_send(struct efa_rc_conn *conn, struct efa_rc_builder *b,
+			     struct efa_rc_wqe *wqe)
+{
+	bool invalidate = wqe->flags & EFA_RC_WQE_INVALIDATE;
+	u32 len = wqe->length - wqe->done;
+	struct efa_rc_rec_send *rec;
+	u8 flags = 0;
+
+	if (invalidate && efa_rc_read_outstanding(conn, &wqe->key))
+		return false;
+
+	rec = efa_rc_builder_reserve(b, sizeof(*rec), &len);
+	if (!rec || !efa_rc_fill(conn, wqe, rec + 1, len))
+		return false;
+
+	rec->key = 0;
+	if (wqe->done + len == wqe->length) {
+		flags = EFA_RC_SEND_LAST;
+		if (invalidate) {
+			flags |= EFA_RC_SEND_INVALIDATE;
+			rec->key = cpu_to_le32(wqe->key);
+			efa_rc_grant_forget(conn, wqe->key);
+		}
+	}
+	efa_rc_builder_commit(b, EFA_RC_OP_SEND, flags, sizeof(*rec), len);
+	efa_rc_advance(conn, wqe, len);
+	return true;
+}
+
+static bool efa_rc_step_write(struct efa_rc_conn *conn, struct efa_rc_builder *b,
+			      struct efa_rc_wqe *wqe, u32 len)
+{
+	u64 addr = wqe->addr + wqe->done;
+	struct efa_rc_rec_write *rec;
+
+	rec = efa_rc_builder_reserve(b, sizeof(*rec), &len);
+	if (!rec || efa_rc_read_overlaps(conn, wqe->key, addr, len) ||
+	    !efa_rc_fill(conn, wqe, rec + 1, len))
+		return false;
+
+	rec->key = cpu_to_le32(wqe->key);
+	rec->addr = cpu_to_le64(addr);
+	efa_rc_builder_commit(b, EFA_RC_OP_WRITE, 0, sizeof(*rec), len);
+	efa_rc_direct_note_relayed(conn, wqe->key, addr, len, conn->tx.next + 1);
+	efa_rc_advance(conn, wqe, len);
+	return true;
+}
+
+static bool efa_rc_step_read(struct efa_rc_conn *conn, struct efa_rc_builder *b,
+			     struct efa_rc_wqe *wqe, u32 len)
+{
+	if (!efa_rc_read_request(conn, b, wqe, wqe->done, len))
+		return false;
+
+	efa_rc_advance(conn, wqe, len);
+	return true;
+}
+
+/* Relay @wqe, up to @map if that is a later part of it. */
+static bool efa_rc_step_relayed(struct efa_rc_conn *conn, struct efa_rc_builder *b,
+				struct efa_rc_wqe *wqe, const struct efa_rc_map *map)
+{
+	u32 len = (map ? map->offset : wqe->length) - wqe->done;
+
+	switch (wqe->opcode) {
+	case IB_WC_SEND:
+		return efa_rc_step_send(conn, b, wqe);
+	case IB_WC_RDMA_WRITE:
+		return efa_rc_step_write(conn, b, wqe, len);
+	case IB_WC_RDMA_READ:
+		return efa_rc_step_read(conn, b, wqe, len);
+	default:
+		efa_rc_pass_local(conn);
+		return true;
+	}
+}
+
+/* Return: whether a direct operation has taken the turn. */
+static bool efa_rc_fill_requests(struct efa_rc_conn *conn, struct efa_rc_builder *b)
+{
+	struct efa_rc_wqe *wqe;
+
+	if (unlikely(conn->maps.refused))
+		efa_rc_direct_reread(conn, b);
+
+	while ((wqe = efa_rc_first_wqe(&conn->sq.prepared)) && wqe->status == IB_WC_SUCCESS) {
+		struct efa_rc_map *map = efa_rc_first_planned(conn);
+		int err;
+
+		if (map && map->wqe != wqe)
+			map = NULL;
+		if ((wqe->flags & EFA_RC_WQE_FENCED) && !wqe->done &&
+		    efa_rc_read_outstanding(conn, NULL))
+			break;
+
+		if (!map || map->offset != wqe->done) {
+			if (!efa_rc_grant_revoke_ended(conn, b) ||
+			    !efa_rc_step_relayed(conn, b, wqe, map))
+				break;
+		} else if (map->state != EFA_RC_MAP_BOUND) {
+			break;
+		} else if (map->role == EFA_RC_MAP_GRANT) {
+			if (!efa_rc_grant_revoke_ended(conn, b) || !efa_rc_grant_announce(b, map))
+				break;
+		} else {
+			/* The records so far have the earlier sequence number, and go first. */
+			err = efa_rc_builder_empty(b) ? efa_rc_direct_start(map) : -EAGAIN;
+			if (err != -ECANCELED)
+				return !err;
+		}
+	}
+	return false;
+}
+
+static void efa_rc_builder_init(struct efa_rc_conn *conn, struct efa_rc_builder *b)
+{
+	b->packet = efa_rc_carrier_packet(conn);
+	b->used = sizeof(struct efa_rc_hdr);
+	b->size = conn->tx.mtu;
+	INIT_LIST_HEAD(&b->packet->flight.node);
+}
+
+static void efa_rc_send_packet(struct efa_rc_conn *conn, struct efa_rc_builder *b,
+			       enum efa_rc_packet_type type)
+{
+	struct efa_rc_hdr *hdr = b->packet->buf;
+
+	*hdr = (struct efa_rc_hdr) {
+		.type = type,
+		.flags = conn->tx.grant_used ? EFA_RC_HDR_GRANT_USED : 0,
+		.handle = cpu_to_le16(conn->peer.handle),
+		.cookie = cpu_to_le32(conn->peer.cookie),
+		.ack = cpu_to_le32(conn->rx.next),
+	};
+	conn->tx.grant_used = false;
+	conn->rx.advertised = conn->rx.next;
+	conn->rx.greet = false;
+
+	if (type == EFA_RC_PACKET_REQUESTS) {
+		hdr->seq = cpu_to_le32(conn->tx.next);
+		b->packet->flight.seq = conn->tx.next;
+		list_add_tail(&b->packet->flight.node, &conn->tx.flights);
+		conn->tx.next += efa_rc_cells(b->used);
+	}
+	efa_rc_carrier_send(conn, b->used);
+}
+
+/* Waiting for credit for a whole packet keeps a stalled stream from going on in slivers. */
+static bool efa_rc_requests_due(const struct efa_rc_conn *conn)
+{
+	return (!list_empty(&conn->sq.prepared) || conn->maps.refused) &&
+	       conn->tx.next - conn->tx.applied + efa_rc_cells(conn->tx.mtu) <= conn->peer.window;
+}
+
+static bool efa_rc_control_due(const struct efa_rc_conn *conn)
+{
+	return !conn->tx.control &&
+	       (conn->rx.greet || conn->rx.next - conn->rx.advertised >= conn->local.window / 4);
+}
+
+static bool efa_rc_anything_due(const struct efa_rc_conn *conn)
+{
+	return efa_rc_requests_due(conn) || efa_rc_responses_due(conn) || conn->maps.refused ||
+	       efa_rc_control_due(conn);
+}
+
+static bool efa_rc_send_requests(struct efa_rc_conn *conn)
+{
+	struct efa_rc_builder b;
+
+	if (!efa_rc_requests_due(conn))
+		return false;
+
+	efa_rc_builder_init(conn, &b);
+	if (efa_rc_fill_requests(conn, &b))
+		return true;
+	if (efa_rc_builder_empty(&b))
+		return false;
+
+	efa_rc_send_packet(conn, &b, EFA_RC_PACKET_REQUESTS);
+	return true;
+}
+
+static bool efa_rc_send_responses(struct efa_rc_conn *conn)
+{
+	struct efa_rc_builder b;
+
+	if (!efa_rc_responses_due(conn) && !conn->maps.refused)
+		return false;
+
+	efa_rc_builder_init(conn, &b);
+	if (unlikely(conn->maps.refused))
+		efa_rc_direct_repair(conn, &b);
+	efa_rc_read_respond(conn, &b);
+	if (efa_rc_builder_empty(&b))
+		return false;
+
+	efa_rc_send_packet(conn, &b, EFA_RC_PACKET_RESPONSES);
+	return true;
+}
+
+/* Requests and responses take turns, so that neither starves. */
+static bool efa_rc_send_data(struct efa_rc_conn *conn)
+{
+	conn->tx.responses_first = !conn->tx.responses_first;
+	if (conn->tx.responses_first && efa_rc_send_responses(conn))
+		return true;
+	if (efa_rc_conn_failed(conn))
+		return false;
+	return efa_rc_send_requests(conn) ||
+	       (!conn->tx.responses_first && efa_rc_send_responses(conn));
+}
+
+static void efa_rc_send_control(struct efa_rc_conn *conn)
+{
+	struct efa_rc_builder b;
+
+	efa_rc_builder_init(conn, &b);
+	conn->tx.control = b.packet;
+	efa_rc_send_packet(conn, &b, EFA_RC_PACKET_RESPONSES);
+}
+
+enum efa_rc_turn efa_rc_transmit(struct efa_rc_conn *conn, enum efa_rc_room room)
+{
+	struct efa_rc_wqe *oldest = efa_rc_first_wqe(&conn->sq.prepared);
+	bool was_sound = oldest && oldest->status == IB_WC_SUCCESS;
+
+	if (room == EFA_RC_ROOM_DATA && efa_rc_send_data(conn))
+		return efa_rc_anything_due(conn) ? EFA_RC_TURN_MORE : EFA_RC_TURN_IDLE;
+
+	if (room != EFA_RC_ROOM_NONE && efa_rc_control_due(conn)) {
+		efa_rc_send_control(conn);
+		return EFA_RC_TURN_MORE;
+	}
+
+	/* A request has just failed, and no acknowledgement may come to prompt its report. */
+	if (was_sound && oldest->status != IB_WC_SUCCESS)
+		return EFA_RC_TURN_MORE;
+
+	if (room != EFA_RC_ROOM_DATA && efa_rc_anything_due(conn))
+		return EFA_RC_TURN_STALLED;
+	return EFA_RC_TURN_IDLE;
+}

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The syntax of records. What their fields may say is checked where they are applied. */
+
+#include <linux/build_bug.h>
+#include <linux/errno.h>
+#include <linux/kernel.h>
+
+#include "wire.h"
+
+static_assert(sizeof(struct efa_rc_hdr) == 16);
+static_assert(sizeof(struct efa_rc_rec_send) == 8);
+static_assert(sizeof(struct efa_rc_rec_write) == 16);
+static_assert(sizeof(struct efa_rc_rec_read) == 24);
+static_assert(sizeof(struct efa_rc_rec_grant) == 40);
+static_assert(sizeof(struct efa_rc_rec_revoke) == 8);
+static_assert(sizeof(struct efa_rc_rec_read_data) == 16);
+static_assert(sizeof(struct efa_rc_rec_repair) == 24);
+
+static const struct efa_rc_syntax {
+	u8 packet;
+	u8 size;
+	u8 flags;
+	bool payload;
+} efa_rc_syntax[] = {
+	[EFA_RC_OP_SEND] = {
+		.packet = EFA_RC_PACKET_REQUESTS,
+		.size = sizeof(struct efa_rc_rec_send),
+		.flags = EFA_RC_SEND_LAST | EFA_RC_SEND_INVALIDATE,
+		.payload = true,
+	},
+	[EFA_RC_OP_WRITE] = {
+		.packet = EFA_RC_PACKET_REQUESTS,
+		.size = sizeof(struct efa_rc_rec_write),
+		.payload = true,
+	},
+	[EFA_RC_OP_READ] = {
+		.packet = EFA_RC_PACKET_REQUESTS,
+		.size = sizeof(struct efa_rc_rec_read),
+	},
+	[EFA_RC_OP_GRANT] = {
+		.packet = EFA_RC_PACKET_REQUESTS,
+		.size = sizeof(struct efa_rc_rec_grant),
+		.flags = EFA_RC_DIRECT_ALL,
+	},
+	[EFA_RC_OP_REVOKE] = {
+		.packet = EFA_RC_PACKET_REQUESTS,
+		.size = sizeof(struct efa_rc_rec_revoke),
+	},
+	[EFA_RC_OP_READ_DATA] = {
+		.packet = EFA_RC_PACKET_RESPONSES,
+		.size = sizeof(struct efa_rc_rec_read_data),
+		.payload = true,
+	},
+	[EFA_RC_OP_REPAIR] = {
+		.packet = EFA_RC_PACKET_RESPONSES,
+		.size = sizeof(struct efa_rc_rec_repair),
+		.payload = true,
+	},
+};
+
+/**
+ * efa_rc_record_check() - check that a whole, known record starts at @buf
+ * @buf: the rest of a packet
+ * @len: its length
+ * @type: the packet's type
+ *
+ * Return: the distance to the next record, or -EPROTO.
+ */
+int efa_rc_record_check(const void *buf, u32 len, enum efa_rc_packet_type type)
+{
+	const struct efa_rc_syntax *syntax;
+	const struct efa_rc_rec *rec = buf;
+	u32 size;
+
+	if (len < sizeof(*rec) || rec->op >= ARRAY_SIZE(efa_rc_syntax))
+		return -EPROTO;
+
+	syntax = &efa_rc_syntax[rec->op];
+	if (syntax->packet != type || (rec->flags & ~syntax->flags) ||
+	    (rec->payload && !syntax->payload))
+		return -EPROTO;
+
+	size = syntax->size + ALIGN(le16_to_cpu(rec->payload), EFA_RC_RECORD_ALIGN);
+	return size <= len ? size : -EPROTO;
+}

@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * What travels over SRD. Documentation/wire-protocol.rst is the specification;
+ * released layouts and values never change.
+ */
+#ifndef EFA_RC_WIRE_H
+#define EFA_RC_WIRE_H
+
+#include <linux/align.h>
+#include <linux/bits.h>
+#include <linux/math.h>
+#include <linux/types.h>
+
+/* A packet of requests takes one sequence number for each cell that it fills. */
+#define EFA_RC_CELL		256
+#define EFA_RC_RECORD_ALIGN	8
+#define EFA_RC_MIN_PACKET	1024
+#define EFA_RC_MAX_PACKET	9216
+
+/* The immediate of a direct WRITE. */
+#define EFA_RC_IMM_HANDLE	GENMASK(31, 16)
+#define EFA_RC_IMM_SEQ		GENMASK(15, 0)
+
+enum efa_rc_packet_type {
+	EFA_RC_PACKET_REQUESTS	= 1,
+	EFA_RC_PACKET_RESPONSES	= 2,
+	EFA_RC_PACKET_PROBE	= 3,
+};
+
+/* The sender has used a grant since its last packet. */
+#define EFA_RC_HDR_GRANT_USED	BIT(0)
+
+struct efa_rc_hdr {
+	u8 type;
+	u8 flags;
+	__le16 handle;
+	__le32 cookie;
+	__le32 seq;
+	__le32 ack;
+};
+
+enum efa_rc_op {
+	/* In packets of requests. */
+	EFA_RC_OP_SEND		= 1,
+	EFA_RC_OP_WRITE		= 2,
+	EFA_RC_OP_READ		= 3,
+	EFA_RC_OP_GRANT		= 4,
+	EFA_RC_OP_REVOKE	= 5,
+	/* In packets of responses. */
+	EFA_RC_OP_READ_DATA	= 6,
+	EFA_RC_OP_REPAIR	= 7,
+};
+
+#define EFA_RC_SEND_LAST	BIT(0)
+#define EFA_RC_SEND_INVALIDATE	BIT(1)
+
+/* Direct operations: a grant's flags, and capabilities in the handshake. */
+#define EFA_RC_DIRECT_READ	BIT(0)
+#define EFA_RC_DIRECT_WRITE	BIT(1)
+#define EFA_RC_DIRECT_ALL	(EFA_RC_DIRECT_READ | EFA_RC_DIRECT_WRITE)
+
+/* Every record starts with this. Its payload follows its fixed part. */
+struct efa_rc_rec {
+	u8 op;
+	u8 flags;
+	__le16 payload;
+};
+
+struct efa_rc_rec_send {
+	struct efa_rc_rec rec;
+	__le32 key;
+};
+
+struct efa_rc_rec_write {
+	struct efa_rc_rec rec;
+	__le32 key;
+	__le64 addr;
+};
+
+struct efa_rc_rec_read {
+	struct efa_rc_rec rec;
+	__le32 key;
+	__le64 addr;
+	__le32 length;
+	__le32 id;
+};
+
+struct efa_rc_rec_grant {
+	struct efa_rc_rec rec;
+	__le32 key;
+	__le64 addr;
+	__le32 length;
+	__le32 slot;
+	__le64 hw_addr;
+	__le32 hw_key;
+	__le32 reserved;
+};
+
+struct efa_rc_rec_revoke {
+	struct efa_rc_rec rec;
+	__le32 slot;
+};
+
+struct efa_rc_rec_read_data {
+	struct efa_rc_rec rec;
+	__le32 id;
+	__le32 offset;
+	__le32 reserved;
+};
+
+struct efa_rc_rec_repair {
+	struct efa_rc_rec rec;
+	__le32 key;
+	__le64 addr;
+	__le32 seq;
+	__le32 total;
+};
+
+/* Why a connection ended, as told to the peer. */
+enum efa_rc_fault {
+	EFA_RC_FAULT_NONE	= 0,
+	EFA_RC_FAULT_ACCESS	= 1,
+	EFA_RC_FAULT_REQUEST	= 2,
+	EFA_RC_FAULT_OPERATION	= 3,
+};
+
+static inline bool efa_rc_seq_before(u32 a, u32 b)
+{
+	return (s32)(a - b) < 0;
+}
+
+static inline u32 efa_rc_cells(u32 bytes)
+{
+	return DIV_ROUND_UP(bytes, EFA_RC_CELL);
+}
+
+int efa_rc_record_check(const void *buf, u32 len, enum efa_rc_packet_type type);
+
+#endif /* EFA_RC_WIRE_H */

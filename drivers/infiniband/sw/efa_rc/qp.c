@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The verbs for queue pairs and their completion queues. */
+
+#include <linux/slab.h>
+
+#include "link.h"
+
+/*
+ * What iw_cm holds in place of a queue pair. The core frees the real one when
+ * destroy_qp returns, and waiting there for iw_cm to let go would deadlock
+ * consumers that destroy it under a lock that their CM handler takes.
+ */
+struct efa_rc_proxy {
+	struct efa_rc_qp qp;
+	struct kref kref;
+};
+
+static struct efa_rc_qp *to_efa_rc_qp(struct ib_qp *ibqp)
+{
+	return container_of(ibqp, struct efa_rc_qp, ibqp);
+}
+
+static struct efa_rc_proxy *to_efa_rc_proxy(struct ib_qp *ibqp)
+{
+	return container_of(ibqp, struct efa_rc_proxy, qp.ibqp);
+}
+
+static int efa_rc_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
+			    struct uverbs_attr_bundle *attrs)
+{
+	struct efa_rc_cq *cq = to_efa_rc_cq(ibcq);
+
+	if (attr->flags)
+		return -EOPNOTSUPP;
+	if (!attr->cqe || attr->cqe > EFA_RC_MAX_CQE)
+		return -EINVAL;
+
+	ibcq->cqe = attr->cqe;
+	cq->vector = attr->comp_vector;
+	efa_rc_cq_init(cq);
+	return 0;
+}
+
+static int efa_rc_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
+{
+	efa_rc_cq_quiesce(to_efa_rc_cq(ibcq));
+	return 0;
+}
+
+static struct ib_qp *efa_rc_get_proxy(struct ib_device *ibdev, int qpn)
+{
+	return xa_load(&to_efa_rc_link(ibdev)->qps, qpn);
+}
+
+static void efa_rc_proxy_get(struct ib_qp *ibqp)
+{
+	kref_get(&to_efa_rc_proxy(ibqp)->kref);
+}
+
+static void efa_rc_proxy_release(struct kref *kref)
+{
+	struct efa_rc_proxy *proxy = container_of(kref, struct efa_rc_proxy, kref);
+
+	efa_rc_channel_put(proxy->qp.channel);
+	kfree(proxy);
+}
+
+static void efa_rc_proxy_put(struct ib_qp *ibqp)
+{
+	kref_put(&to_efa_rc_proxy(ibqp)->kref, efa_rc_proxy_release);
+}
+
+/* Lasts while the consumer keeps the queue pair, as it must during a connect or accept. */
+struct efa_rc_channel *efa_rc_qp_channel(struct ib_device *ibdev, u32 qpn)
+{
+	struct ib_qp *ibqp = efa_rc_get_proxy(ibdev, qpn);
+
+	return ibqp ? to_efa_rc_qp(ibqp)->channel : NULL;
+}
+
+static int efa_rc_proxy_create(struct efa_rc_link *link, struct efa_rc_qp *qp)
+{
+	struct efa_rc_proxy *proxy = kzalloc(sizeof(*proxy), GFP_KERNEL);
+	struct ib_qp *ibqp;
+
+	if (!proxy)
+		return -ENOMEM;
+
+	ibqp = &proxy->qp.ibqp;
+	ibqp->device = &link->ibdev;
+	ibqp->real_qp = ibqp;
+	ibqp->qp_type = IB_QPT_RC;
+	ibqp->port = 1;
+	proxy->qp.channel = qp->channel;
+	kref_init(&proxy->kref);
+
+	/* Numbers 0 and 1 mean something else to the core. */
+	if (xa_alloc_cyclic(&link->qps, &ibqp->qp_num, ibqp, XA_LIMIT(2, EFA_RC_MAX_QP + 1),
+			    &link->next_qpn, GFP_KERNEL) < 0) {
+		kfree(proxy);
+		return -ENOMEM;
+	}
+
+	kref_get(&qp->channel->kref);
+	qp->ibqp.qp_num = ibqp->qp_num;
+	return 0;
+}
+
+static int efa_rc_check_qp_attr(const struct ib_qp_init_attr *attr)
+{
+	const struct ib_qp_cap *cap = &attr->cap;
+
+	if (attr->qp_type != IB_QPT_RC || attr->srq || attr->create_flags)
+		return -EOPNOTSUPP;
+	if (!attr->send_cq || !attr->recv_cq || cap->max_inline_data ||
+	    max(cap->max_send_wr, cap->max_recv_wr) > EFA_RC_MAX_WR ||
+	    max(cap->max_send_sge, cap->max_recv_sge) > EFA_RC_MAX_SGE)
+		return -EINVAL;
+	return 0;
+}
+
+static int efa_rc_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
+			    struct ib_udata *udata)
+{
+	struct efa_rc_link *link = to_efa_rc_link(ibqp->device);
+	struct efa_rc_domain domain = { &link->keys, ibqp->pd };
+	struct efa_rc_qp *qp = to_efa_rc_qp(ibqp);
+	int err;
+
+	err = efa_rc_check_qp_attr(attr);
+	if (err)
+		return err;
+
+	guard(efa_rc_noio)();
+
+	qp->cap = attr->cap;
+	qp->channel = efa_rc_channel_create(ibqp, attr, &domain, link->stats);
+	if (IS_ERR(qp->channel))
+		return PTR_ERR(qp->channel);
+
+	err = efa_rc_proxy_create(link, qp);
+	if (err)
+		efa_rc_channel_destroy(qp->channel);
+	return err;
+}
+
+/* Ends the connection, or the attempt at one, and discards what has not been polled. */
+static int efa_rc_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
+{
+	efa_rc_proxy_put(xa_erase(&to_efa_rc_link(ibqp->device)->qps, ibqp->qp_num));
+	efa_rc_channel_destroy(to_efa_rc_qp(ibqp)->channel);
+	return 0;
+}
+
+/* iw_cm keeps to no order of states, never asks for RTS, and disconnects with SQD. */
+static int efa_rc_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+			    struct ib_udata *udata)
+{
+	struct efa_rc_qp *qp = to_efa_rc_qp(ibqp);
+
+	if (mask & ~IB_QP_ATTR_STANDARD_BITS)
+		return -EOPNOTSUPP;
+	if (!(mask & IB_QP_STATE))
+		return 0;
+
+	switch (attr->qp_state) {
+	case IB_QPS_INIT:
+	case IB_QPS_RTR:
+	case IB_QPS_RTS:
+		WRITE_ONCE(qp->state, attr->qp_state);
+		return 0;
+	case IB_QPS_SQD:
+	case IB_QPS_ERR:
+		efa_rc_channel_fail(qp->channel, IB_WC_WR_FLUSH_ERR);
+		return 0;
+	default:
+		return -EINVAL;
+	}
+}
+
+static int efa_rc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+			   struct ib_qp_init_attr *init_attr)
+{
+	struct efa_rc_qp *qp = to_efa_rc_qp(ibqp);
+	struct efa_rc_conn *conn = &qp->channel->conn;
+	enum ib_qp_state state = READ_ONCE(qp->state);
+	unsigned long flags;
+
+	flags = efa_rc_channel_lock(qp->channel);
+	if (conn->state != EFA_RC_CONN_IDLE)
+		state = efa_rc_conn_failed(conn) ? IB_QPS_ERR : IB_QPS_RTS;
+	efa_rc_channel_unlock(qp->channel, flags);
+
+	*attr = (struct ib_qp_attr) {
+		.qp_state = state,
+		.cur_qp_state = state,
+		.path_mtu = IB_MTU_4096,
+		.qp_access_flags = EFA_RC_REMOTE_ACCESS,
+		.cap = qp->cap,
+		.max_rd_atomic = EFA_RC_READ_DEPTH,
+		.max_dest_rd_atomic = EFA_RC_READ_DEPTH,
+		.port_num = 1,
+	};
+	*init_attr = (struct ib_qp_init_attr) {
+		.qp_type = IB_QPT_RC,
+		.qp_context = ibqp->qp_context,
+		.send_cq = ibqp->send_cq,
+		.recv_cq = ibqp->recv_cq,
+		.cap = qp->cap,
+		.sq_sig_type = conn->sq.signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
+	};
+	return 0;
+}
+
+static int efa_rc_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+			    const struct ib_send_wr **bad_wr)
+{
+	struct efa_rc_channel *channel = to_efa_rc_qp(ibqp)->channel;
+	unsigned long flags = efa_rc_channel_lock(channel);
+	int err = efa_rc_conn_post_send(&channel->conn, wr, bad_wr);
+
+	efa_rc_channel_run(channel);
+	efa_rc_channel_unlock(channel, flags);
+	return err;
+}
+
+static int efa_rc_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
+			    const struct ib_recv_wr **bad_wr)
+{
+	struct efa_rc_channel *channel = to_efa_rc_qp(ibqp)->channel;
+	unsigned long flags = efa_rc_channel_lock(channel);
+	int err = efa_rc_conn_post_recv(&channel->conn, wr, bad_wr);
+
+	if (unlikely(channel->conn.rx.blocked || efa_rc_conn_failed(&channel->conn)))
+		efa_rc_channel_run(channel);
+	efa_rc_channel_unlock(channel, flags);
+	return err;
+}
+
+const struct ib_device_ops efa_rc_queue_ops = {
+	.create_cq = efa_rc_create_cq,
+	.destroy_cq = efa_rc_destroy_cq,
+	.poll_cq = efa_rc_cq_poll,
+	.req_notify_cq = efa_rc_cq_arm,
+	INIT_RDMA_OBJ_SIZE(ib_cq, efa_rc_cq, ibcq),
+
+	.create_qp = efa_rc_create_qp,
+	.destroy_qp = efa_rc_destroy_qp,
+	.modify_qp = efa_rc_modify_qp,
+	.query_qp = efa_rc_query_qp,
+	.post_send = efa_rc_post_send,
+	.post_recv = efa_rc_post_recv,
+	INIT_RDMA_OBJ_SIZE(ib_qp, efa_rc_qp, ibqp),
+
+	.iw_get_qp = efa_rc_get_proxy,
+	.iw_add_ref = efa_rc_proxy_get,
+	.iw_rem_ref = efa_rc_proxy_put,
+};

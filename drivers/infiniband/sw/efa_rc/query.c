@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* What a link says of itself: limits, port and counters. */
+
+#include "link.h"
+
+static int efa_rc_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
+			       struct ib_udata *udata)
+{
+	*attr = (struct ib_device_attr) {
+		.sys_image_guid = ibdev->node_guid,
+		.device_cap_flags = IB_DEVICE_MEM_MGT_EXTENSIONS,
+		.kernel_cap_flags = IBK_LOCAL_DMA_LKEY | IBK_ALLOW_USER_UNREG,
+		.max_pd = EFA_RC_MAX_QP,
+		.max_cq = EFA_RC_MAX_QP,
+		.max_cqe = EFA_RC_MAX_CQE,
+		.max_qp = EFA_RC_MAX_QP,
+		.max_qp_wr = EFA_RC_MAX_WR,
+		.max_send_sge = EFA_RC_MAX_SGE,
+		.max_recv_sge = EFA_RC_MAX_SGE,
+		/* rdma_rw reads into one MR, and NFS takes a larger value for its MRs' depth. */
+		.max_sge_rd = 1,
+		.max_qp_rd_atom = EFA_RC_READ_DEPTH,
+		.max_qp_init_rd_atom = EFA_RC_READ_DEPTH,
+		.max_res_rd_atom = EFA_RC_MAX_QP * EFA_RC_READ_DEPTH,
+		.max_mr = FIELD_MAX(EFA_RC_KEY_INDEX),
+		.max_mr_size = (u64)EFA_RC_MAX_MR_PAGES * PAGE_SIZE,
+		.max_fast_reg_page_list_len = EFA_RC_MAX_MR_PAGES,
+		.page_size_cap = GENMASK(PAGE_SHIFT, ilog2(SZ_4K)),
+	};
+	return 0;
+}
+
+/* The core has already filled in the state and MTU, from the interface. */
+static int efa_rc_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
+{
+	attr->gid_tbl_len = 1;
+	attr->max_msg_sz = EFA_RC_MAX_MESSAGE;
+	/* Nominal: a link has as many adapters as the host. */
+	attr->active_width = IB_WIDTH_4X;
+	attr->active_speed = IB_SPEED_EDR;
+	return 0;
+}
+
+static int efa_rc_get_port_immutable(struct ib_device *ibdev, u32 port,
+				     struct ib_port_immutable *immutable)
+{
+	*immutable = (struct ib_port_immutable) {
+		.core_cap_flags = RDMA_CORE_PORT_IWARP,
+		.gid_tbl_len = 1,
+	};
+	return 0;
+}
+
+static int efa_rc_query_gid(struct ib_device *ibdev, u32 port, int index, union ib_gid *gid)
+{
+	*gid = to_efa_rc_link(ibdev)->gid;
+	return 0;
+}
+
+static const struct rdma_stat_desc efa_rc_stat_descs[EFA_RC_STAT_COUNT] = {
+	[EFA_RC_STAT_DIRECT_BYTES].name = "direct_bytes",
+	[EFA_RC_STAT_RELAYED_BYTES].name = "relayed_bytes",
+	[EFA_RC_STAT_GRANTS].name = "grants",
+	[EFA_RC_STAT_STALE_GRANTS].name = "stale_grants",
+	[EFA_RC_STAT_EARLY_PACKETS].name = "early_packets",
+	[EFA_RC_STAT_RETRIES].name = "retries",
+	[EFA_RC_STAT_DROPS].name = "drops",
+	[EFA_RC_STAT_LANE_RESETS].name = "lane_resets",
+};
+
+static struct rdma_hw_stats *efa_rc_alloc_stats(struct ib_device *ibdev, u32 port)
+{
+	return rdma_alloc_hw_stats_struct(efa_rc_stat_descs, EFA_RC_STAT_COUNT,
+					  RDMA_HW_STATS_DEFAULT_LIFESPAN);
+}
+
+static int efa_rc_get_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats, u32 port,
+			    int index)
+{
+	struct efa_rc_link *link = to_efa_rc_link(ibdev);
+	int cpu, i;
+
+	for (i = 0; i < EFA_RC_STAT_COUNT; i++) {
+		stats->value[i] = 0;
+		for_each_possible_cpu(cpu)
+			stats->value[i] += per_cpu_ptr(link->stats, cpu)->value[i] +
+					   per_cpu(efa_rc_lane_stats, cpu).value[i];
+	}
+	return EFA_RC_STAT_COUNT;
+}
+
+const struct ib_device_ops efa_rc_query_ops = {
+	.query_device = efa_rc_query_device,
+	.query_port = efa_rc_query_port,
+	.query_gid = efa_rc_query_gid,
+	.get_port_immutable = efa_rc_get_port_immutable,
+	.alloc_hw_port_stats = efa_rc_alloc_stats,
+	.get_hw_stats = efa_rc_get_stats,
+};

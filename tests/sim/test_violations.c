@@ -255,6 +255,16 @@ static void wqe_incomplete(void)
 
 	bar_write(a.adapter, 2, a.qp.sq_offset, all_but_a_word, sizeof(all_but_a_word));
 	doorbell(&a, a.qp.sq_doorbell, 1);
+	expect_violation(V_WQE_INCOMPLETE);
+
+	/* What the last lap left in a slot does not count as written. */
+	for (int i = 0; i < SQ_DEPTH; i++) {
+		post_rdma(&b, READ, 8, NULL);
+		assert_eq(next_status(&b), 0);
+	}
+	all_but_a_word[3] |= 1;
+	bar_write(b.adapter, 2, b.qp.sq_offset, all_but_a_word, sizeof(all_but_a_word));
+	doorbell(&b, b.qp.sq_doorbell, SQ_DEPTH + 1);
 }
 
 static void wqe_phase(void)

@@ -5,11 +5,12 @@ import re
 
 import pytest
 
-from efalab import lifecycle
+from efalab import lifecycle, state
 from efalab.config import Config
+from efalab.steps import tail
 from harness import Lab
 
-CONSOLE_LINES = 80
+LOG_LINES = 80
 
 
 def config_of(item):
@@ -22,6 +23,10 @@ def config_of(item):
     if hasattr(item, "callspec"):
         options |= item.callspec.params.get("lab", {})
     return Config(**options)
+
+
+def wrecks_lab(item):
+    return item.get_closest_marker("wrecks_lab") is not None
 
 
 class LabKeeper:
@@ -71,10 +76,10 @@ class LabKeeper:
             self.lab.broken = True
             raise
         finally:
+            if self.lab.broken:
+                for title, text in self._logs():
+                    item.add_report_section("teardown", title, text)
             for guest in self.lab.guests:
-                if self.lab.broken:
-                    item.add_report_section("teardown", f"console of "
-                                            f"{guest.name}", self._tail(guest))
                 guest.skip_log()
             self._release(item, nextitem)
 
@@ -89,12 +94,17 @@ class LabKeeper:
         if self.lab:
             lifecycle.stop()
 
-    @staticmethod
-    def _tail(guest):
-        return "\n".join(guest.console().splitlines()[-CONSOLE_LINES:])
+    def _logs(self):
+        for guest in self.lab.guests:
+            yield (f"console of {guest.name}",
+                   "\n".join(guest.console().splitlines()[-LOG_LINES:]))
+        if self.lab.config.adapters:
+            yield "simulator", tail(state.process_log("sim"), LOG_LINES)
 
 
 def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "wrecks_lab: runs last among the tests of its lab")
     config.pluginmanager.register(LabKeeper(), "lab-keeper")
 
 
@@ -107,7 +117,7 @@ def pytest_make_parametrize_id(val, argname):
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: repr(config_of(item)))
+    items.sort(key=lambda item: (repr(config_of(item)), wrecks_lab(item)))
 
 
 @pytest.fixture

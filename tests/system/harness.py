@@ -6,6 +6,7 @@ import json
 import shutil
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 
 from efalab import checks, lifecycle, simulator
 from efalab.config import ADDRESSES
@@ -140,8 +141,9 @@ class Lab:
         If there are any, the lab is not checked again, and is replaced. So a
         test that provokes one calls this last.
         """
-        problems = [*self.a.warnings(), *self.b.warnings(),
-                    *checks.violations()]
+        with ThreadPoolExecutor() as pool:
+            problems = sum(pool.map(Guest.warnings, self.guests), [])
+        problems += checks.violations()
         self.broken |= bool(problems)
         return problems
 

@@ -4,6 +4,7 @@
 import os
 import pty
 import random
+import re
 import subprocess
 
 import pytest
@@ -12,7 +13,7 @@ from efalab import checks, state
 from efalab.errors import STATUS_LAB_FAILURE
 from harness import COMMAND_SECONDS, DOWN_SECONDS, LAB, UP_SECONDS, Job
 
-PARALLEL_SHELLS = 12
+PARALLEL_SHELLS = 6
 
 
 def run(*arguments, timeout=COMMAND_SECONDS):
@@ -113,9 +114,10 @@ def test_failed_up_leaves_nothing():
     assert not state.CONFIG.exists()
 
 
-@pytest.mark.lab(adapters=0)
+@pytest.mark.wrecks_lab
 def test_down_reports_a_leak_and_a_warning(lab):
-    lab.a.sh("modprobe kmemleak-test && rmmod kmemleak-test")
+    leaker = lab.a.sh("echo $$; exec modprobe kmemleak-test").stdout.strip()
+    lab.a.sh("rmmod kmemleak-test")
     lab.b.sh("modprobe lkdtm && "
              "echo WARNING > /sys/kernel/debug/provoke-crash/DIRECT")
     assert len(lab.take_problems()) == 1
@@ -125,13 +127,29 @@ def test_down_reports_a_leak_and_a_warning(lab):
     assert "guest b warned" in result.stderr
     assert "guest a warned" not in result.stderr
     assert "lkdtm_WARNING" in checks.console_text("b")
+    # This was the only scan of the lab, so it answers for earlier tests too.
+    assert "guest b leaked" not in result.stderr, result.stderr
+    leaks = state.process_log("a.kmemleak").read_text()
+    assert set(re.findall(r'comm ".*", pid (\d+)', leaks)) == {leaker}, leaks
 
 
-@pytest.mark.lab(kernel="stock", adapters=0)
-def test_sh_fails_when_the_guest_dies(lab):
+@pytest.mark.wrecks_lab
+@pytest.mark.lab(kernel="stock")
+def test_down_reports_a_violation_and_a_dead_guest(lab):
+    # The adapter's registers are never to be loaded from.
+    lab.b.sh("""
+        set -e
+        cd -P /sys/bus/pci/drivers/efa/0000:*
+        echo ${PWD##*/} > driver/unbind
+        read -r registers _ < resource
+        busybox devmem $registers
+    """)
     result = lab.a.sh("echo c > /proc/sysrq-trigger", check=False)
     assert result.returncode == STATUS_LAB_FAILURE
     assert "has died" in result.stderr
     assert lab.a.sh("true", check=False).returncode == STATUS_LAB_FAILURE
-    assert any("Kernel panic" in problem for problem in lab.take_problems())
-    assert run("down").returncode == 1
+    problems = "".join(lab.take_problems())
+    result = run("down")
+    assert result.returncode == 1
+    for report in problems, result.stderr:
+        assert "Kernel panic" in report and "bar_read" in report

@@ -4,10 +4,12 @@
 #   make demo            NVMe over Fabrics between two guests
 #   make test            lint, the simulator's unit tests, KUnit, system tests
 #   make test K=PATTERN  only the pytest tests that match
+#   make test-long       the tests that take too long for CI; also takes K
 #   make lint
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 LAB := tools/lab/lab
+PYTEST = $(LAB) run pytest -v --durations=10 $(if $(K),-k '$(K)')
 
 modules:
 	$(MAKE) -C $(KDIR) M=$(CURDIR) modules
@@ -26,6 +28,9 @@ test-sim:
 	$(LAB) run make -j$(shell nproc) -C tools/sim O=/src/build/sim check
 
 test: $(if $(K),,lint test-sim)
-	$(LAB) run pytest -v --durations=10 $(if $(K),-k '$(K)')
+	$(PYTEST) -m 'not long'
 
-.PHONY: modules clean demo lint test-sim test
+test-long:
+	$(PYTEST) -m long
+
+.PHONY: modules clean demo lint test-sim test test-long

@@ -105,6 +105,7 @@ class LabKeeper:
 def pytest_configure(config):
     config.addinivalue_line(
         "markers", "wrecks_lab: runs last among the tests of its lab")
+    config.addinivalue_line("markers", "long: left to make test-long")
     config.pluginmanager.register(LabKeeper(), "lab-keeper")
 
 

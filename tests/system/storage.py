@@ -1,0 +1,124 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""An NVMe-oF volume between two guests, and verified loads to run on it."""
+
+import contextlib
+import json
+
+NQN = "nqn.2014-08.org.example:test"
+SCRIPTS = "/src/tools/lab/nvme"
+ADD_LINK = "rdma link add efarc0 type efa_rc netdev eth0"
+PARAMETERS = "/sys/module/efa_rc/parameters"
+DISK = "/dev/ram0"
+DISK_MIB = 32
+FIO_SECONDS = 300
+
+
+def on_each(guests, command):
+    __tracebackhide__ = True
+    jobs = [guest.start(f"set -e\n{command}") for guest in set(guests)]
+    for job in jobs:
+        job.wait()
+
+
+def link_counter(guest, name):
+    return int(guest.sh("cat /sys/class/infiniband/efarc0/ports/1/"
+                        f"hw_counters/{name}").stdout)
+
+
+def adapter_objects(lab):
+    """Return the simulator's live objects, as {(adapter, kind): count}."""
+    return {(adapter, kind): count
+            for adapter, objects in lab.sim("objects")["adapters"].items()
+            for kind, count in objects["live"].items() if count}
+
+
+@contextlib.contextmanager
+def counting(lab):
+    """Yield a dict that gets the growth of the simulator's counters."""
+    growth = {}
+    before = lab.counters()
+    yield growth
+    growth.update({name: value - before[name]
+                   for name, value in lab.counters().items()
+                   if isinstance(value, int)})
+
+
+class Volume:
+    """A RAM disk on the target, which the initiator can connect to."""
+
+    def __init__(self, initiator, target):
+        self.initiator, self.target = self.hosts = initiator, target
+        self.device = None
+
+    def __enter__(self):
+        self.export()
+        return self
+
+    def __exit__(self, kind, error, traceback):
+        # A failed test's lab is discarded, and may not answer.
+        if not error:
+            self.remove()
+
+    def export(self):
+        on_each(self.hosts, f"modprobe nvme-rdma; {ADD_LINK}")
+        self.target.sh(f"""
+            set -e
+            modprobe brd rd_nr=1 rd_size={DISK_MIB * 1024}
+            {SCRIPTS}/export {NQN} {self.target.address} {DISK}
+        """)
+
+    def connect_command(self, options=""):
+        return (f"nvme connect -t rdma -a {self.target.address} -n {NQN} "
+                f"{options}")
+
+    def connect(self, options="", timeout=120):
+        # A slow emulator must not be taken for a dead host.
+        command = self.connect_command(f"--keep-alive-tmo=60 {options}")
+        self.device = self.initiator.sh(
+            f"{command} >&2 && {SCRIPTS}/namespace {NQN}",
+            timeout=timeout).stdout.strip()
+
+    def disconnect(self):
+        self.initiator.sh(f"nvme disconnect -n {NQN}")
+
+    def remove(self):
+        """Undo whatever of the above has been done, and is still there."""
+        self.initiator.sh("nvme disconnect-all")
+        self.target.sh(f"{SCRIPTS}/unexport && rmmod brd")
+        on_each(self.hosts, f"""
+            if [ -d /sys/class/infiniband/efarc0 ]; then
+                rdma link delete efarc0
+            fi
+            echo N > {PARAMETERS}/force_relayed
+        """)
+
+    def start_fio(self, jobs):
+        """jobs maps a name to its options, a string."""
+        text = ("[global]\n"
+                f"filename={self.device}\n"
+                "ioengine=libaio\ndirect=1\n"
+                "verify=crc32c\nverify_fatal=1\nverify_state_save=0\n")
+        for name, options in jobs.items():
+            text += "\n".join([f"[{name}]", *options.split(), ""])
+        return self.initiator.start("cd /tmp; fio --output-format=json -",
+                                    input=text)
+
+    def fio(self, jobs):
+        """Run the jobs, and return fio's report of each."""
+        __tracebackhide__ = True
+        output = self.start_fio(jobs).wait(timeout=FIO_SECONDS).stdout
+        reports = json.loads(output[output.index("{"):])["jobs"]
+        for report in reports:
+            assert not report["error"], report["jobname"]
+            assert report["read"]["total_ios"] + report["write"]["total_ios"]
+        return reports
+
+    def compare_with_target(self):
+        """fio alone would miss a mistake that reads and writes both make."""
+        __tracebackhide__ = True
+        jobs = [guest.start(f"set -o pipefail; dd if={device} bs=1M "
+                            "iflag=direct status=none | cksum")
+                for guest, device in [(self.initiator, self.device),
+                                      (self.target, DISK)]]
+        remote, local = (job.wait().stdout for job in jobs)
+        assert remote == local

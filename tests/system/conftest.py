@@ -17,7 +17,7 @@ def config_of(item):
     """Merge a test's markers and its "lab" parameter, the nearest winning."""
     if item is None or "lab" not in item.fixturenames:
         return None
-    options = {"kernel": "debug"}
+    options = {"kernel": item.config.getoption("kernel")}
     for marker in reversed(list(item.iter_markers("lab"))):
         options |= marker.kwargs
     if hasattr(item, "callspec"):
@@ -102,10 +102,12 @@ class LabKeeper:
             yield "simulator", tail(state.process_log("sim"), LOG_LINES)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--kernel", default="debug", choices=["debug", "stock"],
+                     help="the kernel of tests that name none")
+
+
 def pytest_configure(config):
-    config.addinivalue_line(
-        "markers", "wrecks_lab: runs last among the tests of its lab")
-    config.addinivalue_line("markers", "long: left to make test-long")
     config.pluginmanager.register(LabKeeper(), "lab-keeper")
 
 

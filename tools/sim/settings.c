@@ -103,6 +103,7 @@ static const struct profile profiles[] = {
 			"keep_alive_ms", "0", "duplicate_ah", "alias", "silent_qkey_drop", "on",
 			"send_error_stops_qp", "on", "recv_error_stops_qp", "on",
 			"lost_admin_interrupt_percent", "2", "busy_destroy_percent", "25",
+			"late_invalidation", "on",
 		},
 	},
 };

@@ -18,21 +18,32 @@ struct workqueue_struct *efa_rc_conn_wq;
 struct workqueue_struct *efa_rc_hw_wq;
 DEFINE_PER_CPU(struct efa_rc_stats, efa_rc_lane_stats);
 
-#define EFA_RC_UINT_PARAM(name, low, high, mode, help)					\
-	static int efa_rc_set_##name(const char *text, const struct kernel_param *kp)	\
-	{										\
-		return param_set_uint_minmax(text, kp, low, high);			\
-	}										\
-	module_param_call(name, efa_rc_set_##name, param_get_uint,			\
-			  &efa_rc_params.name, mode);					\
-	MODULE_PARM_DESC(name, help)
+static int efa_rc_set_port(const char *text, const struct kernel_param *kp)
+{
+	return param_set_uint_minmax(text, kp, 1, U16_MAX);
+}
 
-EFA_RC_UINT_PARAM(port, 1, U16_MAX, 0444,
-		  "TCP port of the handshake, the same on every host (default 3834)");
-EFA_RC_UINT_PARAM(direct_threshold, 1, EFA_RC_MAX_MESSAGE, 0644,
-		  "New connections relay transfers shorter than this many bytes (default 32768)");
-EFA_RC_UINT_PARAM(pool_mrs, 2, EFA_RC_MAX_POOL_MRS, 0444,
-		  "Hardware MRs to take from each adapter, at most half of its own (default 512)");
+module_param_call(port, efa_rc_set_port, param_get_uint, &efa_rc_params.port, 0444);
+MODULE_PARM_DESC(port, "TCP port of the handshake, the same on every host (default 3834)");
+
+static int efa_rc_set_threshold(const char *text, const struct kernel_param *kp)
+{
+	return param_set_uint_minmax(text, kp, 1, EFA_RC_MAX_MESSAGE);
+}
+
+module_param_call(direct_threshold, efa_rc_set_threshold, param_get_uint,
+		  &efa_rc_params.direct_threshold, 0644);
+MODULE_PARM_DESC(direct_threshold,
+		 "New connections relay transfers shorter than this many bytes (default 32768)");
+
+static int efa_rc_set_pool_mrs(const char *text, const struct kernel_param *kp)
+{
+	return param_set_uint_minmax(text, kp, 2, EFA_RC_MAX_POOL_MRS);
+}
+
+module_param_call(pool_mrs, efa_rc_set_pool_mrs, param_get_uint, &efa_rc_params.pool_mrs, 0444);
+MODULE_PARM_DESC(pool_mrs,
+		 "Hardware MRs to take from each adapter, at most half of its own (default 512)");
 
 module_param_named(force_relayed, efa_rc_params.force_relayed, bool, 0644);
 MODULE_PARM_DESC(force_relayed, "New connections use no hardware READ or WRITE (default N)");

@@ -86,7 +86,8 @@ static unsigned int efa_rc_endpoint_dial(struct efa_rc_endpoint *ep)
 	int err = 0;
 
 	if (!ep->socket.sock)
-		err = efa_rc_socket_connect(&ep->socket, ep->local.addr, ep->remote.addr, &ep->work);
+		err = efa_rc_socket_connect(&ep->socket, ep->local.addr, ep->remote.addr,
+					    &ep->work);
 	err = err ?: efa_rc_socket_connected(&ep->socket);
 	return err ? efa_rc_tcp_event(ep, err) : EFA_RC_EVENT_TCP_UP;
 }
@@ -186,7 +187,8 @@ static void efa_rc_endpoint_work(struct work_struct *work)
 		efa_rc_endpoint_dismantle(ep);
 	else if (efa_rc_cm_patience(ep->state))
 		/* Not mod_delayed_work(), which would put off a run that is due now. */
-		queue_delayed_work(efa_rc_conn_wq, &ep->work, max_t(long, ep->deadline - jiffies, 0));
+		queue_delayed_work(efa_rc_conn_wq, &ep->work,
+				   max_t(long, ep->deadline - jiffies, 0));
 	mutex_unlock(&ep->lock);
 
 	if (closed)

@@ -75,6 +75,7 @@ void efa_rc_log_refusal(const struct efa_rc_endpoint *ep);
 void efa_rc_log_loss(const struct efa_rc_endpoint *ep);
 
 /* listener.c */
+struct ib_device *efa_rc_link_at(struct sockaddr_storage *addr);
 int efa_rc_listener_raise(struct sockaddr_storage *addr, struct iw_cm_event *event);
 
 #endif /* EFA_RC_ENDPOINT_H */

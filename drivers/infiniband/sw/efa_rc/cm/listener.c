@@ -61,7 +61,7 @@ static bool efa_rc_listens_at(struct iw_cm_id *cm_id, struct sockaddr_storage *a
 }
 
 /* The link on the interface that has @addr, or on the one below its VLAN, with a reference. */
-static struct ib_device *efa_rc_link_at(struct sockaddr_storage *addr)
+struct ib_device *efa_rc_link_at(struct sockaddr_storage *addr)
 {
 	struct rdma_dev_addr dev_addr = { .net = &init_net };
 	struct net_device *netdev;

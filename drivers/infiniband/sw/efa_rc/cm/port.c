@@ -13,19 +13,35 @@ static unsigned int efa_rc_port_users;
 static struct efa_rc_socket efa_rc_port4, efa_rc_port6;
 static DECLARE_DELAYED_WORK(efa_rc_port_work, efa_rc_port_work_fn);
 
+/* Whoever reaches the port through another interface must not use up the endpoints. */
+static bool efa_rc_port_welcomes(struct socket *sock, struct sockaddr_storage *local)
+{
+	struct ib_device *ibdev;
+
+	if (efa_rc_endpoints_crowded() || kernel_getsockname(sock, (struct sockaddr *)local) < 0)
+		return false;
+
+	ibdev = efa_rc_link_at(local);
+	if (ibdev)
+		ib_device_put(ibdev);
+	return ibdev;
+}
+
 static void efa_rc_port_admit(struct socket *sock)
 {
-	struct efa_rc_endpoint *ep;
+	struct sockaddr_storage local = {};
+	struct efa_rc_endpoint *ep = NULL;
 
-	ep = efa_rc_endpoints_crowded() ? NULL : efa_rc_endpoint_create(EFA_RC_CM_AWAIT_HELLO);
+	if (efa_rc_port_welcomes(sock, &local))
+		ep = efa_rc_endpoint_create(EFA_RC_CM_AWAIT_HELLO);
 	if (!ep) {
 		sock_release(sock);
 		return;
 	}
 
 	efa_rc_socket_adopt(&ep->socket, sock, &ep->work);
-	if (kernel_getsockname(sock, (struct sockaddr *)&ep->local.addr) < 0 ||
-	    kernel_getpeername(sock, (struct sockaddr *)&ep->remote.addr) < 0)
+	ep->local.addr = local;
+	if (kernel_getpeername(sock, (struct sockaddr *)&ep->remote.addr) < 0)
 		efa_rc_endpoint_abort(ep, EFA_RC_REASON_TCP);
 	efa_rc_endpoint_release(ep);
 }
@@ -43,7 +59,8 @@ static void efa_rc_port_accept(struct efa_rc_socket *port)
 	if (!err)
 		efa_rc_port_admit(sock);
 	if (err != -EAGAIN)
-		queue_delayed_work(efa_rc_conn_wq, &efa_rc_port_work, err ? EFA_RC_ACCEPT_RETRY : 0);
+		queue_delayed_work(efa_rc_conn_wq, &efa_rc_port_work,
+				   err ? EFA_RC_ACCEPT_RETRY : 0);
 }
 
 static void efa_rc_port_work_fn(struct work_struct *work)

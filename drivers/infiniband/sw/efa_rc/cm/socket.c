@@ -22,7 +22,9 @@ __be16 *efa_rc_addr_port(struct sockaddr_storage *addr)
 static int efa_rc_socket_woken(struct wait_queue_entry *wait, unsigned int mode, int flags,
 			       void *key)
 {
-	mod_delayed_work(efa_rc_conn_wq, container_of(wait, struct efa_rc_socket, wait)->watcher, 0);
+	struct efa_rc_socket *socket = container_of(wait, struct efa_rc_socket, wait);
+
+	mod_delayed_work(efa_rc_conn_wq, socket->watcher, 0);
 	return 0;
 }
 

@@ -105,7 +105,7 @@ static void efa_rc_channel_detach(struct efa_rc_channel *channel)
 	xa_set_mark(&lane->handles, handle, EFA_RC_QUARANTINED);
 
 	scoped_guard(spinlock_irq, &lane->lock) {
-		efa_rc_for_each_slot(slot, lane)
+		for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
 			if (slot->channel == channel)
 				efa_rc_slot_abandon(slot, IB_WC_WR_FLUSH_ERR);
 		efa_rc_lane_run(lane);
@@ -284,6 +284,8 @@ void efa_rc_channel_start(struct efa_rc_channel *channel, struct efa_rc_peer *pe
 	channel->peer_qpn = le32_to_cpu(wire->address.qpn);
 	channel->peer_qkey = le32_to_cpu(wire->address.qkey);
 	efa_rc_conn_start(&channel->conn, &terms, &policy);
+	if (READ_ONCE(peer->dead))
+		efa_rc_conn_fail(&channel->conn, IB_WC_RETRY_EXC_ERR, 0);
 	efa_rc_channel_run(channel);
 }
 

@@ -77,8 +77,10 @@ struct efa_rc_peer {
 	struct efa_rc_rail *rail;
 	union ib_gid gid;
 	refcount_t users;
-	/* NULL once the rail is down. */
+	/* NULL once the rail is down, or the peer is buried. */
 	struct ib_ah *ah;
+	/* It has left a request unanswered for too long, and gets no more. */
+	bool dead;
 	/* Slots that it holds on each lane, under that lane's lock. */
 	u16 slots[EFA_RC_MAX_LANES];
 };
@@ -141,8 +143,9 @@ struct efa_rc_lane {
 	spinlock_t lock;	/* see the top of this file */
 	/* @srd may be posted to and polled. */
 	bool live;
-	/* Its queue pair may have failed. */
+	/* Its queue pair may have failed; or is to be replaced, as it lacks a receive. */
 	bool suspect;
+	bool starved;
 	struct efa_rc_srd srd;
 	struct efa_rc_rail *rail;
 	u32 index;
@@ -179,6 +182,7 @@ struct efa_rc_lane {
 	/* 0 while there are interrupts. */
 	u32 poll_interval_us;
 	struct delayed_work watchdog;
+	unsigned long last_tick;
 } ____cacheline_aligned;
 
 struct efa_rc_rail {
@@ -253,6 +257,7 @@ int efa_rc_rail_describe(struct efa_rc_rail *rail, struct efa_rc_msg_site *site)
 /* peer.c */
 struct efa_rc_peer *efa_rc_peer_get(struct efa_rc_rail *rail, const u8 *gid);
 void efa_rc_peer_put(struct efa_rc_peer *peer);
+void efa_rc_peer_bury(struct efa_rc_peer *peer);
 void efa_rc_peers_down(struct efa_rc_rail *rail);
 
 /* channel.c. Only the first three need the lock, or give it. */

@@ -10,8 +10,10 @@
 #define EFA_RC_BEACON_BYTES	8
 #define EFA_RC_BEACON_SINK	(PAGE_SIZE / 2)
 
-#define efa_rc_for_each_slot(slot, lane) \
-	for ((slot) = (lane)->slots; (slot) < (lane)->slots + (lane)->depth; (slot)++)
+static inline struct efa_rc_slot *efa_rc_slots_end(struct efa_rc_lane *lane)
+{
+	return lane->slots + lane->depth;
+}
 
 static inline struct efa_rc_hw_map *to_efa_rc_hw_map(struct efa_rc_map *map)
 {
@@ -41,6 +43,11 @@ void efa_rc_lane_init(struct efa_rc_lane *lane, struct efa_rc_rail *rail, u32 in
 int efa_rc_lane_up(struct efa_rc_lane *lane);
 void efa_rc_lane_down(struct efa_rc_lane *lane);
 void efa_rc_lane_free(struct efa_rc_lane *lane);
+int efa_rc_lane_start(struct efa_rc_lane *lane);
+void efa_rc_lane_stop(struct efa_rc_lane *lane);
+
+/* watchdog.c */
+void efa_rc_watchdog(struct work_struct *work);
 void efa_rc_lane_suspect(struct efa_rc_lane *lane);
 
 /* The rest needs the lane's lock, and a call to efa_rc_lane_run() before it is dropped. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A lane's life: its buffers, its queue pair, and the watchdog that ends every wait. */
+/* A lane's life: its buffers and its queue pair. */
 
 #include <linux/dma-mapping.h>
 #include <linux/slab.h>
@@ -10,14 +10,6 @@
 #define EFA_RC_MIN_LANE_DEPTH	16
 /* The largest allocation that the page allocator tries hard to meet. */
 #define EFA_RC_CHUNK		max_t(size_t, SZ_32K, PAGE_SIZE)
-
-#define EFA_RC_WATCHDOG_PERIOD	(HZ / 2)
-/* The adapter's own limit is unknown, and may be minutes. */
-#define EFA_RC_REQUEST_TIMEOUT	(10 * HZ)
-/* How long a failed connection's operation has to end by itself, which spares the lane. */
-#define EFA_RC_ABORT_GRACE	(HZ / 4)
-/* A direct WRITE names only a handle, and may land long after its connection closed. */
-#define EFA_RC_QUARANTINE_SECS	120
 
 static u32 efa_rc_buffer_stride(const struct efa_rc_lane *lane)
 {
@@ -91,7 +83,7 @@ static void efa_rc_lane_lay_out(struct efa_rc_lane *lane)
 	lane->nr_free = lane->depth;
 }
 
-static int efa_rc_lane_start(struct efa_rc_lane *lane)
+int efa_rc_lane_start(struct efa_rc_lane *lane)
 {
 	struct efa_rc_srd srd;
 	int err;
@@ -113,13 +105,14 @@ static int efa_rc_lane_start(struct efa_rc_lane *lane)
 	guard(spinlock_irq)(&lane->lock);
 	lane->srd = srd;
 	lane->suspect = false;
+	lane->starved = false;
 	lane->live = true;
 	irq_poll_sched(&lane->poller);
 	return 0;
 }
 
 /* Fail every connection, and complete from our own list what the adapter may not. */
-static void efa_rc_lane_stop(struct efa_rc_lane *lane)
+void efa_rc_lane_stop(struct efa_rc_lane *lane)
 {
 	struct efa_rc_channel *channel;
 	struct efa_rc_slot *slot;
@@ -139,85 +132,10 @@ static void efa_rc_lane_stop(struct efa_rc_lane *lane)
 	efa_rc_srd_destroy(&lane->srd);
 
 	guard(spinlock_irq)(&lane->lock);
-	efa_rc_for_each_slot(slot, lane)
+	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
 		if (slot->job != EFA_RC_JOB_NONE)
 			efa_rc_slot_complete(lane, slot, IB_WC_WR_FLUSH_ERR, 0);
 	efa_rc_lane_run(lane);
-}
-
-/* Called with the lock held. */
-void efa_rc_lane_suspect(struct efa_rc_lane *lane)
-{
-	if (!lane->suspect)
-		mod_delayed_work(efa_rc_hw_wq, &lane->watchdog, 0);
-	lane->suspect = true;
-}
-
-/* Return: false if only destroying the queue pair can end a request. */
-static bool efa_rc_lane_expire(struct efa_rc_lane *lane)
-{
-	struct efa_rc_slot *slot;
-	bool sound = true;
-
-	efa_rc_for_each_slot(slot, lane) {
-		bool late = time_is_before_jiffies(slot->since + EFA_RC_REQUEST_TIMEOUT);
-
-		if (slot->job == EFA_RC_JOB_BINDING && late)
-			sound = false;
-		else if (slot->channel && late)
-			efa_rc_slot_abandon(slot, IB_WC_RETRY_EXC_ERR);
-		else if (slot->job == EFA_RC_JOB_OPERATION &&
-			 efa_rc_conn_failed(&slot->channel->conn) &&
-			 time_is_before_jiffies(slot->since + EFA_RC_ABORT_GRACE))
-			efa_rc_slot_abandon(slot, IB_WC_WR_FLUSH_ERR);
-	}
-	efa_rc_lane_run(lane);
-	return sound;
-}
-
-static bool efa_rc_lane_check(struct efa_rc_lane *lane)
-{
-	bool suspect = false;
-
-	scoped_guard(spinlock_irq, &lane->lock) {
-		if (!efa_rc_lane_expire(lane))
-			return false;
-		swap(suspect, lane->suspect);
-		/* In case an interrupt was lost. */
-		if (lane->nr_free < lane->depth)
-			irq_poll_sched(&lane->poller);
-	}
-	return !suspect || efa_rc_srd_healthy(&lane->srd);
-}
-
-static void efa_rc_lane_end_quarantines(struct efa_rc_lane *lane)
-{
-	unsigned long handle;
-	void *entry;
-
-	xa_for_each_marked(&lane->handles, handle, entry, EFA_RC_QUARANTINED)
-		if (ktime_get_seconds() - xa_to_value(entry) > EFA_RC_QUARANTINE_SECS)
-			xa_erase(&lane->handles, handle);
-}
-
-/* Between efa_rc_lane_up() and efa_rc_lane_down(), only this changes @live. */
-static void efa_rc_lane_watchdog(struct work_struct *work)
-{
-	struct efa_rc_lane *lane = container_of(work, struct efa_rc_lane, watchdog.work);
-
-	guard(efa_rc_noio)();
-
-	if (lane->live && !efa_rc_lane_check(lane)) {
-		pr_warn_ratelimited("%s: lane %u failed, and its connections with it\n",
-				    dev_name(&lane->rail->ibdev->dev), lane->index);
-		efa_rc_count(&efa_rc_lane_stats, EFA_RC_STAT_LANE_RESETS, 1);
-		efa_rc_lane_stop(lane);
-	}
-	if (!lane->live)
-		efa_rc_lane_start(lane);
-
-	efa_rc_lane_end_quarantines(lane);
-	queue_delayed_work(efa_rc_hw_wq, &lane->watchdog, EFA_RC_WATCHDOG_PERIOD);
 }
 
 void efa_rc_lane_init(struct efa_rc_lane *lane, struct efa_rc_rail *rail, u32 index)
@@ -225,6 +143,7 @@ void efa_rc_lane_init(struct efa_rc_lane *lane, struct efa_rc_rail *rail, u32 in
 	spin_lock_init(&lane->lock);
 	lane->rail = rail;
 	lane->index = index;
+	lane->last_tick = jiffies;
 	lane->chain_end = &lane->chain;
 	INIT_LIST_HEAD(&lane->free_slots);
 	INIT_LIST_HEAD(&lane->ready);
@@ -234,7 +153,7 @@ void efa_rc_lane_init(struct efa_rc_lane *lane, struct efa_rc_rail *rail, u32 in
 	INIT_LIST_HEAD(&lane->retries);
 	INIT_LIST_HEAD(&lane->channels);
 	xa_init_flags(&lane->handles, XA_FLAGS_ALLOC);
-	INIT_DELAYED_WORK(&lane->watchdog, efa_rc_lane_watchdog);
+	INIT_DELAYED_WORK(&lane->watchdog, efa_rc_watchdog);
 	efa_rc_poll_init(lane);
 }
 
@@ -255,7 +174,7 @@ int efa_rc_lane_up(struct efa_rc_lane *lane)
 
 	err = efa_rc_lane_start(lane);
 	if (!err)
-		queue_delayed_work(efa_rc_hw_wq, &lane->watchdog, EFA_RC_WATCHDOG_PERIOD);
+		queue_delayed_work(efa_rc_hw_wq, &lane->watchdog, 0);
 	return err;
 }
 

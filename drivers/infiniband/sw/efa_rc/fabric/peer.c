@@ -57,7 +57,7 @@ static void efa_rc_peer_leave(struct efa_rc_peer *peer, struct efa_rc_lane *lane
 	if (!peer->slots[lane->index])
 		return;
 
-	efa_rc_for_each_slot(slot, lane)
+	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
 		if (slot->peer == peer)
 			slot->peer = NULL;
 }
@@ -79,6 +79,48 @@ void efa_rc_peer_put(struct efa_rc_peer *peer)
 	for (i = 0; i < rail->nr_lanes; i++)
 		efa_rc_peer_leave(peer, &rail->lanes[i]);
 	kfree(peer);
+}
+
+static void efa_rc_peer_fail_channels(struct efa_rc_peer *peer, struct efa_rc_lane *lane)
+{
+	struct efa_rc_channel *channel;
+
+	guard(spinlock_irq)(&lane->lock);
+
+	list_for_each_entry(channel, &lane->channels, lane_node) {
+		if (channel->peer == peer) {
+			efa_rc_conn_fail(&channel->conn, IB_WC_RETRY_EXC_ERR, 0);
+			efa_rc_lane_wake(channel);
+		}
+	}
+	efa_rc_lane_run(lane);
+}
+
+/*
+ * Give up on a peer. Only destroying its address handle takes requests back
+ * from the adapter without harm to the lane. A later connect makes a new peer.
+ */
+void efa_rc_peer_bury(struct efa_rc_peer *peer)
+{
+	struct efa_rc_rail *rail = peer->rail;
+	u32 i;
+
+	guard(mutex)(&rail->peers_lock);
+
+	if (peer->dead)
+		return;
+
+	pr_warn_ratelimited("%s: the adapter %pI6c does not answer\n", dev_name(&rail->ibdev->dev),
+			    peer->gid.raw);
+
+	/* ORDER: each lane sees this once its lock has been taken, and then posts no more. */
+	WRITE_ONCE(peer->dead, true);
+	for (i = 0; i < rail->nr_lanes; i++)
+		efa_rc_peer_fail_channels(peer, &rail->lanes[i]);
+
+	list_del_init(&peer->node);
+	rdma_destroy_ah(peer->ah, RDMA_DESTROY_AH_SLEEPABLE);
+	peer->ah = NULL;
 }
 
 /* The lanes are down, so nothing uses an address handle any more. */

@@ -23,7 +23,7 @@ static bool efa_rc_deliver_packet(struct efa_rc_lane *lane, const struct efa_rc_
 
 	if (wc->byte_len < sizeof(*hdr) || wc->byte_len > lane->rail->mtu)
 		return false;
-	/* The adapter's acknowledgement is all the answer that it needs. */
+	/* The adapter's acknowledgment is all the answer that it needs. */
 	if (unlikely(hdr->type == EFA_RC_PACKET_PROBE))
 		return true;
 
@@ -96,10 +96,14 @@ static int efa_rc_poll_batch(struct efa_rc_lane *lane)
 		if (likely(wc->status != IB_WC_WR_FLUSH_ERR)) {
 			receive->wr.next = refill;
 			refill = &receive->wr;
+		} else {
+			lane->starved = true;
 		}
 	}
 
-	if (unlikely(polled < 0) || (refill && ib_post_recv(lane->srd.qp, refill, NULL)))
+	if (refill && ib_post_recv(lane->srd.qp, refill, NULL))
+		lane->starved = true;
+	if (unlikely(polled < 0 || lane->starved))
 		efa_rc_lane_suspect(lane);
 	return max(polled, 0);
 }

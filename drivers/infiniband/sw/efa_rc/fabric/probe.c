@@ -46,9 +46,9 @@ void efa_rc_probes_start(struct efa_rc_lane *lane)
 	struct efa_rc_probe *probe, *next;
 
 	list_for_each_entry_safe(probe, next, &lane->probes, node) {
-		if (!lane->live) {
+		if (!lane->live || READ_ONCE(probe->peer->dead)) {
 			list_del_init(&probe->node);
-			efa_rc_probe_finish(probe, -ENODEV);
+			efa_rc_probe_finish(probe, lane->live ? -EHOSTUNREACH : -ENODEV);
 		} else if (efa_rc_lane_room(lane, probe->peer) != EFA_RC_ROOM_NONE) {
 			list_del_init(&probe->node);
 			efa_rc_probe_post(lane, probe);
@@ -120,7 +120,7 @@ void efa_rc_probe_cancel(struct efa_rc_probe *probe)
 
 	guard(spinlock_irq)(&lane->lock);
 	list_del_init(&probe->node);
-	efa_rc_for_each_slot(slot, lane)
+	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
 		if (slot->job == EFA_RC_JOB_PROBE && slot->probe == probe)
 			slot->job = EFA_RC_JOB_ORPHAN;
 }

@@ -7,17 +7,20 @@
 #define EFA_RC_RESERVE_DIVISOR	8
 #define EFA_RC_TURNS_AT_ONCE	16
 
-/* A peer gets at most half of what others have left, so dead ones never take it all. */
+/*
+ * A peer gets at most half of what others have left. When dead ones have left
+ * nothing, it still gets one slot at a time, until they are buried.
+ */
 enum efa_rc_room efa_rc_lane_room(const struct efa_rc_lane *lane, const struct efa_rc_peer *peer)
 {
 	u32 reserve = lane->depth / EFA_RC_RESERVE_DIVISOR;
 	u32 held;
 
-	if (!lane->live || !peer)
+	if (!lane->live || !peer || READ_ONCE(peer->dead))
 		return EFA_RC_ROOM_NONE;
 
 	held = peer->slots[lane->index];
-	if (held + 2 * reserve < lane->nr_free)
+	if ((held ? held + 2 * reserve : reserve) < lane->nr_free)
 		return EFA_RC_ROOM_DATA;
 	return held + reserve < lane->nr_free ? EFA_RC_ROOM_CONTROL : EFA_RC_ROOM_NONE;
 }

@@ -90,8 +90,9 @@ static void efa_rc_slot_report(struct efa_rc_slot *slot, enum ib_wc_status statu
 
 static bool efa_rc_slot_wanted(const struct efa_rc_slot *slot)
 {
-	return slot->channel ? !efa_rc_conn_failed(&slot->channel->conn) :
-			       slot->job == EFA_RC_JOB_PROBE;
+	if (slot->channel)
+		return !efa_rc_conn_failed(&slot->channel->conn);
+	return slot->job == EFA_RC_JOB_PROBE && !READ_ONCE(slot->peer->dead);
 }
 
 void efa_rc_slot_complete(struct efa_rc_lane *lane, struct efa_rc_slot *slot,

@@ -9,8 +9,13 @@
 #define EFA_RC_DRAIN_SLACK	2
 #define EFA_RC_MAX_SEND_SLACK	128U
 
+/* Longer than the peer takes to give up on the missing request, if it knows of the loss. */
+#define EFA_RC_GAP_TICKS	(15 * EFA_RC_TICKS_PER_SEC)
+#define EFA_RC_CLOSE_TICKS	(1 * EFA_RC_TICKS_PER_SEC)
+
 static void efa_rc_conn_init_lists(struct efa_rc_conn *conn)
 {
+	INIT_LIST_HEAD(&conn->registered);
 	INIT_LIST_HEAD(&conn->sq.posted);
 	INIT_LIST_HEAD(&conn->sq.prepared);
 	INIT_LIST_HEAD(&conn->sq.sent);
@@ -64,7 +69,7 @@ free_tables:
 	return err;
 }
 
-/* A closed connection can still be told of packets and acknowledgements after this. */
+/* A closed connection can still be told of packets and acknowledgments after this. */
 void efa_rc_conn_destroy(struct efa_rc_conn *conn)
 {
 	WARN_ON(!list_empty(&conn->maps.all));
@@ -121,11 +126,13 @@ u32 efa_rc_conn_delivered(const struct efa_rc_conn *conn)
 /* The peer has closed. Apply what it was told had arrived, and then close too. */
 void efa_rc_conn_drain(struct efa_rc_conn *conn, u32 end_seq, enum efa_rc_fault fault)
 {
-	if (conn->state != EFA_RC_CONN_RUNNING)
+	if (conn->state != EFA_RC_CONN_RUNNING && conn->state != EFA_RC_CONN_DRAINING)
 		return;
 
 	conn->state = EFA_RC_CONN_DRAINING;
-	conn->end.end_seq = end_seq;
+	conn->end.peer_closed = true;
+	conn->end.peer_end_seq = end_seq;
+	conn->end.vendor_err = 0;
 	switch (fault) {
 	case EFA_RC_FAULT_NONE:
 		conn->end.status = IB_WC_WR_FLUSH_ERR;
@@ -142,6 +149,24 @@ void efa_rc_conn_drain(struct efa_rc_conn *conn, u32 end_seq, enum efa_rc_fault 
 }
 
 /*
+ * Something of ours was not delivered. The peer may just have closed, so wait a
+ * little for its word, and meanwhile apply the sends that it has seen complete.
+ */
+void efa_rc_conn_lose(struct efa_rc_conn *conn, enum ib_wc_status status, u32 vendor_err)
+{
+	if (conn->tx.broken)
+		return;
+
+	if (conn->state != EFA_RC_CONN_DRAINING) {
+		conn->end.status = status;
+		conn->end.vendor_err = vendor_err;
+	}
+	conn->end.end_seq = efa_rc_conn_delivered(conn);
+	conn->tx.broken = true;
+	conn->state = EFA_RC_CONN_DRAINING;
+}
+
+/*
  * Only note the first cause. The next turn does the rest, so that no list
  * changes under whoever found the fault.
  */
@@ -150,12 +175,22 @@ void efa_rc_conn_fail(struct efa_rc_conn *conn, enum ib_wc_status status, u32 ve
 	if (efa_rc_conn_failed(conn))
 		return;
 
-	if (conn->state != EFA_RC_CONN_DRAINING) {
-		conn->end.status = status;
-		conn->end.vendor_err = vendor_err;
-	}
-	conn->end.end_seq = efa_rc_conn_delivered(conn);
+	efa_rc_conn_lose(conn, status, vendor_err);
 	conn->state = EFA_RC_CONN_FAILED;
+}
+
+/* Call this EFA_RC_TICKS_PER_SEC times a second. Return: whether a turn is due. */
+bool efa_rc_conn_tick(struct efa_rc_conn *conn)
+{
+	if (conn->state != EFA_RC_CONN_RUNNING && conn->state != EFA_RC_CONN_DRAINING)
+		return false;
+
+	efa_rc_grants_tick(conn);
+	if (conn->rx.held && !conn->rx.blocked && ++conn->rx.gap_ticks > EFA_RC_GAP_TICKS)
+		efa_rc_conn_fail(conn, IB_WC_RESP_TIMEOUT_ERR, 0);
+	if (conn->tx.broken && !conn->end.peer_closed && ++conn->end.ticks > EFA_RC_CLOSE_TICKS)
+		efa_rc_conn_fail(conn, IB_WC_WR_FLUSH_ERR, 0);
+	return efa_rc_conn_failed(conn);
 }
 
 /* Fail for something that the peer asked. */
@@ -251,13 +286,14 @@ static void efa_rc_flush(struct efa_rc_conn *conn)
 	efa_rc_flush_list(&conn->rq.posted);
 }
 
-/* Consumers free their pages at the flush, so the adapter must lose them first. */
+/* Consumers free their pages at the flush, so peers and the adapter must lose them first. */
 static void efa_rc_wind_down(struct efa_rc_conn *conn)
 {
 	struct efa_rc_map *map, *next;
 
 	if (conn->state == EFA_RC_CONN_FAILED) {
 		conn->state = EFA_RC_CONN_FENCING;
+		efa_rc_keys_disown(conn->domain.keys, &conn->registered);
 		list_for_each_entry_safe(map, next, &conn->maps.all, conn_node)
 			efa_rc_map_end(map, true);
 	}
@@ -281,11 +317,10 @@ static void efa_rc_settle(struct efa_rc_conn *conn)
 			efa_rc_prepare(conn);
 			efa_rc_pass_local(conn);
 		}
-	} while (!efa_rc_conn_failed(conn) && efa_rc_complete_sends(conn) &&
-		 !list_empty(&conn->sq.posted));
+	} while (!conn->tx.broken && efa_rc_complete_sends(conn) && !list_empty(&conn->sq.posted));
 
-	if (conn->state == EFA_RC_CONN_DRAINING &&
-	    !efa_rc_seq_before(conn->rx.next, conn->end.end_seq))
+	/* A receive that waits for its invalidation completes in the flush. */
+	if (conn->end.peer_closed && !efa_rc_seq_before(conn->rx.next, conn->end.peer_end_seq))
 		efa_rc_conn_fail(conn, IB_WC_WR_FLUSH_ERR, 0);
 }
 
@@ -316,7 +351,7 @@ void efa_rc_conn_acked(struct efa_rc_conn *conn, struct efa_rc_packet *packet,
 {
 	/* First, so that a lost packet does not count as delivered. */
 	if (status != IB_WC_SUCCESS)
-		efa_rc_conn_fail(conn, status, vendor_err);
+		efa_rc_conn_lose(conn, status, vendor_err);
 
 	list_del_init(&packet->flight.node);
 	if (packet == conn->tx.control)

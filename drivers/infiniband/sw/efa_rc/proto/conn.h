@@ -4,8 +4,9 @@
  *
  * A connection is a state machine with no lock, thread or timer of its own.
  * Its owner holds one interrupt-safe lock around every call, reports what has
- * happened (a post, a packet, an acknowledgement), and then calls
- * efa_rc_conn_turn() until that finds nothing to do.
+ * happened (a post, a packet, an acknowledgment), and then calls
+ * efa_rc_conn_turn() until that finds nothing to do. Time passes only by
+ * efa_rc_conn_tick().
  *
  * A send request passes through three lists, always in order::
  *
@@ -40,12 +41,13 @@
 #define EFA_RC_GRANT_SLOTS	256
 #define EFA_RC_GRANT_HASH_BITS	6
 #define EFA_RC_HAZARDS		64
+#define EFA_RC_TICKS_PER_SEC	2
 
 enum efa_rc_conn_state {
 	/* Holds the peer's requests, and sends nothing. */
 	EFA_RC_CONN_IDLE,
 	EFA_RC_CONN_RUNNING,
-	/* The peer has closed, and its last requests are still to be applied. */
+	/* The peer has closed, or seems to have. Its last requests are still to be applied. */
 	EFA_RC_CONN_DRAINING,
 	EFA_RC_CONN_FAILED,
 	/* Waiting for the adapter to let go of the consumer's memory. */
@@ -147,6 +149,8 @@ struct efa_rc_conn {
 	struct efa_rc_terms peer;
 	struct efa_rc_policy policy;
 	struct efa_rc_tables *tables;
+	/* The MRs that it was the last to register. */
+	struct list_head registered;
 
 	struct {
 		struct efa_rc_queue queue;
@@ -171,6 +175,8 @@ struct efa_rc_conn {
 		struct list_head flights;
 		struct efa_rc_packet *control;
 		u32 mtu;
+		/* Something was not delivered, or the connection has failed. */
+		bool broken;
 		bool responses_first;
 		bool grant_used;
 	} tx;
@@ -183,6 +189,9 @@ struct efa_rc_conn {
 		/* The cell of @next, and how much of the packet there is applied. */
 		u32 head;
 		u32 offset;
+		/* Cells in use, and for how long they have waited for a missing one. */
+		u32 held;
+		u32 gap_ticks;
 		bool blocked;
 		/* The peer is owed a packet, credit or not. */
 		bool greet;
@@ -205,9 +214,14 @@ struct efa_rc_conn {
 	} maps;
 
 	struct {
+		/* Slots of the peer's table. Each set lies within the one before. */
 		DECLARE_BITMAP(taken, EFA_RC_GRANT_SLOTS);
+		DECLARE_BITMAP(revoked, EFA_RC_GRANT_SLOTS);
 		DECLARE_BITMAP(to_revoke, EFA_RC_GRANT_SLOTS);
-		bool revoking;
+		/* Slots of ours. */
+		DECLARE_BITMAP(to_release, EFA_RC_GRANT_SLOTS);
+		/* There is something to revoke or to release. */
+		bool news;
 		/* Grants that have ended, and chances passed up, since the peer used one. */
 		u32 unused;
 		u32 passed;
@@ -224,10 +238,13 @@ struct efa_rc_conn {
 		/* For the oldest send request. */
 		enum ib_wc_status status;
 		u32 vendor_err;
-		/* For the peer. */
+		/* For the peer: why, and the number after our last delivered one. */
 		enum efa_rc_fault fault;
-		/* While draining, the number after the peer's last delivered one. */
 		u32 end_seq;
+		/* While draining, the peer's such number, or how long we have been without. */
+		bool peer_closed;
+		u32 peer_end_seq;
+		u32 ticks;
 	} end;
 };
 
@@ -248,6 +265,7 @@ void efa_rc_conn_start(struct efa_rc_conn *conn, const struct efa_rc_terms *peer
 		       const struct efa_rc_policy *policy);
 void efa_rc_conn_drain(struct efa_rc_conn *conn, u32 end_seq, enum efa_rc_fault fault);
 void efa_rc_conn_fail(struct efa_rc_conn *conn, enum ib_wc_status status, u32 vendor_err);
+bool efa_rc_conn_tick(struct efa_rc_conn *conn);
 u32 efa_rc_conn_delivered(const struct efa_rc_conn *conn);
 enum efa_rc_turn efa_rc_conn_turn(struct efa_rc_conn *conn, enum efa_rc_room room);
 

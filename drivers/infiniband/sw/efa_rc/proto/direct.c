@@ -270,7 +270,7 @@ void efa_rc_direct_done(struct efa_rc_map *map, enum ib_wc_status status, u32 ve
 	}
 
 	/* Nothing can be relayed from an MR that has been recalled meanwhile. */
-	if (status == IB_WC_REM_ACCESS_ERR && !efa_rc_conn_failed(conn) &&
+	if (status == IB_WC_REM_ACCESS_ERR && !conn->tx.broken &&
 	    !(map->mr && READ_ONCE(map->mr->recalls))) {
 		efa_rc_count(conn->stats, EFA_RC_STAT_STALE_GRANTS, 1);
 		efa_rc_grant_forget(conn, map->key);
@@ -280,7 +280,7 @@ void efa_rc_direct_done(struct efa_rc_map *map, enum ib_wc_status status, u32 ve
 	}
 
 	/* After any other failure, late packets of the operation may still arrive. */
-	efa_rc_conn_fail(conn, status, vendor_err);
+	efa_rc_conn_lose(conn, status, vendor_err);
 	efa_rc_map_destroy(map);
 }
 

@@ -84,49 +84,100 @@ bool efa_rc_grant_announce(struct efa_rc_builder *b, struct efa_rc_map *map)
 	return true;
 }
 
-/* Free a grant's slot, and unless @peer_knows, tell the peer ahead of our next request. */
+/* End a grant. Unless @peer_knows, its slot stays taken until the peer has released it. */
 void efa_rc_grant_withdraw(struct efa_rc_map *map, bool peer_knows)
 {
 	struct efa_rc_conn *conn = map->conn;
 
-	__clear_bit(map->slot, conn->grants.taken);
-	if (!map->announced)
-		return;
-
-	map->announced = false;
-	if (conn->grants.unused < EFA_RC_UNUSED_LIMIT)
+	if (map->announced && conn->grants.unused < EFA_RC_UNUSED_LIMIT)
 		conn->grants.unused++;
-	if (!peer_knows) {
+
+	if (map->announced && !peer_knows) {
+		map->revoked = true;
+		__set_bit(map->slot, conn->grants.revoked);
 		__set_bit(map->slot, conn->grants.to_revoke);
-		conn->grants.revoking = true;
+		conn->grants.news = true;
+	} else {
+		__clear_bit(map->slot, conn->grants.taken);
 	}
+	map->announced = false;
+}
+
+static bool efa_rc_slot_record(struct efa_rc_builder *b, enum efa_rc_op op, u32 slot)
+{
+	struct efa_rc_rec_slot *rec = efa_rc_builder_reserve(b, sizeof(*rec), NULL);
+
+	if (rec) {
+		rec->slot = cpu_to_le32(slot);
+		efa_rc_builder_commit(b, op, 0, sizeof(*rec), 0);
+	}
+	return rec;
 }
 
 /*
- * This comes before every other record, so that a slot is emptied before it is
- * filled again, and a grant is gone before the peer can learn of its key's next use.
+ * This comes before every other record, so that a grant is gone before the peer
+ * can learn of its key's next use. A release waits for our READs under the
+ * grant; our WRITEs are ahead of it in the sequence.
  *
  * Return: false if the packet filled up first.
  */
-bool efa_rc_grant_revoke_ended(struct efa_rc_conn *conn, struct efa_rc_builder *b)
+bool efa_rc_grant_send_news(struct efa_rc_conn *conn, struct efa_rc_builder *b)
 {
 	unsigned int slot;
 
-	if (!conn->grants.revoking)
-		return true;
-
 	for_each_set_bit(slot, conn->grants.to_revoke, EFA_RC_GRANT_SLOTS) {
-		struct efa_rc_rec_revoke *rec = efa_rc_builder_reserve(b, sizeof(*rec), NULL);
-
-		if (!rec)
+		if (!efa_rc_slot_record(b, EFA_RC_OP_REVOKE, slot))
 			return false;
-
-		rec->slot = cpu_to_le32(slot);
-		efa_rc_builder_commit(b, EFA_RC_OP_REVOKE, 0, sizeof(*rec), 0);
 		__clear_bit(slot, conn->grants.to_revoke);
 	}
-	conn->grants.revoking = false;
+
+	for_each_set_bit(slot, conn->grants.to_release, EFA_RC_GRANT_SLOTS) {
+		const struct efa_rc_grant *grant = &conn->tables->grants[slot];
+
+		if (efa_rc_read_overlaps(conn, grant->key, grant->addr, grant->length))
+			continue;
+		if (!efa_rc_slot_record(b, EFA_RC_OP_RELEASE, slot))
+			return false;
+		__clear_bit(slot, conn->grants.to_release);
+	}
+
+	conn->grants.news = !bitmap_empty(conn->grants.to_release, EFA_RC_GRANT_SLOTS);
 	return true;
+}
+
+int efa_rc_grant_released(struct efa_rc_conn *conn, const struct efa_rc_rec_slot *rec)
+{
+	u32 slot = le32_to_cpu(rec->slot);
+	struct efa_rc_map *map;
+
+	if (slot >= EFA_RC_GRANT_SLOTS || test_bit(slot, conn->grants.to_revoke) ||
+	    !__test_and_clear_bit(slot, conn->grants.revoked))
+		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
+
+	__clear_bit(slot, conn->grants.taken);
+	list_for_each_entry(map, &conn->maps.all, conn_node) {
+		if (map->revoked && map->slot == slot) {
+			map->revoked = false;
+			if (map->state == EFA_RC_MAP_UNBOUND)
+				efa_rc_map_finish(map);
+			break;
+		}
+	}
+	return 0;
+}
+
+/* An invalidation must not depend on the peer, whose stream may be stalled. */
+void efa_rc_grants_tick(struct efa_rc_conn *conn)
+{
+	struct efa_rc_map *map;
+
+	list_for_each_entry(map, &conn->maps.all, conn_node) {
+		if (map->state != EFA_RC_MAP_UNBOUND)
+			continue;
+		if (map->overdue)
+			efa_rc_map_end(map, true);
+		map->overdue = true;
+	}
 }
 
 static struct efa_rc_grant *efa_rc_grant_vacate(struct efa_rc_conn *conn, __le32 slot)
@@ -159,10 +210,13 @@ int efa_rc_grant_install(struct efa_rc_conn *conn, const struct efa_rc_rec_grant
 	return 0;
 }
 
-int efa_rc_grant_remove(struct efa_rc_conn *conn, const struct efa_rc_rec_revoke *rec)
+int efa_rc_grant_remove(struct efa_rc_conn *conn, const struct efa_rc_rec_slot *rec)
 {
 	if (!efa_rc_grant_vacate(conn, rec->slot))
 		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
+
+	__set_bit(le32_to_cpu(rec->slot), conn->grants.to_release);
+	conn->grants.news = true;
 	return 0;
 }
 

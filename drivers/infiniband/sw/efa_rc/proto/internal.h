@@ -66,6 +66,7 @@ static inline struct efa_rc_map *efa_rc_first_planned(struct efa_rc_conn *conn)
 int efa_rc_conn_refuse(struct efa_rc_conn *conn, enum efa_rc_fault fault);
 int efa_rc_conn_fail_wqe(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 			 enum ib_wc_status status);
+void efa_rc_conn_lose(struct efa_rc_conn *conn, enum ib_wc_status status, u32 vendor_err);
 
 /* prepare.c */
 void efa_rc_prepare(struct efa_rc_conn *conn);
@@ -106,9 +107,11 @@ int efa_rc_invalidate(struct efa_rc_conn *conn, u32 key, struct efa_rc_wqe *wait
 void efa_rc_grant_offer(struct efa_rc_conn *conn, struct efa_rc_mr *mr, struct efa_rc_wqe *wqe);
 void efa_rc_grant_withdraw(struct efa_rc_map *map, bool peer_knows);
 bool efa_rc_grant_announce(struct efa_rc_builder *b, struct efa_rc_map *map);
-bool efa_rc_grant_revoke_ended(struct efa_rc_conn *conn, struct efa_rc_builder *b);
+bool efa_rc_grant_send_news(struct efa_rc_conn *conn, struct efa_rc_builder *b);
+int efa_rc_grant_released(struct efa_rc_conn *conn, const struct efa_rc_rec_slot *rec);
+void efa_rc_grants_tick(struct efa_rc_conn *conn);
 int efa_rc_grant_install(struct efa_rc_conn *conn, const struct efa_rc_rec_grant *rec);
-int efa_rc_grant_remove(struct efa_rc_conn *conn, const struct efa_rc_rec_revoke *rec);
+int efa_rc_grant_remove(struct efa_rc_conn *conn, const struct efa_rc_rec_slot *rec);
 const struct efa_rc_grant *efa_rc_grant_find(struct efa_rc_conn *conn, u32 key, u64 addr, u8 right);
 void efa_rc_grant_forget(struct efa_rc_conn *conn, u32 key);
 

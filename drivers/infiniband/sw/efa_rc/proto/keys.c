@@ -11,6 +11,7 @@ void efa_rc_keys_init(struct efa_rc_keys *keys)
 	xa_init_flags(&keys->mrs, XA_FLAGS_ALLOC1);
 	keys->next_index = 0;
 	init_waitqueue_head(&keys->unmapped);
+	spin_lock_init(&keys->owners_lock);
 }
 
 void efa_rc_keys_destroy(struct efa_rc_keys *keys)
@@ -40,6 +41,7 @@ struct efa_rc_mr *efa_rc_mr_create(const struct efa_rc_domain *domain, u32 max_p
 	mr->staged.pages = mr->pages + max_pages;
 	spin_lock_init(&mr->lock);
 	INIT_LIST_HEAD(&mr->maps);
+	INIT_LIST_HEAD(&mr->owner_node);
 	kref_init(&mr->kref);
 
 	/* Cyclic, so that a freed MR's keys stay dead for as long as can be. */
@@ -55,18 +57,26 @@ struct efa_rc_mr *efa_rc_mr_create(const struct efa_rc_domain *domain, u32 max_p
 	return mr;
 }
 
+static void efa_rc_mr_set_owner(struct efa_rc_mr *mr, struct list_head *owner)
+{
+	lockdep_assert_held(&mr->lock);
+	guard(spinlock)(&mr->domain.keys->owners_lock);
+
+	mr->owner = owner;
+	list_del_init(&mr->owner_node);
+	if (owner)
+		list_add(&mr->owner_node, owner);
+}
+
 /* End the CPU's access for good. The adapter's ends when @mr->maps is empty. */
 void efa_rc_mr_retire(struct efa_rc_mr *mr)
 {
 	xa_erase(&mr->domain.keys->mrs, mr->index);
 
-	/* With no pages, a registration that had already found the MR opens nothing. */
-	spin_lock_irq(&mr->lock);
+	guard(spinlock_irq)(&mr->lock);
 	mr->valid = false;
-	mr->recalls++;
-	mr->restaged = false;
-	mr->live.length = 0;
-	spin_unlock_irq(&mr->lock);
+	mr->retired = true;
+	efa_rc_mr_set_owner(mr, NULL);
 }
 
 static void efa_rc_mr_release(struct kref *kref)
@@ -127,10 +137,14 @@ struct efa_rc_mr *efa_rc_mr_find(const struct efa_rc_domain *domain, u32 key)
 	return mr && mr->domain.pd == domain->pd ? mr : NULL;
 }
 
-void efa_rc_mr_register(struct efa_rc_mr *mr, u32 key, u64 iova, int access)
+/* @owner is the registering connection's list. Consumers seldom move an MR to another. */
+void efa_rc_mr_register(struct efa_rc_mr *mr, u32 key, u64 iova, int access,
+			struct list_head *owner)
 {
 	lockdep_assert_held(&mr->lock);
 
+	if (unlikely(mr->owner != owner))
+		efa_rc_mr_set_owner(mr, owner);
 	if (mr->restaged)
 		swap(mr->live, mr->staged);
 	mr->restaged = false;
@@ -138,6 +152,27 @@ void efa_rc_mr_register(struct efa_rc_mr *mr, u32 key, u64 iova, int access)
 	mr->iova = iova;
 	mr->access = access;
 	mr->valid = true;
+}
+
+static struct efa_rc_mr *efa_rc_first_owned(struct efa_rc_keys *keys, struct list_head *owner)
+{
+	guard(spinlock)(&keys->owners_lock);
+	return list_first_entry_or_null(owner, struct efa_rc_mr, owner_node);
+}
+
+/* Close a failed connection's registrations to the peers of every other. */
+void efa_rc_keys_disown(struct efa_rc_keys *keys, struct list_head *owner)
+{
+	struct efa_rc_mr *mr;
+
+	while ((mr = efa_rc_first_owned(keys, owner))) {
+		guard(spinlock)(&mr->lock);
+
+		if (mr->owner == owner) {
+			mr->access &= ~EFA_RC_REMOTE_ACCESS;
+			efa_rc_mr_set_owner(mr, NULL);
+		}
+	}
 }
 
 bool efa_rc_mr_allows(const struct efa_rc_mr *mr, u32 key, u64 addr, u32 len, int access)

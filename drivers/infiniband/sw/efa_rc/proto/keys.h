@@ -22,6 +22,8 @@ struct efa_rc_keys {
 	u32 next_index;
 	/* Woken when a map leaves an MR that is being recalled. */
 	wait_queue_head_t unmapped;
+	/* Guards every connection's list of the MRs that it registered. Nests inside an MR's. */
+	spinlock_t owners_lock;
 };
 
 /* The keys that a queue pair may use. */
@@ -49,6 +51,7 @@ struct efa_rc_layout {
  *	connection's lock.
  * @key: the key of the current registration
  * @valid: registered and not invalidated since
+ * @retired: freed by its consumer
  * @restaged: @staged is newer than @live
  * @recalls: while there are any, the adapter gets no new access to it
  * @access: IB_ACCESS_* rights
@@ -56,6 +59,8 @@ struct efa_rc_layout {
  * @live: the pages of the current registration
  * @staged: the pages for the next; iSER maps them while the last is valid
  * @maps: the adapter's current ways into it
+ * @owner: the list of the connection that last registered it, or NULL
+ * @owner_node: on that list
  * @kref: held by the table, and while a connection waits for a recall
  * @rcu: look-ups take no reference
  * @pages: storage for both layouts
@@ -69,6 +74,7 @@ struct efa_rc_mr {
 	spinlock_t lock;	/* see above */
 	u32 key;
 	bool valid;
+	bool retired;
 	bool restaged;
 	u8 access;
 	u32 recalls;
@@ -76,6 +82,8 @@ struct efa_rc_mr {
 	struct efa_rc_layout live;
 	struct efa_rc_layout staged;
 	struct list_head maps;
+	struct list_head *owner;
+	struct list_head owner_node;
 
 	struct kref kref;
 	struct rcu_head rcu;
@@ -109,7 +117,9 @@ int efa_rc_mr_stage(struct efa_rc_mr *mr, struct scatterlist *sg, int nents,
 
 /* The rest runs under a connection's lock, with interrupts off. */
 struct efa_rc_mr *efa_rc_mr_find(const struct efa_rc_domain *domain, u32 key);
-void efa_rc_mr_register(struct efa_rc_mr *mr, u32 key, u64 iova, int access);
+void efa_rc_mr_register(struct efa_rc_mr *mr, u32 key, u64 iova, int access,
+			struct list_head *owner);
+void efa_rc_keys_disown(struct efa_rc_keys *keys, struct list_head *owner);
 bool efa_rc_mr_allows(const struct efa_rc_mr *mr, u32 key, u64 addr, u32 len, int access);
 void *efa_rc_mr_extent(const struct efa_rc_mr *mr, u64 addr, u32 *len);
 

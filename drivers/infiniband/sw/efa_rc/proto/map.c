@@ -4,8 +4,8 @@
  *
  * There are three ways back. The local end of an operation that has finished,
  * or never started, is simply let go, as no one else knows its key. A grant is
- * invalidated. Where a transfer may still be under way, invalidation is not
- * known to stop it, so the hardware MR is deregistered.
+ * invalidated, and as that is not known to stop a transfer under way, the peer
+ * must also say that it has none. Failing that, the hardware MR is deregistered.
  */
 
 #include "internal.h"
@@ -17,7 +17,7 @@ struct efa_rc_map *efa_rc_map_new(struct efa_rc_conn *conn, enum efa_rc_map_role
 	if (!map)
 		return NULL;
 
-	memset(&map->head, 0, sizeof(map->head));
+	memset(map, 0, offsetof(struct efa_rc_map, sg));
 	map->conn = conn;
 	map->role = role;
 	INIT_LIST_HEAD(&map->stage_node);
@@ -127,10 +127,10 @@ void efa_rc_map_destroy(struct efa_rc_map *map)
 }
 
 /* Take it out of use. A planned operation's bytes are then relayed. */
-static void efa_rc_map_withdraw(struct efa_rc_map *map)
+static void efa_rc_map_withdraw(struct efa_rc_map *map, bool peer_knows)
 {
 	if (map->role == EFA_RC_MAP_GRANT)
-		efa_rc_grant_withdraw(map, false);
+		efa_rc_grant_withdraw(map, peer_knows);
 	list_del_init(&map->stage_node);
 	map->ending = true;
 }
@@ -140,9 +140,12 @@ void efa_rc_map_end(struct efa_rc_map *map, bool abort)
 {
 	map->aborted |= abort;
 	if (!map->ending)
-		efa_rc_map_withdraw(map);
+		efa_rc_map_withdraw(map, false);
 
-	/* In any other state, the carrier will call back. */
+	if (map->state == EFA_RC_MAP_UNBOUND && map->aborted)
+		efa_rc_map_destroy(map);
+
+	/* In any other state, the carrier or the peer will call back. */
 	if (map->state != EFA_RC_MAP_BOUND && map->state != EFA_RC_MAP_REFUSED)
 		return;
 
@@ -171,10 +174,12 @@ void efa_rc_map_bound(struct efa_rc_map *map, bool ok)
 
 void efa_rc_map_unbound(struct efa_rc_map *map, bool ok)
 {
-	if (ok && !map->aborted)
-		efa_rc_map_finish(map);
-	else
+	if (!ok || map->aborted)
 		efa_rc_map_destroy(map);
+	else if (map->revoked)
+		map->state = EFA_RC_MAP_UNBOUND;
+	else
+		efa_rc_map_finish(map);
 }
 
 static bool efa_rc_only_our_grants(struct efa_rc_conn *conn, struct efa_rc_mr *mr)
@@ -203,8 +208,7 @@ static int efa_rc_invalidate_locked(struct efa_rc_conn *conn, struct efa_rc_mr *
 	list_for_each_entry(map, &mr->maps, mr_node) {
 		map->waiter = waiter;
 		waiter->pending++;
-		if (by_peer)
-			efa_rc_grant_withdraw(map, true);
+		efa_rc_map_withdraw(map, by_peer);
 		efa_rc_map_end(map, false);
 	}
 	return 0;

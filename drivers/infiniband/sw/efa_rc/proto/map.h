@@ -32,6 +32,8 @@ enum efa_rc_map_state {
 	/* The peer's adapter refused it, and its bytes are being relayed. */
 	EFA_RC_MAP_REFUSED,
 	EFA_RC_MAP_UNBINDING,
+	/* A revoked grant whose key is dead, but which the peer has yet to release. */
+	EFA_RC_MAP_UNBOUND,
 	EFA_RC_MAP_DESTROYING,
 };
 
@@ -54,6 +56,8 @@ struct efa_rc_flight {
  * @ending: it is to go as soon as @state allows
  * @aborted: a transfer may be under way, which only deregistration stops
  * @announced: the peer has been told of this grant
+ * @revoked: the peer may still be using this grant, until it releases it
+ * @overdue: a tick has found it waiting for that
  * @rights: EFA_RC_DIRECT_* that this grant gives
  * @slot: this grant's place in the peer's table
  * @wqe: the request at which it takes effect; when refused, the next to relay
@@ -68,39 +72,39 @@ struct efa_rc_flight {
  * @flight: a WRITE's place in the sequence
  * @end: the address after the last byte in @sg
  * @nents: entries in @sg
- * @sg: the pages, with no gap between them
+ * @sg: the pages, with no gap between them; last, as it is not cleared for each use
  */
 struct efa_rc_map {
-	struct_group(head,
-		     struct efa_rc_conn *conn;
-		     struct list_head conn_node;
-		     struct list_head stage_node;
-		     struct efa_rc_mr *mr;
-		     struct list_head mr_node;
-		     bool recalled;
+	struct efa_rc_conn *conn;
+	struct list_head conn_node;
+	struct list_head stage_node;
+	struct efa_rc_mr *mr;
+	struct list_head mr_node;
+	bool recalled;
 
-		     enum efa_rc_map_role role;
-		     enum efa_rc_map_state state;
-		     bool ending;
-		     bool aborted;
-		     bool announced;
-		     u8 rights;
-		     u16 slot;
+	enum efa_rc_map_role role;
+	enum efa_rc_map_state state;
+	bool ending;
+	bool aborted;
+	bool announced;
+	bool revoked;
+	bool overdue;
+	u8 rights;
+	u16 slot;
 
-		     struct efa_rc_wqe *wqe;
-		     u32 offset;
-		     struct efa_rc_wqe *waiter;
-		     u32 key;
-		     u64 addr;
-		     u32 length;
-		     u32 relayed;
-		     u32 hw_key;
-		     u64 hw_addr;
-		     struct efa_rc_flight flight;
+	struct efa_rc_wqe *wqe;
+	u32 offset;
+	struct efa_rc_wqe *waiter;
+	u32 key;
+	u64 addr;
+	u32 length;
+	u32 relayed;
+	u32 hw_key;
+	u64 hw_addr;
+	struct efa_rc_flight flight;
 
-		     const void *end;
-		     unsigned int nents;
-	);
+	const void *end;
+	unsigned int nents;
 	struct scatterlist sg[EFA_RC_MAP_PAGES];
 };
 

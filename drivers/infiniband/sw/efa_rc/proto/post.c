@@ -73,6 +73,8 @@ static int efa_rc_copy_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 		wqe->flags |= EFA_RC_WQE_SIGNALED;
 	if (wr->send_flags & IB_SEND_FENCE)
 		wqe->flags |= EFA_RC_WQE_FENCED;
+	if (wr->send_flags & IB_SEND_SOLICITED)
+		wqe->flags |= EFA_RC_WQE_SOLICITED;
 
 	switch (wr->opcode) {
 	case IB_WR_SEND_WITH_INV:

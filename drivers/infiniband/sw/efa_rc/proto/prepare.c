@@ -28,21 +28,21 @@ static bool efa_rc_mr_in_use(struct efa_rc_conn *conn, u32 key)
 static int efa_rc_prepare_reg(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe)
 {
 	struct efa_rc_mr *mr = efa_rc_mr_find(&conn->domain, wqe->key);
-	bool was_valid;
+	bool vacant;
 
 	if (!mr)
 		return -EACCES;
 
 	spin_lock(&mr->lock);
-	was_valid = mr->valid;
-	if (!was_valid) {
-		efa_rc_mr_register(mr, wqe->key, wqe->addr, wqe->access);
+	vacant = !mr->valid && !mr->retired;
+	if (vacant) {
+		efa_rc_mr_register(mr, wqe->key, wqe->addr, wqe->access, &conn->registered);
 		if (!(wqe->flags & EFA_RC_WQE_LOCAL_ONLY))
 			efa_rc_grant_offer(conn, mr, wqe);
 	}
 	spin_unlock(&mr->lock);
 
-	if (!was_valid)
+	if (vacant)
 		return 0;
 
 	/* An earlier READ_WITH_INV may yet free it. */

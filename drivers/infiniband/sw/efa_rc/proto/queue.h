@@ -22,6 +22,7 @@ enum efa_rc_wqe_flags {
 	EFA_RC_WQE_INVALIDATE	= BIT(3),
 	/* A REG_MR that the peer is not going to use. */
 	EFA_RC_WQE_LOCAL_ONLY	= BIT(4),
+	EFA_RC_WQE_SOLICITED	= BIT(5),
 };
 
 /**

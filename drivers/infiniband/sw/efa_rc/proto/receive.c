@@ -31,12 +31,19 @@ static void *efa_rc_cell_data(const struct efa_rc_conn *conn, u32 index)
 	return conn->rx.ring + index * EFA_RC_CELL;
 }
 
+static void efa_rc_cell_set(struct efa_rc_conn *conn, u16 *cell, u16 value)
+{
+	conn->rx.held += (value != EFA_RC_CELL_EMPTY) - (*cell != EFA_RC_CELL_EMPTY);
+	*cell = value;
+}
+
 static void efa_rc_consume(struct efa_rc_conn *conn, u32 cells)
 {
-	conn->tables->cells[conn->rx.head] = EFA_RC_CELL_EMPTY;
+	efa_rc_cell_set(conn, &conn->tables->cells[conn->rx.head], EFA_RC_CELL_EMPTY);
 	conn->rx.head = efa_rc_cell_index(conn, cells);
 	conn->rx.next += cells;
 	conn->rx.offset = 0;
+	conn->rx.gap_ticks = 0;
 }
 
 static int efa_rc_refuse_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
@@ -52,7 +59,7 @@ static int efa_rc_apply_send(struct efa_rc_conn *conn, const struct efa_rc_rec_s
 	u32 len = le16_to_cpu(rec->rec.payload);
 	int err;
 
-	if (rec->rec.flags == EFA_RC_SEND_INVALIDATE)
+	if (rec->rec.flags && !(rec->rec.flags & EFA_RC_SEND_LAST))
 		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
 	if (!wqe)
 		return -EAGAIN;
@@ -110,7 +117,7 @@ static int efa_rc_apply_repair(struct efa_rc_conn *conn, const struct efa_rc_rec
 	cell = &conn->tables->cells[index];
 	repaired = efa_rc_cell_data(conn, index);
 	if (*cell == EFA_RC_CELL_EMPTY) {
-		*cell = EFA_RC_CELL_REPAIRING;
+		efa_rc_cell_set(conn, cell, EFA_RC_CELL_REPAIRING);
 		*repaired = 0;
 	}
 	if (*cell != EFA_RC_CELL_REPAIRING)
@@ -136,6 +143,8 @@ static int efa_rc_apply_record(struct efa_rc_conn *conn, const void *rec)
 		return efa_rc_grant_install(conn, rec);
 	case EFA_RC_OP_REVOKE:
 		return efa_rc_grant_remove(conn, rec);
+	case EFA_RC_OP_RELEASE:
+		return efa_rc_grant_released(conn, rec);
 	case EFA_RC_OP_READ_DATA:
 		return efa_rc_read_place(conn, rec);
 	default:
@@ -213,7 +222,7 @@ static bool efa_rc_receive_requests(struct efa_rc_conn *conn, const struct efa_r
 		return true;
 
 	memcpy(efa_rc_cell_data(conn, index), hdr, len);
-	conn->tables->cells[index] = len;
+	efa_rc_cell_set(conn, &conn->tables->cells[index], len);
 	return true;
 }
 
@@ -284,7 +293,7 @@ bool efa_rc_conn_landed(struct efa_rc_conn *conn, u16 seq, u32 source)
 	if (*cell != EFA_RC_CELL_EMPTY && *cell != EFA_RC_CELL_REPAIRING)
 		return false;
 
-	*cell = EFA_RC_CELL_LANDED;
+	efa_rc_cell_set(conn, cell, EFA_RC_CELL_LANDED);
 	if (efa_rc_may_apply(conn))
 		efa_rc_apply_waiting(conn);
 	return true;

@@ -64,6 +64,8 @@ static bool efa_rc_step_send(struct efa_rc_conn *conn, struct efa_rc_builder *b,
 	rec->key = 0;
 	if (wqe->done + len == wqe->length) {
 		flags = EFA_RC_SEND_LAST;
+		if (wqe->flags & EFA_RC_WQE_SOLICITED)
+			flags |= EFA_RC_SEND_SOLICITED;
 		if (invalidate) {
 			flags |= EFA_RC_SEND_INVALIDATE;
 			rec->key = cpu_to_le32(wqe->key);
@@ -130,6 +132,8 @@ static bool efa_rc_fill_requests(struct efa_rc_conn *conn, struct efa_rc_builder
 
 	if (unlikely(conn->maps.refused))
 		efa_rc_direct_reread(conn, b);
+	if (conn->grants.news && !efa_rc_grant_send_news(conn, b))
+		return false;
 
 	while ((wqe = efa_rc_first_wqe(&conn->sq.prepared)) && wqe->status == IB_WC_SUCCESS) {
 		struct efa_rc_map *map = efa_rc_first_planned(conn);
@@ -142,13 +146,12 @@ static bool efa_rc_fill_requests(struct efa_rc_conn *conn, struct efa_rc_builder
 			break;
 
 		if (!map || map->offset != wqe->done) {
-			if (!efa_rc_grant_revoke_ended(conn, b) ||
-			    !efa_rc_step_relayed(conn, b, wqe, map))
+			if (!efa_rc_step_relayed(conn, b, wqe, map))
 				break;
 		} else if (map->state != EFA_RC_MAP_BOUND) {
 			break;
 		} else if (map->role == EFA_RC_MAP_GRANT) {
-			if (!efa_rc_grant_revoke_ended(conn, b) || !efa_rc_grant_announce(b, map))
+			if (!efa_rc_grant_announce(b, map))
 				break;
 		} else {
 			/* The records so far have the earlier sequence number, and go first. */
@@ -196,7 +199,7 @@ static void efa_rc_send_packet(struct efa_rc_conn *conn, struct efa_rc_builder *
 /* Waiting for credit for a whole packet keeps a stalled stream from going on in slivers. */
 static bool efa_rc_requests_due(const struct efa_rc_conn *conn)
 {
-	return (!list_empty(&conn->sq.prepared) || conn->maps.refused) &&
+	return (!list_empty(&conn->sq.prepared) || conn->maps.refused || conn->grants.news) &&
 	       conn->tx.next - conn->tx.applied + efa_rc_cells(conn->tx.mtu) <= conn->peer.window;
 }
 
@@ -281,7 +284,7 @@ enum efa_rc_turn efa_rc_transmit(struct efa_rc_conn *conn, enum efa_rc_room room
 		return EFA_RC_TURN_MORE;
 	}
 
-	/* A request has just failed, and no acknowledgement may come to prompt its report. */
+	/* A request has just failed, and no acknowledgment may come to prompt its report. */
 	if (was_sound && oldest->status != IB_WC_SUCCESS)
 		return EFA_RC_TURN_MORE;
 

@@ -12,7 +12,7 @@ static_assert(sizeof(struct efa_rc_rec_send) == 8);
 static_assert(sizeof(struct efa_rc_rec_write) == 16);
 static_assert(sizeof(struct efa_rc_rec_read) == 24);
 static_assert(sizeof(struct efa_rc_rec_grant) == 40);
-static_assert(sizeof(struct efa_rc_rec_revoke) == 8);
+static_assert(sizeof(struct efa_rc_rec_slot) == 8);
 static_assert(sizeof(struct efa_rc_rec_read_data) == 16);
 static_assert(sizeof(struct efa_rc_rec_repair) == 24);
 
@@ -25,7 +25,7 @@ static const struct efa_rc_syntax {
 	[EFA_RC_OP_SEND] = {
 		.packet = EFA_RC_PACKET_REQUESTS,
 		.size = sizeof(struct efa_rc_rec_send),
-		.flags = EFA_RC_SEND_LAST | EFA_RC_SEND_INVALIDATE,
+		.flags = EFA_RC_SEND_LAST | EFA_RC_SEND_INVALIDATE | EFA_RC_SEND_SOLICITED,
 		.payload = true,
 	},
 	[EFA_RC_OP_WRITE] = {
@@ -44,7 +44,11 @@ static const struct efa_rc_syntax {
 	},
 	[EFA_RC_OP_REVOKE] = {
 		.packet = EFA_RC_PACKET_REQUESTS,
-		.size = sizeof(struct efa_rc_rec_revoke),
+		.size = sizeof(struct efa_rc_rec_slot),
+	},
+	[EFA_RC_OP_RELEASE] = {
+		.packet = EFA_RC_PACKET_REQUESTS,
+		.size = sizeof(struct efa_rc_rec_slot),
 	},
 	[EFA_RC_OP_READ_DATA] = {
 		.packet = EFA_RC_PACKET_RESPONSES,

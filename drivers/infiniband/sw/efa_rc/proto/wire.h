@@ -46,6 +46,7 @@ enum efa_rc_op {
 	EFA_RC_OP_READ		= 3,
 	EFA_RC_OP_GRANT		= 4,
 	EFA_RC_OP_REVOKE	= 5,
+	EFA_RC_OP_RELEASE	= 8,
 	/* In packets of responses. */
 	EFA_RC_OP_READ_DATA	= 6,
 	EFA_RC_OP_REPAIR	= 7,
@@ -53,6 +54,7 @@ enum efa_rc_op {
 
 #define EFA_RC_SEND_LAST	BIT(0)
 #define EFA_RC_SEND_INVALIDATE	BIT(1)
+#define EFA_RC_SEND_SOLICITED	BIT(2)
 
 /* Direct operations: a grant's flags, and capabilities in the handshake. */
 #define EFA_RC_DIRECT_READ	BIT(0)
@@ -96,7 +98,8 @@ struct efa_rc_rec_grant {
 	__le32 reserved;
 };
 
-struct efa_rc_rec_revoke {
+/* A REVOKE, and the RELEASE that answers it. */
+struct efa_rc_rec_slot {
 	struct efa_rc_rec rec;
 	__le32 slot;
 };

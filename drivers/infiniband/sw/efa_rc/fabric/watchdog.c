@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A lane's watchdog, which ends every wait. */
+
+#include "internal.h"
+
+#define EFA_RC_TICK		(HZ / EFA_RC_TICKS_PER_SEC)
+/* The adapter's own limit is unknown, and may be minutes. */
+#define EFA_RC_REQUEST_TIMEOUT	(10 * HZ)
+/* By now the burial of its peer should have brought a request back. */
+#define EFA_RC_ABANDON_TIMEOUT	(EFA_RC_REQUEST_TIMEOUT + 3 * HZ)
+/* A direct WRITE names only a handle, and may land long after its connection closed. */
+#define EFA_RC_QUARANTINE_SECS	120
+
+/* Called with the lock held. */
+void efa_rc_lane_suspect(struct efa_rc_lane *lane)
+{
+	if (!lane->suspect)
+		mod_delayed_work(efa_rc_hw_wq, &lane->watchdog, 0);
+	lane->suspect = true;
+}
+
+static bool efa_rc_slot_older(const struct efa_rc_slot *slot, unsigned long age)
+{
+	return time_is_before_jiffies(slot->since + age);
+}
+
+/* Return: a peer that has left a request unanswered, with a reference, or NULL. */
+static struct efa_rc_peer *efa_rc_silent_peer(struct efa_rc_lane *lane)
+{
+	struct efa_rc_slot *slot;
+
+	guard(spinlock_irq)(&lane->lock);
+
+	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
+		if (slot->peer && efa_rc_slot_older(slot, EFA_RC_REQUEST_TIMEOUT) &&
+		    !READ_ONCE(slot->peer->dead) && refcount_inc_not_zero(&slot->peer->users))
+			return slot->peer;
+	return NULL;
+}
+
+/* Return: false if only destroying the queue pair can end a request. */
+static bool efa_rc_expire_slots(struct efa_rc_lane *lane)
+{
+	struct efa_rc_slot *slot;
+	bool sound = true;
+
+	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++) {
+		if (slot->job == EFA_RC_JOB_BINDING)
+			sound &= !efa_rc_slot_older(slot, EFA_RC_REQUEST_TIMEOUT);
+		else if (slot->channel && efa_rc_slot_older(slot, EFA_RC_ABANDON_TIMEOUT))
+			efa_rc_slot_abandon(slot, IB_WC_RETRY_EXC_ERR);
+	}
+	return sound;
+}
+
+static void efa_rc_tick_channels(struct efa_rc_lane *lane)
+{
+	struct efa_rc_channel *channel;
+
+	/* A suspicion runs the watchdog early. */
+	if (time_is_after_jiffies(lane->last_tick + EFA_RC_TICK))
+		return;
+
+	lane->last_tick = jiffies;
+	list_for_each_entry(channel, &lane->channels, lane_node)
+		if (efa_rc_conn_tick(&channel->conn))
+			efa_rc_lane_wake(channel);
+}
+
+/* Return: false if the lane needs a new queue pair. */
+static bool efa_rc_lane_check(struct efa_rc_lane *lane)
+{
+	struct efa_rc_peer *peer;
+	bool suspect = false;
+
+	while ((peer = efa_rc_silent_peer(lane))) {
+		efa_rc_peer_bury(peer);
+		efa_rc_peer_put(peer);
+	}
+
+	scoped_guard(spinlock_irq, &lane->lock) {
+		bool sound = efa_rc_expire_slots(lane);
+
+		efa_rc_tick_channels(lane);
+		efa_rc_lane_run(lane);
+		if (!sound || lane->starved)
+			return false;
+
+		swap(suspect, lane->suspect);
+		/* In case an interrupt was lost. */
+		if (lane->nr_free < lane->depth)
+			irq_poll_sched(&lane->poller);
+	}
+	return !suspect || efa_rc_srd_healthy(&lane->srd);
+}
+
+static void efa_rc_end_quarantines(struct efa_rc_lane *lane)
+{
+	unsigned long handle;
+	void *entry;
+
+	xa_for_each_marked(&lane->handles, handle, entry, EFA_RC_QUARANTINED)
+		if (ktime_get_seconds() - xa_to_value(entry) > EFA_RC_QUARANTINE_SECS)
+			xa_erase(&lane->handles, handle);
+}
+
+/* Between efa_rc_lane_up() and efa_rc_lane_down(), only this changes @live. */
+void efa_rc_watchdog(struct work_struct *work)
+{
+	struct efa_rc_lane *lane = container_of(work, struct efa_rc_lane, watchdog.work);
+
+	guard(efa_rc_noio)();
+
+	if (lane->live && !efa_rc_lane_check(lane)) {
+		pr_warn_ratelimited("%s: lane %u failed, and its connections with it\n",
+				    dev_name(&lane->rail->ibdev->dev), lane->index);
+		efa_rc_count(&efa_rc_lane_stats, EFA_RC_STAT_LANE_RESETS, 1);
+		efa_rc_lane_stop(lane);
+	}
+	if (!lane->live)
+		efa_rc_lane_start(lane);
+
+	efa_rc_end_quarantines(lane);
+	queue_delayed_work(efa_rc_hw_wq, &lane->watchdog, EFA_RC_TICK);
+}

@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* How a connection ends: fence, flush and close. */
+
+#include "model.h"
+
+#define LENGTH	SZ_64K
+
+static void fail(struct model_end *end)
+{
+	efa_rc_conn_fail(&end->conn, IB_WC_WR_FLUSH_ERR, 0);
+	model_turn(end);
+}
+
+static void a_flush_waits_until_grants_are_deregistered(struct kunit *test)
+{
+	struct model *model = model_create(test, &model_defaults);
+	struct region *region = region_share(&model->b, LENGTH, IB_ACCESS_REMOTE_WRITE);
+
+	model->held = BIT(MODEL_TRANSFER) | BIT(MODEL_DESTROY);
+	post_rdma(&model->a, IB_WR_RDMA_WRITE, model_buffer(model, LENGTH), LENGTH, region->key,
+		  region->iova);
+	model_run(model);
+
+	fail(&model->b);
+	/* The marker of ib_drain_sq(). */
+	post(&model->b, &(&(struct ib_rdma_wr) { .wr.opcode = IB_WR_RDMA_WRITE })->wr);
+	model_run(model);
+	KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->b.send_cq));
+
+	model->held = BIT(MODEL_TRANSFER);
+	model_run(model);
+	take_wc(model, &model->b.send_cq, IB_WC_WR_FLUSH_ERR);
+	KUNIT_EXPECT_EQ(test, model->happened[MODEL_DESTROY], 1);
+	KUNIT_EXPECT_EQ(test, model->happened[MODEL_UNBIND], 0);
+
+	model->held = 0;
+	model_run(model);
+	KUNIT_EXPECT_TRUE(test, region_is_poison(region));
+}
+
+static void a_flush_waits_for_our_own_read(struct kunit *test)
+{
+	struct model *model = model_create(test, &model_defaults);
+	struct region *region = region_share(&model->b, LENGTH, IB_ACCESS_REMOTE_READ);
+
+	model->held = BIT(MODEL_TRANSFER);
+	post_rdma(&model->a, IB_WR_RDMA_READ, model_buffer(model, LENGTH), LENGTH, region->key,
+		  region->iova);
+	model_run(model);
+	fail(&model->a);
+	model_run(model);
+	KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->a.send_cq));
+
+	model->held = 0;
+	model_run(model);
+	take_wc(model, &model->a.send_cq, IB_WC_WR_FLUSH_ERR);
+}
+
+static void a_flush_is_in_order_and_goes_on(struct kunit *test)
+{
+	struct model *model = model_create(test, &model_defaults);
+	struct ib_send_wr wr = { .opcode = IB_WR_SEND };
+	struct ib_wc wc;
+	int i;
+
+	for (wr.wr_id = 0; wr.wr_id < 3; wr.wr_id++)
+		post(&model->a, &wr);
+	post_recv(&model->a, NULL, 0);
+	efa_rc_conn_fail(&model->a.conn, IB_WC_RETRY_EXC_ERR, 13);
+	model_turn(&model->a);
+	post(&model->a, &wr);
+	post_recv(&model->a, NULL, 0);
+
+	wc = take_wc(model, &model->a.send_cq, IB_WC_RETRY_EXC_ERR);
+	KUNIT_EXPECT_EQ(test, wc.vendor_err, 13);
+	for (i = 1; i < 4; i++) {
+		wc = take_wc(model, &model->a.send_cq, IB_WC_WR_FLUSH_ERR);
+		KUNIT_EXPECT_EQ(test, wc.wr_id, i);
+		KUNIT_EXPECT_PTR_EQ(test, wc.qp, &model->a.qp);
+	}
+	take_wc(model, &model->a.recv_cq, IB_WC_WR_FLUSH_ERR);
+	take_wc(model, &model->a.recv_cq, IB_WC_WR_FLUSH_ERR);
+}
+
+static void a_close_does_not_overtake_a_completed_send(struct kunit *test)
+{
+	struct model *model = model_create(test, &model_defaults);
+
+	model->held = BIT(MODEL_RECEIVE);
+	post_recv(&model->b, NULL, 0);
+	post_recv(&model->b, NULL, 0);
+	post_send(&model->a, NULL, 0);
+	model_run(model);
+	take_wc(model, &model->a.send_cq, IB_WC_SUCCESS);
+
+	fail(&model->a);
+	efa_rc_conn_drain(&model->b.conn, model->a.conn.end.end_seq, EFA_RC_FAULT_NONE);
+	model_turn(&model->b);
+	KUNIT_EXPECT_EQ(test, model->b.conn.state, EFA_RC_CONN_DRAINING);
+
+	model->held = 0;
+	model_run(model);
+	take_wc(model, &model->b.recv_cq, IB_WC_SUCCESS);
+	take_wc(model, &model->b.recv_cq, IB_WC_WR_FLUSH_ERR);
+}
+
+/* A peer that closes gives up its address handle, which we may notice before its word. */
+static void nor_does_our_own_failure_to_reach_a_closed_peer(struct kunit *test)
+{
+	struct model *model = model_create(test, &model_defaults);
+
+	post_send(&model->a, NULL, 0);
+	model_run(model);
+	take_wc(model, &model->a.send_cq, IB_WC_SUCCESS);
+	fail(&model->a);
+
+	model->ack_status = IB_WC_RETRY_EXC_ERR;
+	post_send(&model->b, NULL, 0);
+	model_run(model);
+	efa_rc_conn_drain(&model->b.conn, model->a.conn.end.end_seq, EFA_RC_FAULT_NONE);
+	model_turn(&model->b);
+
+	post_recv(&model->b, NULL, 0);
+	take_wc(model, &model->b.recv_cq, IB_WC_SUCCESS);
+	take_wc(model, &model->b.send_cq, IB_WC_WR_FLUSH_ERR);
+}
+
+static void a_lost_packet_fails_the_connection_if_no_close_comes(struct kunit *test)
+{
+	struct model *model = model_create(test, &model_defaults);
+
+	model->ack_status = IB_WC_RETRY_EXC_ERR;
+	post_send(&model->a, NULL, 0);
+	model_run(model);
+	model_wait(&model->a, 2);
+	take_wc(model, &model->a.send_cq, IB_WC_RETRY_EXC_ERR);
+	KUNIT_EXPECT_EQ(test, model->a.conn.end.end_seq, model->config.first_seq);
+}
+
+static void a_gap_is_waited_for_less_long_than_a_receive(struct kunit *test)
+{
+	struct model *model = model_create(test, &model_defaults);
+
+	post_send(&model->a, NULL, 0);
+	model_run(model);
+	model_wait(&model->b, 60);
+	post_recv(&model->b, NULL, 0);
+	take_wc(model, &model->b.recv_cq, IB_WC_SUCCESS);
+	model_wait(&model->b, 60);
+
+	efa_rc_conn_landed(&model->b.conn, model->b.conn.rx.next + 1, MODEL_SOURCE);
+	model_wait(&model->b, 14);
+	KUNIT_EXPECT_EQ(test, model->b.conn.state, EFA_RC_CONN_RUNNING);
+	model_wait(&model->b, 2);
+	KUNIT_EXPECT_EQ(test, model->b.conn.state, EFA_RC_CONN_CLOSED);
+}
+
+static void a_flush_closes_its_keys_to_other_connections(struct kunit *test)
+{
+	struct model *model = model_create(test, &model_defaults);
+	struct region *region = region_share(&model->b, 4096, IB_ACCESS_REMOTE_WRITE);
+	struct efa_rc_domain *domain = &model->b.conn.domain;
+
+	KUNIT_EXPECT_TRUE(test, efa_rc_key_allows(domain, region->key, region->iova, 1,
+						  IB_ACCESS_REMOTE_WRITE));
+	fail(&model->b);
+	KUNIT_EXPECT_FALSE(test, efa_rc_key_allows(domain, region->key, region->iova, 1,
+						   IB_ACCESS_REMOTE_WRITE));
+}
+
+static void the_peers_fault_becomes_our_status(struct kunit *test)
+{
+	struct model *model = model_create(test, &model_defaults);
+
+	post_rdma(&model->a, IB_WR_RDMA_READ, model_buffer(model, 8), 8, 0x4200, 0);
+	model_run(model);
+	efa_rc_conn_drain(&model->a.conn, model->b.conn.end.end_seq, model->b.conn.end.fault);
+	model_turn(&model->a);
+	take_wc(model, &model->a.send_cq, IB_WC_REM_ACCESS_ERR);
+}
+
+static struct kunit_case end_cases[] = {
+	KUNIT_CASE(a_flush_waits_until_grants_are_deregistered),
+	KUNIT_CASE(a_flush_waits_for_our_own_read),
+	KUNIT_CASE(a_flush_is_in_order_and_goes_on),
+	KUNIT_CASE(a_close_does_not_overtake_a_completed_send),
+	KUNIT_CASE(nor_does_our_own_failure_to_reach_a_closed_peer),
+	KUNIT_CASE(a_lost_packet_fails_the_connection_if_no_close_comes),
+	KUNIT_CASE(a_gap_is_waited_for_less_long_than_a_receive),
+	KUNIT_CASE(a_flush_closes_its_keys_to_other_connections),
+	KUNIT_CASE(the_peers_fault_becomes_our_status),
+	{}
+};
+
+static struct kunit_suite end_suite = { .name = "efa_rc_end", .test_cases = end_cases };
+kunit_test_suite(end_suite);

@@ -1,0 +1,22 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The code under test: a private copy of the protocol, on model.c's carrier. */
+
+#include <linux/module.h>
+
+#include "conn.c"
+#include "direct.c"
+#include "grant.c"
+#include "handshake.c"
+#include "keys.c"
+#include "map.c"
+#include "message.c"
+#include "post.c"
+#include "prepare.c"
+#include "queue.c"
+#include "read.c"
+#include "receive.c"
+#include "transmit.c"
+#include "wire.c"
+
+MODULE_DESCRIPTION("Unit tests of efa_rc's protocol");
+MODULE_LICENSE("Dual BSD/GPL");

@@ -1,0 +1,114 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Each mistake fails in time, names its cause, and leaves nothing behind."""
+
+import re
+import time
+
+import pytest
+
+from storage import ADD_LINK, Volume, adapter_objects
+
+SECONDS = 10
+PORT = 3834
+CHECK = {"check": "rw=write bs=64k size=256k"}
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_left(lab):
+    before = adapter_objects(lab)
+    yield
+    assert adapter_objects(lab) == before
+    for guest in lab.guests:
+        assert not guest.sh(f"""
+            rdma link show | grep efarc
+            ss -Htan exclude time-wait '( sport = {PORT} or dport = {PORT} )'
+        """).stdout
+
+
+def fails_in_time(guest, command):
+    """Return the command's error message, and the lines that efa_rc logged."""
+    __tracebackhide__ = True
+    logged = len(guest.dmesg())
+    start = time.monotonic()
+    result = guest.sh(command, check=False)
+    assert time.monotonic() - start < SECONDS
+    assert result.returncode
+    return result.stderr, re.findall(r"efa_rc: (.*)", guest.dmesg()[logged:])
+
+
+def connect_fails(volume, cause, options=""):
+    __tracebackhide__ = True
+    _, (line,) = fails_in_time(volume.initiator,
+                               volume.connect_command(options))
+    assert line.startswith(f"connection to {volume.target.address}:")
+    assert cause in line
+    for guest in volume.hosts:
+        guest.wait_until(f"! ss -Htn '( sport = {PORT} or dport = {PORT} )' "
+                         "| grep .", timeout=SECONDS)
+        assert " RC " not in guest.sh("rdma resource show qp").stdout
+
+
+def works(volume):
+    volume.connect()
+    volume.fio(CHECK)
+
+
+def test_link_needs_an_ethernet_interface(lab):
+    error, _ = fails_in_time(lab.a, ADD_LINK.replace("eth0", "eth9"))
+    assert "No such device" in error
+    _, (line,) = fails_in_time(lab.a, ADD_LINK.replace("eth0", "lo"))
+    assert line.startswith("lo: a link needs an Ethernet interface")
+
+
+def test_second_link_on_an_interface(lab):
+    lab.a.sh(ADD_LINK)
+    error, lines = fails_in_time(lab.a, ADD_LINK.replace("efarc0", "efarc1"))
+    assert "File exists" in error
+    assert lines == ["eth0 already has the RDMA link efarc0"]
+    lab.a.sh("rdma link delete efarc0")
+
+
+def test_busy_tcp_port(lab):
+    squatter = lab.a.start(f"socat TCP4-LISTEN:{PORT},reuseaddr /dev/null")
+    lab.a.wait_until(f"ss -Hltn 'sport = {PORT}' | grep .")
+    error, (line,) = fails_in_time(lab.a, ADD_LINK)
+    assert "Address already in use" in error
+    assert line.startswith(f"cannot listen on TCP port {PORT}")
+    squatter.kill()
+    lab.a.wait_until(f"! ss -Hltn 'sport = {PORT}' | grep .")
+    lab.a.sh(f"{ADD_LINK} && rdma link delete efarc0")
+
+
+def test_connect_names_what_is_missing(lab):
+    with Volume(lab.a, lab.b) as volume:
+        connect_fails(volume, "the peer reports: no listener", "-s 4421")
+
+        lab.sim("partition")
+        connect_fails(volume, "TCP works but SRD does not; the security group")
+        lab.sim("heal")
+
+        lab.b.sh("rmmod efa")
+        connect_fails(volume, "the peer reports: no EFA adapter")
+        lab.b.sh("modprobe efa")
+
+        lab.a.sh("rmmod efa")
+        connect_fails(volume, ": no EFA adapter")
+        lab.a.sh("modprobe efa")
+
+        for guest in lab.guests:
+            guest.wait_until("dmesg | grep efa_rc: | tail -1 | grep lanes")
+        works(volume)
+
+
+def test_peer_without_efa_rc(lab):
+    lab.a.sh(f"modprobe nvme-rdma; {ADD_LINK}")
+    volume = Volume(lab.a, lab.b)
+    connect_fails(volume, f"no efa_rc link answers on TCP port {PORT}")
+
+    # Another service has the port.
+    server = lab.b.start(f"socat TCP4-LISTEN:{PORT},reuseaddr "
+                         "SYSTEM:'echo 220 another service; cat >/dev/null'")
+    lab.b.wait_until(f"ss -Hltn 'sport = {PORT}' | grep .")
+    connect_fails(volume, "not efa_rc's handshake")
+    server.wait(check=False)
+    lab.a.sh("rdma link delete efarc0")

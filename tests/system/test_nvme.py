@@ -1,0 +1,172 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Verified I/O over NVMe-oF, and the path that it takes."""
+
+import pytest
+
+from storage import PARAMETERS, Volume, counting, link_counter
+
+# Each job has a part of the disk to itself, and the jobs share both CPUs.
+# Sizes and offsets are multiples of 512; iomem_align moves the buffers too.
+SMALL = "bsrange=512-16k"
+LARGE = "bsrange=512-1m"
+WRITES = {
+    "smallest": "offset=0 size=32k bs=512 iodepth=1",
+    "small": f"offset=1m size=2m {SMALL} iodepth=128",
+    "small-unaligned": f"offset=3m size=1m {SMALL} iodepth=16 iomem_align=12",
+    "large": "offset=4m size=4m bs=128k iodepth=32",
+    "large-unaligned": f"offset=8m size=8m {LARGE} iodepth=8 iomem_align=516",
+    "largest": "offset=16m size=4m bs=1m iodepth=1",
+    "largest-unaligned": "offset=20m size=4m bs=1m iodepth=4 iomem_align=2044",
+}
+MIXED = "bssplit=512/20:4k/30:12k/20:68k/20:512k/10 verify_backlog=16"
+MIXES = {
+    "mix": f"offset=24m size=4m {MIXED} iodepth=128",
+    "mix-unaligned": f"offset=28m size=4m {MIXED} iodepth=3 iomem_align=100",
+}
+
+DIRECT, READ_ONLY, RELAYED = (True, True), (True, False), (False, False)
+
+
+def paths(growth):
+    return bool(growth["read_bytes"]), bool(growth["write_bytes"])
+
+
+def verify(lab, volume):
+    """Return whether the adapters read directly, and whether they wrote."""
+    jobs = {name: f"rw=randwrite {job}" for name, job in WRITES.items()}
+    jobs |= {name: f"rw=randrw {job}" for name, job in MIXES.items()}
+    jobs = {name: f"{job} cpus_allowed={index % 2}"
+            for index, (name, job) in enumerate(jobs.items())}
+    volume.connect()
+    with counting(lab) as growth:
+        for report in volume.fio(jobs):
+            assert report["read"]["io_bytes"] >= report["write"]["io_bytes"]
+            assert report["write"]["io_bytes"]
+    volume.compare_with_target()
+    assert growth["reordered"]
+    assert link_counter(volume.initiator, "early_packets")
+    return paths(growth)
+
+
+def fill_and_compare(volume):
+    """Fill a file system to the brim, and read it back from the target."""
+    volume.initiator.sh(f"""
+        set -e
+        mkfs.ext4 -q -F -m 0 -J size=1 -E nodiscard {volume.device}
+        mkdir -p /mnt/volume /tmp/files
+        cd /tmp/files
+        head -c 3M /dev/urandom > seed
+        for size in 1 511 4097 70001 1048577; do
+            head -c $size seed > $size
+        done
+        for i in {{10..21}}; do echo $i; cat seed; done > /tmp/filler
+
+        mount {volume.device} /mnt/volume
+        cp * /mnt/volume
+        cp /tmp/filler /mnt/volume 2>&1 | grep 'No space left'
+        filled=$(stat -c %s /mnt/volume/filler)
+        umount /mnt/volume
+
+        blockdev --flushbufs {volume.device}
+        mount {volume.device} /mnt/volume
+        diff -r -x lost+found -x filler . /mnt/volume
+        cmp -n "$filled" /tmp/filler /mnt/volume/filler
+        umount /mnt/volume
+        e2fsck -fn {volume.device}
+        rm -r /tmp/files /tmp/filler
+    """, timeout=300)
+
+
+def case(profile, ends, expected, marks=(), **options):
+    name = "-".join([profile, ends, *options])
+    return pytest.param({"profile": profile, **options}, ends, expected,
+                        id=name, marks=marks)
+
+
+@pytest.mark.parametrize("lab, ends, expected", [
+    case("default", "ab", DIRECT),
+    case("tight", "ab", DIRECT, iommu=True),
+    case("old,default", "ba", RELAYED),
+    case("new,read-only", "ab", READ_ONLY),
+    case("new,read-only", "aa", DIRECT),
+    *(case(*long_case, pytest.mark.long) for long_case in [
+        ("default", "aa", DIRECT),
+        ("old", "ab", RELAYED),
+        ("old", "aa", RELAYED),
+        ("read-only", "ab", READ_ONLY),
+        ("new", "ab", DIRECT),
+        ("tight", "ab", DIRECT),
+        ("old,default", "ab", RELAYED),
+        ("new,read-only", "ba", READ_ONLY),
+    ]),
+    case("default", "ab", DIRECT, pytest.mark.long, iommu=True),
+], indirect=["lab"])
+def test_data_is_intact(lab, ends, expected):
+    with Volume(*(getattr(lab, end) for end in ends)) as volume:
+        assert verify(lab, volume) == expected
+        fill_and_compare(volume)
+
+
+def test_one_end_can_force_the_relayed_path(lab):
+    with Volume(lab.a, lab.b) as volume:
+        lab.a.sh(f"echo Y > {PARAMETERS}/force_relayed")
+        assert verify(lab, volume) == RELAYED
+        fill_and_compare(volume)
+
+
+def cost(lab, volume, operation, options):
+    """Return the number of I/Os, and the growth of the counters."""
+    with counting(lab) as growth:
+        report, = volume.fio({"cost": f"rw={operation} verify=0 {options}"})
+    return report[operation]["total_ios"], growth
+
+
+def test_small_io_takes_two_packets_and_large_io_one_rdma(lab):
+    with Volume(lab.a, lab.b) as volume:
+        volume.connect()
+        for operation in "write", "read":
+            ios, growth = cost(lab, volume, operation, "bs=4k size=1m")
+            print(f"4 KiB {operation}: {growth['sends'] / ios:.3f} sends")
+            assert 2 * ios <= growth["sends"] <= 2.1 * ios
+            assert growth["fast_regs"] == growth["rdma_bytes"] == 0
+
+            ios, growth = cost(lab, volume, operation,
+                               "bs=128k size=16m iodepth=8")
+            operations = growth["rdma_reads"] + growth["rdma_writes"]
+            share = growth["rdma_bytes"] / (growth["rdma_bytes"]
+                                            + growth["send_bytes"])
+            print(f"128 KiB {operation}: {share:.2%} of the bytes by RDMA, "
+                  f"in {operations / ios:.3f} operations")
+            assert growth["rdma_bytes"] == ios * 128 * 1024
+            assert share >= 0.99
+            assert operations <= 1.1 * ios
+
+
+@pytest.mark.lab(kernel="stock", profile="tight")
+def test_128_io_queues_share_the_few_queue_pairs(lab):
+    # NVMe makes no more queues of a kind than there are CPUs.
+    controllers, queues = 32, 4
+    options = "--duplicate-connect --nr-write-queues=2 --queue-size=16"
+    with Volume(lab.a, lab.b) as volume:
+        volume.connect(options)
+        lab.a.sh(f"""
+            set -e
+            for _ in $(seq 2 {controllers}); do
+                {volume.connect_command(options)}
+            done
+            echo round-robin > /sys/class/nvme-subsystem/*/iopolicy
+        """)
+        lab.a.wait_until("[ $(ls -d /sys/block/nvme*c*n1 | wc -l) = "
+                         f"{controllers} ]")
+        for guest in lab.guests:
+            connected = guest.sh("rdma resource show qp link efarc0").stdout
+            assert connected.count("state RTS") == controllers * (queues + 1)
+
+        volume.fio({f"cpu{cpu}": f"rw=randwrite offset={16 * cpu}m size=16m "
+                    f"bsrange=4k-64k iodepth=128 cpus_allowed={cpu}"
+                    for cpu in range(2)})
+        volume.compare_with_target()
+        stats = lab.a.sh("cat /sys/block/nvme*c*n1/stat").stdout
+        for stat in stats.splitlines():
+            reads, _, _, _, writes = map(int, stat.split()[:5])
+            assert reads and writes

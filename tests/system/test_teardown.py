@@ -1,0 +1,99 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Taking each layer away under load leaves nothing behind."""
+
+import pytest
+
+from storage import (ADD_LINK, Volume, adapter_objects, link_counter, on_each)
+
+# With the IOMMU on, DMA to pages that a flush has released is a violation.
+pytestmark = pytest.mark.parametrize("lab", [
+    {"profile": "tight", "iommu": True},
+    pytest.param({}, marks=pytest.mark.long),
+    pytest.param({"profile": "old,default"}, marks=pytest.mark.long),
+], indirect=True)
+
+LOAD = {
+    "large": "rw=randrw bs=256k iodepth=16 cpus_allowed=0 verify=0 "
+             "time_based runtime=1h",
+    "small": "rw=randrw bs=4k iodepth=16 cpus_allowed=1 verify=0 "
+             "time_based runtime=1h",
+}
+CHECK = {"check": "rw=randwrite bsrange=4k-256k size=2m iodepth=8"}
+LOAD_BYTES = 4 << 20
+COUNTERS = "/sys/class/infiniband/efarc0/ports/1/hw_counters"
+
+
+def start_load(volume):
+    volume.connect("--ctrl-loss-tmo=0")
+    goal = LOAD_BYTES + sum(link_counter(volume.target, f"{path}_bytes")
+                            for path in ("direct", "relayed"))
+    load = volume.start_fio(LOAD)
+    volume.target.wait_until(f"(( $(< {COUNTERS}/direct_bytes) + "
+                             f"$(< {COUNTERS}/relayed_bytes) > {goal} ))",
+                             timeout=120)
+    assert load.running()
+    return load
+
+
+def end_load(volume, load):
+    """The load fails, and its controller goes."""
+    assert load.wait(check=False).returncode
+    volume.initiator.wait_until("! ls /sys/class/nvme/nvme*")
+
+
+def check_that_it_works(volume):
+    volume.connect()
+    volume.fio(CHECK)
+
+
+def test_disconnect_and_link_deletion_under_load(lab):
+    idle = adapter_objects(lab)
+    with Volume(lab.a, lab.b) as volume:
+        load = start_load(volume)
+        volume.disconnect()
+        end_load(volume, load)
+        for guest in lab.guests:
+            guest.wait_until("! rdma resource show qp link efarc0 | grep RC")
+
+        for guest in lab.guests:
+            load = start_load(volume)
+            guest.sh("rdma link delete efarc0")
+            end_load(volume, load)
+            guest.sh(ADD_LINK)
+        # The target listens again by itself, but only after five seconds.
+        lab.b.wait_until("rdma resource show cm_id | grep LISTEN")
+        check_that_it_works(volume)
+    assert adapter_objects(lab) == idle
+
+
+def test_a_silent_peer_is_given_up_without_harm_to_the_lanes(lab):
+    idle = adapter_objects(lab)
+    timeout = lab.sim("settings")["adapters"]["a0"]["timeout_ms"]
+    lab.sim("set timeout_ms 600000")
+    with Volume(lab.a, lab.b) as volume:
+        load = start_load(volume)
+        lab.sim("partition")
+        end_load(volume, load)
+        assert any("does not answer" in guest.dmesg() for guest in lab.guests)
+        lab.sim("heal")
+        check_that_it_works(volume)
+        for guest in lab.guests:
+            assert "failed, and its connections" not in guest.dmesg()
+    lab.sim(f"set timeout_ms {timeout}")
+    assert adapter_objects(lab) == idle
+
+
+@pytest.mark.parametrize("order", ["efa_rc efa", "efa efa_rc"])
+def test_unloading_under_load(lab, order):
+    destroyed_by_reset = lab.sim("objects")["at_any_reset"]
+    with Volume(lab.a, lab.b) as volume:
+        load = start_load(volume)
+        on_each(lab.guests, f"rmmod {order}")
+        end_load(volume, load)
+        objects = lab.sim("objects")
+        assert objects["live"] == 0
+        assert objects["at_any_reset"] == destroyed_by_reset
+
+        on_each(lab.guests, f"modprobe efa; modprobe efa_rc; {ADD_LINK}")
+        lab.b.wait_until("rdma resource show cm_id | grep LISTEN")
+        check_that_it_works(volume)

@@ -193,6 +193,12 @@ static void features_are_parsed(struct kunit *test)
 	static const u8 hints[] = { 0x01, 0x01, 0x02, 0x02, 0x03, 0x33, 0x04, 0x00 };
 	const struct efa_limits *limits = &fake->dev.limits;
 
+	/* A hint of 0 is none. */
+	KUNIT_ASSERT_EQ(test, efa_read_features(&fake->dev), 0);
+	KUNIT_EXPECT_EQ(test, fake->dev.regs.read_timeout_ms, 50);
+	KUNIT_EXPECT_EQ(test, fake->dev.admin.timeout_ms, 30000);
+	KUNIT_EXPECT_EQ(test, fake->dev.admin.poll_interval_ms, 100);
+
 	memcpy(&fake->features[5][8], hints, sizeof(hints));
 	KUNIT_ASSERT_EQ(test, efa_read_features(&fake->dev), 0);
 	fake_expect_command(test, (u8[64]) { [2] = 11, [17] = 5 });

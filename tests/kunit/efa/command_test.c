@@ -91,6 +91,7 @@ static void ahs_are_shared_by_pd_and_gid(struct kunit *test)
 
 static void dma_mr_commands(struct kunit *test)
 {
+	static const u8 widest[64] = { [2] = 7, [4] = 0x34, 0x12, [40 ... 47] = 0xff, 0x80, 1 };
 	struct ib_mr *mr = make_mr(test, 0);
 
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, mr);
@@ -99,6 +100,10 @@ static void dma_mr_commands(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, mr->rkey, 0x06078899);
 	drop(test, mr);
 	fake_expect_command(test, (u8[64]) { [2] = 8, [4] = 0x77, 0x66, 0x05, 0 });
+
+	fake->dev.dma_width = 64;
+	make_mr(test, 0);
+	fake_expect_command(test, widest);
 }
 
 static void dma_mr_has_no_remote_rights(struct kunit *test)
@@ -199,6 +204,21 @@ static void srd_qp_commands(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, rig.qp->qp_num, FAKE_QPN);
 	drop(test, rig.qp);
 	fake_expect_command(test, (u8[64]) { [2] = 4, [4] = 0xd4, 0xc3, 0xb2, 0xa1 });
+}
+
+static void qp_names_each_of_its_cqs(struct kunit *test)
+{
+	static const u8 create[64] = {
+		[2] = 1, [4] = 0x34, 0x12, [6] = 2, [24] = 0x0b, 0x0a, [28] = 0x0c, 0x0a,
+		[40] = 0x00, 0x01, [44] = 4, [56] = 0x08, 0x07,
+	};
+
+	add_cq(test, 1);
+	fake->responses[9][8]++;
+	rig.recv_cq = make_cq(test, 1);
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, rig.recv_cq);
+	make_qp(test, EFA_QPT_SRD, (struct ib_qp_cap) { .max_send_wr = 1 });
+	fake_expect_command(test, create);
 }
 
 static void ud_qp_with_least_rings(struct kunit *test)
@@ -358,39 +378,72 @@ static void false_qp_offsets_are_refused(struct kunit *test)
 	}
 }
 
-static void repeated_queue_numbers_are_refused(struct kunit *test)
+/* A destroy command with the false id might end another object. */
+static void expect_stop(struct kunit *test, void *object)
+{
+	KUNIT_EXPECT_EQ(test, PTR_ERR(object), -EIO);
+	KUNIT_EXPECT_EQ(test, fake->num_commands, 1);
+	KUNIT_EXPECT_EQ(test, fake->reset_control, 0x40000001);
+}
+
+static void repeated_qp_number_stops_the_device(struct kunit *test)
 {
 	add_qp(test, EFA_QPT_SRD);
 	start_qp(test, rig.qp);
 	KUNIT_ASSERT_EQ(test, post_recv(1, 64), 0);
-
-	KUNIT_EXPECT_EQ(test, PTR_ERR(make_qp(test, EFA_QPT_SRD, small_cap)), -EIO);
-	KUNIT_EXPECT_EQ(test, PTR_ERR(make_cq(test, 1)), -EIO);
-
-	/* The first owners of the numbers are unharmed. */
-	efa_req_notify_cq(rig.cq, IB_CQ_NEXT_COMP);
-	complete_request(2, rq_id(0), 0);
-	write_eqe(0, FAKE_CQN);
-	efa_eq_poll(&fake->dev.eqs[0], true);
-	KUNIT_EXPECT_EQ(test, rig.events, 1);
-	expect_wc(test, 1, IB_WC_SUCCESS, IB_WC_RECV);
+	expect_stop(test, make_qp(test, EFA_QPT_SRD, small_cap));
+	expect_wc(test, 1, IB_WC_WR_FLUSH_ERR, IB_WC_RECV);
 }
 
-static void other_false_answers_are_refused(struct kunit *test)
+static void repeated_cq_number_stops_the_device(struct kunit *test)
+{
+	add_cq(test, 1);
+	fake_forget();
+	expect_stop(test, make_cq(test, 1));
+}
+
+static void repeated_ah_number_stops_the_device(struct kunit *test)
+{
+	make_ah(test, rig.pd, 1);
+	fake_forget();
+	expect_stop(test, make_ah(test, rig.pd, 2));
+}
+
+static void reserved_ah_number_stops_the_device(struct kunit *test)
 {
 	put_unaligned_le16(0xffff, &fake->responses[5][8]);
-	KUNIT_EXPECT_EQ(test, PTR_ERR(make_ah(test, rig.pd, 1)), -EIO);
+	fake_forget();
+	expect_stop(test, make_ah(test, rig.pd, 1));
+}
 
+static void oversized_key_stops_the_device(struct kunit *test)
+{
 	fake->responses[20][11] = 0x01;
-	KUNIT_EXPECT_EQ(test, PTR_ERR(make_mr(test, 1)), -EIO);
-	KUNIT_EXPECT_EQ(test, fake_last_command()[2], 8);
+	fake_forget();
+	expect_stop(test, make_mr(test, 1));
+}
 
+static void fast_mr_with_unequal_keys_is_refused(struct kunit *test)
+{
+	fake->responses[20][12]++;
+	KUNIT_EXPECT_EQ(test, PTR_ERR(make_mr(test, 1)), -EOPNOTSUPP);
+	fake_expect_command(test, (u8[64]) { [2] = 8, [4] = 0x33, 0x22, 0x11, 0 });
+}
+
+static void false_cq_doorbells_are_refused(struct kunit *test)
+{
 	fake->responses[9][16] = 0xfe;
 	KUNIT_EXPECT_EQ(test, PTR_ERR(make_cq(test, 1)), -EIO);
 	fake->responses[9][16] = 0x01;
 	fake->responses[9][15] = 0x80;
 	KUNIT_EXPECT_EQ(test, PTR_ERR(make_cq(test, 1)), -EIO);
+
+	/* The last register. */
+	fake->dev.limits.doorbell_bar = 0;
+	put_unaligned_le32(0x68, &fake->responses[9][12]);
+	KUNIT_EXPECT_EQ(test, PTR_ERR(make_cq(test, 1)), -EIO);
 	KUNIT_EXPECT_EQ(test, fake_last_command()[2], 10);
+	KUNIT_EXPECT_EQ(test, fake->resets, 0);
 }
 
 static struct kunit_case command_cases[] = {
@@ -407,14 +460,20 @@ static struct kunit_case command_cases[] = {
 	KUNIT_CASE(cq_commands),
 	KUNIT_CASE(cq_without_an_eq_cannot_be_armed),
 	KUNIT_CASE(srd_qp_commands),
+	KUNIT_CASE(qp_names_each_of_its_cqs),
 	KUNIT_CASE(ud_qp_with_least_rings),
 	KUNIT_CASE(qp_beyond_the_limits_is_refused),
 	KUNIT_CASE(modify_qp_commands),
 	KUNIT_CASE(bad_transitions_stay_in_the_driver),
 	KUNIT_CASE(query_qp_command),
 	KUNIT_CASE(false_qp_offsets_are_refused),
-	KUNIT_CASE(repeated_queue_numbers_are_refused),
-	KUNIT_CASE(other_false_answers_are_refused),
+	KUNIT_CASE(repeated_qp_number_stops_the_device),
+	KUNIT_CASE(repeated_cq_number_stops_the_device),
+	KUNIT_CASE(repeated_ah_number_stops_the_device),
+	KUNIT_CASE(reserved_ah_number_stops_the_device),
+	KUNIT_CASE(oversized_key_stops_the_device),
+	KUNIT_CASE(fast_mr_with_unequal_keys_is_refused),
+	KUNIT_CASE(false_cq_doorbells_are_refused),
 	{}
 };
 

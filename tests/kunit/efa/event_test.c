@@ -119,6 +119,12 @@ static void stray_events_are_ignored(struct kunit *test)
 	EXPECT_WRITES(test, { 0, 0x68, 0x80000201 });
 }
 
+static void deliver_event(u32 index)
+{
+	write_eqe(index, FAKE_CQN);
+	efa_eq_poll(&fake->dev.eqs[0], false);
+}
+
 static void replace_cq(struct kunit *test)
 {
 	drop(test, rig.qp);
@@ -128,24 +134,52 @@ static void replace_cq(struct kunit *test)
 	fake_forget();
 }
 
-static void unread_event_of_an_old_cq_is_not_counted(struct kunit *test)
+/* Give an armed CQ its only QP, and expect that to ring @doorbell. */
+static void add_qp_and_expect_arming(struct kunit *test, u32 doorbell)
 {
-	write_eqe(0, FAKE_CQN);
-	replace_cq(test);
-	arm();
-	efa_eq_poll(&fake->dev.eqs[0], false);
-	arm();
-	EXPECT_WRITES(test, { 4, FAKE_CQ_DOORBELL, 0x80000000 },
-		      { 4, FAKE_CQ_DOORBELL, 0x80000000 });
+	rig.qp = make_qp(test, EFA_QPT_SRD, (struct ib_qp_cap) { .max_send_wr = 1 });
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, rig.qp);
+	EXPECT_WRITES(test, { 0, 0x2c, fake->asq_head }, { 4, FAKE_CQ_DOORBELL, doorbell });
 }
 
-static void late_event_of_an_old_cq_is_not_counted(struct kunit *test)
+static void handler_waits_for_the_first_qp(struct kunit *test)
 {
 	replace_cq(test);
+	arm();
+	deliver_event(0);
+	KUNIT_EXPECT_EQ(test, rig.events, 0);
+
+	/* That event was for the last CQ to have this number, so the count is 0. */
+	add_qp_and_expect_arming(test, 0x80000000);
+	deliver_event(1);
+	KUNIT_EXPECT_EQ(test, rig.events, 1);
+}
+
+static void handler_ends_with_the_last_qp(struct kunit *test)
+{
+	arm();
+	drop(test, rig.qp);
+	fake_forget();
+	deliver_event(0);
+	KUNIT_EXPECT_EQ(test, rig.events, 0);
+
+	/* The device has used up the arming, but the consumer still waits. */
+	add_qp_and_expect_arming(test, 0xa0000000);
+	deliver_event(1);
+	KUNIT_EXPECT_EQ(test, rig.events, 1);
+}
+
+static void unread_event_of_an_old_cq_is_not_counted(struct kunit *test)
+{
+	replace_cq(test);
+	arm();
 	write_eqe(0, FAKE_CQN);
+	add_qp_and_expect_arming(test, 0x80000000);
+
 	efa_eq_poll(&fake->dev.eqs[0], false);
 	arm();
 	EXPECT_WRITES(test, { 4, FAKE_CQ_DOORBELL, 0x80000000 });
+	KUNIT_EXPECT_EQ(test, rig.events, 0);
 }
 
 static void eq_takes_fewer_cqs_than_its_depth(struct kunit *test)
@@ -172,8 +206,9 @@ static struct kunit_case event_cases[] = {
 	KUNIT_CASE(arming_reports_missed_entries),
 	KUNIT_CASE(one_arming_gives_one_call),
 	KUNIT_CASE(stray_events_are_ignored),
+	KUNIT_CASE(handler_waits_for_the_first_qp),
+	KUNIT_CASE(handler_ends_with_the_last_qp),
 	KUNIT_CASE(unread_event_of_an_old_cq_is_not_counted),
-	KUNIT_CASE(late_event_of_an_old_cq_is_not_counted),
 	KUNIT_CASE(eq_takes_fewer_cqs_than_its_depth),
 	{}
 };

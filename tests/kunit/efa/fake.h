@@ -95,6 +95,7 @@ struct rig {
 	struct ib_pd *pd;
 	struct ib_ah *ah;
 	struct ib_cq *cq;
+	struct ib_cq *recv_cq;		/* NULL to use @cq */
 	struct ib_qp *qp;
 	u32 cq_tail[2];			/* entries written to each sub-CQ */
 	int events;			/* calls to the CQ's handler */

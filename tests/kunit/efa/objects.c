@@ -90,14 +90,14 @@ static void destroy_qp(struct kunit_resource *res)
 	efa_destroy_qp(res->data, NULL);
 }
 
-/* In the rig's PD, with the rig's CQ for both queues. */
+/* In the rig's PD, with the rig's CQs. */
 struct ib_qp *make_qp(struct kunit *test, enum ib_qp_type type, struct ib_qp_cap cap)
 {
 	struct ib_qp *qp = object_alloc(test, sizeof(struct efa_qp));
 	struct ib_qp_init_attr attr = {
 		.qp_type = type,
 		.send_cq = rig.cq,
-		.recv_cq = rig.cq,
+		.recv_cq = rig.recv_cq ?: rig.cq,
 		.sq_sig_type = IB_SIGNAL_ALL_WR,
 		.cap = cap,
 	};

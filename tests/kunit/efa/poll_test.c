@@ -204,6 +204,21 @@ static void false_receives_become_errors(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, wc.opcode, IB_WC_RECV);
 }
 
+/* No buffer bounds such a length, so only a true write may report one. */
+static void false_writes_become_errors(struct kunit *test)
+{
+	u8 entry[32] = { 0, 0, 0, 0x24, 0x21, 0x43, 65, 0 };
+
+	KUNIT_ASSERT_EQ(test, post_recv(1, 64), 0);
+	KUNIT_EXPECT_EQ(test, poll_entry(test, entry).status, IB_WC_GENERAL_ERR);
+
+	/* With its immediate, but on UD. */
+	entry[3] = 0x2c;
+	rig_up(test, IB_QPT_UD, 8);
+	KUNIT_ASSERT_EQ(test, post_recv(1, 64), 0);
+	KUNIT_EXPECT_EQ(test, poll_entry(test, entry).status, IB_WC_GENERAL_ERR);
+}
+
 static struct kunit_case poll_cases[] = {
 	KUNIT_CASE(receive_with_immediate),
 	KUNIT_CASE(write_with_immediate_has_a_long_length),
@@ -215,6 +230,7 @@ static struct kunit_case poll_cases[] = {
 	KUNIT_CASE(false_entries_are_dropped),
 	KUNIT_CASE(repeated_entry_spares_the_next_user_of_its_id),
 	KUNIT_CASE(false_receives_become_errors),
+	KUNIT_CASE(false_writes_become_errors),
 	{}
 };
 

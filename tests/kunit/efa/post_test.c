@@ -7,7 +7,18 @@
 #define RQ_BELL(count)	{ 4, FAKE_RQ_DOORBELL, count }
 
 /* The QP number, AH number and Q_Key of request(), in an entry. */
-#define DESTINATION	[4] = 0x66, 0x55, [12] = 0x0d, 0x0c, [16] = 0x44, 0x33, 0x22, 0x11
+#define DESTINATION \
+	[4] = 0x66, 0x55, [12] = 0x0d, 0x0c, [16] = 0x44, 0x33, 0x22, 0x11
+
+/* Modules built elsewhere have these compiled in. */
+static_assert(EFA_QPT_SRD == 0x1000);
+#ifdef CONFIG_64BIT
+static_assert(offsetof(struct ib_srd_wr, ah) == 40);
+static_assert(offsetof(struct ib_srd_wr, remote_qpn) == 48);
+static_assert(offsetof(struct ib_srd_wr, remote_qkey) == 52);
+static_assert(offsetof(struct ib_srd_rdma_wr, remote_addr) == 56);
+static_assert(offsetof(struct ib_srd_rdma_wr, rkey) == 64);
+#endif
 
 static struct ib_sge sges[] = {
 	{ .addr = 0x0102030405060708, .length = 0x0123, .lkey = 0xabcdef },

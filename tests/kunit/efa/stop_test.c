@@ -22,6 +22,7 @@ static void error_state_keeps_results_and_flushes_the_rest(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, post_recv(4, 64), 0);
 	complete_request(1, sq_id(1), 0);
 	complete_request(1, sq_id(1), 0);
+	complete_request(1, sq_id(2), 7);
 
 	fail_qp(test);
 	KUNIT_EXPECT_EQ(test, fake_last_command()[2], 4);
@@ -33,8 +34,8 @@ static void error_state_keeps_results_and_flushes_the_rest(struct kunit *test)
 	complete_request(1, sq_id(0), 1);
 
 	expect_wc(test, 2, IB_WC_SUCCESS, IB_WC_SEND);
+	expect_wc(test, 3, IB_WC_REM_ACCESS_ERR, IB_WC_SEND);
 	expect_wc(test, 1, IB_WC_WR_FLUSH_ERR, IB_WC_SEND);
-	expect_wc(test, 3, IB_WC_WR_FLUSH_ERR, IB_WC_SEND);
 	expect_wc(test, 5, IB_WC_WR_FLUSH_ERR, IB_WC_RDMA_WRITE);
 	expect_wc(test, 4, IB_WC_WR_FLUSH_ERR, IB_WC_RECV);
 	expect_wc(test, 6, IB_WC_WR_FLUSH_ERR, IB_WC_RECV);
@@ -82,7 +83,7 @@ static void flush_calls_an_armed_handler_later(struct kunit *test)
 	EXPECT_WRITES(test, { 4, FAKE_CQ_DOORBELL, 0x80000000 });
 }
 
-/* The device may still use the buffers, and has no queue to take a doorbell. */
+/* Whatever it reports, the device may still use the buffers. It takes no doorbell. */
 static void post_and_poll_within_the_fence(void)
 {
 	struct kunit *test = kunit_get_current_test();
@@ -91,6 +92,7 @@ static void post_and_poll_within_the_fence(void)
 
 	fake->on_fence = NULL;
 	KUNIT_EXPECT_EQ(test, post_recv(2, 64), 0);
+	complete_request(2, rq_id(0), 1);
 	KUNIT_EXPECT_EQ(test, efa_poll_cq(rig.cq, 1, &wc), 0);
 	KUNIT_EXPECT_EQ(test, fake->num_writes, writes);
 }
@@ -113,6 +115,34 @@ static void flush_waits_for_the_reset(struct kunit *test)
 	expect_wc(test, 2, IB_WC_WR_FLUSH_ERR, IB_WC_RECV);
 }
 
+static void complete_and_poll_within_the_fence(void)
+{
+	struct kunit *test = kunit_get_current_test();
+
+	fake->on_fence = NULL;
+	complete_request(2, rq_id(1), 0);
+	expect_no_wc(test);
+}
+
+/* A completion would point to the QP, which the core frees next. */
+static void destroy_shows_no_completion(struct kunit *test)
+{
+	int i;
+
+	for (i = 0; i < 3; i++)
+		KUNIT_ASSERT_EQ(test, post_recv(i, 64), 0);
+	complete_request(2, rq_id(0), 0);
+	scoped_guard(spinlock_irq, &to_efa_cq(rig.cq)->lock)
+		efa_cq_harvest(to_efa_cq(rig.cq));
+	efa_req_notify_cq(rig.cq, IB_CQ_NEXT_COMP);
+
+	fake->on_fence = complete_and_poll_within_the_fence;
+	drop(test, rig.qp);
+	irq_work_sync(&to_efa_cq(rig.cq)->soft_event);
+	KUNIT_EXPECT_EQ(test, rig.events, 0);
+	expect_no_wc(test);
+}
+
 static void entries_of_a_destroyed_qp_miss_its_successor(struct kunit *test)
 {
 	KUNIT_ASSERT_EQ(test, post_recv(1, 64), 0);
@@ -124,60 +154,6 @@ static void entries_of_a_destroyed_qp_miss_its_successor(struct kunit *test)
 	expect_no_wc(test);
 	complete_request(2, rq_id(0), 0);
 	expect_wc(test, 2, IB_WC_SUCCESS, IB_WC_RECV);
-}
-
-static struct ib_mr *post_registration(struct kunit *test)
-{
-	struct ib_reg_wr wr = { .wr = { .wr_id = 1, .opcode = IB_WR_REG_MR } };
-	const struct ib_send_wr *bad;
-
-	wr.mr = make_mr(test, 4);
-	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, wr.mr);
-	KUNIT_ASSERT_EQ(test, map_pages(wr.mr, 0x10000, 0x2000), 1);
-	efa_inc_fast_reg_key_gen(wr.mr);
-	KUNIT_ASSERT_EQ(test, efa_post_send(rig.qp, &wr.wr, &bad), 0);
-	fake_forget();
-	return wr.mr;
-}
-
-static void dereg_needs_nobody_to_poll_its_registration(struct kunit *test)
-{
-	struct ib_mr *mr = post_registration(test);
-
-	complete_request(1, sq_id(0), 0);
-	drop(test, mr);
-	KUNIT_EXPECT_EQ(test, fake->num_commands, 1);
-	expect_wc(test, 1, IB_WC_SUCCESS, IB_WC_REG_MR);
-}
-
-static void dereg_ends_a_stuck_registration_first(struct kunit *test)
-{
-	struct ib_mr *mr = post_registration(test);
-
-	fake->dev.admin.timeout_ms = 20;
-	drop(test, mr);
-	KUNIT_ASSERT_EQ(test, fake->num_commands, 2);
-	KUNIT_EXPECT_EQ(test, fake->commands[0][2], 4);
-	KUNIT_EXPECT_EQ(test, fake->commands[1][2], 8);
-	expect_wc(test, 1, IB_WC_WR_FLUSH_ERR, IB_WC_REG_MR);
-}
-
-static void dereg_outlives_the_qp_of_its_registration(struct kunit *test)
-{
-	struct ib_mr *mr = post_registration(test);
-
-	drop(test, rig.qp);
-	kunit_kfree(test, rig.qp);
-	drop(test, mr);
-	KUNIT_EXPECT_EQ(test, fake_last_command()[2], 8);
-}
-
-static void refused_dereg_stops_the_device(struct kunit *test)
-{
-	fake->responses[8][2] = 6;
-	drop(test, make_mr(test, 4));
-	KUNIT_EXPECT_EQ(test, fake->reset_control, 0x40000001);
-	KUNIT_EXPECT_TRUE(test, fake->dma_disabled);
 }
 
 static void destroy_that_stays_busy_stops_the_device(struct kunit *test)
@@ -237,11 +213,8 @@ static struct kunit_case stop_cases[] = {
 	KUNIT_CASE(flush_calls_an_armed_handler_later),
 	KUNIT_CASE(flush_waits_for_the_destroy),
 	KUNIT_CASE(flush_waits_for_the_reset),
+	KUNIT_CASE(destroy_shows_no_completion),
 	KUNIT_CASE(entries_of_a_destroyed_qp_miss_its_successor),
-	KUNIT_CASE(dereg_needs_nobody_to_poll_its_registration),
-	KUNIT_CASE(dereg_ends_a_stuck_registration_first),
-	KUNIT_CASE(dereg_outlives_the_qp_of_its_registration),
-	KUNIT_CASE(refused_dereg_stops_the_device),
 	KUNIT_CASE(destroy_that_stays_busy_stops_the_device),
 	KUNIT_CASE(stopped_device_is_left_alone),
 	KUNIT_CASE(stop_works_on_a_deaf_device),

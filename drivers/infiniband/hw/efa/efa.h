@@ -107,6 +107,7 @@ struct efa_dev {
 	u16 api_version;
 	u8 dma_width;
 	u16 uarn;			/* doorbell area of the kernel's queues */
+	unsigned int mr_wait_ms;	/* for an MR's requests, when it is deregistered */
 	unsigned int num_vectors;
 	unsigned int num_eqs;
 	struct efa_eq *eqs;
@@ -167,6 +168,7 @@ int efa_dev_init(struct efa_dev *dev, struct pci_dev *pdev);
 void efa_dev_cleanup(struct efa_dev *dev);
 void efa_stop(struct efa_dev *dev, enum efa_reset_reason reason);
 void efa_stop_async(struct efa_dev *dev);
+int efa_reject_id(struct efa_dev *dev, const char *kind, u32 id);
 int efa_track(struct efa_dev *dev, struct list_head *node, struct list_head *list);
 void efa_untrack(struct efa_dev *dev, struct list_head *node);
 

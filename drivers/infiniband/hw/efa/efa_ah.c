@@ -26,6 +26,16 @@ static struct efa_peer *efa_peer_find(struct efa_pd *pd, const union ib_gid *gid
 	return NULL;
 }
 
+static bool efa_ahn_is_free(struct efa_pd *pd, u16 ahn)
+{
+	struct efa_peer *peer;
+
+	list_for_each_entry(peer, &pd->peers, node)
+		if (peer->ahn == ahn)
+			return false;
+	return ahn != EFA_AHN_UNKNOWN;
+}
+
 static int efa_peer_create(struct efa_pd *pd, struct efa_peer *peer)
 {
 	struct efa_dev *dev = to_efa_dev(pd->ibpd.device);
@@ -40,10 +50,8 @@ static int efa_peer_create(struct efa_pd *pd, struct efa_peer *peer)
 		return err;
 
 	peer->ahn = le16_to_cpu(resp.number);
-	if (peer->ahn == EFA_AHN_UNKNOWN) {
-		efa_warn(dev, "device gave an address handle its reserved number\n");
-		return -EIO;
-	}
+	if (!efa_ahn_is_free(pd, peer->ahn))
+		return efa_reject_id(dev, "AH", peer->ahn);
 
 	list_add(&peer->node, &pd->peers);
 	return 0;

@@ -1,5 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Completion queues: their creation, and notifying their consumers. */
+/*
+ * Completion queues: their creation, and notifying their consumers.
+ *
+ * The device raises events without cause, but a handler is called only while
+ * its CQ has a work queue. ib_alloc_cq() arms a CQ before its handler can run,
+ * and ib_free_cq() stops the poller before it tells us. An arming outside that
+ * time is kept for the next work queue.
+ */
 #include <linux/dma-mapping.h>
 #include <linux/log2.h>
 #include <linux/slab.h>
@@ -20,8 +27,9 @@ static void efa_cq_notify(struct efa_cq *cq, bool from_device)
 	 */
 	if (from_device && cq->ever_armed)
 		cq->events++;
-	armed = cq->armed;
-	cq->armed = false;
+	armed = cq->armed && cq->num_queues;
+	if (armed)
+		cq->armed = false;
 	spin_unlock(&cq->lock);
 
 	if (armed && cq->ibcq.comp_handler)
@@ -48,6 +56,12 @@ static void efa_cq_ring_arm(struct efa_cq *cq)
 {
 	u16 consumed = 0;
 	int i;
+
+	lockdep_assert_held(&cq->lock);
+
+	if (cq->halted || !cq->num_queues)
+		return;
+	cq->ever_armed = true;
 
 	for (i = 0; i < cq->num_sub_cqs; i++)
 		consumed += cq->sub_cqs[i].taken;
@@ -84,9 +98,7 @@ int efa_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify)
 
 	spin_lock_irqsave(&cq->lock, flags);
 	cq->armed = true;
-	cq->ever_armed = true;
-	if (!cq->halted)
-		efa_cq_ring_arm(cq);
+	efa_cq_ring_arm(cq);
 
 	if (notify & IB_CQ_REPORT_MISSED_EVENTS) {
 		/* Store the doorbell before loading the phases. */
@@ -96,6 +108,36 @@ int efa_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify)
 	spin_unlock_irqrestore(&cq->lock, flags);
 
 	return missed;
+}
+
+void efa_cq_add_queue(struct efa_cq *cq)
+{
+	/* Be rid of events for the last CQ to have this number, as late as we can. */
+	if (cq->eq)
+		efa_eq_poll(cq->eq, false);
+
+	spin_lock_irq(&cq->lock);
+	if (!cq->num_queues++ && cq->armed)
+		efa_cq_ring_arm(cq);
+	spin_unlock_irq(&cq->lock);
+}
+
+/* Wait for an interrupt that has already found the CQ. */
+static void efa_cq_sync_events(struct efa_cq *cq)
+{
+	spin_lock_irq(&cq->eq->lock);
+	spin_unlock_irq(&cq->eq->lock);
+}
+
+/* When the last has gone, the handler is not running and will not be called. */
+void efa_cq_remove_queue(struct efa_cq *cq)
+{
+	spin_lock_irq(&cq->lock);
+	cq->num_queues--;
+	spin_unlock_irq(&cq->lock);
+
+	if (cq->eq)
+		efa_cq_sync_events(cq);
 }
 
 void efa_cq_halt(struct efa_cq *cq)
@@ -171,9 +213,6 @@ static int efa_cq_connect_eq(struct efa_cq *cq, const struct efa_resp_create_cq 
 	if (IS_ERR(cq->doorbell))
 		return PTR_ERR(cq->doorbell);
 
-	/* Be rid of events for the last CQ to have this number. */
-	efa_eq_poll(eq, false);
-
 	/* An EQ overflows silently, unless it has room for an event from every CQ. */
 	if (atomic_inc_return(&eq->num_cqs) >= eq->ring.depth)
 		err = -ENOMEM;
@@ -182,16 +221,14 @@ static int efa_cq_connect_eq(struct efa_cq *cq, const struct efa_resp_create_cq 
 	if (!err)
 		return 0;
 
-	if (err == -EBUSY) {
-		efa_warn(cq->dev, "device gave out CQ number %u twice\n", cq->cqn);
-		err = -EIO;
-	}
+	if (err == -EBUSY)
+		err = efa_reject_id(cq->dev, "CQ", cq->cqn);
 	atomic_dec(&eq->num_cqs);
 	efa_unmap(cq->dev, cq->doorbell);
 	return err;
 }
 
-/* On return the handler is not running, and will not be called again. */
+/* On return no event refers to the CQ. */
 static void efa_cq_disconnect_eq(struct efa_cq *cq)
 {
 	struct efa_eq *eq = cq->eq;
@@ -200,13 +237,17 @@ static void efa_cq_disconnect_eq(struct efa_cq *cq)
 		return;
 
 	xa_erase(&eq->cqs, cq->cqn);
-	/* Wait for an interrupt that has already found the CQ. */
-	spin_lock_irq(&eq->lock);
-	spin_unlock_irq(&eq->lock);
+	efa_cq_sync_events(cq);
 	irq_work_sync(&cq->soft_event);
 
 	atomic_dec(&eq->num_cqs);
 	efa_unmap(cq->dev, cq->doorbell);
+}
+
+/* Only ib_alloc_cq() sets ->wc, and it takes for granted that arming works. */
+static bool efa_cq_needs_events(const struct ib_cq *ibcq)
+{
+	return ibcq->wc && ibcq->poll_ctx != IB_POLL_DIRECT;
 }
 
 int efa_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
@@ -217,7 +258,7 @@ int efa_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	struct efa_resp resp;
 	int err;
 
-	if (attr->flags)
+	if (attr->flags || (!dev->num_eqs && efa_cq_needs_events(ibcq)))
 		return -EOPNOTSUPP;
 	if (!attr->cqe || attr->cqe > dev->limits.max_cq_depth ||
 	    attr->comp_vector >= max(dev->num_eqs, 1))

@@ -6,7 +6,7 @@
 
 #include "efa_objects.h"
 
-#define EFA_REG_POLL_US		200
+#define EFA_MR_POLL_US		200
 
 static void efa_mr_destroy(struct efa_dev *dev, struct efa_mr *mr)
 {
@@ -27,11 +27,8 @@ static int efa_mr_create(struct efa_dev *dev, struct efa_mr *mr, const struct ef
 		return err;
 
 	mr->device_lkey = le32_to_cpu(resp->mr.lkey);
-	if (!FIELD_FIT(EFA_LKEY, mr->device_lkey)) {
-		efa_warn(dev, "device gave an oversized local key %#x\n", mr->device_lkey);
-		efa_mr_destroy(dev, mr);
-		return -EIO;
-	}
+	if (!FIELD_FIT(EFA_LKEY, mr->device_lkey))
+		return efa_reject_id(dev, "MR", mr->device_lkey);
 
 	mr->ibmr.lkey = mr->device_lkey;
 	mr->ibmr.rkey = le32_to_cpu(resp->mr.rkey);
@@ -140,8 +137,17 @@ struct ib_mr *efa_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_pag
 	if (err)
 		goto err_free_list;
 
+	/* IB_WR_LOCAL_INV gives an rkey, which we hand to the device as an lkey. */
+	if (!efa_same_mr(mr->ibmr.lkey, mr->ibmr.rkey)) {
+		efa_warn(dev, "device gave an MR the unequal keys %#x and %#x\n",
+			 mr->ibmr.lkey, mr->ibmr.rkey);
+		err = -EOPNOTSUPP;
+		goto err_destroy;
+	}
 	return &mr->ibmr;
 
+err_destroy:
+	efa_mr_destroy(dev, mr);
 err_free_list:
 	efa_page_list_free(dev, mr);
 err_free_mr:
@@ -179,51 +185,39 @@ int efa_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents, unsigne
 	return mapped;
 }
 
-static bool efa_reg_is_pending(struct efa_qp *qp, const struct efa_mr *mr)
+/* With @cancel, fail each QP that would make this true. */
+static bool efa_mr_is_queued(struct efa_dev *dev, struct efa_mr *mr, bool cancel)
 {
-	struct efa_wq *wq = &qp->sq.wq;
-	bool pending;
-
-	spin_lock_irq(&wq->cq->lock);
-	pending = efa_wq_is_posted(wq, mr->reg_id) &&
-		  efa_wq_request(wq, mr->reg_id)->opcode == IB_WC_REG_MR;
-	if (pending) {
-		/* Our caller may be the one that polls this CQ. */
-		efa_cq_harvest(wq->cq);
-		pending = efa_wq_is_posted(wq, mr->reg_id);
-	}
-	spin_unlock_irq(&wq->cq->lock);
-
-	return pending;
-}
-
-/*
- * DEREG_MR does not cancel a registration in a send queue. That would go on to
- * read the freed page list, and bind it to the next MR to get this key. So let
- * it finish first, and if it will not, end it along with its queue pair.
- */
-static void efa_wait_for_reg(struct efa_dev *dev, struct efa_mr *mr)
-{
-	unsigned long deadline = jiffies + msecs_to_jiffies(dev->admin.timeout_ms);
 	struct efa_pd *pd = to_efa_pd(mr->ibmr.pd);
 	struct efa_qp *qp;
 
 	guard(mutex)(&pd->qps_lock);
 
 	list_for_each_entry(qp, &pd->qps, pd_node) {
-		if (qp != mr->reg_qp)
+		if (!efa_wq_may_rebind(&qp->sq.wq, mr->device_lkey))
 			continue;
+		if (!cancel)
+			return true;
 
-		while (efa_reg_is_pending(qp, mr)) {
-			if (time_after(jiffies, deadline)) {
-				efa_warn(dev, "a registration is stuck; failing QP %u\n",
-					 qp->ibqp.qp_num);
-				efa_qp_fail(qp);
-				break;
-			}
-			fsleep(EFA_REG_POLL_US);
-		}
+		efa_warn(dev, "a request for MR %#x is stuck; failing QP %u\n",
+			 mr->device_lkey, qp->ibqp.qp_num);
+		efa_qp_fail(qp);
 	}
+	return false;
+}
+
+/*
+ * DEREG_MR does not cancel a registration or invalidation in a send queue.
+ * Either would go on to act on the next MR to get this key, and the first would
+ * read the freed page list. So let them finish, with the PD unlocked meanwhile.
+ * If one will not, only the end of its queue pair cancels it.
+ */
+static void efa_mr_wait_for_requests(struct efa_dev *dev, struct efa_mr *mr)
+{
+	unsigned long deadline = jiffies + msecs_to_jiffies(dev->mr_wait_ms);
+
+	while (efa_mr_is_queued(dev, mr, time_after(jiffies, deadline)))
+		fsleep(EFA_MR_POLL_US);
 }
 
 /* On return the device has finished with the region, whatever was in flight. */
@@ -232,8 +226,8 @@ int efa_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	struct efa_dev *dev = to_efa_dev(ibmr->device);
 	struct efa_mr *mr = to_efa_mr(ibmr);
 
-	if (mr->reg_qp)
-		efa_wait_for_reg(dev, mr);
+	if (mr->pages)
+		efa_mr_wait_for_requests(dev, mr);
 	efa_mr_destroy(dev, mr);
 
 	if (mr->pages)

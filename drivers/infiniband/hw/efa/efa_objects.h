@@ -49,8 +49,6 @@ struct efa_mr {
 	dma_addr_t pages_dma;
 	u32 max_pages;
 	u32 num_pages;
-	const struct efa_qp *reg_qp;	/* took the last IB_WR_REG_MR; may be freed */
-	u16 reg_id;
 };
 
 #define EFA_REQ_POSTED		BIT(16)
@@ -60,13 +58,14 @@ struct efa_request {
 	u64 wr_id;
 	u32 tag;			/* its id and one EFA_REQ_*; 0 when free */
 	u32 length;			/* of the local buffers */
+	u32 mr_key;			/* of a registration or invalidation */
 	enum ib_wc_opcode opcode;
 };
 
 enum efa_wq_state {
 	EFA_WQ_IDLE,			/* posts are refused */
 	EFA_WQ_LIVE,			/* posts go to the device */
-	EFA_WQ_HALTED,			/* posts are held, as DMA may go on */
+	EFA_WQ_HALTED,			/* posts and errors are held, as DMA may go on */
 	EFA_WQ_FLUSHED,			/* posts complete at once, in error */
 };
 
@@ -77,17 +76,18 @@ struct efa_wq {
 	u32 mask;			/* of an index into either array */
 	u32 max_wr;
 	u32 max_sge;
-	u32 key;			/* efa_wq_key() */
+	u32 key;			/* efa_wq_key(), or 0 until attached */
 	struct ib_qp *ibqp;
 	struct efa_cq *cq;
 	void __iomem *doorbell;
 
 	spinlock_t lock;		/* @state, @posted and the device's ring */
-	enum efa_wq_state state;
+	enum efa_wq_state state;	/* leaves LIVE under the CQ's lock too */
 	u32 posted;
 
 	/* Under the CQ's lock */
 	u32 completed;
+	bool abandoned;			/* nobody is to see its completions */
 	struct hlist_node cq_node;
 	struct list_head parked_node;
 	DECLARE_KFIFO_PTR(parked, struct efa_cqe);
@@ -137,9 +137,10 @@ struct efa_cq {
 	struct list_head parked;	/* work queues with parked completions */
 	DECLARE_HASHTABLE(queues, EFA_CQ_HASH_BITS);
 	u32 reserved;			/* entries that those queues may fill */
+	u32 num_queues;			/* those, and the flushed ones */
 	bool halted;			/* the doorbell must not be written */
 	bool armed;			/* the consumer waits for a call */
-	bool ever_armed;
+	bool ever_armed;		/* on the device */
 	u8 events;			/* received from the device */
 
 	struct efa_eq *eq;		/* NULL on a device without EQs */
@@ -185,6 +186,12 @@ static inline struct efa_qp *to_efa_qp(struct ib_qp *ibqp)
 	return container_of(ibqp, struct efa_qp, ibqp);
 }
 
+/* Whether two keys are generations of one MR. */
+static inline bool efa_same_mr(u32 key, u32 other)
+{
+	return !((key ^ other) & ~EFA_MR_GEN_MASK);
+}
+
 /* Names a work queue by the two things that a completion says about it. */
 static inline u32 efa_wq_key(u16 qpn, enum efa_queue_type type)
 {
@@ -222,6 +229,8 @@ int efa_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 int efa_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
 int efa_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify);
 void efa_cq_event(struct efa_cq *cq);
+void efa_cq_add_queue(struct efa_cq *cq);
+void efa_cq_remove_queue(struct efa_cq *cq);
 void efa_cq_halt(struct efa_cq *cq);
 
 /* efa_qp.c */
@@ -238,6 +247,8 @@ int efa_wq_init(struct efa_wq *wq, struct ib_qp *ibqp, struct ib_cq *ibcq,
 void efa_wq_cleanup(struct efa_wq *wq);
 int efa_wq_attach(struct efa_wq *wq, enum efa_queue_type type);
 void efa_wq_start(struct efa_wq *wq);
+bool efa_wq_may_rebind(struct efa_wq *wq, u32 mr_key);
+void efa_wq_abandon(struct efa_wq *wq);
 void efa_wq_halt(struct efa_wq *wq);
 void efa_wq_flush(struct efa_wq *wq);
 void efa_wq_flush_request(struct efa_wq *wq, u16 id);

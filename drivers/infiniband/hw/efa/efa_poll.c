@@ -47,19 +47,26 @@ static noinline __cold void efa_report_stray(struct efa_cq *cq, const struct efa
 		 cq->cqn, le16_to_cpu(cqe->qpn), le16_to_cpu(cqe->id), cqe->flags);
 }
 
-/* Return: the queue with the request that @cqe completes, or NULL for a lie. */
+/* Return: the queue with the request that @cqe completes, or NULL to drop it. */
 static __always_inline struct efa_wq *efa_cq_match(struct efa_cq *cq, const struct efa_cqe *cqe)
 {
 	u32 key = efa_wq_key(le16_to_cpu(cqe->qpn), FIELD_GET(EFA_CQE_QUEUE, cqe->flags));
 	struct efa_wq *wq = efa_cq_find_wq(cq, key);
 
 	/* None of our QPs asks for unsolicited entries, whose id means nothing. */
-	if (likely(wq && !(cqe->flags & EFA_CQE_UNSOLICITED) &&
-		   efa_wq_is_posted(wq, le16_to_cpu(cqe->id))))
-		return wq;
+	if (unlikely(!wq || (cqe->flags & EFA_CQE_UNSOLICITED) ||
+		     !efa_wq_is_posted(wq, le16_to_cpu(cqe->id)))) {
+		efa_report_stray(cq, cqe);
+		return NULL;
+	}
 
-	efa_report_stray(cq, cqe);
-	return NULL;
+	/*
+	 * A device that is cancelling a request may report it before its DMA
+	 * has ended. Leave the request posted, for efa_wq_flush().
+	 */
+	if (unlikely(wq->abandoned || (cqe->status && wq->state == EFA_WQ_HALTED)))
+		return NULL;
+	return wq;
 }
 
 static inline void efa_complete_recv(const struct efa_request *request,
@@ -79,6 +86,8 @@ static inline void efa_complete_recv(const struct efa_request *request,
 		/* This data went to an MR, so the request's buffers do not bound it. */
 		wc->opcode = IB_WC_RECV_RDMA_WITH_IMM;
 		length |= (u32)le16_to_cpu(cqe->length_high) << 16;
+		if (unlikely(!(cqe->flags & EFA_CQE_IMM) || wc->qp->qp_type != EFA_QPT_SRD))
+			wc->status = wc->status ?: IB_WC_GENERAL_ERR;
 	} else if (likely(wc->status == IB_WC_SUCCESS)) {
 		if (unlikely(opcode != EFA_OP_SEND))
 			wc->status = IB_WC_GENERAL_ERR;
@@ -125,6 +134,9 @@ void efa_cq_park(struct efa_wq *wq, const struct efa_cqe *cqe)
 	lockdep_assert_held(&cq->lock);
 
 	WRITE_ONCE(efa_wq_request(wq, id)->tag, id | EFA_REQ_PARKED);
+	if (wq->abandoned)
+		return;
+
 	kfifo_put(&wq->parked, *cqe);
 	if (list_empty(&wq->parked_node))
 		list_add_tail(&wq->parked_node, &cq->parked);

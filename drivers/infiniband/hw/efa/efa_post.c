@@ -199,6 +199,12 @@ static u32 efa_supported_access(const struct efa_limits *limits)
 	       (limits->caps & EFA_CAP_RDMA_WRITE ? IB_ACCESS_REMOTE_WRITE : 0);
 }
 
+/* For efa_dereg_mr(), which has to wait for this request. */
+static void efa_note_mr(struct efa_qp *qp, const struct efa_wqe *wqe, u32 key)
+{
+	efa_wq_request(&qp->sq.wq, le16_to_cpu(wqe->id))->mr_key = key;
+}
+
 /* The key is the MR's, not the request's: see efa_inc_fast_reg_key_gen(). */
 static s64 efa_build_reg(struct efa_qp *qp, struct efa_wqe *wqe, const struct ib_reg_wr *wr)
 {
@@ -211,7 +217,7 @@ static s64 efa_build_reg(struct efa_qp *qp, struct efa_wqe *wqe, const struct ib
 
 	if (ibmr->pd != qp->ibqp.pd || !mr->num_pages ||
 	    (access & ~efa_supported_access(qp->limits)) ||
-	    ((ibmr->lkey ^ mr->device_lkey) & ~EFA_MR_GEN_MASK))
+	    !efa_same_mr(ibmr->lkey, mr->device_lkey))
 		return -EINVAL;
 
 	/*
@@ -235,12 +241,11 @@ static s64 efa_build_reg(struct efa_qp *qp, struct efa_wqe *wqe, const struct ib
 	wqe->reg.pages = one_page ? mr->pages[0] : cpu_to_le64(mr->pages_dma);
 
 	mr->device_lkey = ibmr->lkey;
-	mr->reg_qp = qp;
-	mr->reg_id = le16_to_cpu(wqe->id);
+	efa_note_mr(qp, wqe, ibmr->lkey);
 	return 0;
 }
 
-static s64 efa_build_invalidate(struct efa_wqe *wqe, const struct ib_send_wr *wr)
+static s64 efa_build_invalidate(struct efa_qp *qp, struct efa_wqe *wqe, const struct ib_send_wr *wr)
 {
 	/* Consumers name an MR by its rkey, and the device by its lkey. They are equal. */
 	if (!FIELD_FIT(EFA_LKEY, wr->ex.invalidate_rkey))
@@ -248,6 +253,7 @@ static s64 efa_build_invalidate(struct efa_wqe *wqe, const struct ib_send_wr *wr
 
 	wqe->op |= FIELD_PREP(EFA_WQE_OPCODE, EFA_OP_FAST_INV);
 	wqe->invalidate_lkey = cpu_to_le32(wr->ex.invalidate_rkey);
+	efa_note_mr(qp, wqe, wr->ex.invalidate_rkey);
 	return 0;
 }
 
@@ -274,7 +280,7 @@ static inline s64 efa_build_wqe(struct efa_qp *qp, struct efa_wqe *wqe,
 	case IB_WR_REG_MR:
 		return efa_build_reg(qp, wqe, reg_wr(wr));
 	case IB_WR_LOCAL_INV:
-		return efa_build_invalidate(wqe, wr);
+		return efa_build_invalidate(qp, wqe, wr);
 	default:
 		return -EINVAL;
 	}

@@ -245,7 +245,9 @@ int efa_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	struct efa_pd *pd = to_efa_pd(ibqp->pd);
 	struct efa_qp *qp = to_efa_qp(ibqp);
 
-	/* First, as this releases an efa_dereg_mr() that waits with the PD's lock. */
+	efa_wq_abandon(&qp->sq.wq);
+	efa_wq_abandon(&qp->rq.wq);
+	/* While it is still in the PD's list, where efa_dereg_mr() looks for requests. */
 	efa_qp_fail(qp);
 
 	mutex_lock(&pd->qps_lock);

@@ -194,7 +194,10 @@ int efa_identify(struct efa_dev *dev)
 
 static bool efa_fits_bar(struct efa_dev *dev, int bar, u32 offset, u32 size, u32 align)
 {
-	if (IS_ALIGNED(offset, align) && (u64)offset + size <= pci_resource_len(dev->pdev, bar))
+	u32 start = bar == EFA_REG_BAR ? EFA_REGS_SIZE : 0;
+
+	if (IS_ALIGNED(offset, align) && offset >= start &&
+	    (u64)offset + size <= pci_resource_len(dev->pdev, bar))
 		return true;
 
 	efa_warn(dev, "device gave a bad offset %#x in BAR %d\n", offset, bar);

@@ -9,6 +9,9 @@
  */
 #include "efa_objects.h"
 
+/* Not the admin timeout, which can be short: a long RDMA delays its whole queue. */
+#define EFA_MR_WAIT_MS		60000
+
 /* A device in reset has no queues, so nobody may ring their doorbells. */
 static void efa_halt_queues(struct efa_dev *dev)
 {
@@ -91,6 +94,18 @@ void efa_stop_async(struct efa_dev *dev)
 	queue_work(dev->wq, &dev->stop_work);
 }
 
+/*
+ * The device gave a new object an id that is in use or cannot exist. A destroy
+ * command with that id might end another object, and leave this one with its
+ * memory. Return: -EIO, once the device is stopped.
+ */
+int efa_reject_id(struct efa_dev *dev, const char *kind, u32 id)
+{
+	efa_warn(dev, "a new %s has the false id %#x; stopping the device\n", kind, id);
+	efa_stop(dev, EFA_RESET_BAD_STATE);
+	return -EIO;
+}
+
 /* Add a new CQ or QP to those that a stop must see, unless it is too late. */
 int efa_track(struct efa_dev *dev, struct list_head *node, struct list_head *list)
 {
@@ -112,6 +127,7 @@ void efa_untrack(struct efa_dev *dev, struct list_head *node)
 int efa_dev_init(struct efa_dev *dev, struct pci_dev *pdev)
 {
 	dev->pdev = pdev;
+	dev->mr_wait_ms = EFA_MR_WAIT_MS;
 	efa_admin_init(&dev->admin);
 	spin_lock_init(&dev->aenq.lock);
 	mutex_init(&dev->stop_lock);

@@ -70,37 +70,38 @@ err_free:
 	return err;
 }
 
-/* The queue is flushed, or was never attached. Its completions go with it. */
+/* The queue is abandoned and flushed, or never took a request. */
 void efa_wq_cleanup(struct efa_wq *wq)
 {
 	spin_lock_irq(&wq->cq->lock);
-	list_del(&wq->parked_node);
 	wq->cq->reserved -= wq->max_wr;
 	spin_unlock_irq(&wq->cq->lock);
 
+	if (wq->key)
+		efa_cq_remove_queue(wq->cq);
 	efa_wq_free_arrays(wq);
 }
 
 /* Claim the CQ's entries that bear this QP's number. */
 int efa_wq_attach(struct efa_wq *wq, enum efa_queue_type type)
 {
+	u32 key = efa_wq_key(wq->ibqp->qp_num, type);
 	struct efa_cq *cq = wq->cq;
 	bool taken;
 
 	lockdep_assert_held(&cq->attach_lock);
 
-	wq->key = efa_wq_key(wq->ibqp->qp_num, type);
-
 	spin_lock_irq(&cq->lock);
-	taken = efa_cq_find_wq(cq, wq->key);
-	if (!taken)
-		hash_add(cq->queues, &wq->cq_node, wq->key);
-	spin_unlock_irq(&cq->lock);
-
-	if (taken) {
-		efa_warn(cq->dev, "device gave out QP number %u twice\n", wq->ibqp->qp_num);
-		return -EIO;
+	taken = efa_cq_find_wq(cq, key);
+	if (!taken) {
+		wq->key = key;
+		hash_add(cq->queues, &wq->cq_node, key);
 	}
+	spin_unlock_irq(&cq->lock);
+	if (taken)
+		return efa_reject_id(cq->dev, "QP", wq->ibqp->qp_num);
+
+	efa_cq_add_queue(cq);
 	return 0;
 }
 
@@ -112,12 +113,60 @@ void efa_wq_start(struct efa_wq *wq)
 	spin_unlock_irq(&wq->lock);
 }
 
+static bool efa_wq_names_mr(const struct efa_wq *wq, u32 mr_key)
+{
+	const struct efa_request *request;
+
+	if (wq->posted == READ_ONCE(wq->completed))
+		return false;
+
+	for (request = wq->requests; request <= wq->requests + wq->mask; request++)
+		if ((READ_ONCE(request->tag) & EFA_REQ_POSTED) &&
+		    (request->opcode == IB_WC_REG_MR || request->opcode == IB_WC_LOCAL_INV) &&
+		    efa_same_mr(request->mr_key, mr_key))
+			return true;
+	return false;
+}
+
+/* Whether the device has yet to finish registering or invalidating an MR. */
+bool efa_wq_may_rebind(struct efa_wq *wq, u32 mr_key)
+{
+	bool queued;
+
+	spin_lock_irq(&wq->lock);
+	queued = efa_wq_names_mr(wq, mr_key);
+	if (queued) {
+		/* Our caller may be the one that polls this CQ. */
+		spin_lock(&wq->cq->lock);
+		efa_cq_harvest(wq->cq);
+		spin_unlock(&wq->cq->lock);
+		queued = efa_wq_names_mr(wq, mr_key);
+	}
+	spin_unlock_irq(&wq->lock);
+
+	return queued;
+}
+
+/* Discard its completions, present and future, as each points to the QP. */
+void efa_wq_abandon(struct efa_wq *wq)
+{
+	spin_lock_irq(&wq->cq->lock);
+	wq->abandoned = true;
+	list_del_init(&wq->parked_node);
+	spin_unlock_irq(&wq->cq->lock);
+}
+
 /* On return, nothing more is written to the device's ring or doorbell. */
 void efa_wq_halt(struct efa_wq *wq)
 {
 	spin_lock_irq(&wq->lock);
-	if (wq->state != EFA_WQ_FLUSHED)
+	spin_lock(&wq->cq->lock);
+	if (wq->state != EFA_WQ_FLUSHED) {
+		/* What has failed by now keeps its own status. */
+		efa_cq_harvest(wq->cq);
 		wq->state = EFA_WQ_HALTED;
+	}
+	spin_unlock(&wq->cq->lock);
 	spin_unlock_irq(&wq->lock);
 }
 

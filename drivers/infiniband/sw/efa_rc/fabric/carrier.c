@@ -69,13 +69,17 @@ struct efa_rc_map *efa_rc_carrier_get_map(struct efa_rc_conn *conn)
 	return &hw->map;
 }
 
-static bool efa_rc_needs_sync(struct ib_device *ibdev, struct scatterlist *list, int nents)
+static bool efa_rc_needs_sync(struct efa_rc_rail *rail, struct scatterlist *list, int nents)
 {
 	struct scatterlist *sg;
 	int i;
 
+	/* Behind an IOMMU, dma_need_sync() may say yes without looking. */
+	if (rail->coherent_iommu)
+		return sg_dma_is_swiotlb(list);
+
 	for_each_sg(list, sg, nents, i)
-		if (dma_need_sync(ibdev->dma_device, sg_dma_address(sg)))
+		if (dma_need_sync(rail->ibdev->dma_device, sg_dma_address(sg)))
 			return true;
 	return false;
 }
@@ -92,7 +96,7 @@ int efa_rc_carrier_bind(struct efa_rc_map *map)
 		return -ENOMEM;
 	hw->dma_mapped = true;
 
-	if (efa_rc_needs_sync(ibdev, map->sg, nents) ||
+	if (efa_rc_needs_sync(hw->lane->rail, map->sg, nents) ||
 	    ib_map_mr_sg(hw->mr, map->sg, nents, NULL, PAGE_SIZE) != nents)
 		return -EINVAL;
 

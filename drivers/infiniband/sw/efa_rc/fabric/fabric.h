@@ -192,6 +192,8 @@ struct efa_rc_rail {
 	struct ib_pd *pd;
 	union ib_gid gid;
 	u32 mtu;
+	/* Its DMA is translated, and snoops the CPU's caches. */
+	bool coherent_iommu;
 
 	/* From the self-test: what works, and the lowest hardware address that we use. */
 	u8 direct;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Taking an adapter's resources for a rail, and giving them back. */
 
+#include <linux/iommu.h>
 #include <linux/slab.h>
 #include <rdma/ib_cache.h>
 
@@ -48,6 +49,14 @@ static struct efa_rc_rail *efa_rc_rail_alloc(struct ib_device *ibdev)
 	return rail;
 }
 
+static bool efa_rc_has_coherent_iommu(struct device *dev)
+{
+	struct iommu_domain *domain = iommu_get_domain_for_dev(dev);
+
+	return domain && iommu_is_dma_domain(domain) &&
+	       device_iommu_capable(dev, IOMMU_CAP_CACHE_COHERENCY);
+}
+
 static int efa_rc_rail_open(struct efa_rc_rail *rail)
 {
 	struct ib_port_attr port;
@@ -61,6 +70,7 @@ static int efa_rc_rail_open(struct efa_rc_rail *rail)
 	if (port.max_msg_sz < EFA_RC_MIN_PACKET)
 		return -EOPNOTSUPP;
 	rail->mtu = min_t(u32, port.max_msg_sz, EFA_RC_MAX_PACKET);
+	rail->coherent_iommu = efa_rc_has_coherent_iommu(rail->ibdev->dma_device);
 
 	pd = ib_alloc_pd(rail->ibdev, 0);
 	if (IS_ERR(pd))

@@ -27,8 +27,9 @@ static void efa_rc_adapter_up(struct efa_rc_adapter *adapter)
 		return;
 	}
 
-	guard(spinlock)(&efa_rc_pick_lock);
+	spin_lock(&efa_rc_pick_lock);
 	adapter->rail = rail;
+	spin_unlock(&efa_rc_pick_lock);
 }
 
 static void efa_rc_adapter_down(struct efa_rc_adapter *adapter)
@@ -77,8 +78,7 @@ struct efa_rc_rail *efa_rc_rail_pick(void)
 	struct efa_rc_adapter *adapter;
 	struct efa_rc_rail *best = NULL;
 
-	guard(spinlock)(&efa_rc_pick_lock);
-
+	spin_lock(&efa_rc_pick_lock);
 	list_for_each_entry(adapter, &efa_rc_adapters, node) {
 		struct efa_rc_rail *rail = adapter->rail;
 
@@ -88,6 +88,7 @@ struct efa_rc_rail *efa_rc_rail_pick(void)
 	}
 	if (best)
 		kref_get(&best->kref);
+	spin_unlock(&efa_rc_pick_lock);
 	return best;
 }
 

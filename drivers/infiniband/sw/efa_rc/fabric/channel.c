@@ -195,13 +195,11 @@ static int efa_rc_channel_join(struct efa_rc_channel *channel, struct efa_rc_lan
 			       const struct efa_rc_terms *terms, struct delayed_work *watcher,
 			       struct efa_rc_msg_address *address)
 {
-	guard(spinlock_irq)(&channel->own_lock);
+	lockdep_assert_held(&channel->own_lock);
+	lockdep_assert_held(&lane->lock);
 
 	if (channel->lane || channel->conn.state != EFA_RC_CONN_IDLE)
 		return -EINVAL;
-
-	guard(spinlock)(&lane->lock);
-
 	if (!lane->live)
 		return -ENODEV;
 
@@ -249,7 +247,12 @@ int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *ra
 
 	terms.handle = handle;
 	efa_rc_terms_pack(wire, &terms);
+
+	spin_lock_irq(&channel->own_lock);
+	spin_lock(&lane->lock);
 	err = efa_rc_channel_join(channel, lane, &terms, watcher, &wire->address);
+	spin_unlock(&lane->lock);
+	spin_unlock_irq(&channel->own_lock);
 	if (err) {
 		/* Then wait for a poll that has already found the entry. */
 		xa_erase(&lane->handles, handle);
@@ -274,10 +277,9 @@ void efa_rc_channel_start(struct efa_rc_channel *channel, struct efa_rc_peer *pe
 
 	efa_rc_terms_unpack(&terms, wire);
 
-	guard(spinlock_irq)(&channel->lane->lock);
-
+	spin_lock_irq(&channel->lane->lock);
 	if (channel->conn.state != EFA_RC_CONN_IDLE)
-		return;
+		goto unlock;
 
 	refcount_inc(&peer->users);
 	channel->peer = peer;
@@ -287,17 +289,18 @@ void efa_rc_channel_start(struct efa_rc_channel *channel, struct efa_rc_peer *pe
 	if (READ_ONCE(peer->dead))
 		efa_rc_conn_fail(&channel->conn, IB_WC_RETRY_EXC_ERR, 0);
 	efa_rc_channel_run(channel);
+unlock:
+	spin_unlock_irq(&channel->lane->lock);
 }
 
 void efa_rc_channel_drain(struct efa_rc_channel *channel, u32 end_seq, enum efa_rc_fault fault)
 {
-	guard(spinlock_irq)(&channel->lane->lock);
-
-	if (efa_rc_conn_failed(&channel->conn))
-		return;
-
-	efa_rc_conn_drain(&channel->conn, end_seq, fault);
-	efa_rc_channel_run(channel);
+	spin_lock_irq(&channel->lane->lock);
+	if (!efa_rc_conn_failed(&channel->conn)) {
+		efa_rc_conn_drain(&channel->conn, end_seq, fault);
+		efa_rc_channel_run(channel);
+	}
+	spin_unlock_irq(&channel->lane->lock);
 }
 
 /* On return the connection has failed, so its end no longer changes. */
@@ -314,12 +317,17 @@ void efa_rc_channel_fail(struct efa_rc_channel *channel, enum ib_wc_status statu
 
 void efa_rc_channel_unwatch(struct efa_rc_channel *channel)
 {
-	guard(spinlock_irq)(&channel->lane->lock);
+	spin_lock_irq(&channel->lane->lock);
 	channel->watcher = NULL;
+	spin_unlock_irq(&channel->lane->lock);
 }
 
 bool efa_rc_channel_failed(struct efa_rc_channel *channel)
 {
-	guard(spinlock_irq)(&channel->lane->lock);
-	return efa_rc_conn_failed(&channel->conn);
+	bool failed;
+
+	spin_lock_irq(&channel->lane->lock);
+	failed = efa_rc_conn_failed(&channel->conn);
+	spin_unlock_irq(&channel->lane->lock);
+	return failed;
 }

@@ -102,12 +102,13 @@ int efa_rc_lane_start(struct efa_rc_lane *lane)
 		return err;
 	}
 
-	guard(spinlock_irq)(&lane->lock);
+	spin_lock_irq(&lane->lock);
 	lane->srd = srd;
 	lane->suspect = false;
 	lane->starved = false;
 	lane->live = true;
 	irq_poll_sched(&lane->poller);
+	spin_unlock_irq(&lane->lock);
 	return 0;
 }
 
@@ -131,11 +132,12 @@ void efa_rc_lane_stop(struct efa_rc_lane *lane)
 
 	efa_rc_srd_destroy(&lane->srd);
 
-	guard(spinlock_irq)(&lane->lock);
+	spin_lock_irq(&lane->lock);
 	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
 		if (slot->job != EFA_RC_JOB_NONE)
 			efa_rc_slot_complete(lane, slot, IB_WC_WR_FLUSH_ERR, 0);
 	efa_rc_lane_run(lane);
+	spin_unlock_irq(&lane->lock);
 }
 
 void efa_rc_lane_init(struct efa_rc_lane *lane, struct efa_rc_rail *rail, u32 index)

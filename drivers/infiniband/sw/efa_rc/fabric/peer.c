@@ -52,14 +52,14 @@ static void efa_rc_peer_leave(struct efa_rc_peer *peer, struct efa_rc_lane *lane
 {
 	struct efa_rc_slot *slot;
 
-	guard(spinlock_irq)(&lane->lock);
-
-	if (!peer->slots[lane->index])
-		return;
-
-	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
-		if (slot->peer == peer)
+	spin_lock_irq(&lane->lock);
+	for (slot = lane->slots; peer->slots[lane->index]; slot++) {
+		if (slot->peer == peer) {
 			slot->peer = NULL;
+			peer->slots[lane->index]--;
+		}
+	}
+	spin_unlock_irq(&lane->lock);
 }
 
 /* Destroying the address handle cancels the orphans that still wait for the peer. */
@@ -85,8 +85,7 @@ static void efa_rc_peer_fail_channels(struct efa_rc_peer *peer, struct efa_rc_la
 {
 	struct efa_rc_channel *channel;
 
-	guard(spinlock_irq)(&lane->lock);
-
+	spin_lock_irq(&lane->lock);
 	list_for_each_entry(channel, &lane->channels, lane_node) {
 		if (channel->peer == peer) {
 			efa_rc_conn_fail(&channel->conn, IB_WC_RETRY_EXC_ERR, 0);
@@ -94,6 +93,7 @@ static void efa_rc_peer_fail_channels(struct efa_rc_peer *peer, struct efa_rc_la
 		}
 	}
 	efa_rc_lane_run(lane);
+	spin_unlock_irq(&lane->lock);
 }
 
 /*

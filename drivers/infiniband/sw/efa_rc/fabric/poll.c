@@ -141,36 +141,46 @@ static void efa_rc_poll_rest(struct efa_rc_lane *lane, bool was_busy)
 	efa_rc_start_timer(lane, lane->poll_interval_us);
 }
 
+/* Add a batch to @done. Return: whether there may be more; if not, the poller is at rest. */
+static bool efa_rc_poll_once(struct efa_rc_lane *lane, int *done)
+{
+	int polled;
+
+	if (!lane->live) {
+		irq_poll_complete(&lane->poller);
+		return false;
+	}
+
+	polled = efa_rc_poll_batch(lane);
+	*done += polled;
+	if (unlikely(!list_empty(&lane->retries)) && !hrtimer_is_queued(&lane->timer)) {
+		efa_rc_slots_retry(lane);
+		efa_rc_start_timer(lane, EFA_RC_RETRY_US);
+	}
+	efa_rc_lane_run(lane);
+	if (polled == EFA_RC_POLL_BATCH)
+		return true;
+
+	irq_poll_complete(&lane->poller);
+	efa_rc_poll_rest(lane, *done);
+	return false;
+}
+
 static int efa_rc_poll(struct irq_poll *poller, int budget)
 {
 	struct efa_rc_lane *lane = container_of(poller, struct efa_rc_lane, poller);
-	int done = 0, polled;
+	unsigned long flags;
+	int done = 0;
+	bool more;
 
 	do {
 		/* For each batch, so that interrupts and posts get in between. */
-		guard(spinlock_irqsave)(&lane->lock);
+		spin_lock_irqsave(&lane->lock, flags);
+		more = efa_rc_poll_once(lane, &done);
+		spin_unlock_irqrestore(&lane->lock, flags);
+	} while (more && done < budget);
 
-		if (!lane->live) {
-			irq_poll_complete(poller);
-			return done;
-		}
-
-		polled = efa_rc_poll_batch(lane);
-		done += polled;
-		if (unlikely(!list_empty(&lane->retries)) && !hrtimer_is_queued(&lane->timer)) {
-			efa_rc_slots_retry(lane);
-			efa_rc_start_timer(lane, EFA_RC_RETRY_US);
-		}
-		efa_rc_lane_run(lane);
-
-		if (polled < EFA_RC_POLL_BATCH) {
-			irq_poll_complete(poller);
-			efa_rc_poll_rest(lane, done);
-			return done;
-		}
-	} while (done < budget);
-
-	return budget;
+	return done;
 }
 
 void efa_rc_poll_interrupt(struct ib_cq *cq, void *lane)
@@ -181,10 +191,12 @@ void efa_rc_poll_interrupt(struct ib_cq *cq, void *lane)
 static enum hrtimer_restart efa_rc_poll_timer(struct hrtimer *timer)
 {
 	struct efa_rc_lane *lane = container_of(timer, struct efa_rc_lane, timer);
+	unsigned long flags;
 
 	/* A poll that is about to rest would swallow this, and not look at its retries again. */
-	guard(spinlock_irqsave)(&lane->lock);
+	spin_lock_irqsave(&lane->lock, flags);
 	irq_poll_sched(&lane->poller);
+	spin_unlock_irqrestore(&lane->lock, flags);
 	return HRTIMER_NORESTART;
 }
 

@@ -25,44 +25,47 @@ struct efa_rc_hw_map *efa_rc_pool_take(struct efa_rc_pool *pool)
 	u64 base = efa_rc_pool_rail(pool)->address_base;
 	struct efa_rc_hw_map *hw;
 
-	guard(spinlock)(&pool->lock);
-
+	spin_lock(&pool->lock);
 	hw = list_first_entry_or_null(&pool->free, struct efa_rc_hw_map, node);
-	if (!hw)
-		return NULL;
-
-	list_del(&hw->node);
-	pool->lent++;
-	hw->range = base + ((pool->ranges_used++ * EFA_RC_RANGE) & (base / 2 - 1));
+	if (hw) {
+		list_del(&hw->node);
+		pool->lent++;
+		hw->range = base + ((pool->ranges_used++ * EFA_RC_RANGE) & (base / 2 - 1));
+	}
+	spin_unlock(&pool->lock);
 	return hw;
 }
 
 void efa_rc_pool_return(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw)
 {
-	guard(spinlock_irqsave)(&pool->lock);
+	unsigned long flags;
 
+	spin_lock_irqsave(&pool->lock, flags);
 	list_add_tail(&hw->node, hw->mr ? &pool->free : &pool->hollow);
 	if (!--pool->lent && !READ_ONCE(pool->size))
 		wake_up(&pool->returned);
+	spin_unlock_irqrestore(&pool->lock, flags);
 }
 
 void efa_rc_pool_doom(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw)
 {
-	guard(spinlock_irqsave)(&pool->lock);
+	unsigned long flags;
 
+	spin_lock_irqsave(&pool->lock, flags);
 	list_add_tail(&hw->node, &pool->doomed);
 	mod_delayed_work(efa_rc_hw_wq, &pool->reaper, 0);
+	spin_unlock_irqrestore(&pool->lock, flags);
 }
 
 static struct efa_rc_hw_map *efa_rc_pool_pop(struct efa_rc_pool *pool, struct list_head *list)
 {
 	struct efa_rc_hw_map *hw;
 
-	guard(spinlock_irq)(&pool->lock);
-
+	spin_lock_irq(&pool->lock);
 	hw = list_first_entry_or_null(list, struct efa_rc_hw_map, node);
 	if (hw)
 		list_del(&hw->node);
+	spin_unlock_irq(&pool->lock);
 	return hw;
 }
 
@@ -81,9 +84,10 @@ static void efa_rc_pool_reap(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw)
 		return;
 	}
 
-	guard(spinlock_irq)(&lane->lock);
+	spin_lock_irq(&lane->lock);
 	efa_rc_map_finish(&hw->map);
 	efa_rc_channel_run(channel);
+	spin_unlock_irq(&lane->lock);
 }
 
 static bool efa_rc_pool_refill(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw)
@@ -93,9 +97,10 @@ static bool efa_rc_pool_refill(struct efa_rc_pool *pool, struct efa_rc_hw_map *h
 	mr = ib_alloc_mr(efa_rc_pool_rail(pool)->pd, IB_MR_TYPE_MEM_REG, EFA_RC_MAP_PAGES);
 	hw->mr = IS_ERR(mr) ? NULL : mr;
 
-	guard(spinlock_irq)(&pool->lock);
+	spin_lock_irq(&pool->lock);
 	list_add_tail(&hw->node, hw->mr ? &pool->free : &pool->hollow);
-	return hw->mr;
+	spin_unlock_irq(&pool->lock);
+	return !IS_ERR(mr);
 }
 
 /* A flush waits for the doomed, so they come first. */

@@ -98,15 +98,20 @@ void efa_rc_probe_start(struct efa_rc_probe *probe, struct efa_rc_peer *peer,
 		.direct = direct & EFA_RC_DIRECT_READ ? direct : 0,
 	};
 
-	guard(spinlock_irq)(&lane->lock);
+	spin_lock_irq(&lane->lock);
 	list_add_tail(&probe->node, &lane->probes);
 	efa_rc_lane_run(lane);
+	spin_unlock_irq(&lane->lock);
 }
 
 int efa_rc_probe_status(struct efa_rc_probe *probe)
 {
-	guard(spinlock_irq)(&probe->lane->lock);
-	return probe->status;
+	int status;
+
+	spin_lock_irq(&probe->lane->lock);
+	status = probe->status;
+	spin_unlock_irq(&probe->lane->lock);
+	return status;
 }
 
 /* Also for a zeroed probe, and for one that has finished. */
@@ -118,9 +123,10 @@ void efa_rc_probe_cancel(struct efa_rc_probe *probe)
 	if (!lane)
 		return;
 
-	guard(spinlock_irq)(&lane->lock);
+	spin_lock_irq(&lane->lock);
 	list_del_init(&probe->node);
 	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
 		if (slot->job == EFA_RC_JOB_PROBE && slot->probe == probe)
 			slot->job = EFA_RC_JOB_ORPHAN;
+	spin_unlock_irq(&lane->lock);
 }

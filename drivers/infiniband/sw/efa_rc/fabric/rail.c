@@ -153,11 +153,11 @@ struct efa_rc_lane *efa_rc_rail_lane(struct efa_rc_rail *rail, u32 hint)
 int efa_rc_rail_describe(struct efa_rc_rail *rail, struct efa_rc_msg_site *site)
 {
 	struct efa_rc_lane *lane = efa_rc_rail_lane(rail, 0);
+	int err = -ENODEV;
 
-	guard(spinlock_irq)(&lane->lock);
-
+	spin_lock_irq(&lane->lock);
 	if (!lane->live)
-		return -ENODEV;
+		goto unlock;
 
 	memcpy(site->gid, rail->gid.raw, sizeof(site->gid));
 	site->address.qpn = cpu_to_le32(lane->srd.qp->qp_num);
@@ -167,5 +167,8 @@ int efa_rc_rail_describe(struct efa_rc_rail *rail, struct efa_rc_msg_site *site)
 		site->beacon_key = cpu_to_le32(rail->beacon_mr->rkey);
 		site->beacon_addr = cpu_to_le64(rail->beacon_mr->iova);
 	}
-	return 0;
+	err = 0;
+unlock:
+	spin_unlock_irq(&lane->lock);
+	return err;
 }

@@ -5,21 +5,21 @@
 
 static struct efa_rc_channel *efa_rc_next_borrower(struct efa_rc_mr *mr)
 {
+	struct efa_rc_channel *channel = NULL;
 	struct efa_rc_map *map;
 
-	guard(spinlock_irq)(&mr->lock);
-
+	spin_lock_irq(&mr->lock);
 	list_for_each_entry(map, &mr->maps, mr_node) {
-		struct efa_rc_channel *channel = to_efa_rc_channel(map->conn);
-
 		if (!map->recalled) {
 			map->recalled = true;
+			channel = to_efa_rc_channel(map->conn);
 			/* A channel is not destroyed while it has a map. */
 			kref_get(&channel->kref);
-			return channel;
+			break;
 		}
 	}
-	return NULL;
+	spin_unlock_irq(&mr->lock);
+	return channel;
 }
 
 /* Sleeps until no adapter can reach @mr's pages. */

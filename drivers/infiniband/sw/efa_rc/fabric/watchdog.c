@@ -27,15 +27,16 @@ static bool efa_rc_slot_older(const struct efa_rc_slot *slot, unsigned long age)
 /* Return: a peer that has left a request unanswered, with a reference, or NULL. */
 static struct efa_rc_peer *efa_rc_silent_peer(struct efa_rc_lane *lane)
 {
+	struct efa_rc_peer *peer = NULL;
 	struct efa_rc_slot *slot;
 
-	guard(spinlock_irq)(&lane->lock);
-
-	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
+	spin_lock_irq(&lane->lock);
+	for (slot = lane->slots; slot < efa_rc_slots_end(lane) && !peer; slot++)
 		if (slot->peer && efa_rc_slot_older(slot, EFA_RC_REQUEST_TIMEOUT) &&
 		    !READ_ONCE(slot->peer->dead) && refcount_inc_not_zero(&slot->peer->users))
-			return slot->peer;
-	return NULL;
+			peer = slot->peer;
+	spin_unlock_irq(&lane->lock);
+	return peer;
 }
 
 /* Return: false if only destroying the queue pair can end a request. */

@@ -60,12 +60,13 @@ struct efa_rc_mr *efa_rc_mr_create(const struct efa_rc_domain *domain, u32 max_p
 static void efa_rc_mr_set_owner(struct efa_rc_mr *mr, struct list_head *owner)
 {
 	lockdep_assert_held(&mr->lock);
-	guard(spinlock)(&mr->domain.keys->owners_lock);
 
+	spin_lock(&mr->domain.keys->owners_lock);
 	mr->owner = owner;
 	list_del_init(&mr->owner_node);
 	if (owner)
 		list_add(&mr->owner_node, owner);
+	spin_unlock(&mr->domain.keys->owners_lock);
 }
 
 /* End the CPU's access for good. The adapter's ends when @mr->maps is empty. */
@@ -73,10 +74,11 @@ void efa_rc_mr_retire(struct efa_rc_mr *mr)
 {
 	xa_erase(&mr->domain.keys->mrs, mr->index);
 
-	guard(spinlock_irq)(&mr->lock);
+	spin_lock_irq(&mr->lock);
 	mr->valid = false;
 	mr->retired = true;
 	efa_rc_mr_set_owner(mr, NULL);
+	spin_unlock_irq(&mr->lock);
 }
 
 static void efa_rc_mr_release(struct kref *kref)
@@ -156,8 +158,12 @@ void efa_rc_mr_register(struct efa_rc_mr *mr, u32 key, u64 iova, int access,
 
 static struct efa_rc_mr *efa_rc_first_owned(struct efa_rc_keys *keys, struct list_head *owner)
 {
-	guard(spinlock)(&keys->owners_lock);
-	return list_first_entry_or_null(owner, struct efa_rc_mr, owner_node);
+	struct efa_rc_mr *mr;
+
+	spin_lock(&keys->owners_lock);
+	mr = list_first_entry_or_null(owner, struct efa_rc_mr, owner_node);
+	spin_unlock(&keys->owners_lock);
+	return mr;
 }
 
 /* Close a failed connection's registrations to the peers of every other. */
@@ -166,12 +172,12 @@ void efa_rc_keys_disown(struct efa_rc_keys *keys, struct list_head *owner)
 	struct efa_rc_mr *mr;
 
 	while ((mr = efa_rc_first_owned(keys, owner))) {
-		guard(spinlock)(&mr->lock);
-
+		spin_lock(&mr->lock);
 		if (mr->owner == owner) {
 			mr->access &= ~EFA_RC_REMOTE_ACCESS;
 			efa_rc_mr_set_owner(mr, NULL);
 		}
+		spin_unlock(&mr->lock);
 	}
 }
 

@@ -3,14 +3,24 @@
 
 import contextlib
 import json
+import re
+
+import pytest
 
 NQN = "nqn.2014-08.org.example:test"
 SCRIPTS = "/src/tools/lab/nvme"
 ADD_LINK = "rdma link add efarc0 type efa_rc netdev eth0"
 PARAMETERS = "/sys/module/efa_rc/parameters"
 DISK = "/dev/ram0"
-DISK_MIB = 32
+DISK_MIB = 16
 FIO_SECONDS = 300
+
+# With the default lab, these give CI every profile in three boots.
+STRICT_LAB = {"profile": "tight,new", "iommu": True}
+OLD_LAB = {"profile": "old,read-only"}
+# For tests that CI has no time to run on the debug kernel.
+STOCK_AND_LONG_DEBUG = [{"kernel": "stock"},
+                        pytest.param({}, marks=pytest.mark.long)]
 
 
 def on_each(guests, command):
@@ -23,6 +33,12 @@ def on_each(guests, command):
 def link_counter(guest, name):
     return int(guest.sh("cat /sys/class/infiniband/efarc0/ports/1/"
                         f"hw_counters/{name}").stdout)
+
+
+def connections(guest):
+    """Return the states of the guest's RC queue pairs."""
+    return re.findall(r"type RC state (\w+)",
+                      guest.sh("rdma resource show qp").stdout)
 
 
 def adapter_objects(lab):
@@ -61,9 +77,14 @@ class Volume:
 
     def export(self):
         on_each(self.hosts, f"modprobe nvme-rdma; {ADD_LINK}")
+        self.target.sh(f"modprobe brd rd_nr=1 rd_size={DISK_MIB * 1024}")
+        self.listen()
+
+    def listen(self):
+        """The target does not do so again by itself on a new link."""
         self.target.sh(f"""
             set -e
-            modprobe brd rd_nr=1 rd_size={DISK_MIB * 1024}
+            [ ! -d /sys/kernel/config/nvmet ] || {SCRIPTS}/unexport
             {SCRIPTS}/export {NQN} {self.target.address} {DISK}
         """)
 

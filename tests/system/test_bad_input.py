@@ -6,7 +6,11 @@ import time
 
 import pytest
 
-from storage import ADD_LINK, Volume, adapter_objects
+from storage import (ADD_LINK, STOCK_AND_LONG_DEBUG, Volume, adapter_objects,
+                     connections)
+
+pytestmark = pytest.mark.parametrize("lab", STOCK_AND_LONG_DEBUG,
+                                     indirect=True)
 
 SECONDS = 10
 PORT = 3834
@@ -45,7 +49,7 @@ def connect_fails(volume, cause, options=""):
     for guest in volume.hosts:
         guest.wait_until(f"! ss -Htn '( sport = {PORT} or dport = {PORT} )' "
                          "| grep .", timeout=SECONDS)
-        assert " RC " not in guest.sh("rdma resource show qp").stdout
+        assert not connections(guest)
 
 
 def works(volume):
@@ -98,6 +102,15 @@ def test_connect_names_what_is_missing(lab):
         for guest in lab.guests:
             guest.wait_until("dmesg | grep efa_rc: | tail -1 | grep lanes")
         works(volume)
+
+
+def test_address_without_a_link_is_turned_away(lab):
+    lab.a.sh(ADD_LINK)
+    # Were it admitted, it would be kept waiting and then sent a rejection.
+    greet = "socat -u TCP4:{}:" + f"{PORT} - | head -c 4"
+    assert lab.a.sh(greet.format("127.0.0.1")).stdout == ""
+    assert lab.a.sh(greet.format(lab.a.address)).stdout == "EFRC"
+    lab.a.sh("rdma link delete efarc0")
 
 
 def test_peer_without_efa_rc(lab):

@@ -9,6 +9,7 @@ from ipaddress import IPv6Address
 
 import pytest
 
+from storage import OLD_LAB, STRICT_LAB
 from test_kunit import run_suites
 
 DRIVER = "/sys/bus/pci/drivers/efa"
@@ -44,10 +45,10 @@ pytestmark = pytest.mark.lab(kernel="debug")
 # Where each profile is found, in labs that other tests boot too.
 PLACES = {
     "default": ({}, "a"),
-    "old": ({"profile": "old,default"}, "a"),
-    "read-only": ({"profile": "new,read-only"}, "b"),
-    "new": ({"profile": "new,read-only"}, "a"),
-    "tight": ({"profile": "tight", "iommu": True}, "a"),
+    "old": (OLD_LAB, "a"),
+    "read-only": (OLD_LAB, "b"),
+    "new": (STRICT_LAB, "b"),
+    "tight": (STRICT_LAB, "a"),
 }
 
 

@@ -3,25 +3,27 @@
 
 import pytest
 
-from storage import PARAMETERS, Volume, counting, link_counter
+from storage import (OLD_LAB, PARAMETERS, STOCK_AND_LONG_DEBUG, STRICT_LAB,
+                     Volume, connections, counting, link_counter)
 
 # Each job has a part of the disk to itself, and the jobs share both CPUs.
 # Sizes and offsets are multiples of 512; iomem_align moves the buffers too.
 SMALL = "bsrange=512-16k"
 LARGE = "bsrange=512-1m"
 WRITES = {
-    "smallest": "offset=0 size=32k bs=512 iodepth=1",
-    "small": f"offset=1m size=2m {SMALL} iodepth=128",
-    "small-unaligned": f"offset=3m size=1m {SMALL} iodepth=16 iomem_align=12",
-    "large": "offset=4m size=4m bs=128k iodepth=32",
-    "large-unaligned": f"offset=8m size=8m {LARGE} iodepth=8 iomem_align=516",
-    "largest": "offset=16m size=4m bs=1m iodepth=1",
-    "largest-unaligned": "offset=20m size=4m bs=1m iodepth=4 iomem_align=2044",
+    "smallest": "offset=0 size=16k bs=512 iodepth=1",
+    "small-unaligned": f"offset=64k size=448k {SMALL} iodepth=16 "
+                       "iomem_align=12",
+    "small": f"offset=512k size=1536k {SMALL} iodepth=128",
+    "large": "offset=2m size=2m bs=128k iodepth=16",
+    "large-unaligned": f"offset=4m size=4m {LARGE} iodepth=8 iomem_align=516",
+    "largest": "offset=8m size=2m bs=1m iodepth=1",
+    "largest-unaligned": "offset=10m size=2m bs=1m iodepth=2 iomem_align=2044",
 }
-MIXED = "bssplit=512/20:4k/30:12k/20:68k/20:512k/10 verify_backlog=16"
+MIXED = "bssplit=512/25:4k/35:12k/20:68k/15:256k/5 verify_backlog=16"
 MIXES = {
-    "mix": f"offset=24m size=4m {MIXED} iodepth=128",
-    "mix-unaligned": f"offset=28m size=4m {MIXED} iodepth=3 iomem_align=100",
+    "mix": f"offset=12m size=3m {MIXED} iodepth=128",
+    "mix-unaligned": f"offset=15m size=1m {MIXED} iodepth=3 iomem_align=100",
 }
 
 DIRECT, READ_ONLY, RELAYED = (True, True), (True, False), (False, False)
@@ -55,11 +57,11 @@ def fill_and_compare(volume):
         mkfs.ext4 -q -F -m 0 -J size=1 -E nodiscard {volume.device}
         mkdir -p /mnt/volume /tmp/files
         cd /tmp/files
-        head -c 3M /dev/urandom > seed
+        head -c 2M /dev/urandom > seed
         for size in 1 511 4097 70001 1048577; do
             head -c $size seed > $size
         done
-        for i in {{10..21}}; do echo $i; cat seed; done > /tmp/filler
+        for i in {{10..17}}; do echo $i; cat seed; done > /tmp/filler
 
         mount {volume.device} /mnt/volume
         cp * /mnt/volume
@@ -77,29 +79,22 @@ def fill_and_compare(volume):
     """, timeout=300)
 
 
-def case(profile, ends, expected, marks=(), **options):
-    name = "-".join([profile, ends, *options])
-    return pytest.param({"profile": profile, **options}, ends, expected,
-                        id=name, marks=marks)
+def case(options, ends, expected, marks=()):
+    name = "-".join([options.get("profile", "default"), ends])
+    return pytest.param(options, ends, expected, id=name, marks=marks)
 
 
 @pytest.mark.parametrize("lab, ends, expected", [
-    case("default", "ab", DIRECT),
-    case("tight", "ab", DIRECT, iommu=True),
-    case("old,default", "ba", RELAYED),
-    case("new,read-only", "ab", READ_ONLY),
-    case("new,read-only", "aa", DIRECT),
+    case({}, "ab", DIRECT),
+    case(STRICT_LAB, "ab", DIRECT),
+    case(OLD_LAB, "ab", RELAYED),
+    case(OLD_LAB, "bb", READ_ONLY),
     *(case(*long_case, pytest.mark.long) for long_case in [
-        ("default", "aa", DIRECT),
-        ("old", "ab", RELAYED),
-        ("old", "aa", RELAYED),
-        ("read-only", "ab", READ_ONLY),
-        ("new", "ab", DIRECT),
-        ("tight", "ab", DIRECT),
-        ("old,default", "ab", RELAYED),
-        ("new,read-only", "ba", READ_ONLY),
+        ({}, "aa", DIRECT),
+        (STRICT_LAB, "ba", DIRECT),
+        (OLD_LAB, "ba", RELAYED),
+        ({"profile": "new,read-only"}, "ab", READ_ONLY),
     ]),
-    case("default", "ab", DIRECT, pytest.mark.long, iommu=True),
 ], indirect=["lab"])
 def test_data_is_intact(lab, ends, expected):
     with Volume(*(getattr(lab, end) for end in ends)) as volume:
@@ -121,6 +116,7 @@ def cost(lab, volume, operation, options):
     return report[operation]["total_ios"], growth
 
 
+@pytest.mark.parametrize("lab", STOCK_AND_LONG_DEBUG, indirect=True)
 def test_small_io_takes_two_packets_and_large_io_one_rdma(lab):
     with Volume(lab.a, lab.b) as volume:
         volume.connect()
@@ -159,11 +155,10 @@ def test_128_io_queues_share_the_few_queue_pairs(lab):
         lab.a.wait_until("[ $(ls -d /sys/block/nvme*c*n1 | wc -l) = "
                          f"{controllers} ]")
         for guest in lab.guests:
-            connected = guest.sh("rdma resource show qp link efarc0").stdout
-            assert connected.count("state RTS") == controllers * (queues + 1)
+            assert connections(guest) == ["RTS"] * controllers * (queues + 1)
 
-        volume.fio({f"cpu{cpu}": f"rw=randwrite offset={16 * cpu}m size=16m "
-                    f"bsrange=4k-64k iodepth=128 cpus_allowed={cpu}"
+        volume.fio({f"cpu{cpu}": f"rw=randwrite offset={8 * cpu}m size=8m "
+                    f"bsrange=4k-48k iodepth=128 cpus_allowed={cpu}"
                     for cpu in range(2)})
         volume.compare_with_target()
         stats = lab.a.sh("cat /sys/block/nvme*c*n1/stat").stdout

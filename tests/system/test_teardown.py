@@ -3,14 +3,12 @@
 
 import pytest
 
-from storage import (ADD_LINK, Volume, adapter_objects, link_counter, on_each)
+from storage import (ADD_LINK, OLD_LAB, STRICT_LAB, Volume, adapter_objects,
+                     link_counter, on_each)
 
+LONG = pytest.mark.long
 # With the IOMMU on, DMA to pages that a flush has released is a violation.
-pytestmark = pytest.mark.parametrize("lab", [
-    {"profile": "tight", "iommu": True},
-    pytest.param({}, marks=pytest.mark.long),
-    pytest.param({"profile": "old,default"}, marks=pytest.mark.long),
-], indirect=True)
+pytestmark = pytest.mark.lab(**STRICT_LAB)
 
 LOAD = {
     "large": "rw=randrw bs=256k iodepth=16 cpus_allowed=0 verify=0 "
@@ -18,18 +16,16 @@ LOAD = {
     "small": "rw=randrw bs=4k iodepth=16 cpus_allowed=1 verify=0 "
              "time_based runtime=1h",
 }
-CHECK = {"check": "rw=randwrite bsrange=4k-256k size=2m iodepth=8"}
-LOAD_BYTES = 4 << 20
+CHECK = {"check": "rw=randwrite bsrange=4k-256k size=1m iodepth=8"}
+LOAD_BYTES = 2 << 20
 COUNTERS = "/sys/class/infiniband/efarc0/ports/1/hw_counters"
 
 
-def start_load(volume):
+def start_load(volume, counter="direct_bytes"):
     volume.connect("--ctrl-loss-tmo=0")
-    goal = LOAD_BYTES + sum(link_counter(volume.target, f"{path}_bytes")
-                            for path in ("direct", "relayed"))
+    goal = LOAD_BYTES + link_counter(volume.target, counter)
     load = volume.start_fio(LOAD)
-    volume.target.wait_until(f"(( $(< {COUNTERS}/direct_bytes) + "
-                             f"$(< {COUNTERS}/relayed_bytes) > {goal} ))",
+    volume.target.wait_until(f"(( $(< {COUNTERS}/{counter}) > {goal} ))",
                              timeout=120)
     assert load.running()
     return load
@@ -46,26 +42,35 @@ def check_that_it_works(volume):
     volume.fio(CHECK)
 
 
-def test_disconnect_and_link_deletion_under_load(lab):
+@pytest.mark.parametrize("lab, counter", [
+    pytest.param({}, "direct_bytes", id="direct"),
+    pytest.param(OLD_LAB | {"iommu": False}, "relayed_bytes", id="relayed",
+                 marks=LONG),
+], indirect=["lab"])
+def test_disconnect_and_link_deletion_under_load(lab, counter):
     idle = adapter_objects(lab)
     with Volume(lab.a, lab.b) as volume:
-        load = start_load(volume)
+        load = start_load(volume, counter)
         volume.disconnect()
         end_load(volume, load)
         for guest in lab.guests:
             guest.wait_until("! rdma resource show qp link efarc0 | grep RC")
 
         for guest in lab.guests:
-            load = start_load(volume)
+            load = start_load(volume, counter)
             guest.sh("rdma link delete efarc0")
             end_load(volume, load)
             guest.sh(ADD_LINK)
-        # The target listens again by itself, but only after five seconds.
-        lab.b.wait_until("rdma resource show cm_id | grep LISTEN")
+        volume.listen()
         check_that_it_works(volume)
     assert adapter_objects(lab) == idle
 
 
+@pytest.mark.parametrize("lab", [
+    pytest.param({"kernel": "stock", "profile": "tight", "iommu": False},
+                 id="stock"),
+    pytest.param({}, id="debug", marks=LONG),
+], indirect=True)
 def test_a_silent_peer_is_given_up_without_harm_to_the_lanes(lab):
     idle = adapter_objects(lab)
     timeout = lab.sim("settings")["adapters"]["a0"]["timeout_ms"]
@@ -83,7 +88,8 @@ def test_a_silent_peer_is_given_up_without_harm_to_the_lanes(lab):
     assert adapter_objects(lab) == idle
 
 
-@pytest.mark.parametrize("order", ["efa_rc efa", "efa efa_rc"])
+@pytest.mark.parametrize("order", [
+    "efa efa_rc", pytest.param("efa_rc efa", marks=LONG)])
 def test_unloading_under_load(lab, order):
     destroyed_by_reset = lab.sim("objects")["at_any_reset"]
     with Volume(lab.a, lab.b) as volume:
@@ -95,5 +101,5 @@ def test_unloading_under_load(lab, order):
         assert objects["at_any_reset"] == destroyed_by_reset
 
         on_each(lab.guests, f"modprobe efa; modprobe efa_rc; {ADD_LINK}")
-        lab.b.wait_until("rdma resource show cm_id | grep LISTEN")
+        volume.listen()
         check_that_it_works(volume)

@@ -429,7 +429,7 @@ struct model *model_create(struct kunit *test, const struct model_config *config
 	model->test = test;
 	model->config = *config;
 	model->stats = alloc_percpu(struct efa_rc_stats);
-	KUNIT_ASSERT_NOT_NULL(test, model->stats);
+	KUNIT_ASSERT_TRUE(test, model->stats);
 	prandom_seed_state(&model->random, config->seed);
 	INIT_LIST_HEAD(&model->events);
 	INIT_LIST_HEAD(&model->regions);

@@ -51,8 +51,12 @@ def mirror(sources: list[Path], tree: Path) -> None:
             link.symlink_to(os.path.relpath(path, link.parent))
 
 
-def modules(kernel: Kernel, directory: Path, *options: str) -> list[Path]:
-    """Build the drivers and the test modules, and return the .ko files."""
+def modules(kernel: Kernel, *options: str) -> list[Path]:
+    """Build the drivers and the test modules, and return the .ko files.
+
+    Warnings are always errors, so that lint and the lab share one build.
+    """
+    directory = BUILD / kernel.name
     tree = directory / "src"
     sources = module_sources()
     with locked(directory / "lock"):
@@ -67,16 +71,12 @@ def modules(kernel: Kernel, directory: Path, *options: str) -> list[Path]:
             mirror(sources, tree)
             run_step(f"building {tree.relative_to(CHECKOUT)}", in_root(
                 "make", JOBS, "-C", kernel.headers, f"M={inside(tree)}",
-                "EFA_TEST_MODULES=y", *options, "modules"),
-                directory / "modules.log")
+                "EFA_TEST_MODULES=y", "W=1", "KCFLAGS=-Werror", *options,
+                "modules"), directory / "modules.log")
             stamp.save()
     objects = (tree / "modules.order").read_text().split()
     return [(tree / Path(name).relative_to(inside(tree))).with_suffix(".ko")
             for name in objects]
-
-
-def lab_modules(kernel: Kernel) -> list[Path]:
-    return modules(kernel, BUILD / kernel.name)
 
 
 def in_tree_driver(kernel: Kernel) -> Path:

@@ -48,7 +48,7 @@ def down(args: argparse.Namespace) -> int:
 
 def build(args: argparse.Namespace) -> int:
     """build the modules and the simulator, and boot nothing"""
-    builds.lab_modules(KERNELS[args.kernel]())
+    builds.modules(KERNELS[args.kernel]())
     builds.simulator()
     return 0
 

@@ -14,6 +14,12 @@ from .steps import run_step
 
 SOURCE_PACKAGE = "linux-source-6.12"
 JOBS = f"-j{len(os.sched_getaffinity(0))}"
+# Lockdep, debugobjects and the unwinder run at every lock and allocation.
+# Sanitizing them as well slows the guests, and checks nothing of ours.
+UNSANITIZED = [
+    f"{sanitizer}_SANITIZE_{name}.o=n" for sanitizer in ("KASAN", "UBSAN")
+    for name in ("lockdep", "debugobjects", "smp_processor_id", "stacktrace",
+                 "unwind_frame", "extable")]
 
 
 @dataclass(frozen=True)
@@ -60,14 +66,15 @@ def from_fragment(name: str) -> Kernel:
         if lost:
             raise LabError(f"options of {fragment} did not reach .config: "
                            + " ".join(sorted(lost)))
-        run_step(f"building the {name} kernel (about 30 CPU minutes, once)",
-                 [*make, JOBS, "bzImage", "modules"], log)
+        run_step(f"building the {name} kernel (15 to 30 minutes, once)",
+                 [*make, JOBS, *UNSANITIZED, "bzImage", "modules"], log)
         run_step(f"installing the {name} kernel's modules", [
             *make, f"INSTALL_MOD_PATH={inside(entry)}", "modules_install"],
             log)
 
     versions = [package_version(SOURCE_PACKAGE), package_version("gcc-14")]
-    entry = cached(f"kernel-{name}", sorted(options) + versions, build)
+    entry = cached(f"kernel-{name}", sorted(options) + UNSANITIZED + versions,
+                   build)
     modules = next((entry / "lib/modules").iterdir())
     tree = inside(entry) / "build"
     return Kernel(name, modules.name, tree / "arch/x86/boot/bzImage", tree,

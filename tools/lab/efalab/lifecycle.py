@@ -31,7 +31,7 @@ def try_lock(lock: IO[str]) -> bool:
 def prepare(config: Config) -> tuple[dict[str, list[str]], list[str]]:
     """Build what is stale; return the lab's processes and its drivers."""
     kernel = KERNELS[config.kernel]()
-    modules = builds.lab_modules(kernel)
+    modules = builds.modules(kernel)
     drivers = [module.stem for module in modules
                if "drivers" in module.relative_to(BUILD).parts]
     if config.driver == "in-tree":

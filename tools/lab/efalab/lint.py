@@ -84,9 +84,8 @@ def checkpatch() -> None:
 
 def compiler() -> None:
     """Build with W=1 and sparse, for each kernel's options."""
-    for name, kernel in KERNELS.items():
-        builds.modules(kernel(), OUTPUT / name, "-k", "W=1", "KCFLAGS=-Werror",
-                       "C=1", "CF=-Wsparse-error")
+    for kernel in KERNELS.values():
+        builds.modules(kernel(), "-k", "C=2", "CF=-Wsparse-error")
 
 
 def shellcheck() -> None:

@@ -3,6 +3,7 @@
 
 import contextlib
 import json
+import os
 import re
 
 import pytest
@@ -23,11 +24,19 @@ STOCK_AND_LONG_DEBUG = [{"kernel": "stock"},
                         pytest.param({}, marks=pytest.mark.long)]
 
 
+def in_parallel(*steps):
+    """Each guest runs its own (guest, command) steps, in order."""
+    __tracebackhide__ = True
+    scripts = {}
+    for guest, command in steps:
+        scripts[guest] = f"{scripts.get(guest, 'set -e')}\n{command}"
+    for job in [guest.start(script) for guest, script in scripts.items()]:
+        job.wait()
+
+
 def on_each(guests, command):
     __tracebackhide__ = True
-    jobs = [guest.start(f"set -e\n{command}") for guest in set(guests)]
-    for job in jobs:
-        job.wait()
+    in_parallel(*((guest, command) for guest in set(guests)))
 
 
 def link_counter(guest, name):
@@ -65,6 +74,7 @@ class Volume:
     def __init__(self, initiator, target):
         self.initiator, self.target = self.hosts = initiator, target
         self.device = None
+        self._export = f"{SCRIPTS}/export {NQN} {target.address} {DISK}"
 
     def __enter__(self):
         self.export()
@@ -76,17 +86,15 @@ class Volume:
             self.remove()
 
     def export(self):
-        on_each(self.hosts, f"modprobe nvme-rdma; {ADD_LINK}")
-        self.target.sh(f"modprobe brd rd_nr=1 rd_size={DISK_MIB * 1024}")
-        self.listen()
+        in_parallel(
+            *((guest, ADD_LINK) for guest in set(self.hosts)),
+            (self.initiator, "modprobe nvme-rdma"),
+            (self.target, f"modprobe brd rd_nr=1 rd_size={DISK_MIB * 1024}"),
+            (self.target, self._export))
 
-    def listen(self):
-        """The target does not do so again by itself on a new link."""
-        self.target.sh(f"""
-            set -e
-            [ ! -d /sys/kernel/config/nvmet ] || {SCRIPTS}/unexport
-            {SCRIPTS}/export {NQN} {self.target.address} {DISK}
-        """)
+    def listen_again(self):
+        """The target does not do so by itself on a new link."""
+        self.target.sh(f"{SCRIPTS}/unexport && {self._export}")
 
     def connect_command(self, options=""):
         return (f"nvme connect -t rdma -a {self.target.address} -n {NQN} "
@@ -105,19 +113,30 @@ class Volume:
     def remove(self):
         """Undo whatever of the above has been done, and is still there."""
         self.initiator.sh("nvme disconnect-all")
-        self.target.sh(f"{SCRIPTS}/unexport && rmmod brd")
-        on_each(self.hosts, f"""
+        delete_link = f"""
             if [ -d /sys/class/infiniband/efarc0 ]; then
                 rdma link delete efarc0
             fi
             echo N > {PARAMETERS}/force_relayed
-        """)
+        """
+        in_parallel((self.target, f"{SCRIPTS}/unexport; rmmod brd"),
+                    *((guest, delete_link) for guest in set(self.hosts)))
+
+    def check_that_it_works(self):
+        """Connect, and move a little data both ways."""
+        __tracebackhide__ = True
+        data = os.urandom(256 << 10)
+        self.connect()
+        assert data == self.initiator.sh(f"""
+            dd of={self.device} bs=124k iflag=fullblock oflag=direct &&
+            dd if={self.device} bs=128k count=2 iflag=direct
+        """, input=data, text=False).stdout
 
     def start_fio(self, jobs):
         """jobs maps a name to its options, a string."""
         text = ("[global]\n"
                 f"filename={self.device}\n"
-                "ioengine=libaio\ndirect=1\n"
+                "thread\nioengine=libaio\ndirect=1\n"
                 "verify=crc32c\nverify_fatal=1\nverify_state_save=0\n")
         for name, options in jobs.items():
             text += "\n".join([f"[{name}]", *options.split(), ""])

@@ -14,7 +14,6 @@ pytestmark = pytest.mark.parametrize("lab", STOCK_AND_LONG_DEBUG,
 
 SECONDS = 10
 PORT = 3834
-CHECK = {"check": "rw=write bs=64k size=256k"}
 
 
 @pytest.fixture(autouse=True)
@@ -50,11 +49,6 @@ def connect_fails(volume, cause, options=""):
         guest.wait_until(f"! ss -Htn '( sport = {PORT} or dport = {PORT} )' "
                          "| grep .", timeout=SECONDS)
         assert not connections(guest)
-
-
-def works(volume):
-    volume.connect()
-    volume.fio(CHECK)
 
 
 def test_link_needs_an_ethernet_interface(lab):
@@ -101,7 +95,7 @@ def test_connect_names_what_is_missing(lab):
 
         for guest in lab.guests:
             guest.wait_until("dmesg | grep efa_rc: | tail -1 | grep lanes")
-        works(volume)
+        volume.check_that_it_works()
 
 
 def test_address_without_a_link_is_turned_away(lab):

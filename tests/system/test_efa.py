@@ -130,6 +130,7 @@ def test_probe_describes_the_adapter(adapter):
     assert int(interrupts) == profile.event_queues
 
 
+@pytest.mark.lab(kernel="stock")
 def test_module_claims_each_device_id(lab):
     aliases = lab.a.sh("modinfo -F alias efa").stdout
     assert sorted(re.findall(r"pci:v00001D0Fd0000(\w{4})", aliases)) == \
@@ -193,6 +194,7 @@ def test_unbind_leaves_nothing(adapter):
     assert adapter.run_case("inline_data_is_copied_at_post")["sends"] == 1
 
 
+@pytest.mark.long
 def test_unload_leaves_nothing(adapter):
     before = adapter.sim("objects")
 

@@ -13,6 +13,8 @@ from efalab import checks, state
 from efalab.errors import STATUS_LAB_FAILURE
 from harness import COMMAND_SECONDS, DOWN_SECONDS, LAB, UP_SECONDS, Job
 
+pytestmark = pytest.mark.lab(kernel="stock")
+
 PARALLEL_SHELLS = 6
 
 
@@ -115,6 +117,7 @@ def test_failed_up_leaves_nothing():
 
 
 @pytest.mark.wrecks_lab
+@pytest.mark.lab(kernel="debug")
 def test_down_reports_a_leak_and_a_warning(lab):
     leaker = lab.a.sh("echo $$; exec modprobe kmemleak-test").stdout.strip()
     lab.a.sh("rmmod kmemleak-test")
@@ -134,7 +137,6 @@ def test_down_reports_a_leak_and_a_warning(lab):
 
 
 @pytest.mark.wrecks_lab
-@pytest.mark.lab(kernel="stock")
 def test_down_reports_a_violation_and_a_dead_guest(lab):
     # The adapter's registers are never to be loaded from.
     lab.b.sh("""

@@ -1,6 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """Verified I/O over NVMe-oF, and the path that it takes."""
 
+import io
+import random
+import re
+import tarfile
+
 import pytest
 
 from storage import (OLD_LAB, PARAMETERS, STOCK_AND_LONG_DEBUG, STRICT_LAB,
@@ -26,6 +31,10 @@ MIXES = {
     "mix-unaligned": f"offset=15m size=1m {MIXED} iodepth=3 iomem_align=100",
 }
 
+# The last file is larger than the file system.
+FILE_SYSTEM_MIB = 4
+FILE_SIZES = [1, 511, 4097, 70001, 1048577, FILE_SYSTEM_MIB << 20]
+
 DIRECT, READ_ONLY, RELAYED = (True, True), (True, False), (False, False)
 
 
@@ -50,33 +59,45 @@ def verify(lab, volume):
     return paths(growth)
 
 
+def pack(files):
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        for name, data in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            tar.addfile(member, io.BytesIO(data))
+    return archive.getvalue()
+
+
+def unpack(archive):
+    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+        return {member.name: tar.extractfile(member).read()
+                for member in tar if member.isfile()}
+
+
 def fill_and_compare(volume):
-    """Fill a file system to the brim, and read it back from the target."""
-    volume.initiator.sh(f"""
+    """Fill a file system to the brim, remount it, and read it back."""
+    written = {str(size): random.randbytes(size) for size in FILE_SIZES}
+    result = volume.initiator.sh(f"""
         set -e
-        mkfs.ext4 -q -F -m 0 -J size=1 -E nodiscard {volume.device}
-        mkdir -p /mnt/volume /tmp/files
-        cd /tmp/files
-        head -c 2M /dev/urandom > seed
-        for size in 1 511 4097 70001 1048577; do
-            head -c $size seed > $size
-        done
-        for i in {{10..17}}; do echo $i; cat seed; done > /tmp/filler
+        mkfs.ext4 -q -F -m 0 -J size=1 -E nodiscard {volume.device} \\
+            {FILE_SYSTEM_MIB}M >&2
+        mount {volume.device} /mnt
+        tar -x -b 512 -C /mnt || true
+        umount /mnt
 
-        mount {volume.device} /mnt/volume
-        cp * /mnt/volume
-        cp /tmp/filler /mnt/volume 2>&1 | grep 'No space left'
-        filled=$(stat -c %s /mnt/volume/filler)
-        umount /mnt/volume
+        mount {volume.device} /mnt
+        (cd /mnt; exec tar -c -b 512 *)
+        umount /mnt
+        e2fsck -fn {volume.device} >&2
+    """, input=pack(written), text=False, timeout=300)
+    assert re.search(b"No space left|Wrote only", result.stderr)
 
-        blockdev --flushbufs {volume.device}
-        mount {volume.device} /mnt/volume
-        diff -r -x lost+found -x filler . /mnt/volume
-        cmp -n "$filled" /tmp/filler /mnt/volume/filler
-        umount /mnt/volume
-        e2fsck -fn {volume.device}
-        rm -r /tmp/files /tmp/filler
-    """, timeout=300)
+    read = unpack(result.stdout)
+    last = str(FILE_SIZES[-1])
+    assert 1 << 20 < len(read[last]) < len(written[last])
+    written[last] = written[last][:len(read[last])]
+    assert [name for name in written if read[name] != written[name]] == []
 
 
 def case(options, ends, expected, marks=()):

@@ -16,7 +16,6 @@ LOAD = {
     "small": "rw=randrw bs=4k iodepth=16 cpus_allowed=1 verify=0 "
              "time_based runtime=1h",
 }
-CHECK = {"check": "rw=randwrite bsrange=4k-256k size=1m iodepth=8"}
 LOAD_BYTES = 2 << 20
 COUNTERS = "/sys/class/infiniband/efarc0/ports/1/hw_counters"
 
@@ -35,11 +34,6 @@ def end_load(volume, load):
     """The load fails, and its controller goes."""
     assert load.wait(check=False).returncode
     volume.initiator.wait_until("! ls /sys/class/nvme/nvme*")
-
-
-def check_that_it_works(volume):
-    volume.connect()
-    volume.fio(CHECK)
 
 
 @pytest.mark.parametrize("lab, counter", [
@@ -61,8 +55,8 @@ def test_disconnect_and_link_deletion_under_load(lab, counter):
             guest.sh("rdma link delete efarc0")
             end_load(volume, load)
             guest.sh(ADD_LINK)
-        volume.listen()
-        check_that_it_works(volume)
+        volume.listen_again()
+        volume.check_that_it_works()
     assert adapter_objects(lab) == idle
 
 
@@ -81,7 +75,7 @@ def test_a_silent_peer_is_given_up_without_harm_to_the_lanes(lab):
         end_load(volume, load)
         assert any("does not answer" in guest.dmesg() for guest in lab.guests)
         lab.sim("heal")
-        check_that_it_works(volume)
+        volume.check_that_it_works()
         for guest in lab.guests:
             assert "failed, and its connections" not in guest.dmesg()
     lab.sim(f"set timeout_ms {timeout}")
@@ -101,5 +95,5 @@ def test_unloading_under_load(lab, order):
         assert objects["at_any_reset"] == destroyed_by_reset
 
         on_each(lab.guests, f"modprobe efa; modprobe efa_rc; {ADD_LINK}")
-        volume.listen()
-        check_that_it_works(volume)
+        volume.listen_again()
+        volume.check_that_it_works()

@@ -69,16 +69,23 @@ def checkpatch() -> None:
                f"--typedefsfile={inside(RECIPES)}/checkpatch.types",
                "--show-types", "--file"]
 
-    def check(name: str) -> str:
-        ignored = KERNEL_ONLY_ADVICE if name.startswith(USER_SPACE) else []
+    # It is slow to start, so each run takes many files.
+    jobs = len(os.sched_getaffinity(0))
+    user = [name for name in names if name.startswith(USER_SPACE)]
+    kernel = [name for name in names if name not in user]
+    batches = [[*(f"--ignore={kind}" for kind in ignored), *group[job::jobs]]
+               for group, ignored in [(kernel, []), (user, KERNEL_ONLY_ADVICE)]
+               for job in range(min(jobs, len(group)))]
+
+    def check(batch: list[str]) -> str:
         try:
-            run(*command, *(f"--ignore={kind}" for kind in ignored), name)
+            run(*command, *batch)
         except LabError as error:
             return str(error)
         return ""
 
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        if complaints := "".join(pool.map(check, names)):
+    with ThreadPoolExecutor(jobs) as pool:
+        if complaints := "".join(pool.map(check, batches)):
             raise LabError(complaints)
 
 

@@ -126,7 +126,7 @@ class Volume:
         """Connect, and move a little data both ways."""
         __tracebackhide__ = True
         data = os.urandom(256 << 10)
-        self.connect()
+        self.connect("--queue-size=16")
         assert data == self.initiator.sh(f"""
             dd of={self.device} bs=124k iflag=fullblock oflag=direct &&
             dd if={self.device} bs=128k count=2 iflag=direct

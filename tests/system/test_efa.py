@@ -115,7 +115,7 @@ def adapter(lab, request):
     return Adapter(lab, getattr(lab, getattr(request, "param", "a")))
 
 
-@each_profile(short=["default", "old"])
+@each_profile(short=["default"])
 def test_probe_describes_the_adapter(adapter):
     profile = adapter.profile
     device_id, state, rate, gid, interrupts = adapter.output(f"""
@@ -152,7 +152,7 @@ def test_fast_path(adapter):
     assert not gained["resets"]
 
 
-@each_profile(short=["default", "tight"])
+@each_profile(short=["tight"])
 def test_chain_takes_the_fewest_doorbells(adapter):
     gained = adapter.run_case("full_chains_lap_every_ring")
     assert gained["sends"] == gained["receives"] == CHAINS * QUEUE_DEPTH
@@ -160,6 +160,7 @@ def test_chain_takes_the_fewest_doorbells(adapter):
     assert gained["recv_doorbells"] == CHAINS
 
 
+@pytest.mark.long
 def test_dereg_waits_for_slow_requests(adapter):
     with adapter.setting("fast_reg_delay_us", 200_000):
         gained = adapter.run_case("dereg_waits_for_queued_requests")
@@ -167,6 +168,7 @@ def test_dereg_waits_for_slow_requests(adapter):
     assert not gained["errors"]
 
 
+@pytest.mark.long
 def test_mr_is_freed_though_its_registration_never_ran(adapter):
     with adapter.setting("fast_reg_delay_us", 60_000_000):
         gained = adapter.run_case("dereg_follows_a_cancelled_registration")

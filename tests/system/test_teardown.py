@@ -21,7 +21,7 @@ COUNTERS = "/sys/class/infiniband/efarc0/ports/1/hw_counters"
 
 
 def start_load(volume, counter="direct_bytes"):
-    volume.connect("--ctrl-loss-tmo=0")
+    volume.connect("--ctrl-loss-tmo=0 --queue-size=32")
     goal = LOAD_BYTES + link_counter(volume.target, counter)
     load = volume.start_fio(LOAD)
     volume.target.wait_until(f"(( $(< {COUNTERS}/{counter}) > {goal} ))",
@@ -36,26 +36,53 @@ def end_load(volume, load):
     volume.initiator.wait_until("! ls /sys/class/nvme/nvme*")
 
 
-@pytest.mark.parametrize("lab, counter", [
-    pytest.param({}, "direct_bytes", id="direct"),
-    pytest.param(OLD_LAB | {"iommu": False}, "relayed_bytes", id="relayed",
-                 marks=LONG),
+def disconnect(lab, volume, load):
+    volume.disconnect()
+    end_load(volume, load)
+    for guest in lab.guests:
+        guest.wait_until("! rdma resource show qp link efarc0 | grep RC")
+
+
+def delete_link(end):
+    def step(lab, volume, load):
+        guest = getattr(volume, end)
+        guest.sh("rdma link delete efarc0")
+        end_load(volume, load)
+        guest.sh(ADD_LINK)
+        if guest is volume.target:
+            volume.listen_again()
+    return step
+
+
+def unload(modules):
+    def step(lab, volume, load):
+        destroyed_by_reset = lab.sim("objects")["at_any_reset"]
+        on_each(lab.guests, f"rmmod {modules}")
+        end_load(volume, load)
+        objects = lab.sim("objects")
+        assert objects["live"] == 0
+        assert objects["at_any_reset"] == destroyed_by_reset
+        on_each(lab.guests, f"modprobe -a efa efa_rc; {ADD_LINK}")
+        volume.listen_again()
+    return step
+
+
+@pytest.mark.parametrize("lab, counter, steps", [
+    pytest.param({}, "direct_bytes",
+                 [disconnect, delete_link("initiator"), unload("efa efa_rc")],
+                 id="direct"),
+    pytest.param({}, "direct_bytes",
+                 [delete_link("target"), unload("efa_rc efa")],
+                 id="direct-others", marks=LONG),
+    pytest.param(OLD_LAB | {"iommu": False}, "relayed_bytes",
+                 [disconnect, delete_link("initiator"), delete_link("target")],
+                 id="relayed", marks=LONG),
 ], indirect=["lab"])
-def test_disconnect_and_link_deletion_under_load(lab, counter):
+def test_teardown_under_load(lab, counter, steps):
     idle = adapter_objects(lab)
     with Volume(lab.a, lab.b) as volume:
-        load = start_load(volume, counter)
-        volume.disconnect()
-        end_load(volume, load)
-        for guest in lab.guests:
-            guest.wait_until("! rdma resource show qp link efarc0 | grep RC")
-
-        for guest in lab.guests:
-            load = start_load(volume, counter)
-            guest.sh("rdma link delete efarc0")
-            end_load(volume, load)
-            guest.sh(ADD_LINK)
-        volume.listen_again()
+        for step in steps:
+            step(lab, volume, start_load(volume, counter))
         volume.check_that_it_works()
     assert adapter_objects(lab) == idle
 
@@ -80,20 +107,3 @@ def test_a_silent_peer_is_given_up_without_harm_to_the_lanes(lab):
             assert "failed, and its connections" not in guest.dmesg()
     lab.sim(f"set timeout_ms {timeout}")
     assert adapter_objects(lab) == idle
-
-
-@pytest.mark.parametrize("order", [
-    "efa efa_rc", pytest.param("efa_rc efa", marks=LONG)])
-def test_unloading_under_load(lab, order):
-    destroyed_by_reset = lab.sim("objects")["at_any_reset"]
-    with Volume(lab.a, lab.b) as volume:
-        load = start_load(volume)
-        on_each(lab.guests, f"rmmod {order}")
-        end_load(volume, load)
-        objects = lab.sim("objects")
-        assert objects["live"] == 0
-        assert objects["at_any_reset"] == destroyed_by_reset
-
-        on_each(lab.guests, f"modprobe efa; modprobe efa_rc; {ADD_LINK}")
-        volume.listen_again()
-        volume.check_that_it_works()

@@ -54,11 +54,14 @@ def delete_link(end):
     return step
 
 
-def unload(modules):
+def unload(end, modules):
+    """One end first, as a controller that is being deleted ignores errors."""
     def step(lab, volume, load):
+        first = getattr(volume, end)
         destroyed_by_reset = lab.sim("objects")["at_any_reset"]
-        on_each(lab.guests, f"rmmod {modules}")
+        first.sh(f"rmmod {modules}")
         end_load(volume, load)
+        on_each(set(lab.guests) - {first}, f"rmmod {modules}")
         objects = lab.sim("objects")
         assert objects["live"] == 0
         assert objects["at_any_reset"] == destroyed_by_reset
@@ -69,10 +72,12 @@ def unload(modules):
 
 @pytest.mark.parametrize("lab, counter, steps", [
     pytest.param({}, "direct_bytes",
-                 [disconnect, delete_link("initiator"), unload("efa efa_rc")],
+                 [disconnect, delete_link("target"),
+                  unload("initiator", "efa efa_rc")],
                  id="direct"),
     pytest.param({}, "direct_bytes",
-                 [delete_link("target"), unload("efa_rc efa")],
+                 [unload("target", "efa efa_rc"),
+                  unload("initiator", "efa_rc efa")],
                  id="direct-others", marks=LONG),
     pytest.param(OLD_LAB | {"iommu": False}, "relayed_bytes",
                  [disconnect, delete_link("initiator"), delete_link("target")],

@@ -17,7 +17,7 @@ HOOK
 INITRD=No mmdebstrap --verbose --variant=apt --format=tar --include="$*" \
 	--setup-hook="$add_backports" \
 	--dpkgopt='path-exclude=/usr/share/doc/*' \
-	--dpkgopt='path-include=/usr/share/doc/rdma-core/tests/*' \
+	--dpkgopt='path-include=/usr/share/doc/rdma-core*' \
 	--dpkgopt='path-exclude=/usr/share/locale/*' \
 	trixie - |
 	tar -x --no-same-owner --exclude='./dev/*' -C "$directory"

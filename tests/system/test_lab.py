@@ -11,6 +11,7 @@ import pytest
 
 from efalab import checks, state
 from efalab.errors import STATUS_LAB_FAILURE
+from efalab.paths import BUILD
 from harness import COMMAND_SECONDS, DOWN_SECONDS, LAB, UP_SECONDS, Job
 
 pytestmark = pytest.mark.lab(kernel="stock")
@@ -92,11 +93,37 @@ def test_sim_error_is_a_failure(lab):
     assert result.returncode == 1 and '"error"' in result.stdout
 
 
+@pytest.mark.long
+@pytest.mark.lab(driver="ours,in-tree", icount=True, cpus=1)
+class TestOptions:
+    def test_each_guest_has_its_own_driver(self, lab):
+        for guest, is_ours in (lab.a, True), (lab.b, False):
+            assert guest.sh("ls /sys/class/infiniband").stdout == "efa_0\n"
+            assert is_ours == ("in-tree" not in guest.sh(
+                "realpath $(modinfo -n efa)").stdout)
+            assert is_ours == ("efa_rc" in guest.sh("lsmod").stdout)
+
+    def test_icount_makes_an_instruction_a_nanosecond(self, lab):
+        program = BUILD / "billion-instructions"
+        subprocess.run(["gcc", "-static", "-xc", "-", "-o", program],
+                       check=True, text=True, input="""
+            int main(void)
+            {
+                asm volatile("mov $500000000, %%ecx; 1: dec %%ecx; jnz 1b"
+                             ::: "ecx");
+            }
+        """)
+        seconds = lab.a.sh(f"TIMEFORMAT=%U; time {program}").stderr
+        assert float(seconds) == pytest.approx(1, rel=0.02)
+
+
 @pytest.mark.parametrize("arguments, complaint", [
     ("up --kernel none", "--kernel"),
     ("up --cpus 0", "--cpus"),
     ("up --adapters -1", "--adapters"),
     ("up --profile old,old,old", "--profile"),
+    ("up --driver ours,theirs", "--driver"),
+    ("up --driver ours,ours,ours", "--driver"),
     ("sh c true", "guest"),
     ("sh a true", "not up"),
     ("sim counters", "not up"),

@@ -12,6 +12,7 @@ from .root import in_root
 from .steps import run_step
 
 GUEST = CHECKOUT / "tools/lab/guest"
+USER_VERBS_TESTS = CHECKOUT / "tests/verbs/user"
 
 
 class Stamp:
@@ -36,7 +37,8 @@ def module_sources() -> list[Path]:
     for directory in "drivers", "include", "tests/kunit", "tests/verbs":
         for pattern in "Kbuild", "*.[ch]":
             found += (CHECKOUT / directory).rglob(pattern)
-    return sorted(path for path in found if not path.name.endswith(".mod.c"))
+    return sorted(path for path in found if not path.name.endswith(".mod.c")
+                  and not path.is_relative_to(USER_VERBS_TESTS))
 
 
 def mirror(sources: list[Path], tree: Path) -> None:

@@ -9,7 +9,7 @@ import signal
 from collections.abc import Callable
 
 from . import builds, lifecycle, shell, simulator
-from .config import GUESTS, Config
+from .config import DRIVERS, GUESTS, Config
 from .kernels import KERNELS
 from .root import in_root
 from .steps import say
@@ -69,10 +69,16 @@ def between(low: int, high: int) -> Callable[[str], int]:
     return number
 
 
-def profiles(text: str) -> str:
+def per_guest(text: str) -> str:
     names = text.split(",")
     if len(names) > len(GUESTS) or not all(names):
         raise argparse.ArgumentTypeError("must be NAME or NAME,NAME")
+    return text
+
+
+def drivers(text: str) -> str:
+    if not set(per_guest(text).split(",")) <= set(DRIVERS):
+        raise argparse.ArgumentTypeError(f"must be {' or '.join(DRIVERS)}")
     return text
 
 
@@ -91,14 +97,17 @@ def parser() -> argparse.ArgumentParser:
         options[name].set_defaults(**dataclasses.asdict(Config()))
         options[name].add_argument("--kernel", choices=KERNELS)
     add = options["up"].add_argument
-    add("--driver", choices=["ours", "in-tree"])
-    add("--profile", type=profiles, metavar="NAME[,NAME]",
+    add("--driver", type=drivers, metavar="NAME[,NAME]",
+        help=f"{' or '.join(DRIVERS)}, or one for each guest")
+    add("--profile", type=per_guest, metavar="NAME[,NAME]",
         help="the adapters' generation, or one for each guest")
     add("--adapters", type=between(0, 8), metavar="N",
         help="in each guest (default: %(default)s)")
     add("--cpus", type=between(1, 16), metavar="N",
         help="in each guest (default: %(default)s)")
     add("--iommu", action="store_true", help="put the adapters behind one")
+    add("--icount", action="store_true",
+        help="make each instruction a nanosecond of a guest's clock")
     add("--seed", type=between(0, 2**32 - 1), metavar="N",
         help="of the simulator's reordering (default: %(default)s)")
 

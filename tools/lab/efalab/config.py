@@ -5,6 +5,13 @@ from dataclasses import dataclass
 
 ADDRESSES = {"a": "192.0.2.1", "b": "192.0.2.2"}
 GUESTS = tuple(ADDRESSES)
+DRIVERS = ("ours", "in-tree")
+
+
+def share_of(guest: str, option: str) -> str:
+    """Return a guest's value of an option that is NAME or NAME,NAME."""
+    names = option.split(",")
+    return names[GUESTS.index(guest) % len(names)]
 
 
 @dataclass(frozen=True, order=True)
@@ -17,11 +24,14 @@ class Config:
     adapters: int = 1
     cpus: int = 2
     iommu: bool = False
+    icount: bool = False
     seed: int = 1
 
+    def driver_of(self, guest: str) -> str:
+        return share_of(guest, self.driver)
+
     def profile_of(self, guest: str) -> str:
-        profiles = self.profile.split(",")
-        return profiles[GUESTS.index(guest) % len(profiles)]
+        return share_of(guest, self.profile)
 
     def adapters_of(self, guest: str) -> list[str]:
         return [f"{guest}{index}" for index in range(self.adapters)]

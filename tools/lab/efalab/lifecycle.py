@@ -7,12 +7,13 @@ import json
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import IO
 
 from . import builds, checks, module_index, qemu, shell, simulator, state
 from .config import GUESTS, Config
 from .errors import LabError
-from .kernels import KERNELS
+from .kernels import KERNELS, Kernel
 from .paths import BUILD, STATE, inside
 from .root import in_root
 from .steps import say
@@ -28,28 +29,34 @@ def try_lock(lock: IO[str]) -> bool:
     return True
 
 
-def prepare(config: Config) -> tuple[dict[str, list[str]], list[str]]:
-    """Build what is stale; return the lab's processes and its drivers."""
-    kernel = KERNELS[config.kernel]()
+def prepare_driver(kernel: Kernel, driver: str) -> tuple[Path, list[str]]:
+    """Return a guest's module directory, and what to load from it."""
     modules = builds.modules(kernel)
-    drivers = [module.stem for module in modules
-               if "drivers" in module.relative_to(BUILD).parts]
-    if config.driver == "in-tree":
-        drivers = ["efa"]
+    names = [module.stem for module in modules
+             if "drivers" in module.relative_to(BUILD).parts]
+    if driver == "in-tree":
+        names = ["efa"]
         modules = [module for module in modules if module.stem != "efa"]
         if kernel.name == "stock":
             modules.append(builds.in_tree_driver(kernel))
-    directory = module_index.build(kernel, modules,
-                                   BUILD / kernel.name / config.driver)
+    base = BUILD / kernel.name / driver
+    return module_index.build(kernel, modules, base), names
+
+
+def prepare(config: Config) -> tuple[dict[str, list[str]], dict[str, str]]:
+    """Build what is stale; return the processes, and each guest's set-up."""
+    kernel = KERNELS[config.kernel]()
     initramfs = builds.initramfs(kernel)
-    commands = {
-        guest: qemu.command_line(config, guest, kernel, inside(initramfs),
-                                 inside(directory))
-        for guest in GUESTS}
+    commands, set_up = {}, {}
+    for guest in GUESTS:
+        directory, names = prepare_driver(kernel, config.driver_of(guest))
+        commands[guest] = qemu.command_line(
+            config, guest, kernel, inside(initramfs), inside(directory))
+        set_up[guest] = " && ".join(f"modprobe {name}" for name in names)
     if config.adapters:
         commands["sim"] = simulator.command_line(
             config, inside(builds.simulator()))
-    return commands, drivers
+    return commands, set_up
 
 
 def start(commands: dict[str, list[str]], lock: IO[str]) -> None:
@@ -93,14 +100,13 @@ def up(config: Config) -> None:
         raise LabError("the lab is already up; 'lab down' ends it")
     for leftover in set(STATE.iterdir()) - {state.LOCK}:
         leftover.unlink()
-    commands, drivers = prepare(config)
+    commands, set_up = prepare(config)
     say("booting guests a and b")
     try:
         state.save_config(config)
         start(commands, lock)
-        load = "; ".join(["set -e", *(f"modprobe {name}" for name in drivers)])
         with ThreadPoolExecutor() as pool:
-            list(pool.map(lambda guest: shell.output(guest, load), GUESTS))
+            list(pool.map(shell.output, set_up, set_up.values()))
     except BaseException:
         lock.close()
         stop()

@@ -27,6 +27,14 @@ def kernel_arguments(config: Config, guest: str, modules: Path) -> str:
     return " ".join(arguments)
 
 
+def emulator(config: Config) -> list[str]:
+    if not config.icount:
+        return ["-accel", "tcg,thread=multi"]
+    # The simulator runs in real time, so an idle guest must too. Without
+    # sleep it would skip to the timeout of whatever it waits for.
+    return ["-accel", "tcg,thread=single", "-icount", "shift=0,sleep=on"]
+
+
 def share(tag: str, path: Path) -> list[str]:
     return ["-virtfs", f"local,path={path},mount_tag={tag},readonly=on,"
             "security_model=none,multidevs=remap"]
@@ -58,8 +66,7 @@ def command_line(config: Config, guest: str, kernel: Kernel,
         "qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot",
         "-machine", "q35,memory-backend=memory,sata=off,smbus=off,i8042=off",
         "-object", f"memory-backend-memfd,id=memory,size={MEMORY},share=on",
-        "-accel", "tcg,thread=multi", "-cpu", "qemu64",
-        "-smp", str(config.cpus),
+        *emulator(config), "-cpu", "qemu64", "-smp", str(config.cpus),
         "-kernel", str(kernel.image), "-initrd", str(initramfs),
         "-append", kernel_arguments(config, guest, modules),
         "-serial", f"file:{state.console(guest).name}",

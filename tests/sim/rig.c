@@ -102,6 +102,16 @@ void control(const char *line)
 	json_object_put(reply);
 }
 
+void assert_reply(const char *line, const char *pointer, const char *expected)
+{
+	struct json_object *reply = control_execute(fabric, line), *value;
+
+	if (json_pointer_get(reply, pointer, &value))
+		g_error("%s: no %s in %s", line, pointer, json_object_to_json_string(reply));
+	g_assert_cmpstr(json_object_get_string(value), ==, expected);
+	json_object_put(reply);
+}
+
 u64 counter(struct host *host, enum counter which)
 {
 	return host->adapter->counters.count[which];

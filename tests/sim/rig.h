@@ -94,6 +94,8 @@ void run_for(u64 microseconds);
 /* Long enough for all that can finish without a time-out. */
 void settle(void);
 void control(const char *line);
+/* Compares the part of a reply that a JSON pointer names. */
+void assert_reply(const char *line, const char *pointer, const char *expected);
 u64 counter(struct host *host, enum counter which);
 void expect_violation(enum violation_kind kind);
 u64 alloc(struct host *host, u64 size);

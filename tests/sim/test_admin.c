@@ -161,6 +161,55 @@ TEST(limits_refuse_without_a_violation)
 	assert_eq(create_qp(&b, &qp, FIELDS({ 58, 1, 8 })), 5);
 }
 
+TEST(only_some_adapters_have_service_level_8)
+{
+	struct test_qp qp;
+
+	start_seeded("new", "default", 1);
+	for (u32 level = 1; level < 16; level++)
+		assert_eq(create_qp(&a, &qp, FIELDS({ 58, 1, level })), level == 8 ? 0 : 5);
+	assert_eq(create_qp(&b, &qp, FIELDS({ 58, 1, 8 })), 5);
+	assert_reply("counters", "/adapters/a0/low_latency_qps", "1");
+	assert_reply("counters", "/adapters/b0/low_latency_qps", "0");
+}
+
+static int set_host_info(u64 buffer)
+{
+	return admin(&a, 12, FIELDS({ 3, 1, 2 }, { 4, 4, 180 }, { 8, 8, buffer }, { 17, 1, 6 }));
+}
+
+TEST(host_information_is_shown_until_a_reset)
+{
+	static const char *const expected[][2] = {
+		{ "os_text", "6.1\xef\xbf\xbd" }, { "os_kind", "1" },
+		{ "kernel_text", "################################" }, { "kernel_number", "50" },
+		{ "driver_version", "3" }, { "pci_address", "4" }, { "interface_revision", "5" },
+		{ "flags", "2" },
+	};
+	u64 buffer;
+
+	start("default");
+	buffer = alloc(&a, 180);
+	memcpy(mem(&a, buffer), "6.1\xff", 4);
+	memset(mem(&a, buffer + 132), '#', 32);
+	put(mem(&a, buffer), FIELDS({ 128, 4, 1 }, { 164, 4, 50 }, { 168, 4, 3 }, { 172, 2, 4 },
+				    { 174, 2, 5 }, { 176, 4, 4 }));
+	assert_eq(set_host_info(buffer), 4);
+	expect_violation(V_ADMIN_RESERVED);
+	assert_reply("adapters", "/adapters/a0/host_info", NULL);
+
+	*mem(&a, buffer + 176) = 2;
+	assert_eq(set_host_info(buffer), 0);
+	for (size_t i = 0; i < G_N_ELEMENTS(expected); i++) {
+		g_autofree char *pointer = g_strconcat("/adapters/a0/host_info/", expected[i][0],
+						       NULL);
+
+		assert_reply("adapters", pointer, expected[i][1]);
+	}
+	reset(&a);
+	assert_reply("adapters", "/adapters/a0/host_info", NULL);
+}
+
 TEST(send_rings_share_no_page_and_can_run_out)
 {
 	const struct field *largest = FIELDS({ 40, 4, 8192 * 64 }, { 44, 4, 8192 });

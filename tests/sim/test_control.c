@@ -2,16 +2,6 @@
 /* The control commands' replies, and their refusals. */
 #include "rig.h"
 
-static void assert_reply(const char *line, const char *pointer, const char *expected)
-{
-	struct json_object *reply = control_execute(fabric, line), *value;
-
-	if (json_pointer_get(reply, pointer, &value))
-		g_error("%s: no %s in %s", line, pointer, json_object_to_json_string(reply));
-	g_assert_cmpstr(json_object_get_string(value), ==, expected);
-	json_object_put(reply);
-}
-
 TEST(counters_have_totals_and_adapters)
 {
 	static const char *const expected[][2] = {

@@ -68,7 +68,8 @@ TEST(direct_list_over_several_pages)
 	check_boundary(get(b.out, 12, 4), 1499);
 }
 
-static u32 register_indirect(u32 pages)
+/* A list of at most two chunks. Returns the first chunk's address. */
+static u64 write_chunks(u32 pages)
 {
 	u64 first = alloc(&b, 4096), chunk = first;
 	u32 leaves = (pages + 511) / 512;
@@ -83,22 +84,132 @@ static u32 register_indirect(u32 pages)
 		}
 		put(mem(&b, chunk), FIELDS({ leaf % 510 * 8, 8, list }));
 	}
-	admin_ok(&b, 7, FIELDS({ 3, 1, 6 }, { 4, 2, b.pd }, { 8, 4, MIN(leaves, 510) * 8 + 12 },
-			       { 12, 8, first }, { 40, 8, pages * 4096ULL }, { 48, 1, 12 },
-			       { 49, 1, 4 }, { 56, 8, IOVA }));
-	return get(b.out, 12, 4);
+	return first;
+}
+
+static int register_indirect(u32 pages, u64 chunk, u32 chunk_length)
+{
+	return admin(&b, 7, FIELDS({ 3, 1, 6 }, { 4, 2, b.pd }, { 8, 4, chunk_length },
+				   { 12, 8, chunk }, { 40, 8, pages * 4096ULL }, { 48, 1, 12 },
+				   { 49, 1, 4 }, { 56, 8, IOVA }));
+}
+
+/* Of b's registration number @index; start() makes the first. */
+static void assert_recorded(u32 index, const char *member, const char *expected)
+{
+	g_autofree char *pointer = g_strdup_printf("/adapters/b0/latest/%u/%s", index, member);
+
+	assert_reply("registrations", pointer, expected);
 }
 
 TEST(indirect_lists_of_one_and_two_chunks)
 {
-	const u32 sizes[] = { 513, 510 * 512, 511 * 512 + 5 };
+	static const struct {
+		u32 pages, chunk_length;
+		const char *leaves, *chunks;
+	} lists[] = {
+		{ 513, 28, "2", "1" },
+		{ 510 * 512, 4092, "510", "1" },
+		{ 510 * 512 + 1, 4092, "511", "2" },
+		{ 511 * 512 + 5, 4092, "512", "2" },
+	};
 
 	start_filled();
-	for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
-		u32 rkey = register_indirect(sizes[i]);
+	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+		u32 pages = lists[i].pages, rkey;
 
+		assert_eq(register_indirect(pages, write_chunks(pages), lists[i].chunk_length), 0);
+		rkey = get(b.out, 12, 4);
 		check_boundary(rkey, 512);
-		check_boundary(rkey, sizes[i] - 1);
+		check_boundary(rkey, pages - 1);
+		assert_recorded(i + 1, "form", "indirect");
+		assert_recorded(i + 1, "leaves", lists[i].leaves);
+		assert_recorded(i + 1, "chunks", lists[i].chunks);
+	}
+}
+
+static void assert_list_refused(u32 pages, u64 chunk, u32 chunk_length)
+{
+	assert_eq(register_indirect(pages, chunk, chunk_length), 5);
+	expect_violation(V_PAGE_LIST);
+}
+
+TEST(chunk_lengths_are_exact)
+{
+	const u32 full = 510 * 512;
+	u64 chunk, second;
+
+	start("default");
+	chunk = write_chunks(513);
+	assert_list_refused(513, chunk, 16);
+	assert_list_refused(513, chunk, 36);
+	assert_list_refused(513, chunk, 4092);
+	*mem(&b, chunk + 27) = 1;
+	assert_list_refused(513, chunk, 28);
+
+	chunk = write_chunks(full);
+	assert_list_refused(full, chunk, 12);
+	assert_list_refused(full, chunk, 4080);
+	assert_list_refused(full, chunk, 4096);
+	*mem(&b, chunk + 4080) = 12;
+	assert_list_refused(full, chunk, 4092);
+
+	chunk = write_chunks(full + 1);
+	second = get(mem(&b, chunk), 4084, 8);
+	put(mem(&b, chunk), FIELDS({ 4080, 4, 4092 }));
+	assert_list_refused(full + 1, chunk, 4092);
+	put(mem(&b, chunk), FIELDS({ 4080, 4, 20 }));
+	*mem(&b, second + 8) = 1;
+	assert_list_refused(full + 1, chunk, 4092);
+	*mem(&b, second + 8) = 0;
+	assert_eq(register_indirect(full + 1, chunk, 4092), 0);
+	assert_reply("registrations", "/adapters/b0/total", "2");
+}
+
+TEST(the_latest_registrations_are_reported)
+{
+	start("default");
+	admin_ok(&b, 7, FIELDS({ 4, 2, b.pd }, { 8, 8, RAM_BASE + (2 << 21) }, { 16, 8, RAM_BASE },
+			       { 24, 8, RAM_BASE + (1 << 21) }, { 40, 8, 2 << 21 }, { 48, 1, 21 },
+			       { 56, 8, 5 }));
+	assert_recorded(0, "form", "direct");
+	assert_recorded(0, "runs", "1");
+	assert_recorded(1, "form", "inline");
+	assert_recorded(1, "start", "5");
+	assert_recorded(1, "length", "4194304");
+	assert_recorded(1, "page_bytes", "2097152");
+	assert_recorded(1, "pages", "3");
+	assert_recorded(1, "runs", "2");
+	assert_recorded(1, "leaves", "0");
+
+	for (u32 length = 1; length <= 70; length++)
+		assert_eq(reg_mr(&b, b.buffer, length, 1, NULL), 0);
+	assert_reply("registrations", "/adapters/b0/total", "72");
+	assert_recorded(0, "length", "7");
+	assert_recorded(63, "length", "70");
+}
+
+TEST(interconnect_ids_follow_their_settings)
+{
+	u32 masks_seen = 0;
+
+	start("default");
+	for (int i = 0; i < 100; i++) {
+		assert_eq(reg_mr(&a, a.buffer, 8, 1, NULL), 0);
+		masks_seen |= BIT(a.out[16] & 7);
+	}
+	assert_eq(masks_seen, 0xff);
+
+	control("set interconnect_ids 0x332211");
+	for (u32 mask = 0; mask < 8; mask++) {
+		g_autofree char *line = g_strdup_printf("set interconnect_validity %u", mask);
+
+		control(line);
+		assert_eq(reg_mr(&a, a.buffer, 8, 1, NULL), 0);
+		assert_eq(a.out[16] & 7, mask);
+		assert_eq(a.out[17], mask & 1 ? 0x11 : 0xee);
+		assert_eq(a.out[18], mask & 2 ? 0x22 : 0xdd);
+		assert_eq(a.out[19], mask & 4 ? 0x33 : 0xcc);
 	}
 }
 

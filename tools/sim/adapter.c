@@ -89,6 +89,7 @@ void adapter_reset(struct adapter *adapter)
 {
 	count(adapter, C_RESETS, 1);
 	admin_reset(adapter);
+	adapter->has_host_info = false;
 	landings_discard(adapter);
 	requests_discard(&adapter->orphans);
 	for (int kind = 0; kind < OBJECT_KINDS; kind++) {

@@ -20,6 +20,20 @@ enum object_kind {
 
 enum reset_phase { RESET_IDLE, RESET_STARTING, RESET_HELD, RESET_FINISHING };
 
+#define KEPT_REGISTRATIONS 64
+
+/* How a REG_MR described its memory. */
+struct registration {
+	const char *form;
+	u64 start;
+	u64 length;
+	u64 page_bytes;
+	u32 pages;
+	u32 runs;			/* of pages with consecutive DMA addresses */
+	u32 leaves;
+	u32 chunks;
+};
+
 struct adapter {
 	struct fabric *fabric;
 	struct clock *clock;
@@ -42,11 +56,15 @@ struct adapter {
 	enum reset_phase reset_phase;
 	struct timer reset_timer;
 	struct admin admin;
+	bool has_host_info;
+	struct host_info host_info;
 
 	struct table objects[OBJECT_KINDS];
 	u32 alive_at_last_reset[OBJECT_KINDS];
 	u64 alive_at_any_reset;
 	u64 mr_pages;
+	struct registration latest_registrations[KEPT_REGISTRATIONS];
+	u64 registrations;		/* ever, so the next slot of that ring */
 	u32 eq_numbers_issued;		/* since the guest attached */
 
 	/* The fabric's side. */

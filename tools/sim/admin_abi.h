@@ -111,7 +111,7 @@ enum feature {
 
 #define ASYNC_GROUPS		GENMASK(4, 1)
 #define ASYNC_KEEP_ALIVE	4
-#define HOST_INFO_BYTES		180
+#define HOST_INFO_FLAGS		GENMASK(1, 0)
 
 enum stats_kind { STATS_BASIC, STATS_MESSAGES, STATS_READS, STATS_WRITES, STATS_NETWORK };
 enum transport { TRANSPORT_UD = 1, TRANSPORT_SRD };
@@ -119,6 +119,7 @@ enum qp_state { QP_RESET, QP_INIT, QP_RTR, QP_RTS, QP_SQD, QP_SQE, QP_ERR, QP_ST
 
 #define QP_RINGS_IN_MR		GENMASK(1, 0)
 #define QP_UNSOLICITED		BIT(2)
+#define SERVICE_LOW_LATENCY	8
 
 #define MODIFY_STATE		BIT(0)
 #define MODIFY_ASSUMED_STATE	BIT(1)
@@ -229,6 +230,17 @@ struct feature_command {
 	u8 id;
 	u8 reserved_18[6];
 	u32 async_groups;
+};
+
+struct host_info {
+	char os_text[128];
+	u32 os_kind;
+	char kernel_text[32];
+	u32 kernel_number;
+	u32 driver_version;
+	u16 pci_address;
+	u16 interface_revision;
+	u32 flags;
 };
 
 struct admin_command {
@@ -383,5 +395,6 @@ G_STATIC_ASSERT(sizeof(struct admin_command) == ADMIN_ENTRY_BYTES);
 G_STATIC_ASSERT(sizeof(struct admin_completion) == ADMIN_ENTRY_BYTES);
 G_STATIC_ASSERT(sizeof(struct async_event) == ADMIN_ENTRY_BYTES);
 G_STATIC_ASSERT(sizeof(struct eq_entry) == 16);
+G_STATIC_ASSERT(sizeof(struct host_info) == 180);
 
 #endif

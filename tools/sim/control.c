@@ -86,6 +86,8 @@ static const struct command commands[] = {
 	{ "counters", "", "show what the adapters have done", BIT(0), .report = report_counters },
 	{ "objects", "", "count the objects alive now and at resets", BIT(0),
 	  .report = report_objects },
+	{ "registrations", "", "show the page lists of the latest memory regions", BIT(0),
+	  .report = report_registrations },
 	{ "violations", "", "list the breaches of the interface", BIT(0),
 	  .report = report_violations },
 	{ "settings", "", "show each adapter's settings", BIT(0), .report = report_settings },

@@ -15,6 +15,7 @@ struct json_object *control_error(const char *format, ...);
 struct json_object *report_adapters(struct fabric *fabric);
 struct json_object *report_counters(struct fabric *fabric);
 struct json_object *report_objects(struct fabric *fabric);
+struct json_object *report_registrations(struct fabric *fabric);
 struct json_object *report_settings(struct fabric *fabric);
 struct json_object *report_violations(struct fabric *fabric);
 

@@ -30,6 +30,7 @@ static const char *const names[COUNTERS] = {
 	[C_ADMIN_COMMANDS] = "admin_commands",
 	[C_ADMIN_ERRORS] = "admin_errors",
 	[C_RESETS] = "resets",
+	[C_LOW_LATENCY_QPS] = "low_latency_qps",
 	[C_RNR] = "rnr",
 	[C_TIMEOUTS] = "timeouts",
 	[C_HELD_WRITES] = "held_writes",

@@ -93,13 +93,17 @@ int admin_get_feature(struct admin_call *call)
 static int set_host_info(struct admin_call *call)
 {
 	struct buffer_descriptor buffer = call->in.feature.buffer;
-	u8 info[HOST_INFO_BYTES];
+	struct host_info info;
 
 	if (!(call->in.flags & ADMIN_HAS_BUFFER) || buffer.length != sizeof(info))
 		return admin_reject(call, V_ADMIN_PARAMETER, "host information of %u bytes",
 				    buffer.length);
-	if (!dma_read(call->adapter, buffer.address, info, sizeof(info)))
+	if (!dma_read(call->adapter, buffer.address, &info, sizeof(info)))
 		return ADMIN_UNKNOWN_ERROR;
+	if (info.flags & ~HOST_INFO_FLAGS)
+		return admin_reject(call, V_ADMIN_RESERVED, "host flags %#x", info.flags);
+	call->adapter->host_info = info;
+	call->adapter->has_host_info = true;
 	return ADMIN_OK;
 }
 

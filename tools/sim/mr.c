@@ -42,15 +42,20 @@ void mr_free(struct adapter *adapter, struct mr *mr)
 	table_remove(&adapter->objects[OBJECT_MR], &mr->object);
 }
 
-/* A valid interconnect id is 0. The others, and the reserved bits, keep their noise. */
+/* An id that is not valid is inverted, and the reserved bits keep their noise. */
 static void report_paths(struct admin_call *call)
 {
-	u8 valid = random_below(call->adapter->clock, VALID_PATHS + 1);
+	const struct settings *settings = &call->adapter->settings;
+	u8 valid = settings->interconnect_validity;
 
+	if (valid == VALIDITY_RANDOM)
+		valid = random_below(call->adapter->clock, VALID_PATHS + 1);
 	call->out.mr.valid_paths = (call->out.mr.valid_paths & ~VALID_PATHS) | valid;
-	for (u32 i = 0; i < G_N_ELEMENTS(call->out.mr.interconnect); i++)
-		if (valid & BIT(i))
-			call->out.mr.interconnect[i] = 0;
+	for (u32 i = 0; i < G_N_ELEMENTS(call->out.mr.interconnect); i++) {
+		u8 id = settings->interconnect_ids >> 8 * i;
+
+		call->out.mr.interconnect[i] = valid & BIT(i) ? id : ~id;
+	}
 }
 
 static int check_physical(struct admin_call *call)

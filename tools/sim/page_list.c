@@ -82,13 +82,38 @@ static int read_form(struct admin_call *call, u64 *pages, u32 total)
 	}
 }
 
+static void record_list(struct admin_call *call, const u64 *pages, u32 total, u32 page_shift)
+{
+	struct adapter *adapter = call->adapter;
+	struct registration record = {
+		.form = call->in.flags & ADMIN_HAS_BUFFER ? "direct" : "inline",
+		.start = call->in.reg_mr.start,
+		.length = call->in.reg_mr.length,
+		.page_bytes = BIT(page_shift),
+		.pages = total,
+	};
+
+	for (u32 i = 0; i < total; i++)
+		record.runs += !i || pages[i] != pages[i - 1] + record.page_bytes;
+	if (call->in.flags & ADMIN_INDIRECT) {
+		record.form = "indirect";
+		record.leaves = (total + LEAF_PAGES - 1) / LEAF_PAGES;
+		record.chunks = (record.leaves + CHUNK_LEAVES - 1) / CHUNK_LEAVES;
+	}
+	adapter->latest_registrations[adapter->registrations++ % KEPT_REGISTRATIONS] = record;
+}
+
 int page_list_read(struct admin_call *call, u64 *pages, u32 total)
 {
+	u32 page_shift = field_get(MR_PAGE_SHIFT, call->in.reg_mr.mode);
 	int status = read_form(call, pages, total);
 
-	if (!status && !pages_aligned(pages, total, field_get(MR_PAGE_SHIFT, call->in.reg_mr.mode)))
+	if (status)
+		return status;
+	if (!pages_aligned(pages, total, page_shift))
 		return admin_reject(call, V_PAGE_LIST, "a page is misaligned or out of reach");
-	return status;
+	record_list(call, pages, total, page_shift);
+	return ADMIN_OK;
 }
 
 /* The device may read a fast registration's list at any time while it is valid. */

@@ -90,6 +90,8 @@ static int check_qp(struct admin_call *call)
 				    "RQ of %u requests in %u bytes at %#llx", in->rq_depth,
 				    in->rq_bytes, in->rq_address);
 	/* Users try a service level and fall back. */
+	if (in->service_level == SERVICE_LOW_LATENCY && adapter->settings.low_latency)
+		return ADMIN_OK;
 	return in->service_level ? ADMIN_BAD_PARAMETER : ADMIN_OK;
 }
 
@@ -141,6 +143,7 @@ int admin_create_qp(struct admin_call *call)
 	count_dependencies(qp, 1);
 	mark_ring_space(qp, true);
 	sq_poison_ring(qp);
+	count(adapter, C_LOW_LATENCY_QPS, in->service_level == SERVICE_LOW_LATENCY);
 
 	call->out.create_qp.handle = qp->object.index * HANDLE_FACTOR;
 	call->out.create_qp.number = qp->number;

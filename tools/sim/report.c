@@ -30,6 +30,29 @@ static struct json_object *add_adapters(struct json_object *json, struct fabric 
 	return json;
 }
 
+/* A guest's text may lack its NUL, and may hold any bytes. */
+static void add_text(struct json_object *json, const char *key, const char *text, size_t size)
+{
+	g_autofree char *valid = g_utf8_make_valid(text, strnlen(text, size));
+
+	add_string(json, key, valid);
+}
+
+static struct json_object *describe_host(const struct host_info *info)
+{
+	struct json_object *json = json_object_new_object();
+
+	add_text(json, "os_text", info->os_text, sizeof(info->os_text));
+	add_number(json, "os_kind", info->os_kind);
+	add_text(json, "kernel_text", info->kernel_text, sizeof(info->kernel_text));
+	add_number(json, "kernel_number", info->kernel_number);
+	add_number(json, "driver_version", info->driver_version);
+	add_number(json, "pci_address", info->pci_address);
+	add_number(json, "interface_revision", info->interface_revision);
+	add_number(json, "flags", info->flags);
+	return json;
+}
+
 static struct json_object *describe_adapter(struct adapter *adapter)
 {
 	struct json_object *cut_off = json_object_new_array();
@@ -48,6 +71,8 @@ static struct json_object *describe_adapter(struct adapter *adapter)
 	json_object_object_add(json, "holding", json_object_new_boolean(adapter->holding_writes));
 	add_number(json, "writes_on_hold", adapter->held_writes.length);
 	add_number(json, "dma_mappings", g_tree_nnodes(adapter->memory.mappings));
+	json_object_object_add(json, "host_info",
+			       adapter->has_host_info ? describe_host(&adapter->host_info) : NULL);
 	return json;
 }
 
@@ -117,6 +142,40 @@ struct json_object *report_objects(struct fabric *fabric)
 	add_number(json, "at_last_reset", at_last_reset);
 	add_number(json, "at_any_reset", at_any_reset);
 	return add_adapters(json, fabric, describe_objects);
+}
+
+static struct json_object *describe_registration(const struct registration *record)
+{
+	struct json_object *json = json_object_new_object();
+
+	add_string(json, "form", record->form);
+	add_number(json, "start", record->start);
+	add_number(json, "length", record->length);
+	add_number(json, "page_bytes", record->page_bytes);
+	add_number(json, "pages", record->pages);
+	add_number(json, "runs", record->runs);
+	add_number(json, "leaves", record->leaves);
+	add_number(json, "chunks", record->chunks);
+	return json;
+}
+
+static struct json_object *describe_registrations(struct adapter *adapter)
+{
+	const struct registration *ring = adapter->latest_registrations;
+	struct json_object *latest = json_object_new_array();
+	struct json_object *json = json_object_new_object();
+	u64 total = adapter->registrations;
+
+	for (u64 i = total - MIN(total, KEPT_REGISTRATIONS); i < total; i++)
+		json_object_array_add(latest, describe_registration(&ring[i % KEPT_REGISTRATIONS]));
+	add_number(json, "total", total);
+	json_object_object_add(json, "latest", latest);
+	return json;
+}
+
+struct json_object *report_registrations(struct fabric *fabric)
+{
+	return add_adapters(json_object_new_object(), fabric, describe_registrations);
 }
 
 struct json_object *report_violations(struct fabric *fabric)

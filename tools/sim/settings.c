@@ -15,6 +15,9 @@ struct setting {
 static const char *const switch_words[] = { "off", "on", NULL };
 static const char *const alloc_mr_words[] = { "works", "absent", "unusable", NULL };
 static const char *const duplicate_ah_words[] = { "new", "refuse", "alias", NULL };
+static const char *const validity_words[] = {
+	"0", "1", "2", "3", "4", "5", "6", "7", [VALIDITY_RANDOM] = "random", NULL
+};
 
 #define SETTING(field, ...) { #field, offsetof(struct settings, field), .initial = __VA_ARGS__ }
 #define SWITCH(field, on) SETTING(field, on, .words = switch_words)
@@ -56,6 +59,9 @@ static const struct setting table[] = {
 	SETTING(duplicate_ah, DUPLICATE_AH_NEW, .words = duplicate_ah_words),
 	SWITCH(physical_mr, true),
 	SWITCH(network_stats, false),
+	SWITCH(low_latency, false),
+	SETTING(interconnect_validity, VALIDITY_RANDOM, .words = validity_words),
+	SETTING(interconnect_ids, 0, .max = 0xffffff),
 	SWITCH(reserved_noise, true),
 	SWITCH(lossy_flush, true),
 	SWITCH(late_packets, true),
@@ -91,7 +97,7 @@ static const struct profile profiles[] = {
 		.vectors = 33, .sub_cqs = 1, .link_gbps = 400, .doorbell_bar = 4,
 		.settings = {
 			"capabilities", "0x1f", "max_sq_depth", "2048", "duplicate_ah", "refuse",
-			"network_stats", "on",
+			"network_stats", "on", "low_latency", "on",
 		},
 	}, {
 		.name = "tight", .device_id = 0xefa1, .features = 0xfe,

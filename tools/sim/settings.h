@@ -15,6 +15,9 @@
 enum alloc_mr { ALLOC_MR_WORKS, ALLOC_MR_ABSENT, ALLOC_MR_UNUSABLE };
 enum duplicate_ah { DUPLICATE_AH_NEW, DUPLICATE_AH_REFUSE, DUPLICATE_AH_ALIAS };
 
+/* One more than the largest mask. */
+#define VALIDITY_RANDOM	8
+
 /* Each is described in Documentation/simulator.rst. */
 struct settings {
 	u32 capabilities;
@@ -50,6 +53,9 @@ struct settings {
 	u32 duplicate_ah;
 	u32 physical_mr;
 	u32 network_stats;
+	u32 low_latency;
+	u32 interconnect_validity;
+	u32 interconnect_ids;
 	u32 reserved_noise;
 	u32 lossy_flush;
 	u32 late_packets;

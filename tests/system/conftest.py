@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """The lab fixture: one boot for all the tests that share a configuration."""
 
+import dataclasses
 import re
 
 import pytest
@@ -25,6 +26,11 @@ def config_of(item):
     return Config(**options)
 
 
+def boot_of(config):
+    """What only a new boot can change, which is all but the driver."""
+    return config and dataclasses.replace(config, driver="")
+
+
 def wrecks_lab(item):
     return item.get_closest_marker("wrecks_lab") is not None
 
@@ -43,6 +49,7 @@ class LabKeeper:
             self._failed_boots.add(config)
             self.lab = Lab(config)
             self._failed_boots.remove(config)
+        self.lab.use_driver(config.driver)
         return self.lab
 
     def _check(self):
@@ -54,7 +61,8 @@ class LabKeeper:
         lab, self.lab = self.lab, None
         if lab.broken:
             lab.discard(re.sub(r"[^\w.=-]+", "_", item.name))
-        elif lab.retired or lab.config != config_of(nextitem):
+        elif lab.retired or \
+                boot_of(lab.config) != boot_of(config_of(nextitem)):
             lab.down()
         else:
             self.lab = lab
@@ -120,7 +128,8 @@ def pytest_make_parametrize_id(val, argname):
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: (repr(config_of(item)), wrecks_lab(item)))
+    items.sort(key=lambda item: (repr(boot_of(config_of(item))),
+                                 wrecks_lab(item), repr(config_of(item))))
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """The lab as tests see it. It is driven through tools/lab/lab."""
 
+import contextlib
 import dataclasses
 import json
 import shutil
@@ -130,6 +131,34 @@ class Lab:
 
     def counters(self):
         return simulator.ask("counters")
+
+    @contextlib.contextmanager
+    def settings(self, guests, **values):
+        """Change settings of the guests' adapters for a while."""
+        before = simulator.ask("settings")["adapters"]
+        places = [(name, adapter) for name in values for guest in guests
+                  for adapter in self.config.adapters_of(guest.name)]
+        for name, adapter in places:
+            self._set(name, values[name], adapter)
+        yield
+        for name, adapter in places:
+            self._set(name, before[adapter][name], adapter)
+
+    @staticmethod
+    def _set(name, value, adapter):
+        answer = simulator.ask(f"set {name} {value} {adapter}")
+        assert "error" not in answer, answer
+
+    def guests_with(self, driver):
+        return [guest for guest in self.guests
+                if self.config.driver_of(guest.name) == driver]
+
+    def use_driver(self, driver):
+        """A test need not undo this: the next one gets what it names."""
+        __tracebackhide__ = True
+        if driver != self.config.driver:
+            Job("driver", driver).wait(timeout=UP_SECONDS)
+            self.config = dataclasses.replace(self.config, driver=driver)
 
     def retire(self):
         """Give the next test a new lab, as this one changes it for good."""

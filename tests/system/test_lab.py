@@ -97,7 +97,14 @@ def test_sim_error_is_a_failure(lab):
 @pytest.mark.lab(driver="ours,in-tree", icount=True, cpus=1)
 class TestOptions:
     def test_each_guest_has_its_own_driver(self, lab):
-        for guest, is_ours in (lab.a, True), (lab.b, False):
+        self.check_drivers(lab, ours=lab.a)
+        lab.use_driver("in-tree,ours")
+        self.check_drivers(lab, ours=lab.b)
+
+    @staticmethod
+    def check_drivers(lab, ours):
+        for guest in lab.guests:
+            is_ours = guest is ours
             assert guest.sh("ls /sys/class/infiniband").stdout == "efa_0\n"
             assert is_ours == ("in-tree" not in guest.sh(
                 "realpath $(modinfo -n efa)").stdout)
@@ -127,6 +134,8 @@ class TestOptions:
     ("sh c true", "guest"),
     ("sh a true", "not up"),
     ("sim counters", "not up"),
+    ("driver theirs", "driver"),
+    ("driver in-tree", "not up"),
     ("down", "not up"),
 ])
 def test_bad_arguments_are_named(arguments, complaint):

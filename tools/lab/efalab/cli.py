@@ -38,6 +38,12 @@ def sim(args: argparse.Namespace) -> int:
     return int(isinstance(answer, dict) and "error" in answer)
 
 
+def driver(args: argparse.Namespace) -> int:
+    """change the guests' driver without a new boot"""
+    lifecycle.change_driver(args.driver)
+    return 0
+
+
 def down(args: argparse.Namespace) -> int:
     """stop the lab; fail on a kernel warning, a leak or a violation"""
     problems = lifecycle.down()
@@ -87,7 +93,7 @@ def parser() -> argparse.ArgumentParser:
         prog="lab", description="Two guests joined by simulated EFA adapters.")
     commands = top.add_subparsers(required=True, metavar="COMMAND")
     options = {}
-    for command in up, sh, sim, down, build, run:
+    for command in up, sh, sim, driver, down, build, run:
         options[command.__name__] = commands.add_parser(
             command.__name__, help=command.__doc__,
             description=command.__doc__)
@@ -111,6 +117,8 @@ def parser() -> argparse.ArgumentParser:
     add("--seed", type=between(0, 2**32 - 1), metavar="N",
         help="of the simulator's reordering (default: %(default)s)")
 
+    options["driver"].add_argument("driver", type=drivers,
+                                   metavar="NAME[,NAME]")
     options["sh"].add_argument("guest", choices=GUESTS)
     options["sh"].add_argument("command", nargs=argparse.REMAINDER)
     for name in "sim", "run":

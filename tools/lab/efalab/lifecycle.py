@@ -2,6 +2,7 @@
 """Bringing the lab up and taking it down."""
 
 import contextlib
+import dataclasses
 import fcntl
 import json
 import subprocess
@@ -19,6 +20,17 @@ from .root import in_root
 from .steps import say
 
 STOP_SECONDS = 30
+
+# Points the links that the guest's init made at another module directory.
+CHANGE_DRIVER = """
+    set -e
+    for module in efa_rc efa; do
+        [ ! -d /sys/module/$module ] || rmmod $module
+    done
+    cd /usr/lib/modules/$(uname -r)
+    ln -sfn {directory}/updates {directory}/modules.* .
+    modprobe -a {names}
+"""
 
 
 def try_lock(lock: IO[str]) -> bool:
@@ -111,6 +123,22 @@ def up(config: Config) -> None:
         lock.close()
         stop()
         raise
+
+
+def change_driver(driver: str) -> None:
+    """Reload the guests whose driver differs from the one that is asked."""
+    old = state.load_config()
+    new = dataclasses.replace(old, driver=driver)
+    scripts = {}
+    for guest in GUESTS:
+        if new.driver_of(guest) != old.driver_of(guest):
+            directory, names = prepare_driver(KERNELS[new.kernel](),
+                                              new.driver_of(guest))
+            scripts[guest] = CHANGE_DRIVER.format(directory=inside(directory),
+                                                  names=" ".join(names))
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(shell.output, scripts, scripts.values()))
+    state.save_config(new)
 
 
 def down() -> list[str]:

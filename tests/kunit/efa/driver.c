@@ -29,6 +29,7 @@
 #include "efa_ah.c"
 #include "efa_mr.c"
 #include "efa_cq.c"
+#include "efa_qp_state.c"
 #include "efa_qp.c"
 #include "efa_wq.c"
 #include "efa_post.c"

@@ -22,6 +22,13 @@
 #include "efa_regs_defs.h"
 #include "efa_ring.h"
 
+/* The release of Amazon's driver whose interface this one has, and our own. */
+#define EFA_COMPAT_MAJOR	3
+#define EFA_COMPAT_MINOR	1
+#define EFA_COMPAT_PATCH	0
+#define EFA_COMPAT_KIND		"g"
+#define EFA_RELEASE		"0.1"
+
 /* Admin responses and async events share a vector. Each EQ has one after it. */
 #define EFA_MGMT_VECTOR		0
 #define EFA_FIRST_EQ_VECTOR	1
@@ -62,7 +69,7 @@ struct efa_eq {
 	bool live;
 	u16 eqn;
 	struct efa_ring ring;
-	struct xarray cqs;		/* by CQ number */
+	struct xarray cqs;		/* struct ib_cq, by CQ number */
 	atomic_t num_cqs;
 	struct efa_dev *dev;
 };
@@ -85,10 +92,12 @@ struct efa_limits {
 	u32 max_mr_pages;
 	u32 min_sq_depth;
 	u32 max_sq_depth;
+	u32 max_sq_bytes;
 	u32 max_rq_descs;
 	u32 max_cq_depth;
 	u32 max_eq_depth;
 	u16 max_inline;
+	u16 max_wide_inline;		/* 0 without wide send entries */
 	u16 max_send_sge;
 	u16 max_recv_sge;
 	u16 max_rdma_sge;
@@ -96,6 +105,25 @@ struct efa_limits {
 	u16 num_sub_cqs;
 	u16 link_gbps;
 	u16 doorbell_bar;
+};
+
+/* The device's hw_counters, in their order. */
+enum efa_counter {
+	EFA_COUNT_SUBMITTED_CMDS,
+	EFA_COUNT_COMPLETED_CMDS,
+	EFA_COUNT_CMDS_ERR,
+	EFA_COUNT_NO_COMPLETION_CMDS,
+	EFA_COUNT_KEEP_ALIVE,
+	EFA_COUNT_ALLOC_PD_ERR,
+	EFA_COUNT_CREATE_QP_ERR,
+	EFA_COUNT_CREATE_CQ_ERR,
+	EFA_COUNT_REG_MR_ERR,
+	EFA_COUNT_ALLOC_UCONTEXT_ERR,
+	EFA_COUNT_CREATE_AH_ERR,
+	EFA_COUNT_MMAP_ERR,
+	EFA_COUNT_ALLOC_MR_ERR,
+	EFA_COUNT_GET_DMA_MR_ERR,
+	EFA_NUM_COUNTERS
 };
 
 struct efa_dev {
@@ -111,6 +139,7 @@ struct efa_dev {
 	unsigned int num_vectors;
 	unsigned int num_eqs;
 	struct efa_eq *eqs;
+	atomic64_t counters[EFA_NUM_COUNTERS];
 
 	struct mutex stop_lock;		/* held throughout a stop; the fields below */
 	bool stopped;
@@ -131,12 +160,18 @@ static inline void efa_write_reg(struct efa_dev *dev, u16 offset, u32 value)
 	writel(value, dev->regs.base + offset);
 }
 
+static inline void efa_count(struct efa_dev *dev, enum efa_counter counter)
+{
+	atomic64_inc(&dev->counters[counter]);
+}
+
 /* efa_regs.c */
 int efa_regs_init(struct efa_dev *dev);
 int efa_read_reg(struct efa_dev *dev, u16 offset, u32 *value);
 void efa_write_ring_base(struct efa_dev *dev, u16 offset, dma_addr_t addr);
 int efa_reset(struct efa_dev *dev, enum efa_reset_reason reason);
 int efa_identify(struct efa_dev *dev);
+bool efa_fits_bar(struct efa_dev *dev, int bar, u32 offset, u32 size, u32 align);
 void __iomem *efa_map_doorbell(struct efa_dev *dev, u32 offset);
 void __iomem *efa_map_send_ring(struct efa_dev *dev, u32 offset, u32 size);
 void efa_unmap(struct efa_dev *dev, void __iomem *addr);
@@ -157,11 +192,15 @@ void efa_aenq_poll(struct efa_dev *dev);
 int efa_eqs_create(struct efa_dev *dev);
 void efa_eqs_destroy(struct efa_dev *dev);
 void efa_eq_poll(struct efa_eq *eq, bool rearm);
+int efa_eq_attach(struct efa_eq *eq, u16 cqn, struct ib_cq *ibcq);
+void efa_eq_detach(struct efa_eq *eq, u16 cqn);
+void efa_eq_sync(struct efa_eq *eq);
 void efa_events_halt(struct efa_dev *dev);
 
 /* efa_features.c */
 int efa_read_features(struct efa_dev *dev);
 int efa_enable_async_events(struct efa_dev *dev);
+void efa_describe_host(struct efa_dev *dev);
 
 /* efa_stop.c */
 int efa_dev_init(struct efa_dev *dev, struct pci_dev *pdev);
@@ -177,6 +216,9 @@ int efa_mgmt_irq_init(struct efa_dev *dev);
 void efa_mgmt_irq_cleanup(struct efa_dev *dev);
 int efa_eq_irqs_init(struct efa_dev *dev);
 void efa_eq_irqs_cleanup(struct efa_dev *dev);
+
+/* efa_stats.c */
+extern const struct ib_device_ops efa_stats_ops;
 
 /* efa_ibdev.c */
 int efa_register(struct efa_dev *dev);

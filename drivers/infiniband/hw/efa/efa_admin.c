@@ -102,6 +102,7 @@ void efa_admin_poll(struct efa_dev *dev)
 			efa_warn(dev, "dropped a response to unknown command %#x\n", id);
 			continue;
 		}
+		efa_count(dev, EFA_COUNT_COMPLETED_CMDS);
 		*call->resp = resp;
 		efa_admin_finish(admin, call, 0);
 	}
@@ -135,6 +136,7 @@ static int efa_admin_submit(struct efa_dev *dev, const struct efa_cmd *cmd,
 		entry->flags |= EFA_PHASE;
 
 	admin->submitted++;
+	efa_count(dev, EFA_COUNT_SUBMITTED_CMDS);
 	efa_write_reg(dev, EFA_REG_ASQ_DOORBELL, (u16)admin->submitted);
 	spin_unlock_irq(&admin->lock);
 	return 0;
@@ -173,6 +175,7 @@ static int efa_admin_exec_once(struct efa_dev *dev, const struct efa_cmd *cmd,
 	down(&dev->admin.room);
 	err = efa_admin_submit(dev, cmd, &call);
 	if (!err && !efa_admin_wait(dev, &call)) {
+		efa_count(dev, EFA_COUNT_NO_COMPLETION_CMDS);
 		efa_warn(dev, "admin command %u timed out; stopping the device\n", cmd->opcode);
 		/* Among other things, this takes @call out of the queue. */
 		efa_stop(dev, EFA_RESET_ADMIN_TIMEOUT);
@@ -181,6 +184,8 @@ static int efa_admin_exec_once(struct efa_dev *dev, const struct efa_cmd *cmd,
 	up(&dev->admin.room);
 
 	err = err ?: call.err;
+	if (err || resp->status)
+		efa_count(dev, EFA_COUNT_CMDS_ERR);
 	/* Someone else has begun to stop the device. Wait until that is done. */
 	if (err == -ENODEV)
 		efa_stop(dev, EFA_RESET_OTHER);

@@ -32,6 +32,7 @@ enum efa_opcode {
 	EFA_CMD_DESTROY_CQ		= 10,
 	EFA_CMD_GET_FEATURE		= 11,
 	EFA_CMD_SET_FEATURE		= 12,
+	EFA_CMD_GET_STATS		= 13,
 	EFA_CMD_ALLOC_PD		= 14,
 	EFA_CMD_FREE_PD			= 15,
 	EFA_CMD_ALLOC_UAR		= 16,
@@ -51,12 +52,23 @@ enum efa_admin_status {
 	EFA_ADMIN_BUSY			= 7,
 };
 
+/* In a command's flags: it names a buffer, and that is the first of a chain. */
+#define EFA_CMD_BUFFER			BIT(1)
+#define EFA_CMD_BUFFER_INDIRECT		BIT(2)
+
+struct efa_buffer_desc {
+	__le32 length;
+	__le64 addr;
+} __packed;
+
 /* Queue pairs */
 
 enum efa_transport {
 	EFA_TRANSPORT_UD		= 1,
 	EFA_TRANSPORT_SRD		= 2,
 };
+
+#define EFA_QP_UNSOLICITED_WRITES	BIT(2)
 
 struct efa_cmd_create_qp {
 	__le16 pdn;
@@ -73,6 +85,7 @@ struct efa_cmd_create_qp {
 	__le32 rq_bytes;
 	__le32 rq_depth;
 	__le16 uarn;
+	u8 service_level;
 } __packed;
 
 struct efa_resp_create_qp {
@@ -90,6 +103,7 @@ struct efa_resp_create_qp {
 #define EFA_MODIFY_ASSUMED_STATE	BIT(1)
 #define EFA_MODIFY_QKEY			BIT(2)
 #define EFA_MODIFY_SQ_PSN		BIT(3)
+#define EFA_MODIFY_DRAIN_NOTICE		BIT(4)
 #define EFA_MODIFY_RNR_RETRY		BIT(5)
 
 #define EFA_RNR_RETRY_FOREVER		7
@@ -130,14 +144,23 @@ struct efa_cmd_destroy_ah {
 
 /* Memory regions */
 
+#define EFA_MR_MODE_PAGE_SHIFT		GENMASK(4, 0)
 #define EFA_MR_MODE_PHYSICAL		BIT(7)
 
 #define EFA_ACCESS_LOCAL_WRITE		BIT(0)
 
+/* A page list is in the command, in one leaf, or in leaves that chunks list. */
+#define EFA_INLINE_PAGES		4
+#define EFA_LEAF_PAGES			512
+#define EFA_CHUNK_LEAVES		510
+
 struct efa_cmd_reg_mr {
 	__le16 pdn;
 	u8 reserved0[2];
-	__le64 pages[4];
+	union {
+		__le64 pages[EFA_INLINE_PAGES];
+		struct efa_buffer_desc list;
+	} __packed;
 	__le64 length;
 	u8 mode;
 	u8 access;
@@ -172,6 +195,7 @@ struct efa_resp_mr {
 
 #define EFA_CQ_MODE_EVENTS		BIT(5)
 #define EFA_FORMAT_ENTRY_WORDS		GENMASK(4, 0)
+#define EFA_CQ_FORMAT_SOURCE_GID	BIT(5)
 
 struct efa_cmd_create_cq {
 	u8 mode;
@@ -212,7 +236,9 @@ enum efa_feature {
 	EFA_FEATURE_NETWORK		= 3,
 	EFA_FEATURE_QUEUES		= 4,
 	EFA_FEATURE_HINTS		= 5,
+	EFA_FEATURE_HOST		= 6,
 	EFA_FEATURE_EVENTS		= 7,
+	EFA_FEATURE_WIDE_ENTRIES	= 9,
 };
 
 struct efa_feature_async {
@@ -221,8 +247,7 @@ struct efa_feature_async {
 } __packed;
 
 struct efa_cmd_feature {
-	__le32 buffer_length;
-	__le64 buffer_addr;
+	struct efa_buffer_desc buffer;
 	u8 reserved0;
 	u8 id;
 	u8 reserved1[2];
@@ -231,7 +256,9 @@ struct efa_cmd_feature {
 
 #define EFA_CAP_RDMA_READ		BIT(0)
 #define EFA_CAP_RNR_RETRY		BIT(1)
+#define EFA_CAP_ORDERED_128		BIT(2)
 #define EFA_CAP_RDMA_WRITE		BIT(3)
+#define EFA_CAP_UNSOLICITED_WRITES	BIT(4)
 
 struct efa_feature_device {
 	__le64 features;
@@ -287,6 +314,44 @@ struct efa_feature_events {
 	__le32 event_types;
 } __packed;
 
+struct efa_feature_wide_entries {
+	__le16 max_inline;
+} __packed;
+
+#define EFA_OS_LINUX			0
+#define EFA_INTERFACE_MAJOR		2
+
+/* The buffer of EFA_FEATURE_HOST. */
+struct efa_host_info {
+	char os_release[128];
+	__le32 os;
+	char kernel_build[32];
+	__le32 kernel_version;
+	u8 driver_kind;
+	u8 driver_patch;
+	u8 driver_minor;
+	u8 driver_major;
+	__le16 pci_address;
+	u8 interface_minor;
+	u8 interface_major;
+	__le32 flags;
+};
+
+/* Statistics */
+
+enum efa_stats_kind {
+	EFA_STATS_PACKETS		= 0,
+	EFA_STATS_MESSAGES		= 1,
+	EFA_STATS_RDMA_READ		= 2,
+	EFA_STATS_RDMA_WRITE		= 3,
+	EFA_STATS_NETWORK		= 4,
+};
+
+struct efa_cmd_get_stats {
+	struct efa_buffer_desc buffer;
+	u8 kind;
+} __packed;
+
 /* Ring entries */
 
 #define EFA_CMD_ID			GENMASK(11, 0)
@@ -309,6 +374,7 @@ struct efa_cmd {
 		struct efa_cmd_create_cq create_cq;
 		struct efa_cmd_create_eq create_eq;
 		struct efa_cmd_feature feature;
+		struct efa_cmd_get_stats get_stats;
 	};
 };
 
@@ -330,6 +396,8 @@ struct efa_resp {
 		struct efa_feature_queues queues;
 		struct efa_feature_hints hints;
 		struct efa_feature_events events;
+		struct efa_feature_wide_entries wide_entries;
+		__le64 stats[7];
 	};
 };
 
@@ -362,6 +430,7 @@ struct efa_eqe {
 	u8 reserved1[6];
 };
 
+static_assert(sizeof(struct efa_host_info) == 180);
 static_assert(sizeof(struct efa_cmd) == 64);
 static_assert(sizeof(struct efa_resp) == 64);
 static_assert(sizeof(struct efa_async_event) == 64);

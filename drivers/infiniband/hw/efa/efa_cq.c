@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Completion queues: their creation, and notifying their consumers.
+ * The kernel's completion queues: their creation, and notifying their consumers.
  *
  * The device raises events without cause, but a handler is called only while
  * its CQ has a work queue. ib_alloc_cq() arms a CQ before its handler can run,
@@ -122,13 +122,6 @@ void efa_cq_add_queue(struct efa_cq *cq)
 	spin_unlock_irq(&cq->lock);
 }
 
-/* Wait for an interrupt that has already found the CQ. */
-static void efa_cq_sync_events(struct efa_cq *cq)
-{
-	spin_lock_irq(&cq->eq->lock);
-	spin_unlock_irq(&cq->eq->lock);
-}
-
 /* When the last has gone, the handler is not running and will not be called. */
 void efa_cq_remove_queue(struct efa_cq *cq)
 {
@@ -137,7 +130,7 @@ void efa_cq_remove_queue(struct efa_cq *cq)
 	spin_unlock_irq(&cq->lock);
 
 	if (cq->eq)
-		efa_cq_sync_events(cq);
+		efa_eq_sync(cq->eq);
 }
 
 void efa_cq_halt(struct efa_cq *cq)
@@ -198,10 +191,9 @@ static int efa_cq_create_on_device(struct efa_cq *cq, struct efa_resp *resp)
 
 static int efa_cq_connect_eq(struct efa_cq *cq, const struct efa_resp_create_cq *resp)
 {
-	struct efa_eq *eq = cq->eq;
 	int err;
 
-	if (!eq)
+	if (!cq->eq)
 		return 0;
 
 	if (!le32_get_bits(resp->flags, EFA_CQ_HAS_DOORBELL)) {
@@ -213,35 +205,31 @@ static int efa_cq_connect_eq(struct efa_cq *cq, const struct efa_resp_create_cq 
 	if (IS_ERR(cq->doorbell))
 		return PTR_ERR(cq->doorbell);
 
-	/* An EQ overflows silently, unless it has room for an event from every CQ. */
-	if (atomic_inc_return(&eq->num_cqs) >= eq->ring.depth)
-		err = -ENOMEM;
-	else
-		err = xa_insert(&eq->cqs, cq->cqn, cq, GFP_KERNEL);
-	if (!err)
-		return 0;
-
-	if (err == -EBUSY)
-		err = efa_reject_id(cq->dev, "CQ", cq->cqn);
-	atomic_dec(&eq->num_cqs);
-	efa_unmap(cq->dev, cq->doorbell);
+	err = efa_eq_attach(cq->eq, cq->cqn, &cq->ibcq);
+	if (err)
+		efa_unmap(cq->dev, cq->doorbell);
 	return err;
 }
 
 /* On return no event refers to the CQ. */
 static void efa_cq_disconnect_eq(struct efa_cq *cq)
 {
-	struct efa_eq *eq = cq->eq;
-
-	if (!eq)
+	if (!cq->eq)
 		return;
 
-	xa_erase(&eq->cqs, cq->cqn);
-	efa_cq_sync_events(cq);
+	efa_eq_detach(cq->eq, cq->cqn);
 	irq_work_sync(&cq->soft_event);
-
-	atomic_dec(&eq->num_cqs);
 	efa_unmap(cq->dev, cq->doorbell);
+}
+
+int efa_cq_check_attr(struct efa_dev *dev, const struct ib_cq_init_attr *attr, bool events)
+{
+	if (attr->flags || (events && !dev->num_eqs))
+		return -EOPNOTSUPP;
+	if (!attr->cqe || attr->cqe > dev->limits.max_cq_depth ||
+	    attr->comp_vector >= max(dev->num_eqs, 1))
+		return -EINVAL;
+	return 0;
 }
 
 /* Only ib_alloc_cq() sets ->wc, and it takes for granted that arming works. */
@@ -258,11 +246,9 @@ int efa_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	struct efa_resp resp;
 	int err;
 
-	if (attr->flags || (!dev->num_eqs && efa_cq_needs_events(ibcq)))
-		return -EOPNOTSUPP;
-	if (!attr->cqe || attr->cqe > dev->limits.max_cq_depth ||
-	    attr->comp_vector >= max(dev->num_eqs, 1))
-		return -EINVAL;
+	err = efa_cq_check_attr(dev, attr, efa_cq_needs_events(ibcq));
+	if (err)
+		return err;
 
 	ibcq->cqe = roundup_pow_of_two(attr->cqe);
 	cq->dev = dev;

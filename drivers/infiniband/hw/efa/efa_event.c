@@ -45,6 +45,7 @@ static void efa_handle_async_event(struct efa_dev *dev, const struct efa_async_e
 		efa_warn(dev, "device warning %#x\n", detail);
 		break;
 	case EFA_ASYNC_KEEP_ALIVE:
+		efa_count(dev, EFA_COUNT_KEEP_ALIVE);
 		break;
 	default:
 		dev_dbg(&dev->pdev->dev, "async event %u, detail %#x\n", group, detail);
@@ -78,21 +79,55 @@ void efa_eq_poll(struct efa_eq *eq, bool rearm)
 	u32 budget = eq->ring.depth;
 	unsigned long flags;
 	struct efa_eqe eqe;
-	struct efa_cq *cq;
+	struct ib_cq *ibcq;
 
 	spin_lock_irqsave(&eq->lock, flags);
 	while (eq->live && budget-- && efa_ring_take(&eq->ring, &eqe)) {
 		if (le32_get_bits(eqe.header, EFA_EQE_TYPE) != EFA_EQE_COMPLETION)
 			continue;
 		/* An event can outlive its CQ. */
-		cq = xa_load(&eq->cqs, le16_to_cpu(eqe.cqn));
-		if (cq)
-			efa_cq_event(cq);
+		ibcq = xa_load(&eq->cqs, le16_to_cpu(eqe.cqn));
+		if (!ibcq)
+			continue;
+		/* An application arms its CQ, and counts the events, by itself. */
+		if (ibcq->uobject)
+			ibcq->comp_handler(ibcq, ibcq->cq_context);
+		else
+			efa_cq_event(to_efa_cq(ibcq));
 	}
 	if (eq->live && rearm)
 		efa_write_reg(eq->dev, EFA_REG_EQ_DOORBELL,
 			      EFA_EQ_DB_ARM | FIELD_PREP(EFA_EQ_DB_NUMBER, eq->eqn));
 	spin_unlock_irqrestore(&eq->lock, flags);
+}
+
+/* Route the events of a new CQ to it. */
+int efa_eq_attach(struct efa_eq *eq, u16 cqn, struct ib_cq *ibcq)
+{
+	int err = -ENOMEM;
+
+	/* An EQ overflows silently, unless it has room for an event from every CQ. */
+	if (atomic_inc_return(&eq->num_cqs) < eq->ring.depth)
+		err = xa_insert(&eq->cqs, cqn, ibcq, GFP_KERNEL);
+	if (err)
+		atomic_dec(&eq->num_cqs);
+
+	return err == -EBUSY ? efa_reject_id(eq->dev, "CQ", cqn) : err;
+}
+
+/* Wait for an interrupt that has already found its CQ. */
+void efa_eq_sync(struct efa_eq *eq)
+{
+	spin_lock_irq(&eq->lock);
+	spin_unlock_irq(&eq->lock);
+}
+
+/* On return no event refers to the CQ. */
+void efa_eq_detach(struct efa_eq *eq, u16 cqn)
+{
+	xa_erase(&eq->cqs, cqn);
+	efa_eq_sync(eq);
+	atomic_dec(&eq->num_cqs);
 }
 
 static void efa_eq_halt(struct efa_eq *eq)

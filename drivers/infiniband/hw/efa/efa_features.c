@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * What the device says about itself. Its limits become ring sizes and array
- * bounds elsewhere, so this is where they are checked.
+ * What the device and the host tell each other about themselves. The device's
+ * limits become ring sizes and array bounds, so this is where they are checked.
  */
+#include <linux/dma-mapping.h>
 #include <linux/log2.h>
+#include <linux/utsname.h>
+#include <linux/version.h>
 
 #include "efa.h"
 
@@ -70,6 +73,7 @@ static bool efa_parse_queues(struct efa_dev *dev, const struct efa_resp *resp)
 
 	limits->min_sq_depth = le16_to_cpu(queues->min_sq_depth);
 	limits->max_sq_depth = efa_ring_limit(min(le32_to_cpu(queues->max_sq_depth), sq_room));
+	limits->max_sq_bytes = le32_to_cpu(queues->max_sq_bytes);
 	limits->max_rq_descs = efa_ring_limit(le32_to_cpu(queues->max_rq_descs));
 	limits->max_cq_depth = efa_ring_limit(le32_to_cpu(queues->max_cq_depth));
 	limits->num_sub_cqs = le16_to_cpu(queues->num_sub_cqs);
@@ -84,6 +88,12 @@ static bool efa_parse_queues(struct efa_dev *dev, const struct efa_resp *resp)
 	       limits->max_rq_descs && limits->max_cq_depth &&
 	       limits->max_send_sge && limits->max_recv_sge &&
 	       limits->num_sub_cqs && limits->num_sub_cqs <= EFA_MAX_SUB_CQS;
+}
+
+static bool efa_parse_wide_entries(struct efa_dev *dev, const struct efa_resp *resp)
+{
+	dev->limits.max_wide_inline = le16_to_cpu(resp->wide_entries.max_inline);
+	return true;
 }
 
 static bool efa_parse_network(struct efa_dev *dev, const struct efa_resp *resp)
@@ -127,6 +137,7 @@ static const struct efa_feature_reader {
 	/* First, because it says which of the others exist. */
 	{ EFA_FEATURE_DEVICE, false, efa_parse_device },
 	{ EFA_FEATURE_QUEUES, false, efa_parse_queues },
+	{ EFA_FEATURE_WIDE_ENTRIES, true, efa_parse_wide_entries },
 	{ EFA_FEATURE_NETWORK, false, efa_parse_network },
 	{ EFA_FEATURE_EVENTS, true, efa_parse_events },
 	{ EFA_FEATURE_HINTS, true, efa_parse_hints },
@@ -171,4 +182,44 @@ int efa_enable_async_events(struct efa_dev *dev)
 	cmd.feature.id = EFA_FEATURE_ASYNC;
 	cmd.feature.async.enabled = resp.async.supported & cpu_to_le32(EFA_ASYNC_GROUPS);
 	return efa_admin_exec(dev, &cmd, &resp);
+}
+
+static void efa_fill_host_info(struct efa_dev *dev, struct efa_host_info *info)
+{
+	strscpy(info->os_release, init_utsname()->release);
+	strscpy(info->kernel_build, init_utsname()->version);
+	info->os = cpu_to_le32(EFA_OS_LINUX);
+	info->kernel_version = cpu_to_le32(KERNEL_VERSION(LINUX_VERSION_MAJOR,
+							  LINUX_VERSION_PATCHLEVEL,
+							  LINUX_VERSION_SUBLEVEL));
+	info->driver_major = EFA_COMPAT_MAJOR;
+	info->driver_minor = EFA_COMPAT_MINOR;
+	info->driver_patch = EFA_COMPAT_PATCH;
+	info->driver_kind = EFA_COMPAT_KIND[0];
+	info->pci_address = cpu_to_le16(pci_dev_id(dev->pdev));
+	info->interface_major = EFA_INTERFACE_MAJOR;
+}
+
+/* The device works without this, so a failure is not reported. */
+void efa_describe_host(struct efa_dev *dev)
+{
+	struct efa_cmd cmd = { .opcode = EFA_CMD_SET_FEATURE, .flags = EFA_CMD_BUFFER };
+	struct efa_host_info *info;
+	struct efa_resp resp;
+	dma_addr_t addr;
+
+	if (!efa_has_feature(dev, EFA_FEATURE_HOST))
+		return;
+
+	info = dma_alloc_coherent(&dev->pdev->dev, sizeof(*info), &addr, GFP_KERNEL);
+	if (!info)
+		return;
+	efa_fill_host_info(dev, info);
+
+	cmd.feature.id = EFA_FEATURE_HOST;
+	cmd.feature.buffer.length = cpu_to_le32(sizeof(*info));
+	cmd.feature.buffer.addr = cpu_to_le64(addr);
+	efa_admin_exec(dev, &cmd, &resp);
+
+	dma_free_coherent(&dev->pdev->dev, sizeof(*info), info, addr);
 }

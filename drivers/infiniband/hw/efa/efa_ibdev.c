@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The adapter as ib_core sees it: its attributes and its verbs. */
+/* The adapter as ib_core sees it: its attributes and its registration. */
 #include <linux/module.h>
 
-#include "efa_objects.h"
+#include "efa_user.h"
 
 #define EFA_PKEY		0xffff
 #define EFA_DEFAULT_GBPS	100
@@ -31,7 +31,7 @@ static int efa_query_device(struct ib_device *ibdev, struct ib_device_attr *attr
 		.max_sge_rd = limits->max_rdma_sge,
 		.max_pkeys = 1,
 	};
-	return 0;
+	return efa_user_query_device(dev, udata);
 }
 
 /* The verbs give a speed as InfiniBand lanes. Fastest first. */
@@ -107,19 +107,10 @@ static int efa_query_pkey(struct ib_device *ibdev, u32 port, u16 index, u16 *pke
 	return 0;
 }
 
-/*
- * The core offers a device to kernel consumers only if it has this verb. With
- * no alloc_ucontext there is no user space to call it.
- */
-static struct ib_mr *efa_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
-				     int access, struct ib_udata *udata)
-{
-	return ERR_PTR(-EOPNOTSUPP);
-}
-
 static const struct ib_device_ops efa_ops = {
 	.owner = THIS_MODULE,
 	.driver_id = RDMA_DRIVER_EFA,
+	.uverbs_abi_ver = EFA_UVERBS_ABI_VERSION,
 
 	.query_device = efa_query_device,
 	.query_port = efa_query_port,
@@ -127,34 +118,6 @@ static const struct ib_device_ops efa_ops = {
 	.query_pkey = efa_query_pkey,
 	.get_port_immutable = efa_get_port_immutable,
 	.get_link_layer = efa_get_link_layer,
-
-	.alloc_pd = efa_alloc_pd,
-	.dealloc_pd = efa_dealloc_pd,
-	INIT_RDMA_OBJ_SIZE(ib_pd, efa_pd, ibpd),
-
-	.create_ah = efa_create_ah,
-	.destroy_ah = efa_destroy_ah,
-	INIT_RDMA_OBJ_SIZE(ib_ah, efa_ah, ibah),
-
-	.get_dma_mr = efa_get_dma_mr,
-	.reg_user_mr = efa_reg_user_mr,
-	.alloc_mr = efa_alloc_mr,
-	.map_mr_sg = efa_map_mr_sg,
-	.dereg_mr = efa_dereg_mr,
-
-	.create_cq = efa_create_cq,
-	.destroy_cq = efa_destroy_cq,
-	.poll_cq = efa_poll_cq,
-	.req_notify_cq = efa_req_notify_cq,
-	INIT_RDMA_OBJ_SIZE(ib_cq, efa_cq, ibcq),
-
-	.create_qp = efa_create_qp,
-	.modify_qp = efa_modify_qp,
-	.query_qp = efa_query_qp,
-	.destroy_qp = efa_destroy_qp,
-	.post_send = efa_post_send,
-	.post_recv = efa_post_recv,
-	INIT_RDMA_OBJ_SIZE(ib_qp, efa_qp, ibqp),
 };
 
 int efa_register(struct efa_dev *dev)
@@ -166,6 +129,8 @@ int efa_register(struct efa_dev *dev)
 	if (!verbs)
 		return -ENOMEM;
 	verbs->dev = dev;
+	mutex_init(&verbs->contexts_lock);
+	INIT_LIST_HEAD(&verbs->contexts);
 
 	ibdev = &verbs->ibdev;
 	ibdev->dev.parent = &dev->pdev->dev;
@@ -173,7 +138,10 @@ int efa_register(struct efa_dev *dev)
 	ibdev->node_guid = dev->limits.guid;
 	ibdev->phys_port_cnt = 1;
 	ibdev->num_comp_vectors = max(dev->num_eqs, 1);
+	ibdev->driver_def = efa_uapi;
 	ib_set_device_ops(ibdev, &efa_ops);
+	ib_set_device_ops(ibdev, &efa_object_ops);
+	ib_set_device_ops(ibdev, &efa_stats_ops);
 
 	err = ib_register_device(ibdev, "efa_%d", &dev->pdev->dev);
 	if (err) {
@@ -198,7 +166,7 @@ int efa_register(struct efa_dev *dev)
 	return 0;
 }
 
-/* Returns once the consumers have destroyed their objects. */
+/* Waits for kernel consumers to destroy their objects, and for no application. */
 void efa_unregister(struct efa_dev *dev)
 {
 	struct ib_device *ibdev;
@@ -209,6 +177,7 @@ void efa_unregister(struct efa_dev *dev)
 	dev->ibdev = NULL;
 	mutex_unlock(&dev->stop_lock);
 
+	efa_contexts_revoke(to_efa_ibdev(ibdev));
 	ib_unregister_device(ibdev);
 	ib_dealloc_device(ibdev);
 }

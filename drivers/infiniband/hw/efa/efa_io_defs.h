@@ -16,6 +16,7 @@
 
 #define EFA_WQE_MAX_SGE			2
 #define EFA_WQE_MAX_INLINE		32
+#define EFA_WIDE_WQE_SIZE		128
 
 enum efa_io_opcode {
 	EFA_OP_SEND			= 0,
@@ -128,6 +129,8 @@ enum efa_queue_type {
 #define EFA_CQE_IMM			BIT(3)
 #define EFA_CQE_OPCODE			GENMASK(6, 4)
 #define EFA_CQE_UNSOLICITED		BIT(7)
+
+#define EFA_SHORT_CQE_SIZE		16
 
 /* The long form, as the short one lacks length_high. */
 struct efa_cqe {

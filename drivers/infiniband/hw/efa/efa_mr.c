@@ -16,25 +16,6 @@ static void efa_mr_destroy(struct efa_dev *dev, struct efa_mr *mr)
 	efa_admin_destroy(dev, &cmd);
 }
 
-/* Run REG_MR or ALLOC_MR, and take the keys. */
-static int efa_mr_create(struct efa_dev *dev, struct efa_mr *mr, const struct efa_cmd *cmd,
-			 struct efa_resp *resp)
-{
-	int err;
-
-	err = efa_admin_exec(dev, cmd, resp);
-	if (err)
-		return err;
-
-	mr->device_lkey = le32_to_cpu(resp->mr.lkey);
-	if (!FIELD_FIT(EFA_LKEY, mr->device_lkey))
-		return efa_reject_id(dev, "MR", mr->device_lkey);
-
-	mr->ibmr.lkey = mr->device_lkey;
-	mr->ibmr.rkey = le32_to_cpu(resp->mr.rkey);
-	return 0;
-}
-
 /* An id whose validity bit is clear holds anything, so it is left at 0. */
 static void efa_parse_interconnects(struct efa_interconnects *interconnects,
 				    const struct efa_resp_mr *resp)
@@ -49,11 +30,31 @@ static void efa_parse_interconnects(struct efa_interconnects *interconnects,
 	}
 }
 
+/* Run REG_MR or ALLOC_MR, and keep what it returns. */
+int efa_mr_create(struct efa_dev *dev, struct efa_mr *mr, const struct efa_cmd *cmd)
+{
+	struct efa_resp resp;
+	int err;
+
+	err = efa_admin_exec(dev, cmd, &resp);
+	if (err)
+		return err;
+
+	mr->device_lkey = le32_to_cpu(resp.mr.lkey);
+	if (!FIELD_FIT(EFA_LKEY, mr->device_lkey))
+		return efa_reject_id(dev, "MR", mr->device_lkey);
+
+	mr->ibmr.lkey = mr->device_lkey;
+	mr->ibmr.rkey = le32_to_cpu(resp.mr.rkey);
+	if (cmd->opcode == EFA_CMD_REG_MR)
+		efa_parse_interconnects(&mr->interconnects, &resp.mr);
+	return 0;
+}
+
 struct ib_mr *efa_get_dma_mr(struct ib_pd *ibpd, int access)
 {
 	struct efa_dev *dev = to_efa_dev(ibpd->device);
 	struct efa_cmd cmd = { .opcode = EFA_CMD_REG_MR };
-	struct efa_resp resp;
 	struct efa_mr *mr;
 	int err;
 
@@ -71,29 +72,27 @@ struct ib_mr *efa_get_dma_mr(struct ib_pd *ibpd, int access)
 	if (access & IB_ACCESS_LOCAL_WRITE)
 		cmd.reg_mr.access = EFA_ACCESS_LOCAL_WRITE;
 
-	err = efa_mr_create(dev, mr, &cmd, &resp);
+	err = efa_mr_create(dev, mr, &cmd);
 	if (err) {
 		kfree(mr);
 		return ERR_PTR(err);
 	}
-
-	efa_parse_interconnects(&mr->interconnects, &resp.mr);
 	return &mr->ibmr;
 }
 
-static size_t efa_page_list_size(const struct efa_mr *mr)
+static size_t efa_fast_list_size(const struct efa_mr *mr)
 {
 	return mr->max_pages * sizeof(*mr->pages);
 }
 
-static int efa_page_list_alloc(struct efa_dev *dev, struct efa_mr *mr)
+static int efa_fast_list_alloc(struct efa_dev *dev, struct efa_mr *mr)
 {
 	/* Not coherent memory, which would take a whole page for each list. */
-	mr->pages = kzalloc(efa_page_list_size(mr), GFP_KERNEL | __GFP_NOWARN);
+	mr->pages = kzalloc(efa_fast_list_size(mr), GFP_KERNEL | __GFP_NOWARN);
 	if (!mr->pages)
 		return -ENOMEM;
 
-	mr->pages_dma = dma_map_single(&dev->pdev->dev, mr->pages, efa_page_list_size(mr),
+	mr->pages_dma = dma_map_single(&dev->pdev->dev, mr->pages, efa_fast_list_size(mr),
 				       DMA_TO_DEVICE);
 	if (dma_mapping_error(&dev->pdev->dev, mr->pages_dma)) {
 		kfree(mr->pages);
@@ -102,9 +101,9 @@ static int efa_page_list_alloc(struct efa_dev *dev, struct efa_mr *mr)
 	return 0;
 }
 
-static void efa_page_list_free(struct efa_dev *dev, struct efa_mr *mr)
+static void efa_fast_list_free(struct efa_dev *dev, struct efa_mr *mr)
 {
-	dma_unmap_single(&dev->pdev->dev, mr->pages_dma, efa_page_list_size(mr), DMA_TO_DEVICE);
+	dma_unmap_single(&dev->pdev->dev, mr->pages_dma, efa_fast_list_size(mr), DMA_TO_DEVICE);
 	kfree(mr->pages);
 }
 
@@ -113,7 +112,6 @@ struct ib_mr *efa_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_pag
 {
 	struct efa_dev *dev = to_efa_dev(ibpd->device);
 	struct efa_cmd cmd = { .opcode = EFA_CMD_ALLOC_MR };
-	struct efa_resp resp;
 	struct efa_mr *mr;
 	int err;
 
@@ -127,13 +125,13 @@ struct ib_mr *efa_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_pag
 		return ERR_PTR(-ENOMEM);
 	mr->max_pages = max_pages;
 
-	err = efa_page_list_alloc(dev, mr);
+	err = efa_fast_list_alloc(dev, mr);
 	if (err)
 		goto err_free_mr;
 
 	cmd.alloc_mr.pdn = cpu_to_le16(to_efa_pd(ibpd)->pdn);
 	cmd.alloc_mr.max_pages = cpu_to_le32(max_pages);
-	err = efa_mr_create(dev, mr, &cmd, &resp);
+	err = efa_mr_create(dev, mr, &cmd);
 	if (err)
 		goto err_free_list;
 
@@ -149,7 +147,7 @@ struct ib_mr *efa_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_pag
 err_destroy:
 	efa_mr_destroy(dev, mr);
 err_free_list:
-	efa_page_list_free(dev, mr);
+	efa_fast_list_free(dev, mr);
 err_free_mr:
 	kfree(mr);
 	return ERR_PTR(err);
@@ -178,9 +176,9 @@ int efa_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents, unsigne
 	    !(ibmr->page_size & dev->limits.page_sizes))
 		return -EINVAL;
 
-	dma_sync_single_for_cpu(dma_dev, mr->pages_dma, efa_page_list_size(mr), DMA_TO_DEVICE);
+	dma_sync_single_for_cpu(dma_dev, mr->pages_dma, efa_fast_list_size(mr), DMA_TO_DEVICE);
 	mapped = ib_sg_to_pages(ibmr, sg, nents, offset, efa_add_page);
-	dma_sync_single_for_device(dma_dev, mr->pages_dma, efa_page_list_size(mr), DMA_TO_DEVICE);
+	dma_sync_single_for_device(dma_dev, mr->pages_dma, efa_fast_list_size(mr), DMA_TO_DEVICE);
 
 	return mapped;
 }
@@ -231,7 +229,7 @@ int efa_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	efa_mr_destroy(dev, mr);
 
 	if (mr->pages)
-		efa_page_list_free(dev, mr);
+		efa_fast_list_free(dev, mr);
 	kfree(mr);
 	return 0;
 }

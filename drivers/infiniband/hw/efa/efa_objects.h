@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The verbs objects. */
+/* The verbs objects, less the queues of applications. */
 #ifndef EFA_OBJECTS_H
 #define EFA_OBJECTS_H
 
@@ -12,10 +12,18 @@
 
 #define EFA_PORT		1
 
+#define EFA_MODIFY_QP_ATTRS	(IB_QP_STATE | IB_QP_CUR_STATE | IB_QP_EN_SQD_ASYNC_NOTIFY | \
+				 IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_QKEY | IB_QP_SQ_PSN | \
+				 IB_QP_RNR_RETRY)
+
 /* Apart from struct efa_dev, because the core decides when this is freed. */
 struct efa_ibdev {
 	struct ib_device ibdev;
 	struct efa_dev *dev;
+
+	struct mutex contexts_lock;	/* the fields below */
+	struct list_head contexts;
+	bool removing;
 };
 
 struct efa_pd {
@@ -43,6 +51,7 @@ struct efa_mr {
 	struct ib_mr ibmr;
 	u32 device_lkey;		/* with the last generation given to the device */
 	struct efa_interconnects interconnects;
+	struct ib_umem *umem;		/* an application's memory */
 
 	/* Fast registration */
 	__le64 *pages;
@@ -156,9 +165,14 @@ struct efa_cq {
 	struct list_head dev_node;
 };
 
+static inline struct efa_ibdev *to_efa_ibdev(struct ib_device *ibdev)
+{
+	return container_of(ibdev, struct efa_ibdev, ibdev);
+}
+
 static inline struct efa_dev *to_efa_dev(struct ib_device *ibdev)
 {
-	return container_of(ibdev, struct efa_ibdev, ibdev)->dev;
+	return to_efa_ibdev(ibdev)->dev;
 }
 
 static inline struct efa_pd *to_efa_pd(struct ib_pd *ibpd)
@@ -184,6 +198,14 @@ static inline struct efa_cq *to_efa_cq(struct ib_cq *ibcq)
 static inline struct efa_qp *to_efa_qp(struct ib_qp *ibqp)
 {
 	return container_of(ibqp, struct efa_qp, ibqp);
+}
+
+/* The device numbers these rights as the verbs do. */
+static inline u32 efa_supported_access(const struct efa_limits *limits)
+{
+	return IB_ACCESS_LOCAL_WRITE |
+	       (limits->caps & EFA_CAP_RDMA_READ ? IB_ACCESS_REMOTE_READ : 0) |
+	       (limits->caps & EFA_CAP_RDMA_WRITE ? IB_ACCESS_REMOTE_WRITE : 0);
 }
 
 /* Whether two keys are generations of one MR. */
@@ -218,12 +240,14 @@ int efa_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *attr, struct ib_
 int efa_destroy_ah(struct ib_ah *ibah, u32 flags);
 
 /* efa_mr.c */
+int efa_mr_create(struct efa_dev *dev, struct efa_mr *mr, const struct efa_cmd *cmd);
 struct ib_mr *efa_get_dma_mr(struct ib_pd *ibpd, int access);
 struct ib_mr *efa_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_pages);
 int efa_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents, unsigned int *offset);
 int efa_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
 
 /* efa_cq.c */
+int efa_cq_check_attr(struct efa_dev *dev, const struct ib_cq_init_attr *attr, bool events);
 int efa_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		  struct uverbs_attr_bundle *attrs);
 int efa_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
@@ -232,6 +256,13 @@ void efa_cq_event(struct efa_cq *cq);
 void efa_cq_add_queue(struct efa_cq *cq);
 void efa_cq_remove_queue(struct efa_cq *cq);
 void efa_cq_halt(struct efa_cq *cq);
+
+/* efa_qp_state.c */
+int efa_qp_change_state(struct ib_qp *ibqp, u32 handle, enum ib_qp_state *state,
+			const struct ib_qp_attr *attr, int mask);
+int efa_qp_describe(struct ib_qp *ibqp, const struct ib_qp_cap *cap, struct ib_qp_attr *attr,
+		    int mask, struct ib_qp_init_attr *init_attr);
+int efa_qp_read_state(struct ib_qp *ibqp, u32 handle, struct ib_qp_attr *attr);
 
 /* efa_qp.c */
 int efa_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, struct ib_udata *udata);

@@ -102,6 +102,8 @@ static int efa_start(struct efa_dev *dev)
 	if (err)
 		return err;
 
+	efa_describe_host(dev);
+
 	err = efa_eqs_create(dev);
 	if (err)
 		goto err_free_uar;
@@ -189,6 +191,22 @@ static void efa_shutdown(struct pci_dev *pdev)
 	efa_stop(pci_get_drvdata(pdev), EFA_RESET_SHUTDOWN);
 }
 
+/*
+ * Installation checks read this to see which vendor's module pins accelerator
+ * memory. None does: such memory is registered as a dmabuf.
+ */
+static ssize_t p2p_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	return sysfs_emit(buf, "\n");
+}
+static DEVICE_ATTR_RO(p2p);
+
+static struct attribute *efa_pci_attrs[] = {
+	&dev_attr_p2p.attr,
+	NULL
+};
+ATTRIBUTE_GROUPS(efa_pci);
+
 static const struct pci_device_id efa_pci_ids[] = {
 	{ PCI_VDEVICE(AMAZON, 0xefa0) },
 	{ PCI_VDEVICE(AMAZON, 0xefa1) },
@@ -205,8 +223,12 @@ static struct pci_driver efa_pci_driver = {
 	.probe = efa_probe,
 	.remove = efa_remove,
 	.shutdown = efa_shutdown,
+	.dev_groups = efa_pci_groups,
 };
 module_pci_driver(efa_pci_driver);
 
 MODULE_DESCRIPTION("Elastic Fabric Adapter (EFA) driver");
 MODULE_LICENSE("Dual BSD/GPL");
+MODULE_SOFTDEP("pre: ib_uverbs");
+MODULE_VERSION(__stringify(EFA_COMPAT_MAJOR.EFA_COMPAT_MINOR.EFA_COMPAT_PATCH) EFA_COMPAT_KIND
+	       "+efa-rc." EFA_RELEASE);

@@ -192,13 +192,6 @@ static s64 efa_build_rdma(struct efa_qp *qp, struct efa_wqe *wqe, const struct i
 	return length;
 }
 
-static u32 efa_supported_access(const struct efa_limits *limits)
-{
-	return IB_ACCESS_LOCAL_WRITE |
-	       (limits->caps & EFA_CAP_RDMA_READ ? IB_ACCESS_REMOTE_READ : 0) |
-	       (limits->caps & EFA_CAP_RDMA_WRITE ? IB_ACCESS_REMOTE_WRITE : 0);
-}
-
 /* For efa_dereg_mr(), which has to wait for this request. */
 static void efa_note_mr(struct efa_qp *qp, const struct efa_wqe *wqe, u32 key)
 {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Queue pairs.
+ * The kernel's queue pairs.
  *
  * Moving one to the error state destroys it on the device, as nothing less is
  * known to end its DMA. It lives on in software to flush what is posted, and
@@ -10,14 +10,6 @@
 #include <linux/log2.h>
 
 #include "efa_objects.h"
-
-#define EFA_MODIFY_QP_ATTRS	(IB_QP_STATE | IB_QP_CUR_STATE | IB_QP_PKEY_INDEX | IB_QP_PORT | \
-				 IB_QP_QKEY | IB_QP_SQ_PSN | IB_QP_RNR_RETRY)
-#define EFA_QUERY_QP_ATTRS	(IB_QP_STATE | IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_QKEY | \
-				 IB_QP_SQ_PSN | IB_QP_CAP | IB_QP_RNR_RETRY)
-
-static_assert(IB_QPS_RESET == 0 && IB_QPS_INIT == 1 && IB_QPS_RTR == 2 && IB_QPS_RTS == 3 &&
-	      IB_QPS_SQD == 4 && IB_QPS_SQE == 5 && IB_QPS_ERR == 6);
 
 /*
  * The device reuses a QP number at once. These locks keep a new QP off a CQ
@@ -261,70 +253,13 @@ int efa_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	return 0;
 }
 
-static int efa_qp_check_modify(struct efa_qp *qp, const struct ib_qp_attr *attr, int mask,
-			       enum ib_qp_state from, enum ib_qp_state to)
-{
-	/* Nothing says what the device does with a ring after a reset. */
-	if (to == IB_QPS_RESET && qp->state != IB_QPS_RESET)
-		return -EOPNOTSUPP;
-	if (qp->state == IB_QPS_ERR || from > IB_QPS_ERR || to > IB_QPS_ERR)
-		return -EINVAL;
-
-	/* SRD has the transitions of UD, and an RNR count on the way to RTS. */
-	if (!ib_modify_qp_is_ok(from, to, IB_QPT_UD, mask & ~IB_QP_RNR_RETRY))
-		return -EINVAL;
-	if (mask & IB_QP_RNR_RETRY) {
-		if (qp->ibqp.qp_type != EFA_QPT_SRD || from != IB_QPS_RTR || to != IB_QPS_RTS ||
-		    attr->rnr_retry > EFA_RNR_RETRY_FOREVER)
-			return -EINVAL;
-		if (!(qp->limits->caps & EFA_CAP_RNR_RETRY))
-			return -EOPNOTSUPP;
-	}
-
-	if (((mask & IB_QP_PORT) && attr->port_num != EFA_PORT) ||
-	    ((mask & IB_QP_PKEY_INDEX) && attr->pkey_index))
-		return -EINVAL;
-	return 0;
-}
-
-static int efa_qp_modify_on_device(struct efa_qp *qp, const struct ib_qp_attr *attr, int mask,
-				   enum ib_qp_state from)
-{
-	struct efa_cmd cmd = { .opcode = EFA_CMD_MODIFY_QP };
-	struct efa_cmd_modify_qp *modify = &cmd.modify_qp;
-	struct efa_resp resp;
-	u32 select = 0;
-
-	if (mask & IB_QP_STATE) {
-		select |= EFA_MODIFY_STATE | EFA_MODIFY_ASSUMED_STATE;
-		modify->state = cpu_to_le32(attr->qp_state);
-		modify->assumed_state = cpu_to_le32(from);
-	}
-	if (mask & IB_QP_QKEY) {
-		select |= EFA_MODIFY_QKEY;
-		modify->qkey = cpu_to_le32(attr->qkey);
-	}
-	if (mask & IB_QP_SQ_PSN) {
-		select |= EFA_MODIFY_SQ_PSN;
-		modify->sq_psn = cpu_to_le32(attr->sq_psn);
-	}
-	if (mask & IB_QP_RNR_RETRY) {
-		select |= EFA_MODIFY_RNR_RETRY;
-		modify->rnr_retry = attr->rnr_retry;
-	}
-	modify->select = cpu_to_le32(select);
-	modify->handle = cpu_to_le32(qp->handle);
-
-	return efa_admin_exec(to_efa_dev(qp->ibqp.device), &cmd, &resp);
-}
-
 int efa_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct ib_udata *udata)
 {
 	struct efa_qp *qp = to_efa_qp(ibqp);
-	enum ib_qp_state from, to;
 	int err;
 
-	if (mask & ~EFA_MODIFY_QP_ATTRS)
+	/* The device sends no drain notice that could be passed on. */
+	if (mask & (~EFA_MODIFY_QP_ATTRS | IB_QP_EN_SQD_ASYNC_NOTIFY))
 		return -EOPNOTSUPP;
 
 	if ((mask & IB_QP_STATE) && attr->qp_state == IB_QPS_ERR) {
@@ -336,49 +271,20 @@ int efa_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct 
 
 	guard(mutex)(&qp->state_lock);
 
-	from = mask & IB_QP_CUR_STATE ? attr->cur_qp_state : qp->state;
-	to = mask & IB_QP_STATE ? attr->qp_state : qp->state;
-	err = efa_qp_check_modify(qp, attr, mask, from, to) ?:
-	      efa_qp_modify_on_device(qp, attr, mask, from);
-	if (err)
-		return err;
-
-	qp->state = to;
-	if (to != IB_QPS_RESET)
-		efa_wq_start(&qp->rq.wq);
-	if (to == IB_QPS_RTS)
-		efa_wq_start(&qp->sq.wq);
-	return 0;
-}
-
-/* This is the only way to learn that the device has failed a QP by itself. */
-static int efa_qp_query_device(struct efa_qp *qp, struct ib_qp_attr *attr)
-{
-	struct efa_cmd cmd = { .opcode = EFA_CMD_QUERY_QP };
-	struct efa_resp resp;
-	int err;
-
-	guard(mutex)(&qp->state_lock);
-
-	attr->qp_state = IB_QPS_ERR;
+	/* Nothing says what the device does with a ring after a reset. */
+	if ((mask & IB_QP_STATE) && attr->qp_state == IB_QPS_RESET && qp->state != IB_QPS_RESET)
+		return -EOPNOTSUPP;
 	if (qp->state == IB_QPS_ERR)
-		return 0;
+		return -EINVAL;
 
-	cmd.qp_handle = cpu_to_le32(qp->handle);
-	err = efa_admin_exec(to_efa_dev(qp->ibqp.device), &cmd, &resp);
-	/* A stop has flushed the QP. */
-	if (err == -ENODEV || err == -ETIMEDOUT)
-		return 0;
+	err = efa_qp_change_state(ibqp, qp->handle, &qp->state, attr, mask);
 	if (err)
 		return err;
-	if (le32_to_cpu(resp.query_qp.state) > IB_QPS_ERR)
-		return -EIO;
 
-	attr->qp_state = le32_to_cpu(resp.query_qp.state);
-	attr->qkey = le32_to_cpu(resp.query_qp.qkey);
-	attr->sq_psn = le32_to_cpu(resp.query_qp.sq_psn);
-	attr->sq_draining = !!resp.query_qp.draining;
-	attr->rnr_retry = resp.query_qp.rnr_retry;
+	if (qp->state != IB_QPS_RESET)
+		efa_wq_start(&qp->rq.wq);
+	if (qp->state == IB_QPS_RTS)
+		efa_wq_start(&qp->sq.wq);
 	return 0;
 }
 
@@ -395,20 +301,15 @@ int efa_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	};
 	int err;
 
-	if (mask & ~EFA_QUERY_QP_ATTRS)
-		return -EOPNOTSUPP;
+	err = efa_qp_describe(ibqp, &cap, attr, mask, init_attr);
+	if (err)
+		return err;
+	init_attr->sq_sig_type = qp->sq.implied_flags ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR;
 
-	*attr = (struct ib_qp_attr) { .port_num = EFA_PORT, .cap = cap };
-	*init_attr = (struct ib_qp_init_attr) {
-		.qp_type = ibqp->qp_type,
-		.qp_context = ibqp->qp_context,
-		.send_cq = ibqp->send_cq,
-		.recv_cq = ibqp->recv_cq,
-		.sq_sig_type = qp->sq.implied_flags ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
-		.cap = cap,
-	};
+	guard(mutex)(&qp->state_lock);
 
-	err = efa_qp_query_device(qp, attr);
-	attr->cur_qp_state = attr->qp_state;
-	return err;
+	if (qp->state != IB_QPS_ERR)
+		err = efa_qp_read_state(ibqp, qp->handle, attr);
+	/* A stop has flushed the QP, so the error state stands. */
+	return err == -ENODEV || err == -ETIMEDOUT ? 0 : err;
 }

@@ -192,7 +192,8 @@ int efa_identify(struct efa_dev *dev)
 	return efa_check_versions(dev) ?: efa_check_ready(dev);
 }
 
-static bool efa_fits_bar(struct efa_dev *dev, int bar, u32 offset, u32 size, u32 align)
+/* Whether a place that the device named is inside @bar, and clear of the registers. */
+bool efa_fits_bar(struct efa_dev *dev, int bar, u32 offset, u32 size, u32 align)
 {
 	u32 start = bar == EFA_REG_BAR ? EFA_REGS_SIZE : 0;
 

@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The page list of a REG_MR command.
+ *
+ * A short one fits in the command. Others are cut into leaves, so that no size
+ * of region needs contiguous memory. The command names a lone leaf directly, or
+ * else the first of a chain of chunks. A chunk has the addresses of its leaves
+ * and then a descriptor of the next chunk, which is zero in the last.
+ */
+#include <linux/dma-mapping.h>
+#include <linux/sizes.h>
+#include <linux/slab.h>
+#include <rdma/iter.h>
+
+#include "efa_user.h"
+
+#define EFA_LIST_PART_SIZE	SZ_4K
+
+static_assert(EFA_LEAF_PAGES * sizeof(__le64) == EFA_LIST_PART_SIZE);
+
+/* A leaf or a chunk. kmalloc() aligns this size to itself. */
+struct efa_list_part {
+	__le64 *addrs;
+	dma_addr_t dma;
+};
+
+void efa_page_list_free(struct efa_dev *dev, struct efa_page_list *list)
+{
+	size_t i;
+
+	for (i = 0; i < list->num_parts; i++) {
+		if (i < list->num_mapped)
+			dma_unmap_single(&dev->pdev->dev, list->parts[i].dma, EFA_LIST_PART_SIZE,
+					 DMA_TO_DEVICE);
+		kfree(list->parts[i].addrs);
+	}
+	kvfree(list->parts);
+}
+
+static int efa_list_alloc(struct efa_page_list *list, size_t count)
+{
+	list->parts = kvmalloc_array(count, sizeof(*list->parts), GFP_KERNEL | __GFP_NOWARN);
+	if (!list->parts)
+		return -ENOMEM;
+
+	for (; list->num_parts < count; list->num_parts++) {
+		__le64 *addrs = kmalloc(EFA_LIST_PART_SIZE, GFP_KERNEL | __GFP_NOWARN);
+
+		if (!addrs)
+			return -ENOMEM;
+		list->parts[list->num_parts].addrs = addrs;
+	}
+	return 0;
+}
+
+/* Hand the next part to the device, once its first @length bytes are filled. */
+static int efa_list_seal(struct efa_dev *dev, struct efa_page_list *list, size_t length,
+			 struct efa_buffer_desc *desc)
+{
+	struct efa_list_part *part = &list->parts[list->num_mapped];
+	struct device *dma_dev = &dev->pdev->dev;
+
+	memset((void *)part->addrs + length, 0, EFA_LIST_PART_SIZE - length);
+	part->dma = dma_map_single_attrs(dma_dev, part->addrs, EFA_LIST_PART_SIZE, DMA_TO_DEVICE,
+					 DMA_ATTR_NO_WARN);
+	if (dma_mapping_error(dma_dev, part->dma))
+		return -ENOMEM;
+	list->num_mapped++;
+
+	desc->length = cpu_to_le32(length);
+	desc->addr = cpu_to_le64(part->dma);
+	return 0;
+}
+
+/* Leaves the last leaf in @desc. */
+static int efa_list_fill_leaves(struct efa_dev *dev, struct efa_page_list *list,
+				struct ib_umem *umem, unsigned long page_size,
+				struct efa_buffer_desc *desc)
+{
+	__le64 *leaf = list->parts[0].addrs;
+	struct ib_block_iter iter;
+	size_t count = 0;
+	int err;
+
+	rdma_umem_for_each_dma_block(umem, &iter, page_size) {
+		if (count == EFA_LEAF_PAGES) {
+			err = efa_list_seal(dev, list, EFA_LIST_PART_SIZE, desc);
+			if (err)
+				return err;
+			leaf = list->parts[list->num_mapped].addrs;
+			count = 0;
+			cond_resched();
+		}
+		leaf[count++] = cpu_to_le64(rdma_block_iter_dma_address(&iter));
+	}
+	return efa_list_seal(dev, list, count * sizeof(*leaf), desc);
+}
+
+/* From the last chunk, as each names the next. Leaves the first in @desc. */
+static int efa_list_fill_chunks(struct efa_dev *dev, struct efa_page_list *list,
+				struct efa_buffer_desc *desc)
+{
+	size_t end = list->num_mapped;
+	int err = 0;
+
+	*desc = (struct efa_buffer_desc) {};
+	while (end && !err) {
+		size_t i, first = rounddown(end - 1, EFA_CHUNK_LEAVES), count = end - first;
+		__le64 *chunk = list->parts[list->num_mapped].addrs;
+
+		for (i = 0; i < count; i++)
+			chunk[i] = cpu_to_le64(list->parts[first + i].dma);
+		memcpy(chunk + count, desc, sizeof(*desc));
+
+		err = efa_list_seal(dev, list, count * sizeof(*chunk) + sizeof(*desc), desc);
+		end = first;
+	}
+	return err;
+}
+
+/**
+ * efa_page_list_build() - put a region's pages into a REG_MR command
+ * @dev: the adapter
+ * @list: zeroed; to be freed after the command, or after a failure here
+ * @umem: the region
+ * @page_size: as ib_umem_find_best_pgsz() chose it
+ * @cmd: the command
+ *
+ * Return: 0 or -ENOMEM.
+ */
+int efa_page_list_build(struct efa_dev *dev, struct efa_page_list *list, struct ib_umem *umem,
+			unsigned long page_size, struct efa_cmd *cmd)
+{
+	size_t pages = ib_umem_num_dma_blocks(umem, page_size);
+	size_t leaves = DIV_ROUND_UP(pages, EFA_LEAF_PAGES);
+	size_t chunks = leaves > 1 ? DIV_ROUND_UP(leaves, EFA_CHUNK_LEAVES) : 0;
+	struct efa_cmd_reg_mr *reg = &cmd->reg_mr;
+	struct ib_block_iter iter;
+	size_t i = 0;
+	int err;
+
+	if (pages <= EFA_INLINE_PAGES) {
+		rdma_umem_for_each_dma_block(umem, &iter, page_size)
+			reg->pages[i++] = cpu_to_le64(rdma_block_iter_dma_address(&iter));
+		return 0;
+	}
+
+	cmd->flags |= EFA_CMD_BUFFER | (chunks ? EFA_CMD_BUFFER_INDIRECT : 0);
+	err = efa_list_alloc(list, leaves + chunks) ?:
+	      efa_list_fill_leaves(dev, list, umem, page_size, &reg->list);
+	if (err || !chunks)
+		return err;
+	return efa_list_fill_chunks(dev, list, &reg->list);
+}

@@ -1,0 +1,265 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * The areas that an application may map: rings in host memory, and pages of
+ * the BARs. libefa unmaps an area only after destroying its queue, and another
+ * program might never.
+ *
+ * A host ring's pages are counted, so they just stay with the application. BAR
+ * pages go to the device's next queue, which may be anyone's, so their mappings
+ * are revoked. To find them, a BAR area is tied to the address space that first
+ * maps it and is not inherited. The core backs a revoked mapping with a dummy.
+ */
+#include <linux/dma-mapping.h>
+#include <linux/mm.h>
+#include <linux/sched/mm.h>
+#include <linux/slab.h>
+
+#include "efa_user.h"
+
+enum efa_area_kind {
+	EFA_AREA_HOST,
+	EFA_AREA_DOORBELL,
+	EFA_AREA_SEND_RING,
+};
+
+struct efa_area {
+	struct rdma_user_mmap_entry entry;
+	enum efa_area_kind kind;
+	unsigned long pfn;
+
+	spinlock_t lock;		/* the fields below, which are for the BARs */
+	bool revoked;
+	struct mm_struct *mm;		/* set once */
+	const struct file *file;	/* only to compare */
+};
+
+static struct efa_area *to_efa_area(struct rdma_user_mmap_entry *entry)
+{
+	return container_of(entry, struct efa_area, entry);
+}
+
+static size_t efa_area_size(const struct efa_area *area)
+{
+	return area->entry.npages << PAGE_SHIFT;
+}
+
+u64 efa_area_key(const struct efa_area *area)
+{
+	return rdma_user_mmap_get_offset(&area->entry);
+}
+
+static int efa_area_offer(struct efa_context *context, enum efa_area_kind kind, phys_addr_t addr,
+			  size_t size, struct efa_area **result)
+{
+	struct efa_area *area = kzalloc(sizeof(*area), GFP_KERNEL);
+	int err;
+
+	if (!area)
+		return -ENOMEM;
+	area->kind = kind;
+	area->pfn = PHYS_PFN(addr);
+	spin_lock_init(&area->lock);
+
+	err = rdma_user_mmap_entry_insert(&context->ibcontext, &area->entry, size);
+	if (err)
+		kfree(area);
+	else
+		*result = area;
+	return err;
+}
+
+/* The core calls this when the area is withdrawn and no mmap() is using it. */
+void efa_area_free(struct rdma_user_mmap_entry *entry)
+{
+	struct efa_area *area = to_efa_area(entry);
+
+	if (area->kind == EFA_AREA_HOST)
+		free_pages_exact(phys_to_virt(PFN_PHYS(area->pfn)), efa_area_size(area));
+	if (area->mm)
+		mmdrop(area->mm);
+	kfree(area);
+}
+
+/* Not coherent memory, which has no pages that could outlive the device. */
+int efa_user_ring_alloc(struct efa_context *context, struct efa_user_ring *ring, size_t size,
+			enum dma_data_direction direction)
+{
+	struct device *dma_dev = &to_efa_dev(context->ibcontext.device)->pdev->dev;
+	int err = -ENOMEM;
+
+	ring->size = PAGE_ALIGN(size);
+	ring->direction = direction;
+	ring->entries = alloc_pages_exact(ring->size,
+					  GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN);
+	if (!ring->entries)
+		return -ENOMEM;
+
+	ring->dma = dma_map_single_attrs(dma_dev, ring->entries, ring->size, direction,
+					 DMA_ATTR_NO_WARN);
+	if (dma_mapping_error(dma_dev, ring->dma))
+		goto err_free;
+
+	err = efa_area_offer(context, EFA_AREA_HOST, virt_to_phys(ring->entries), ring->size,
+			     &ring->area);
+	if (err)
+		goto err_unmap;
+	return 0;
+
+err_unmap:
+	dma_unmap_single(dma_dev, ring->dma, ring->size, direction);
+err_free:
+	free_pages_exact(ring->entries, ring->size);
+	return err;
+}
+
+/* The device must have let go of the ring. */
+void efa_user_ring_free(struct efa_dev *dev, struct efa_user_ring *ring)
+{
+	if (!ring->area)
+		return;
+
+	dma_unmap_single(&dev->pdev->dev, ring->dma, ring->size, ring->direction);
+	rdma_user_mmap_entry_remove(&ring->area->entry);
+}
+
+/* Offer the whole pages around @size bytes at @offset, if nothing else is in them. */
+static int efa_offer_bar(struct efa_context *context, enum efa_area_kind kind, int bar,
+			 u32 offset, u32 size, struct efa_area **area)
+{
+	struct efa_dev *dev = to_efa_dev(context->ibcontext.device);
+	phys_addr_t base = pci_resource_start(dev->pdev, bar);
+	u32 length = PAGE_ALIGN(offset_in_page(offset) + size);
+
+	if (!PAGE_ALIGNED(base) || !efa_fits_bar(dev, bar, offset & PAGE_MASK, length, PAGE_SIZE))
+		return -EIO;
+
+	return efa_area_offer(context, kind, base + offset, length, area);
+}
+
+int efa_offer_doorbell(struct efa_context *context, u32 offset, struct efa_area **area)
+{
+	int bar = to_efa_dev(context->ibcontext.device)->limits.doorbell_bar;
+
+	return efa_offer_bar(context, EFA_AREA_DOORBELL, bar, offset, 1, area);
+}
+
+int efa_offer_send_ring(struct efa_context *context, u32 offset, u32 size, struct efa_area **area)
+{
+	return efa_offer_bar(context, EFA_AREA_SEND_RING, EFA_SEND_RING_BAR, offset, size, area);
+}
+
+/* On return the BAR area is mapped nowhere, and cannot be mapped again. */
+static void efa_area_revoke(struct efa_area *area)
+{
+	struct vm_area_struct *vma;
+	struct vma_iterator vmi;
+	struct mm_struct *mm;
+
+	spin_lock(&area->lock);
+	area->revoked = true;
+	mm = area->mm;
+	spin_unlock(&area->lock);
+
+	if (!mm || !mmget_not_zero(mm))
+		return;
+
+	/*
+	 * This waits for an mmap() that has claimed the area. It is for writing
+	 * because x86 changes the VMA's flags as it drops the pages' cache mode.
+	 */
+	mmap_write_lock(mm);
+	vma_iter_init(&vmi, mm, 0);
+	for_each_vma(vmi, vma)
+		if (vma->vm_file == area->file &&
+		    vma->vm_pgoff - area->entry.start_pgoff < area->entry.npages)
+			zap_vma_ptes(vma, vma->vm_start, vma->vm_end - vma->vm_start);
+	mmap_write_unlock(mm);
+	mmput(mm);
+}
+
+/* Take back a BAR area, or NULL, before the device can give its pages away. */
+void efa_area_withdraw(struct efa_area *area)
+{
+	if (!area)
+		return;
+
+	efa_area_revoke(area);
+	rdma_user_mmap_entry_remove(&area->entry);
+}
+
+void efa_areas_revoke(struct efa_context *context)
+{
+	struct rdma_user_mmap_entry *entry;
+	unsigned long pgoff;
+
+	/* Only the lookup takes a reference, and only by an area's first page. */
+	xa_for_each(&context->ibcontext.mmap_xa, pgoff, entry) {
+		entry = rdma_user_mmap_entry_get_pgoff(&context->ibcontext, pgoff);
+		if (!entry)
+			continue;
+		if (to_efa_area(entry)->kind != EFA_AREA_HOST)
+			efa_area_revoke(to_efa_area(entry));
+		rdma_user_mmap_entry_put(entry);
+	}
+}
+
+static bool efa_area_claim(struct efa_area *area, struct vm_area_struct *vma)
+{
+	/* Pairs with efa_contexts_revoke(): it finds the area, or we see the flag. */
+	smp_mb();
+	if (efa_is_removing(area->entry.ucontext->device))
+		return false;
+
+	guard(spinlock)(&area->lock);
+
+	if (area->revoked)
+		return false;
+	if (!area->mm) {
+		mmgrab(vma->vm_mm);
+		area->mm = vma->vm_mm;
+		area->file = vma->vm_file;
+	}
+	return area->mm == vma->vm_mm;
+}
+
+static int efa_mmap_bar(struct efa_area *area, struct vm_area_struct *vma)
+{
+	pgprot_t prot = area->kind == EFA_AREA_SEND_RING ? pgprot_writecombine(vma->vm_page_prot) :
+							   pgprot_noncached(vma->vm_page_prot);
+
+	if (!efa_area_claim(area, vma))
+		return -EINVAL;
+
+	vm_flags_set(vma, VM_DONTCOPY);
+	return rdma_user_mmap_io(area->entry.ucontext, vma, area->pfn, efa_area_size(area), prot,
+				 &area->entry);
+}
+
+static int efa_mmap_host(struct efa_area *area, struct vm_area_struct *vma)
+{
+	unsigned long i;
+	int err = 0;
+
+	vm_flags_set(vma, VM_DONTEXPAND);
+	for (i = 0; !err && i < area->entry.npages; i++)
+		err = vm_insert_page(vma, vma->vm_start + i * PAGE_SIZE,
+				     pfn_to_page(area->pfn + i));
+	return err;
+}
+
+int efa_area_mmap(struct ib_ucontext *ibcontext, struct vm_area_struct *vma)
+{
+	struct rdma_user_mmap_entry *entry;
+	struct efa_area *area;
+	int err;
+
+	/* This finds only a shared mapping of one whole area of this context. */
+	entry = rdma_user_mmap_entry_get(ibcontext, vma);
+	if (!entry)
+		return -EINVAL;
+
+	area = to_efa_area(entry);
+	err = area->kind == EFA_AREA_HOST ? efa_mmap_host(area, vma) : efa_mmap_bar(area, vma);
+	rdma_user_mmap_entry_put(entry);
+	return err;
+}

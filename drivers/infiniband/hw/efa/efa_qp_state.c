@@ -29,7 +29,7 @@ static int efa_qp_check_modify(struct ib_qp *ibqp, const struct ib_qp_attr *attr
 
 	if (((mask & IB_QP_PORT) && attr->port_num != EFA_PORT) ||
 	    ((mask & IB_QP_PKEY_INDEX) && attr->pkey_index))
-		return -EINVAL;
+		return -EOPNOTSUPP;
 	return 0;
 }
 

@@ -80,6 +80,11 @@ static inline struct efa_user_qp *to_efa_user_qp(struct ib_qp *ibqp)
 	return container_of(ibqp, struct efa_user_qp, ibqp);
 }
 
+static inline u32 efa_qp_slot(const struct efa_context *context, u32 qpn)
+{
+	return qpn & (context->num_qp_slots - 1);
+}
+
 /* Whether the core is destroying objects that their application still uses. */
 static inline bool efa_is_removing(struct ib_device *ibdev)
 {

@@ -223,32 +223,48 @@ err_put_ring:
 	return err;
 }
 
-/* Write where the device would have next: at the first entry of an older lap. */
-static void efa_sub_cq_append_error(void *entries, u32 depth, size_t entry_size, u16 qpn)
+/* Return: how many entries the device has written, modulo two laps. */
+static u32 efa_sub_cq_produced(const struct efa_user_cq *cq, void *entries)
 {
-	struct efa_cqe *last = entries, *next = entries;
-	u8 phase = READ_ONCE(last->flags) & EFA_PHASE;
-	u32 i;
+	u8 phase = READ_ONCE(((struct efa_cqe *)entries)->flags) & EFA_PHASE;
+	u32 count;
 
-	for (i = 1; i < depth; i++) {
-		next = entries + i * entry_size;
-		if ((READ_ONCE(next->flags) & EFA_PHASE) != phase)
+	for (count = 1; count < cq->ibcq.cqe; count++) {
+		struct efa_cqe *cqe = entries + count * cq->entry_size;
+
+		if ((READ_ONCE(cqe->flags) & EFA_PHASE) != phase)
 			break;
-		last = next;
 	}
-	if (i == depth) {
-		next = entries;
-		phase ^= EFA_PHASE;
-	}
+	return phase ? count : count + cq->ibcq.cqe;
+}
+
+static struct efa_cqe *efa_sub_cq_entry(const struct efa_user_cq *cq, void *entries, u32 index)
+{
+	return entries + (index & (cq->ibcq.cqe - 1)) * cq->entry_size;
+}
+
+static void efa_sub_cq_append_errors(const struct efa_user_cq *cq, void *entries, u16 qpn)
+{
+	u32 index = efa_sub_cq_produced(cq, entries);
+	struct efa_cqe *cqe = efa_sub_cq_entry(cq, entries, index - 1);
+	const struct efa_context *context = cq->context;
+	int i;
 
 	/* Flushed requests may have filled the ring, and will do as the error. */
-	if (READ_ONCE(last->status))
+	if (READ_ONCE(cqe->status) == EFA_IO_FLUSHED &&
+	    test_bit(efa_qp_slot(context, le16_to_cpu(READ_ONCE(cqe->qpn))), context->qp_slots))
 		return;
 
-	next->status = EFA_IO_FLUSHED;
-	next->qpn = cpu_to_le16(qpn);
-	/* The phase becomes visible last, as from the device. */
-	smp_store_release(&next->flags, phase | FIELD_PREP(EFA_CQE_QUEUE, EFA_SEND_QUEUE));
+	/* Two, because a poll that has found good entries swallows the first. */
+	for (i = 0; i < min(2, cq->ibcq.cqe); i++, index++) {
+		u8 phase = index & cq->ibcq.cqe ? 0 : EFA_PHASE;
+
+		cqe = efa_sub_cq_entry(cq, entries, index);
+		cqe->status = EFA_IO_FLUSHED;
+		cqe->qpn = cpu_to_le16(qpn);
+		/* The phase becomes visible last, as from the device. */
+		smp_store_release(&cqe->flags, phase | FIELD_PREP(EFA_CQE_QUEUE, EFA_SEND_QUEUE));
+	}
 }
 
 /*
@@ -267,8 +283,7 @@ static void efa_user_cq_break(struct efa_dev *dev, struct efa_user_cq *cq)
 
 	dma_sync_single_for_cpu(&dev->pdev->dev, cq->ring.dma, cq->ring.size, cq->ring.direction);
 	for (i = 0; i < dev->limits.num_sub_cqs; i++)
-		efa_sub_cq_append_error(cq->ring.entries + i * sub_cq_size, cq->ibcq.cqe,
-					cq->entry_size, qpn);
+		efa_sub_cq_append_errors(cq, cq->ring.entries + i * sub_cq_size, qpn);
 	dma_sync_single_for_device(&dev->pdev->dev, cq->ring.dma, cq->ring.size,
 				   cq->ring.direction);
 }

@@ -31,6 +31,8 @@ struct efa_area {
 	bool revoked;
 	struct mm_struct *mm;		/* set once */
 	const struct file *file;	/* only to compare */
+
+	bool owns_cache_mode;		/* under the mmap lock of @mm */
 };
 
 static struct efa_area *to_efa_area(struct rdma_user_mmap_entry *entry)
@@ -75,6 +77,8 @@ void efa_area_free(struct rdma_user_mmap_entry *entry)
 
 	if (area->kind == EFA_AREA_HOST)
 		free_pages_exact(phys_to_virt(PFN_PHYS(area->pfn)), efa_area_size(area));
+	if (area->owns_cache_mode)
+		arch_io_free_memtype_wc(PFN_PHYS(area->pfn), efa_area_size(area));
 	if (area->mm)
 		mmdrop(area->mm);
 	kfree(area);
@@ -222,17 +226,35 @@ static bool efa_area_claim(struct efa_area *area, struct vm_area_struct *vma)
 	return area->mm == vma->vm_mm;
 }
 
+/*
+ * x86 reserves a cache mode for each mapping. If the mapping is then split, it
+ * leaks the reservation and logs, without limit. So the area takes it over.
+ */
+static void efa_area_adopt_cache_mode(struct efa_area *area, struct vm_area_struct *vma)
+{
+#ifdef VM_PAT
+	vm_flags_clear(vma, VM_PAT);
+	if (area->owns_cache_mode)
+		arch_io_free_memtype_wc(PFN_PHYS(area->pfn), efa_area_size(area));
+	area->owns_cache_mode = true;
+#endif
+}
+
 static int efa_mmap_bar(struct efa_area *area, struct vm_area_struct *vma)
 {
 	pgprot_t prot = area->kind == EFA_AREA_SEND_RING ? pgprot_writecombine(vma->vm_page_prot) :
 							   pgprot_noncached(vma->vm_page_prot);
+	int err;
 
 	if (!efa_area_claim(area, vma))
 		return -EINVAL;
 
 	vm_flags_set(vma, VM_DONTCOPY);
-	return rdma_user_mmap_io(area->entry.ucontext, vma, area->pfn, efa_area_size(area), prot,
-				 &area->entry);
+	err = rdma_user_mmap_io(area->entry.ucontext, vma, area->pfn, efa_area_size(area), prot,
+				&area->entry);
+	if (!err && area->entry.npages > 1)
+		efa_area_adopt_cache_mode(area, vma);
+	return err;
 }
 
 static int efa_mmap_host(struct efa_area *area, struct vm_area_struct *vma)

@@ -104,9 +104,9 @@ struct ib_mr *efa_user_mr_import(struct ib_pd *ibpd, int fd, u64 offset, u64 len
 	return efa_user_mr_create(ibpd, &dmabuf->umem, iova, access);
 }
 
-static_assert(EFA_QUERY_MR_VALIDITY_RECV_IC_ID == BIT(EFA_PATH_RECV) &&
-	      EFA_QUERY_MR_VALIDITY_RDMA_READ_IC_ID == BIT(EFA_PATH_RDMA_READ) &&
-	      EFA_QUERY_MR_VALIDITY_RDMA_RECV_IC_ID == BIT(EFA_PATH_RDMA_RECV));
+static_assert(BIT(EFA_PATH_RECV) == EFA_QUERY_MR_VALIDITY_RECV_IC_ID);
+static_assert(BIT(EFA_PATH_RDMA_READ) == EFA_QUERY_MR_VALIDITY_RDMA_READ_IC_ID);
+static_assert(BIT(EFA_PATH_RDMA_RECV) == EFA_QUERY_MR_VALIDITY_RDMA_RECV_IC_ID);
 
 static int efa_put_u16(struct uverbs_attr_bundle *attrs, u16 attr_id, u16 value)
 {

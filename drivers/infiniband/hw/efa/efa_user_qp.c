@@ -131,11 +131,6 @@ static void efa_user_qp_release(struct efa_dev *dev, struct efa_user_qp *qp)
 	efa_user_ring_free(dev, &qp->recv_ring);
 }
 
-static u32 efa_user_qp_slot(const struct efa_user_qp *qp)
-{
-	return qp->ibqp.qp_num & (qp->context->num_qp_slots - 1);
-}
-
 int efa_user_qp_create(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, struct ib_udata *udata)
 {
 	struct efa_dev *dev = to_efa_dev(ibqp->device);
@@ -177,7 +172,7 @@ int efa_user_qp_create(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, struct 
 		return err;
 	}
 
-	set_bit(efa_user_qp_slot(qp), qp->context->qp_slots);
+	set_bit(efa_qp_slot(qp->context, ibqp->qp_num), qp->context->qp_slots);
 	return 0;
 }
 
@@ -187,7 +182,7 @@ int efa_user_qp_destroy(struct ib_qp *ibqp)
 
 	/* Before the number is free. In a removal, libefa keeps the QP in its table. */
 	if (!efa_is_removing(ibqp->device))
-		clear_bit(efa_user_qp_slot(qp), qp->context->qp_slots);
+		clear_bit(efa_qp_slot(qp->context, ibqp->qp_num), qp->context->qp_slots);
 
 	efa_user_qp_release(to_efa_dev(ibqp->device), qp);
 	return 0;

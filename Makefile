@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #
 #   make [KDIR=DIR]      the modules, for the running kernel or that in DIR
+#   make install-header  efa_verbs.h, among that kernel's headers, for Lustre
+#   make uninstall-header
 #   make demo            NVMe over Fabrics between two guests
 #   make test            lint, the simulator's unit tests, KUnit, system tests
 #   make test K=PATTERN  only the pytest tests that match
@@ -8,6 +10,8 @@
 #   make lint
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
+KSRC ?= $(firstword $(wildcard $(KDIR)/source $(dir $(KDIR:/=))source) $(KDIR))
+HEADER = $(DESTDIR)$(KSRC)/include/rdma/efa_verbs.h
 LAB := tools/lab/lab
 PYTEST = $(LAB) run pytest -v --durations=10 $(if $(K),-k '$(K)')
 
@@ -17,6 +21,19 @@ modules:
 clean:
 	$(RM) -r build
 	if [ -d $(KDIR) ]; then $(MAKE) -C $(KDIR) M=$(CURDIR) clean; fi
+
+# A kernel that has a header of this name keeps it: the interface is the same.
+install-header:
+	$(if $(wildcard $(KSRC)/include/rdma/ib_verbs.h),,\
+		$(error $(KSRC) has no kernel headers; install them, or set KSRC))
+	@if [ -e $(HEADER) ] && ! grep -q efa-rc $(HEADER); then \
+		echo "keeping the kernel's own $(HEADER)"; \
+	else \
+		install -vD -m 644 include/rdma/efa_verbs.h $(HEADER); \
+	fi
+
+uninstall-header:
+	@if grep -sq efa-rc $(HEADER); then rm -v $(HEADER); fi
 
 demo:
 	@tools/lab/demo
@@ -33,4 +50,4 @@ test: $(if $(K),,lint test-sim)
 test-long:
 	$(PYTEST) -m long
 
-.PHONY: modules clean demo lint test-sim test test-long
+.PHONY: modules clean install-header uninstall-header demo lint test-sim test test-long

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * Kernel verbs for EFA's Scalable Reliable Datagram (SRD) transport.
+ * efa-rc: kernel verbs for EFA's Scalable Reliable Datagram (SRD) transport.
  *
  * Modules built elsewhere, Lustre's among them, have these values and layouts
  * compiled in, so none of them may change. Nothing here needs a symbol of

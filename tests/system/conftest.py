@@ -11,6 +11,8 @@ from efalab.config import Config
 from efalab.steps import tail
 from harness import Lab
 
+pytest_plugins = ["user_programs"]
+
 LOG_LINES = 80
 
 

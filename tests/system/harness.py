@@ -39,6 +39,9 @@ class Job:
     def running(self):
         return self._process.poll() is None
 
+    def errors_so_far(self):
+        return self._read(self._stderr)
+
     def kill(self):
         """End the job; a guest then kills the command's process group."""
         self._process.kill()

@@ -18,6 +18,8 @@ all: $(PROGRAMS)
 $(PROGRAMS): $(O)/%: $(O)/obj/%.o $(O)/lib.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(O)/lib.a $(LDLIBS)
 
+$(O)/cases: $(call objects,cases/*.c)
+
 $(O)/lib.a: $(call objects,lib/*.c)
 	@mkdir -p $(@D)
 	$(RM) $@

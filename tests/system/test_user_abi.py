@@ -10,11 +10,12 @@ from user_programs import PLACES, Host, place
 
 # The files of tests/verbs/user/cases.
 GROUPS = ["context", "cq", "external_cq", "features", "limits", "mmap", "mr",
-          "overlap", "qp", "qp_state", "udata"]
+          "overlap", "qp", "qp_state", "revocation", "udata"]
 IN_CI = {
     "stock-default": set(GROUPS) - {"limits"},
     "stock-new-iommu": {"context", "external_cq", "features", "qp"},
     "stock-tight": {"limits"},
+    "debug-new-iommu": {"external_cq", "mmap", "udata"},
 }
 # The adapter enforces these, and the driver does not look.
 FEW_OBJECTS = {"max_ahs": 4, "max_cqs": 16, "max_mrs": 64, "max_pds": 16,
@@ -28,6 +29,10 @@ FEW_OBJECTS = {"max_ahs": 4, "max_cqs": 16, "max_mrs": 64, "max_pds": 16,
     if group != "overlap" or name.startswith("stock")
 ], indirect=["lab", "host"])
 def test_cases(host, group):
+    if group == "revocation" and host.lab.config.kernel == "debug":
+        # Once a mapping has moved or split, lockdep faults the RDMA core's
+        # own lock order at the next removal.
+        host.lab.retire()
     limits = FEW_OBJECTS if group == "limits" else {}
     with host.settings(**limits), host.leaving_no_trace():
         before = host.sim("counters")["low_latency_qps"]

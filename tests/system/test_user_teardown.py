@@ -64,7 +64,7 @@ def unload(slot):
 
 @pytest.mark.parametrize("lab, host, commands", [
     place(name, commands, long=(name, commands) not in [
-        ("stock-default", unload)])
+        ("stock-default", unload), ("debug-new-iommu", unbind)])
     for name in ["stock-default", "debug-default", "debug-new-iommu",
                  "debug-tight-iommu", "debug-old"]
     for commands in [unbind, unload]

@@ -19,6 +19,9 @@ from storage import OLD_LAB, STRICT_LAB
 OUTPUT = BUILD / "user"
 HUGE_PAGES = 8
 REPORT_SECONDS = 60
+# What an emulated guest may log at any time.
+UNPROVOKED = re.compile(r"\] (random|hrtimer|clocksource|tsc|sched): "
+                        r"|hogged CPU|dma_debug_entry pool grown")
 
 # What the programs expect of each profile. See adapter_has().
 COMMON = "rnr_retry batch_limit events read"
@@ -151,7 +154,8 @@ class Host:
         before = self.holdings()
         logged = len(self.guest.dmesg())
         yield
-        assert not self.guest.dmesg()[logged:].strip()
+        assert not [line for line in self.guest.dmesg()[logged:].splitlines()
+                    if line and not UNPROVOKED.search(line)]
         assert self.holdings() == before
 
 

@@ -150,6 +150,7 @@ static void *churn_objects(void *unused)
 {
 	struct endpoint end = idle;
 
+	end.buffer = map_anonymous(BUFFER_BYTES);
 	for (;;) {
 		end.mr = ibv_reg_mr(end.pd, end.buffer, BUFFER_BYTES, IBV_ACCESS_LOCAL_WRITE);
 		end.cq = end.mr ? endpoint_new_cq(&end) : NULL;

@@ -41,25 +41,9 @@ static void check_range_is_exact(struct window window)
 	assert_int_equal(try_map(window, MAP_SHARED), EINVAL);
 }
 
-/* Each ring takes more than a page. */
-static struct command large_qp(struct raw *raw)
-{
-	struct command qp;
-
-	raw->cq = command_for(raw, CMD_CQ);
-	raw->cq.core.cq.cqe = 2 * PAGE / CQE_BYTES;
-	assert_int_equal(execute(&raw->cq), 0);
-	qp = command_for(raw, CMD_QP);
-	qp.core.qp.max_send_wr = MIN(raw->device.out.device.max_sq_wr, 2 * PAGE / WQE_BYTES);
-	qp.in.qp.sq_ring_size = qp.core.qp.max_send_wr * WQE_BYTES;
-	qp.core.qp.max_recv_wr = 2 * PAGE / RQE_BYTES;
-	qp.in.qp.rq_ring_size = 2 * PAGE;
-	return qp;
-}
-
 CASE(a_mapping_is_shared_and_of_the_exact_length)
 {
-	struct command qp = large_qp(raw);
+	struct command qp = raw_large_qp(raw);
 
 	assert_int_equal(execute(&qp), 0);
 	for (int kind = 0; kind < WINDOWS; kind++)
@@ -170,68 +154,6 @@ CASE(new_rings_hold_no_old_data)
 		window_unmap(&rq);
 		assert_int_equal(destroy(&qp), 0);
 	}
-}
-
-/*
- * The simulator gives the next QP the same ring. A store that reached it would
- * spoil a send, and one that reached a doorbell would be a violation.
- */
-static void check_revocation(struct raw *raw, void (*rearrange)(struct window *window))
-{
-	struct raw other = raw_open();
-	struct raw_queue old = raw_queue_open(raw, large_qp(raw), NULL), new;
-
-	for (int kind = SQ_RING; rearrange && kind < WINDOWS; kind++)
-		rearrange(&old.windows[kind]);
-	raw_queue_echo(&old, INLINE_BYTES, 1);
-	raw_queue_destroy(&old);
-
-	new = raw_queue_open(&other, large_qp(&other), NULL);
-	raw_queue_stage(&new, INLINE_BYTES);
-	for (int kind = SQ_RING; kind < WINDOWS; kind++)
-		memset(old.windows[kind].memory, 0xff, old.windows[kind].bytes);
-	raw_queue_deliver(&new);
-
-	raw_queue_close(&new);
-	raw_close(&other);
-	raw_queue_unmap(&old);
-}
-
-CASE(device_mappings_end_with_their_qp)
-{
-	check_revocation(raw, NULL);
-}
-
-static void move_mapping(struct window *window)
-{
-	window->memory = mremap(window->memory, window->bytes, window->bytes,
-				MREMAP_MAYMOVE | MREMAP_FIXED, map_anonymous(window->bytes));
-	assert_ptr_not_equal(window->memory, MAP_FAILED);
-}
-
-CASE(moved_device_mappings_end_too)
-{
-	check_revocation(raw, move_mapping);
-}
-
-static void split_mapping(struct window *window)
-{
-	assert_return_code(mprotect(window->memory, PAGE, PROT_READ | PROT_WRITE), errno);
-}
-
-CASE(split_device_mappings_end_too)
-{
-	check_revocation(raw, split_mapping);
-}
-
-CASE(a_send_ring_can_be_unmapped_page_by_page)
-{
-	struct raw_queue queue = raw_queue_open(raw, large_qp(raw), NULL);
-	const struct window *sq = &queue.windows[SQ_RING];
-
-	for (size_t offset = 0; offset < sq->bytes; offset += PAGE)
-		assert_return_code(munmap(sq->memory + offset, PAGE), errno);
-	raw_queue_close(&queue);
 }
 
 CASE(a_cqs_doorbell_ends_with_it)

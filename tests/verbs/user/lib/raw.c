@@ -125,6 +125,9 @@ struct command *exhaust(const struct raw *raw, enum command_kind kind, size_t *c
 		/* AHs for one GID would be shared. */
 		if (kind == CMD_AH)
 			memcpy(next.core.ah.attr.grh.dgid + 8, count, sizeof(*count));
+		/* The debug kernel objects to a page that is mapped twice. */
+		if (kind == CMD_MR)
+			next.core.mr.start = (uintptr_t)map_anonymous(PAGE);
 		objects = reallocarray(objects, *count + 1, sizeof(next));
 		assert_non_null(objects);
 		objects[*count] = next;

@@ -70,6 +70,21 @@ void window_unmap(const struct window *window)
 	assert_return_code(munmap(window->memory, window->bytes), errno);
 }
 
+struct command raw_large_qp(struct raw *raw)
+{
+	struct command qp;
+
+	raw->cq = command_for(raw, CMD_CQ);
+	raw->cq.core.cq.cqe = 2 * PAGE / CQE_BYTES;
+	assert_int_equal(execute(&raw->cq), 0);
+	qp = command_for(raw, CMD_QP);
+	qp.core.qp.max_send_wr = MIN(raw->device.out.device.max_sq_wr, 2 * PAGE / WQE_BYTES);
+	qp.in.qp.sq_ring_size = qp.core.qp.max_send_wr * WQE_BYTES;
+	qp.core.qp.max_recv_wr = 2 * PAGE / RQE_BYTES;
+	qp.in.qp.rq_ring_size = 2 * PAGE;
+	return qp;
+}
+
 static void move_qp(const struct command *qp, enum ibv_qp_state state, uint32_t mask)
 {
 	struct command modify = modify_command(qp, state, mask);

@@ -36,6 +36,8 @@ struct window window_of(const struct raw *raw, const struct command *qp, enum wi
 int window_map(struct window *window, int flags);
 void window_unmap(const struct window *window);
 
+/* Gives @raw a new CQ. Its ring and the QP's take two pages each, if the adapter allows. */
+struct command raw_large_qp(struct raw *raw);
 /* Executes @qp, whose CQ is @raw's. @cq_ring is that CQ's external memory, or NULL. */
 struct raw_queue raw_queue_open(const struct raw *raw, struct command qp, const void *cq_ring);
 /* Leaves the mappings in place. */

@@ -34,6 +34,7 @@
 #include "efa_wq.c"
 #include "efa_post.c"
 #include "efa_poll.c"
+#include "efa_share.c"
 
 MODULE_DESCRIPTION("KUnit tests of the EFA driver");
 MODULE_LICENSE("Dual BSD/GPL");

@@ -126,6 +126,19 @@ enum efa_counter {
 	EFA_NUM_COUNTERS
 };
 
+enum efa_share_kind {
+	EFA_SHARE_QP,
+	EFA_SHARE_CQ,
+	EFA_NUM_SHARES
+};
+
+/* Who holds the queues of one kind. */
+struct efa_share {
+	u32 user;
+	u32 kernel;
+	u32 reserved;			/* for the kernel, with those that it holds */
+};
+
 struct efa_dev {
 	struct pci_dev *pdev;
 	struct efa_regs regs;
@@ -140,6 +153,9 @@ struct efa_dev {
 	unsigned int num_eqs;
 	struct efa_eq *eqs;
 	atomic64_t counters[EFA_NUM_COUNTERS];
+
+	spinlock_t shares_lock;		/* @shares */
+	struct efa_share shares[EFA_NUM_SHARES];
 
 	struct mutex stop_lock;		/* held throughout a stop; the fields below */
 	bool stopped;
@@ -216,6 +232,11 @@ int efa_mgmt_irq_init(struct efa_dev *dev);
 void efa_mgmt_irq_cleanup(struct efa_dev *dev);
 int efa_eq_irqs_init(struct efa_dev *dev);
 void efa_eq_irqs_cleanup(struct efa_dev *dev);
+
+/* efa_share.c */
+int efa_share_claim(struct efa_dev *dev, enum efa_share_kind kind, bool user);
+void efa_share_return(struct efa_dev *dev, enum efa_share_kind kind, bool user);
+void efa_shares_trim(struct efa_dev *dev);
 
 /* efa_stats.c */
 extern const struct ib_device_ops efa_stats_ops;

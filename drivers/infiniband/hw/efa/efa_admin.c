@@ -224,22 +224,24 @@ static int efa_admin_errno(u8 status)
  */
 int efa_admin_exec(struct efa_dev *dev, const struct efa_cmd *cmd, struct efa_resp *resp)
 {
-	unsigned long deadline = jiffies + msecs_to_jiffies(dev->admin.timeout_ms);
 	unsigned int backoff_ms = 1;
+	unsigned long deadline;
 	int err;
 
 	/* Show lockdep the rare path on every call. */
 	might_lock(&dev->stop_lock);
 
-	for (;;) {
-		err = efa_admin_exec_once(dev, cmd, resp);
-		if (err)
-			return err;
-		if (resp->status != EFA_ADMIN_BUSY || time_after(jiffies, deadline))
-			break;
+	err = efa_admin_exec_once(dev, cmd, resp);
+
+	/* Only from now, as applications can make the wait for room a long one. */
+	deadline = jiffies + msecs_to_jiffies(dev->admin.timeout_ms);
+	while (!err && resp->status == EFA_ADMIN_BUSY && !time_after(jiffies, deadline)) {
 		msleep(backoff_ms);
 		backoff_ms = min(2 * backoff_ms, dev->admin.poll_interval_ms);
+		err = efa_admin_exec_once(dev, cmd, resp);
 	}
+	if (err)
+		return err;
 
 	if (resp->status)
 		dev_dbg(&dev->pdev->dev, "admin command %u: status %u\n",

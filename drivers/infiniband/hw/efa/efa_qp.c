@@ -308,8 +308,5 @@ int efa_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 
 	guard(mutex)(&qp->state_lock);
 
-	if (qp->state != IB_QPS_ERR)
-		err = efa_qp_read_state(ibqp, qp->handle, attr);
-	/* A stop has flushed the QP, so the error state stands. */
-	return err == -ENODEV || err == -ETIMEDOUT ? 0 : err;
+	return qp->state == IB_QPS_ERR ? 0 : efa_qp_read_state(ibqp, qp->handle, attr);
 }

@@ -115,6 +115,9 @@ int efa_qp_read_state(struct ib_qp *ibqp, u32 handle, struct ib_qp_attr *attr)
 
 	cmd.qp_handle = cpu_to_le32(handle);
 	err = efa_admin_exec(to_efa_dev(ibqp->device), &cmd, &resp);
+	/* The device has been stopped, so the error state of efa_qp_describe() stands. */
+	if (err == -ENODEV || err == -ETIMEDOUT)
+		return 0;
 	if (err)
 		return err;
 	if (le32_to_cpu(resp.query_qp.state) > IB_QPS_ERR)

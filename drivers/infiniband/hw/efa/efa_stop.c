@@ -130,6 +130,7 @@ int efa_dev_init(struct efa_dev *dev, struct pci_dev *pdev)
 	dev->mr_wait_ms = EFA_MR_WAIT_MS;
 	efa_admin_init(&dev->admin);
 	spin_lock_init(&dev->aenq.lock);
+	spin_lock_init(&dev->shares_lock);
 	mutex_init(&dev->stop_lock);
 	INIT_LIST_HEAD(&dev->cqs);
 	INIT_LIST_HEAD(&dev->qps);

@@ -17,6 +17,7 @@ struct efa_context {
 	struct ib_ucontext ibcontext;
 	struct list_head node;
 	u16 uarn;			/* no other context has a queue in its pages */
+	struct page *dummy;		/* for its revoked mappings */
 	/* The slots that are taken in libefa's table of QPs: see efa_user_cq.c. */
 	unsigned long *qp_slots;
 	u32 num_qp_slots;

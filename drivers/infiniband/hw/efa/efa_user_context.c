@@ -83,15 +83,26 @@ int efa_context_create(struct ib_ucontext *ibcontext, struct ib_udata *udata)
 	if (!context->qp_slots)
 		return -ENOMEM;
 
-	err = efa_alloc_number(dev, EFA_CMD_ALLOC_UAR, &context->uarn);
-	if (err) {
-		bitmap_free(context->qp_slots);
-		return err;
+	context->dummy = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_ZERO);
+	if (!context->dummy) {
+		err = -ENOMEM;
+		goto err_free_slots;
 	}
 
-	guard(mutex)(&verbs->contexts_lock);
+	err = efa_alloc_number(dev, EFA_CMD_ALLOC_UAR, &context->uarn);
+	if (err)
+		goto err_put_dummy;
+
+	mutex_lock(&verbs->contexts_lock);
 	list_add(&context->node, &verbs->contexts);
+	mutex_unlock(&verbs->contexts_lock);
 	return 0;
+
+err_put_dummy:
+	put_page(context->dummy);
+err_free_slots:
+	bitmap_free(context->qp_slots);
+	return err;
 }
 
 void efa_context_destroy(struct ib_ucontext *ibcontext)
@@ -104,6 +115,7 @@ void efa_context_destroy(struct ib_ucontext *ibcontext)
 	mutex_unlock(&verbs->contexts_lock);
 
 	efa_free_number(verbs->dev, EFA_CMD_FREE_UAR, context->uarn);
+	put_page(context->dummy);
 	bitmap_free(context->qp_slots);
 }
 

@@ -92,7 +92,8 @@ static int efa_user_cq_get_ring(struct efa_user_cq *cq, struct uverbs_attr_bundl
 		return err;
 	}
 
-	if (umem->length < PAGE_ALIGN(size) || !efa_umem_is_contiguous(umem, addr)) {
+	if (umem->length < PAGE_ALIGN(size) || !efa_umem_is_contiguous(umem, addr) ||
+	    !IS_ALIGNED(*addr, cq->entry_size)) {
 		ib_umem_release(umem);
 		return -EINVAL;
 	}

@@ -7,7 +7,10 @@
  * A host ring's pages are counted, so they just stay with the application. BAR
  * pages go to the device's next queue, which may be anyone's, so their mappings
  * are revoked. To find them, a BAR area is tied to the address space that first
- * maps it and is not inherited. The core backs a revoked mapping with a dummy.
+ * maps it and is not inherited. A dummy page takes the place of a revoked one.
+ *
+ * rdma_user_mmap_io() would not do. The core revokes only a whole context, takes
+ * its locks against lockdep's order to do so, and maps its dummy uncached.
  */
 #include <linux/dma-mapping.h>
 #include <linux/mm.h>
@@ -152,6 +155,21 @@ int efa_offer_send_ring(struct efa_context *context, u32 offset, u32 size, struc
 	return efa_offer_bar(context, EFA_AREA_SEND_RING, EFA_SEND_RING_BAR, offset, size, area);
 }
 
+/* Another thread's fault waits for the mmap lock, and then finds the dummy. */
+static void efa_vma_replace(struct vm_area_struct *vma, struct page *dummy)
+{
+	unsigned long addr;
+
+	zap_vma_ptes(vma, vma->vm_start, vma->vm_end - vma->vm_start);
+	vm_flags_mod(vma, VM_MIXEDMAP, VM_PFNMAP);
+	vma->vm_page_prot = vm_get_page_prot(vma->vm_flags);
+
+	/* Without memory for a page table, the rest is left to raise SIGBUS. */
+	for (addr = vma->vm_start; addr < vma->vm_end; addr += PAGE_SIZE)
+		if (vm_insert_page(vma, addr, dummy))
+			break;
+}
+
 /* On return the BAR area is mapped nowhere, and cannot be mapped again. */
 static void efa_area_revoke(struct efa_area *area)
 {
@@ -167,16 +185,13 @@ static void efa_area_revoke(struct efa_area *area)
 	if (!mm || !mmget_not_zero(mm))
 		return;
 
-	/*
-	 * This waits for an mmap() that has claimed the area. It is for writing
-	 * because x86 changes the VMA's flags as it drops the pages' cache mode.
-	 */
+	/* This waits for an mmap() that has claimed the area. Keys are reused, hence the flag. */
 	mmap_write_lock(mm);
 	vma_iter_init(&vmi, mm, 0);
 	for_each_vma(vmi, vma)
-		if (vma->vm_file == area->file &&
+		if (vma->vm_file == area->file && (vma->vm_flags & VM_PFNMAP) &&
 		    vma->vm_pgoff - area->entry.start_pgoff < area->entry.npages)
-			zap_vma_ptes(vma, vma->vm_start, vma->vm_end - vma->vm_start);
+			efa_vma_replace(vma, to_efa_context(area->entry.ucontext)->dummy);
 	mmap_write_unlock(mm);
 	mmput(mm);
 }
@@ -250,8 +265,8 @@ static int efa_mmap_bar(struct efa_area *area, struct vm_area_struct *vma)
 		return -EINVAL;
 
 	vm_flags_set(vma, VM_DONTCOPY);
-	err = rdma_user_mmap_io(area->entry.ucontext, vma, area->pfn, efa_area_size(area), prot,
-				&area->entry);
+	vma->vm_page_prot = prot;
+	err = io_remap_pfn_range(vma, vma->vm_start, area->pfn, efa_area_size(area), prot);
 	if (!err && area->entry.npages > 1)
 		efa_area_adopt_cache_mode(area, vma);
 	return err;

@@ -10,7 +10,6 @@
 #include <linux/dma-mapping.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
-#include <rdma/iter.h>
 
 #include "efa_user.h"
 
@@ -23,6 +22,43 @@ struct efa_list_part {
 	__le64 *addrs;
 	dma_addr_t dma;
 };
+
+/* The core's block iterator takes several times the instructions for a page. */
+struct efa_page_walk {
+	struct scatterlist *sg;
+	dma_addr_t next;
+	dma_addr_t end;			/* of @sg */
+	unsigned long page_size;
+};
+
+static struct efa_page_walk efa_page_walk_start(struct ib_umem *umem, unsigned long page_size)
+{
+	struct scatterlist *sg = umem->sgt_append.sgt.sgl;
+
+	return (struct efa_page_walk) {
+		.sg = sg,
+		.next = ALIGN_DOWN(sg_dma_address(sg), page_size),
+		.end = sg_dma_address(sg) + sg_dma_len(sg),
+		.page_size = page_size,
+	};
+}
+
+static void efa_page_walk_take(struct efa_page_walk *walk, __le64 *addrs, size_t count)
+{
+	struct efa_page_walk at = *walk;
+
+	while (count--) {
+		/* An entry starts within a page only if it carries on from the last. */
+		while (at.next >= at.end) {
+			at.sg = sg_next(at.sg);
+			at.next = ALIGN(sg_dma_address(at.sg), at.page_size);
+			at.end = sg_dma_address(at.sg) + sg_dma_len(at.sg);
+		}
+		*addrs++ = cpu_to_le64(at.next);
+		at.next += at.page_size;
+	}
+	*walk = at;
+}
 
 void efa_page_list_free(struct efa_dev *dev, struct efa_page_list *list)
 {
@@ -74,26 +110,20 @@ static int efa_list_seal(struct efa_dev *dev, struct efa_page_list *list, size_t
 
 /* Leaves the last leaf in @desc. */
 static int efa_list_fill_leaves(struct efa_dev *dev, struct efa_page_list *list,
-				struct ib_umem *umem, unsigned long page_size,
+				struct efa_page_walk *walk, size_t pages,
 				struct efa_buffer_desc *desc)
 {
-	__le64 *leaf = list->parts[0].addrs;
-	struct ib_block_iter iter;
-	size_t count = 0;
-	int err;
+	int err = 0;
 
-	rdma_umem_for_each_dma_block(umem, &iter, page_size) {
-		if (count == EFA_LEAF_PAGES) {
-			err = efa_list_seal(dev, list, EFA_LIST_PART_SIZE, desc);
-			if (err)
-				return err;
-			leaf = list->parts[list->num_mapped].addrs;
-			count = 0;
-			cond_resched();
-		}
-		leaf[count++] = cpu_to_le64(rdma_block_iter_dma_address(&iter));
+	while (pages && !err) {
+		size_t count = min(pages, EFA_LEAF_PAGES);
+
+		efa_page_walk_take(walk, list->parts[list->num_mapped].addrs, count);
+		err = efa_list_seal(dev, list, count * sizeof(__le64), desc);
+		pages -= count;
+		cond_resched();
 	}
-	return efa_list_seal(dev, list, count * sizeof(*leaf), desc);
+	return err;
 }
 
 /* From the last chunk, as each names the next. Leaves the first in @desc. */
@@ -135,19 +165,20 @@ int efa_page_list_build(struct efa_dev *dev, struct efa_page_list *list, struct 
 	size_t leaves = DIV_ROUND_UP(pages, EFA_LEAF_PAGES);
 	size_t chunks = leaves > 1 ? DIV_ROUND_UP(leaves, EFA_CHUNK_LEAVES) : 0;
 	struct efa_cmd_reg_mr *reg = &cmd->reg_mr;
-	struct ib_block_iter iter;
-	size_t i = 0;
+	struct efa_page_walk walk = efa_page_walk_start(umem, page_size);
 	int err;
 
 	if (pages <= EFA_INLINE_PAGES) {
-		rdma_umem_for_each_dma_block(umem, &iter, page_size)
-			reg->pages[i++] = cpu_to_le64(rdma_block_iter_dma_address(&iter));
+		__le64 addrs[EFA_INLINE_PAGES] = {};
+
+		efa_page_walk_take(&walk, addrs, pages);
+		memcpy(reg->pages, addrs, sizeof(addrs));
 		return 0;
 	}
 
 	cmd->flags |= EFA_CMD_BUFFER | (chunks ? EFA_CMD_BUFFER_INDIRECT : 0);
 	err = efa_list_alloc(list, leaves + chunks) ?:
-	      efa_list_fill_leaves(dev, list, umem, page_size, &reg->list);
+	      efa_list_fill_leaves(dev, list, &walk, pages, &reg->list);
 	if (err || !chunks)
 		return err;
 	return efa_list_fill_chunks(dev, list, &reg->list);

@@ -132,7 +132,7 @@ class Volume:
             dd if={self.device} bs=128k count=2 iflag=direct
         """, input=data, text=False).stdout
 
-    def start_fio(self, jobs):
+    def start_fio(self, jobs, arguments=""):
         """jobs maps a name to its options, a string."""
         text = ("[global]\n"
                 f"filename={self.device}\n"
@@ -140,13 +140,18 @@ class Volume:
                 "verify=crc32c\nverify_fatal=1\nverify_state_save=0\n")
         for name, options in jobs.items():
             text += "\n".join([f"[{name}]", *options.split(), ""])
-        return self.initiator.start("cd /tmp; fio --output-format=json -",
-                                    input=text)
+        return self.initiator.start(
+            f"cd /tmp; fio --output-format=json {arguments} -", input=text)
 
     def fio(self, jobs):
         """Run the jobs, and return fio's report of each."""
         __tracebackhide__ = True
-        output = self.start_fio(jobs).wait(timeout=FIO_SECONDS).stdout
+        return self.wait_for_fio(self.start_fio(jobs))
+
+    @staticmethod
+    def wait_for_fio(fio):
+        __tracebackhide__ = True
+        output = fio.wait(timeout=FIO_SECONDS).stdout
         reports = json.loads(output[output.index("{"):])["jobs"]
         for report in reports:
             assert not report["error"], report["jobname"]

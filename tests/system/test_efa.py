@@ -52,7 +52,7 @@ PLACES = {
 }
 
 
-def each_profile(short=PROFILES):
+def each_profile(short):
     """Run on every profile, those outside `short` as long tests."""
     return pytest.mark.parametrize("lab, adapter", [
         pytest.param(*place, id=name,
@@ -137,7 +137,7 @@ def test_module_claims_each_device_id(lab):
         ["EFA0", "EFA1", "EFA2", "EFA3", "EFA4"]
 
 
-@each_profile()
+@each_profile(short=["default", "new", "tight"])
 def test_fast_path(adapter):
     gained = adapter.run_cases("efa_srd_*")
     # No case may pass by skipping what the adapter has.

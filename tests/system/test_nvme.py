@@ -101,19 +101,22 @@ def fill_and_compare(volume):
 
 
 def case(options, ends, expected, marks=()):
-    name = "-".join([options.get("profile", "default"), ends])
+    name = "-".join([options.get("kernel", "debug"),
+                     options.get("profile", "default"), ends])
     return pytest.param(options, ends, expected, id=name, marks=marks)
 
 
 @pytest.mark.parametrize("lab, ends, expected", [
     case({}, "ab", DIRECT),
     case(STRICT_LAB, "ab", DIRECT),
-    case(OLD_LAB, "ab", RELAYED),
-    case(OLD_LAB, "bb", READ_ONLY),
+    case(OLD_LAB | {"kernel": "stock"}, "ab", RELAYED),
+    case(OLD_LAB | {"kernel": "stock"}, "bb", READ_ONLY),
     *(case(*long_case, pytest.mark.long) for long_case in [
         ({}, "aa", DIRECT),
         (STRICT_LAB, "ba", DIRECT),
+        (OLD_LAB, "ab", RELAYED),
         (OLD_LAB, "ba", RELAYED),
+        (OLD_LAB, "bb", READ_ONLY),
         ({"profile": "new,read-only"}, "ab", READ_ONLY),
     ]),
 ], indirect=["lab"])

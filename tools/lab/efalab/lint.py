@@ -90,9 +90,9 @@ def checkpatch() -> None:
 
 
 def compiler() -> None:
-    """Build with W=1 and sparse, for each kernel's options."""
-    for kernel in KERNELS.values():
-        builds.modules(kernel(), "-k", "C=2", "CF=-Wsparse-error")
+    """Build with W=1. The debug kernel builds every file, so it has sparse."""
+    builds.modules(KERNELS["stock"](), "-k")
+    builds.modules(KERNELS["debug"](), "-k", "C=2", "CF=-Wsparse-error")
 
 
 def shellcheck() -> None:

@@ -11,6 +11,7 @@ const struct model_config model_defaults = {
 	.window = EFA_RC_WINDOW,
 	.mtu = 8928,
 	.read_depth = EFA_RC_READ_DEPTH,
+	.ord = EFA_RC_READ_DEPTH,
 	.grant_slots = EFA_RC_GRANT_SLOTS,
 	.slots = 128,
 	.maps = 16,
@@ -382,6 +383,7 @@ static void end_start(struct model_end *end)
 		.ours = config->direct,
 		.theirs = config->direct,
 		.max_grants = EFA_RC_GRANT_SLOTS,
+		.read_depth = config->ord,
 		.threshold = config->threshold,
 	};
 
@@ -396,6 +398,8 @@ static void end_destroy(struct model_end *end)
 	KUNIT_EXPECT_EQ(test, end->conn.state, EFA_RC_CONN_CLOSED);
 	KUNIT_EXPECT_EQ(test, end->free_maps, end->model->config.maps);
 	efa_rc_conn_destroy(&end->conn);
+	efa_rc_cq_destroy(&end->send_cq);
+	efa_rc_cq_destroy(&end->recv_cq);
 	efa_rc_keys_destroy(&end->keys);
 	kfree(end->spare);
 }

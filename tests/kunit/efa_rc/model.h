@@ -38,6 +38,8 @@ struct model_config {
 	u16 window;
 	u16 mtu;
 	u16 read_depth;
+	/* What the consumers agreed, which may be less. */
+	u16 ord;
 	u16 grant_slots;
 	u16 slots;
 	u16 maps;

@@ -4,6 +4,7 @@
 #include <linux/module.h>
 
 #include "conn.c"
+#include "cq.c"
 #include "direct.c"
 #include "grant.c"
 #include "handshake.c"

@@ -15,6 +15,7 @@ struct efa_rc_params {
 	unsigned int port;
 	unsigned int direct_threshold;
 	unsigned int pool_mrs;
+	unsigned int max_sge;
 	bool force_relayed;
 };
 

@@ -10,7 +10,7 @@
 
 #define EFA_RC_MAX_QP		BIT(20)
 #define EFA_RC_MAX_WR		SZ_32K
-#define EFA_RC_MAX_SGE		16
+#define EFA_RC_MAX_INLINE	SZ_1K
 #define EFA_RC_MAX_CQE		SZ_4M
 
 struct efa_rc_link {

@@ -7,11 +7,16 @@
 #include "link.h"
 
 #define EFA_RC_MAX_POOL_MRS	SZ_64K
+/* SMB Direct refuses a device with fewer. */
+#define EFA_RC_MIN_SGE		6
+#define EFA_RC_MAX_SGE		252
 
 struct efa_rc_params efa_rc_params = {
 	.port = 0xefa,
 	.direct_threshold = SZ_32K,
 	.pool_mrs = 512,
+	/* nvmet and isert size every queue entry by it. */
+	.max_sge = 16,
 };
 
 struct workqueue_struct *efa_rc_conn_wq;
@@ -44,6 +49,14 @@ static int efa_rc_set_pool_mrs(const char *text, const struct kernel_param *kp)
 module_param_call(pool_mrs, efa_rc_set_pool_mrs, param_get_uint, &efa_rc_params.pool_mrs, 0444);
 MODULE_PARM_DESC(pool_mrs,
 		 "Hardware MRs to take from each adapter, at most half of its own (default 512)");
+
+static int efa_rc_set_max_sge(const char *text, const struct kernel_param *kp)
+{
+	return param_set_uint_minmax(text, kp, EFA_RC_MIN_SGE, EFA_RC_MAX_SGE);
+}
+
+module_param_call(max_sge, efa_rc_set_max_sge, param_get_uint, &efa_rc_params.max_sge, 0644);
+MODULE_PARM_DESC(max_sge, "SGEs in a request on new links, 6 to 252 (default 16)");
 
 module_param_named(force_relayed, efa_rc_params.force_relayed, bool, 0644);
 MODULE_PARM_DESC(force_relayed, "New connections use no hardware READ or WRITE (default N)");

@@ -43,7 +43,7 @@ static int efa_rc_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *at
 
 static int efa_rc_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 {
-	efa_rc_cq_quiesce(to_efa_rc_cq(ibcq));
+	efa_rc_cq_destroy(to_efa_rc_cq(ibcq));
 	return 0;
 }
 
@@ -106,15 +106,15 @@ static int efa_rc_proxy_create(struct efa_rc_link *link, struct efa_rc_qp *qp)
 	return 0;
 }
 
-static int efa_rc_check_qp_attr(const struct ib_qp_init_attr *attr)
+static int efa_rc_check_qp_attr(struct ib_device *ibdev, const struct ib_qp_init_attr *attr)
 {
 	const struct ib_qp_cap *cap = &attr->cap;
 
 	if (attr->qp_type != IB_QPT_RC || attr->srq || attr->create_flags)
 		return -EOPNOTSUPP;
-	if (!attr->send_cq || !attr->recv_cq || cap->max_inline_data ||
+	if (!attr->send_cq || !attr->recv_cq || cap->max_inline_data > EFA_RC_MAX_INLINE ||
 	    max(cap->max_send_wr, cap->max_recv_wr) > EFA_RC_MAX_WR ||
-	    max(cap->max_send_sge, cap->max_recv_sge) > EFA_RC_MAX_SGE)
+	    max(cap->max_send_sge, cap->max_recv_sge) > ibdev->attrs.max_send_sge)
 		return -EINVAL;
 	return 0;
 }
@@ -127,7 +127,7 @@ static int efa_rc_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 	struct efa_rc_qp *qp = to_efa_rc_qp(ibqp);
 	int err;
 
-	err = efa_rc_check_qp_attr(attr);
+	err = efa_rc_check_qp_attr(ibqp->device, attr);
 	if (err)
 		return err;
 
@@ -152,6 +152,16 @@ static int efa_rc_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	return 0;
 }
 
+static bool efa_rc_can_enter(enum ib_qp_state state)
+{
+	return state != IB_QPS_RESET && state != IB_QPS_SQE && state <= IB_QPS_ERR;
+}
+
+static int efa_rc_qp_access(const struct ib_qp_attr *attr, int mask)
+{
+	return attr->qp_access_flags & EFA_RC_REMOTE_ACCESS;
+}
+
 /* iw_cm keeps to no order of states, never asks for RTS, and disconnects with SQD. */
 static int efa_rc_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 			    struct ib_udata *udata)
@@ -160,22 +170,19 @@ static int efa_rc_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mas
 
 	if (mask & ~IB_QP_ATTR_STANDARD_BITS)
 		return -EOPNOTSUPP;
+	if ((mask & IB_QP_STATE) && !efa_rc_can_enter(attr->qp_state))
+		return -EINVAL;
+
+	if (mask & IB_QP_ACCESS_FLAGS)
+		efa_rc_channel_set_access(qp->channel, efa_rc_qp_access(attr, mask));
 	if (!(mask & IB_QP_STATE))
 		return 0;
 
-	switch (attr->qp_state) {
-	case IB_QPS_INIT:
-	case IB_QPS_RTR:
-	case IB_QPS_RTS:
-		WRITE_ONCE(qp->state, attr->qp_state);
-		return 0;
-	case IB_QPS_SQD:
-	case IB_QPS_ERR:
+	if (attr->qp_state == IB_QPS_SQD || attr->qp_state == IB_QPS_ERR)
 		efa_rc_channel_fail(qp->channel, IB_WC_WR_FLUSH_ERR);
-		return 0;
-	default:
-		return -EINVAL;
-	}
+	else
+		WRITE_ONCE(qp->state, attr->qp_state);
+	return 0;
 }
 
 static int efa_rc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
@@ -189,18 +196,19 @@ static int efa_rc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask
 	flags = efa_rc_channel_lock(qp->channel);
 	if (conn->state != EFA_RC_CONN_IDLE)
 		state = efa_rc_conn_failed(conn) ? IB_QPS_ERR : IB_QPS_RTS;
-	efa_rc_channel_unlock(qp->channel, flags);
 
 	*attr = (struct ib_qp_attr) {
 		.qp_state = state,
 		.cur_qp_state = state,
 		.path_mtu = IB_MTU_4096,
-		.qp_access_flags = EFA_RC_REMOTE_ACCESS,
+		.qp_access_flags = conn->access,
 		.cap = qp->cap,
-		.max_rd_atomic = EFA_RC_READ_DEPTH,
-		.max_dest_rd_atomic = EFA_RC_READ_DEPTH,
+		.max_rd_atomic = conn->policy.read_depth,
+		.max_dest_rd_atomic = conn->policy.peer_read_depth,
 		.port_num = 1,
 	};
+	efa_rc_channel_unlock(qp->channel, flags);
+
 	*init_attr = (struct ib_qp_init_attr) {
 		.qp_type = IB_QPT_RC,
 		.qp_context = ibqp->qp_context,
@@ -240,6 +248,7 @@ static int efa_rc_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 const struct ib_device_ops efa_rc_queue_ops = {
 	.create_cq = efa_rc_create_cq,
 	.destroy_cq = efa_rc_destroy_cq,
+	.modify_cq = efa_rc_cq_moderate,
 	.poll_cq = efa_rc_cq_poll,
 	.req_notify_cq = efa_rc_cq_arm,
 	INIT_RDMA_OBJ_SIZE(ib_cq, efa_rc_cq, ibcq),

@@ -3,9 +3,12 @@
 
 #include "link.h"
 
+/* The core asks once, as the link is added, and keeps the answer. */
 static int efa_rc_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 			       struct ib_udata *udata)
 {
+	int max_sge = READ_ONCE(efa_rc_params.max_sge);
+
 	*attr = (struct ib_device_attr) {
 		.sys_image_guid = ibdev->node_guid,
 		.device_cap_flags = IB_DEVICE_MEM_MGT_EXTENSIONS,
@@ -13,10 +16,12 @@ static int efa_rc_query_device(struct ib_device *ibdev, struct ib_device_attr *a
 		.max_pd = EFA_RC_MAX_QP,
 		.max_cq = EFA_RC_MAX_QP,
 		.max_cqe = EFA_RC_MAX_CQE,
+		.cq_caps.max_cq_moderation_count = U16_MAX,
+		.cq_caps.max_cq_moderation_period = U16_MAX,
 		.max_qp = EFA_RC_MAX_QP,
 		.max_qp_wr = EFA_RC_MAX_WR,
-		.max_send_sge = EFA_RC_MAX_SGE,
-		.max_recv_sge = EFA_RC_MAX_SGE,
+		.max_send_sge = max_sge,
+		.max_recv_sge = max_sge,
 		/* rdma_rw reads into one MR, and NFS takes a larger value for its MRs' depth. */
 		.max_sge_rd = 1,
 		.max_qp_rd_atom = EFA_RC_READ_DEPTH,

@@ -134,8 +134,16 @@ static enum efa_rc_reason efa_rc_take_accept(struct efa_rc_endpoint *ep)
 
 static enum efa_rc_reason efa_rc_start_qp(struct efa_rc_endpoint *ep)
 {
-	efa_rc_channel_start(ep->channel, ep->peer, &ep->remote.terms, ep->probe.direct,
-			     ep->remote.direct & ep->local.site.direct);
+	u16 ord = min(le16_to_cpu(ep->local.terms.ord), le16_to_cpu(ep->remote.terms.ird));
+	struct efa_rc_policy policy = {
+		.ours = ep->probe.direct,
+		.theirs = ep->remote.direct & ep->local.site.direct,
+		/* Adapters take 0 for 1, and some consumers may count on that. */
+		.read_depth = ord ?: 1,
+		.peer_read_depth = le16_to_cpu(ep->local.terms.ird),
+	};
+
+	efa_rc_channel_start(ep->channel, ep->peer, &ep->remote.terms, policy);
 	return 0;
 }
 

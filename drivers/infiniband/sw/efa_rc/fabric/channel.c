@@ -262,19 +262,15 @@ int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *ra
 	return err;
 }
 
-/* Start sending, with the EFA_RC_DIRECT_* that each end found to work. */
+/* Start sending. @policy has what the handshake settled, and gets the rest here. */
 void efa_rc_channel_start(struct efa_rc_channel *channel, struct efa_rc_peer *peer,
-			  const struct efa_rc_msg_terms *wire, u8 ours, u8 theirs)
+			  const struct efa_rc_msg_terms *wire, struct efa_rc_policy policy)
 {
-	struct efa_rc_policy policy = {
-		.ours = ours,
-		.theirs = theirs,
-		/* Grants that lie unused must leave MRs for others. */
-		.max_grants = min_t(u32, READ_ONCE(peer->rail->pool.size) / 2, EFA_RC_GRANT_SLOTS),
-		.threshold = READ_ONCE(efa_rc_params.direct_threshold),
-	};
 	struct efa_rc_terms terms;
 
+	/* Grants that lie unused must leave MRs for others. */
+	policy.max_grants = min_t(u32, READ_ONCE(peer->rail->pool.size) / 2, EFA_RC_GRANT_SLOTS);
+	policy.threshold = READ_ONCE(efa_rc_params.direct_threshold);
 	efa_rc_terms_unpack(&terms, wire);
 
 	spin_lock_irq(&channel->lane->lock);

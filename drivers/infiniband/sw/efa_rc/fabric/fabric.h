@@ -275,7 +275,7 @@ void efa_rc_channel_put(struct efa_rc_channel *channel);
 int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *rail,
 			  struct delayed_work *watcher, struct efa_rc_msg_terms *wire);
 void efa_rc_channel_start(struct efa_rc_channel *channel, struct efa_rc_peer *peer,
-			  const struct efa_rc_msg_terms *wire, u8 ours, u8 theirs);
+			  const struct efa_rc_msg_terms *wire, struct efa_rc_policy policy);
 void efa_rc_channel_drain(struct efa_rc_channel *channel, u32 end_seq, enum efa_rc_fault fault);
 void efa_rc_channel_fail(struct efa_rc_channel *channel, enum ib_wc_status status);
 void efa_rc_channel_unwatch(struct efa_rc_channel *channel);
@@ -283,6 +283,7 @@ bool efa_rc_channel_failed(struct efa_rc_channel *channel);
 
 /* recall.c */
 void efa_rc_recall(struct efa_rc_mr *mr);
+void efa_rc_channel_set_access(struct efa_rc_channel *channel, int access);
 
 /* probe.c */
 void efa_rc_probe_start(struct efa_rc_probe *probe, struct efa_rc_peer *peer,

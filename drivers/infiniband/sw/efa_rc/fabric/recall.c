@@ -44,3 +44,21 @@ void efa_rc_recall(struct efa_rc_mr *mr)
 	mr->recalls--;
 	spin_unlock_irq(&mr->lock);
 }
+
+/* Sleeps until the peer's adapter has no right beyond @access either. */
+void efa_rc_channel_set_access(struct efa_rc_channel *channel, int access)
+{
+	for (;;) {
+		unsigned long flags = efa_rc_channel_lock(channel);
+		struct efa_rc_mr *mr;
+
+		channel->conn.access = access;
+		mr = efa_rc_conn_overgranted(&channel->conn);
+		efa_rc_channel_unlock(channel, flags);
+		if (!mr)
+			return;
+
+		efa_rc_recall(mr);
+		efa_rc_mr_put(mr);
+	}
+}

@@ -40,6 +40,7 @@ int efa_rc_conn_init(struct efa_rc_conn *conn, struct ib_qp *ibqp,
 
 	conn->domain = *domain;
 	conn->stats = stats;
+	conn->access = EFA_RC_REMOTE_ACCESS;
 	conn->sq.signal_all = attr->sq_sig_type == IB_SIGNAL_ALL_WR;
 	efa_rc_conn_init_lists(conn);
 
@@ -49,13 +50,15 @@ int efa_rc_conn_init(struct efa_rc_conn *conn, struct ib_qp *ibqp,
 	if (!conn->tables || !conn->rx.ring)
 		goto free_tables;
 
-	err = efa_rc_queue_init(&conn->sq.queue, ibqp, attr->send_cq,
-				cap->max_send_wr + slack + EFA_RC_DRAIN_SLACK, cap->max_send_sge);
+	conn->sq.queue = (struct efa_rc_queue) { .ibqp = ibqp, .cq = to_efa_rc_cq(attr->send_cq) };
+	err = efa_rc_queue_init(&conn->sq.queue, cap->max_send_wr + slack + EFA_RC_DRAIN_SLACK,
+				cap->max_send_sge, cap->max_inline_data);
 	if (err)
 		goto free_tables;
 
-	err = efa_rc_queue_init(&conn->rq.queue, ibqp, attr->recv_cq,
-				cap->max_recv_wr + EFA_RC_DRAIN_SLACK, cap->max_recv_sge);
+	conn->rq.queue = (struct efa_rc_queue) { .ibqp = ibqp, .cq = to_efa_rc_cq(attr->recv_cq) };
+	err = efa_rc_queue_init(&conn->rq.queue, cap->max_recv_wr + EFA_RC_DRAIN_SLACK,
+				cap->max_recv_sge, 0);
 	if (err)
 		goto destroy_sq;
 

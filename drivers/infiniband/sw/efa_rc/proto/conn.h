@@ -88,6 +88,9 @@ struct efa_rc_policy {
 	u8 ours;
 	u8 theirs;
 	u16 max_grants;
+	/* The READs that each end may have under way, as the consumers agreed. */
+	u16 read_depth;
+	u16 peer_read_depth;
 	/* Shorter transfers are relayed. */
 	u32 threshold;
 };
@@ -149,6 +152,8 @@ struct efa_rc_conn {
 	struct efa_rc_terms peer;
 	struct efa_rc_policy policy;
 	struct efa_rc_tables *tables;
+	/* The EFA_RC_REMOTE_ACCESS that the peer may ask for at all. */
+	u8 access;
 	/* The MRs that it was the last to register. */
 	struct list_head registered;
 
@@ -200,6 +205,8 @@ struct efa_rc_conn {
 	struct {
 		struct list_head active;
 		struct list_head free;
+		/* The active ones, and the direct ones that have started. */
+		u32 under_way;
 		/* Free-running indices into the table of responses. */
 		u32 first_response;
 		u32 end_response;
@@ -275,6 +282,7 @@ int efa_rc_conn_post_send(struct efa_rc_conn *conn, const struct ib_send_wr *wr,
 int efa_rc_conn_post_recv(struct efa_rc_conn *conn, const struct ib_recv_wr *wr,
 			  const struct ib_recv_wr **bad_wr);
 void efa_rc_conn_recall(struct efa_rc_conn *conn, struct efa_rc_mr *mr);
+struct efa_rc_mr *efa_rc_conn_overgranted(struct efa_rc_conn *conn);
 
 /* From the carrier. The first two return false if they drop what arrived. */
 bool efa_rc_conn_receive(struct efa_rc_conn *conn, const void *packet, u32 len, u32 source);

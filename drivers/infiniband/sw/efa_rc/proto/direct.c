@@ -206,8 +206,9 @@ static bool efa_rc_must_wait(const struct efa_rc_map *map)
 		    efa_rc_ranges_overlap(earlier->addr, earlier->length, map->addr, map->length))
 			return true;
 
-	return map->role == EFA_RC_MAP_WRITE &&
-	       efa_rc_read_overlaps(conn, map->key, map->addr, map->length);
+	if (map->role == EFA_RC_MAP_READ)
+		return !efa_rc_may_start_read(conn);
+	return efa_rc_read_overlaps(conn, map->key, map->addr, map->length);
 }
 
 /**
@@ -235,6 +236,8 @@ int efa_rc_direct_start(struct efa_rc_map *map)
 	if (map->role == EFA_RC_MAP_WRITE) {
 		list_add_tail(&map->flight.node, &conn->tx.flights);
 		conn->tx.next++;
+	} else {
+		conn->reads.under_way++;
 	}
 
 	/* Completion is in order, so holding the first request holds them all. */

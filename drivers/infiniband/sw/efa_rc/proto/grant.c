@@ -6,20 +6,22 @@
 /* After this many grants end with none used, offer only one in every so many. */
 #define EFA_RC_UNUSED_LIMIT	32
 #define EFA_RC_BACKED_OFF_RATE	16
+/* Bounds the pages that one registration maps with interrupts off. */
+#define EFA_RC_MAX_GRANTED	SZ_32M
+
+static u8 efa_rc_direct_rights(int access)
+{
+	return (access & IB_ACCESS_REMOTE_READ ? EFA_RC_DIRECT_READ : 0) |
+	       (access & IB_ACCESS_REMOTE_WRITE ? EFA_RC_DIRECT_WRITE : 0);
+}
 
 static u8 efa_rc_grantable(struct efa_rc_conn *conn, const struct efa_rc_mr *mr)
 {
-	u8 rights = 0;
+	u8 rights = efa_rc_direct_rights(mr->access & conn->access) & conn->policy.theirs;
 
 	/* A map that is left on the MR is its last registration's, still being invalidated. */
 	if (!conn->source_known || mr->recalls || !list_empty(&mr->maps))
 		return 0;
-
-	if (mr->access & IB_ACCESS_REMOTE_READ)
-		rights |= EFA_RC_DIRECT_READ;
-	if (mr->access & IB_ACCESS_REMOTE_WRITE)
-		rights |= EFA_RC_DIRECT_WRITE;
-	rights &= conn->policy.theirs;
 
 	if (rights && conn->grants.unused == EFA_RC_UNUSED_LIMIT &&
 	    ++conn->grants.passed % EFA_RC_BACKED_OFF_RATE)
@@ -32,7 +34,7 @@ void efa_rc_grant_offer(struct efa_rc_conn *conn, struct efa_rc_mr *mr, struct e
 {
 	u8 rights = efa_rc_grantable(conn, mr);
 	u64 addr = mr->iova;
-	u32 left = mr->live.length;
+	u32 left = min(mr->live.length, EFA_RC_MAX_GRANTED);
 
 	while (rights && left && left >= conn->policy.threshold) {
 		u32 slot = find_first_zero_bit(conn->grants.taken, conn->policy.max_grants);
@@ -101,6 +103,20 @@ void efa_rc_grant_withdraw(struct efa_rc_map *map, bool peer_knows)
 		__clear_bit(map->slot, conn->grants.taken);
 	}
 	map->announced = false;
+}
+
+/* Return: an MR, with a reference, of which a grant gives more than @conn->access; or NULL. */
+struct efa_rc_mr *efa_rc_conn_overgranted(struct efa_rc_conn *conn)
+{
+	struct efa_rc_map *map;
+
+	list_for_each_entry(map, &conn->maps.all, conn_node) {
+		if (map->mr && (map->rights & ~efa_rc_direct_rights(conn->access))) {
+			kref_get(&map->mr->kref);
+			return map->mr;
+		}
+	}
+	return NULL;
 }
 
 static bool efa_rc_slot_record(struct efa_rc_builder *b, enum efa_rc_op op, u32 slot)

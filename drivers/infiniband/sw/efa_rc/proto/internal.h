@@ -68,6 +68,12 @@ int efa_rc_conn_fail_wqe(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 			 enum ib_wc_status status);
 void efa_rc_conn_lose(struct efa_rc_conn *conn, enum ib_wc_status status, u32 vendor_err);
 
+/* Return: 0, or -EPROTO with the connection failed. */
+static inline int efa_rc_conn_permit(struct efa_rc_conn *conn, int access)
+{
+	return conn->access & access ? 0 : efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
+}
+
 /* prepare.c */
 void efa_rc_prepare(struct efa_rc_conn *conn);
 
@@ -87,6 +93,11 @@ bool efa_rc_read_outstanding(struct efa_rc_conn *conn, const u32 *key);
 int efa_rc_read_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_read *rec);
 void efa_rc_read_respond(struct efa_rc_conn *conn, struct efa_rc_builder *b);
 int efa_rc_read_place(struct efa_rc_conn *conn, const struct efa_rc_rec_read_data *rec);
+
+static inline bool efa_rc_may_start_read(const struct efa_rc_conn *conn)
+{
+	return conn->reads.under_way < conn->policy.read_depth;
+}
 
 static inline bool efa_rc_responses_due(const struct efa_rc_conn *conn)
 {

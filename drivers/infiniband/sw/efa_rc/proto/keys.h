@@ -5,6 +5,7 @@
 
 #include <linux/bitfield.h>
 #include <linux/kref.h>
+#include <linux/sizes.h>
 #include <linux/wait.h>
 #include <linux/xarray.h>
 #include <rdma/ib_verbs.h>
@@ -14,7 +15,8 @@
 /* Index 0 is never in the table, so a peer cannot name all of memory. */
 #define EFA_RC_DMA_LKEY		0xff
 
-#define EFA_RC_MAX_MR_PAGES	8192
+/* The longest message, at any alignment. */
+#define EFA_RC_MAX_MR_PAGES	(SZ_1G / PAGE_SIZE + 1)
 #define EFA_RC_REMOTE_ACCESS	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE)
 
 struct efa_rc_keys {

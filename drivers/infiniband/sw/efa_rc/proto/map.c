@@ -108,6 +108,8 @@ void efa_rc_map_finish(struct efa_rc_map *map)
 	}
 	if (map->waiter)
 		map->waiter->pending--;
+	if (map->waiter && map->role == EFA_RC_MAP_READ)
+		conn->reads.under_way--;
 	if (map->role != EFA_RC_MAP_GRANT)
 		conn->maps.operations--;
 	if (map->state == EFA_RC_MAP_REFUSED)

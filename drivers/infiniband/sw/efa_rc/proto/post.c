@@ -27,13 +27,43 @@ static int efa_rc_copy_sges(struct efa_rc_wqe *wqe, const struct ib_sge *sge, in
 	return 0;
 }
 
+/* Inline SGEs hold the CPU's addresses, and no key. */
+static int efa_rc_copy_inline(struct efa_rc_wqe *wqe, const struct ib_sge *sge, int count)
+{
+	void *data = &wqe->sge[1];
+
+	if (count < 0 || count > wqe->queue->max_sge)
+		return -EINVAL;
+
+	for (; count--; sge++) {
+		if (sge->length > wqe->queue->max_inline - wqe->length)
+			return -EINVAL;
+		memcpy(data + wqe->length, efa_rc_dma_to_cpu(sge->addr), sge->length);
+		wqe->length += sge->length;
+	}
+
+	wqe->sge[0] = (struct ib_sge) { (uintptr_t)data, wqe->length, EFA_RC_DMA_LKEY };
+	wqe->num_sge = 1;
+	return 0;
+}
+
+/* The buffer of any request whose opcode is set. */
+static int efa_rc_copy_buffer(struct efa_rc_wqe *wqe, const struct ib_send_wr *wr)
+{
+	if (!(wr->send_flags & IB_SEND_INLINE))
+		return efa_rc_copy_sges(wqe, wr->sg_list, wr->num_sge);
+	if (wqe->opcode != IB_WC_SEND && wqe->opcode != IB_WC_RDMA_WRITE)
+		return -EINVAL;
+	return efa_rc_copy_inline(wqe, wr->sg_list, wr->num_sge);
+}
+
 static int efa_rc_copy_rdma(struct efa_rc_wqe *wqe, const struct ib_send_wr *wr,
 			    enum ib_wc_opcode opcode)
 {
 	wqe->opcode = opcode;
 	wqe->key = rdma_wr(wr)->rkey;
 	wqe->addr = rdma_wr(wr)->remote_addr;
-	return efa_rc_copy_sges(wqe, wr->sg_list, wr->num_sge);
+	return efa_rc_copy_buffer(wqe, wr);
 }
 
 /* rdma_rw gives its READ sinks remote rights. Only their use tells them from NFS's chunks. */
@@ -57,7 +87,7 @@ static int efa_rc_copy_reg(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 	wqe->key = wr->key;
 	wqe->access = wr->access & EFA_RC_MR_ACCESS;
 	/* NFS rewrites the iova after it maps the pages. */
-	wqe->addr = wr->mr->iova;
+	wqe->addr = wr->access & IB_ZERO_BASED ? 0 : wr->mr->iova;
 	if (wr->mr->length < conn->policy.threshold || efa_rc_used_locally(wr->wr.next, wr->key))
 		wqe->flags |= EFA_RC_WQE_LOCAL_ONLY;
 	return 0;
@@ -67,8 +97,6 @@ static int efa_rc_copy_reg(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 static int efa_rc_copy_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 			    const struct ib_send_wr *wr)
 {
-	if (wr->send_flags & IB_SEND_INLINE)
-		return -EINVAL;
 	if ((wr->send_flags & IB_SEND_SIGNALED) || conn->sq.signal_all)
 		wqe->flags |= EFA_RC_WQE_SIGNALED;
 	if (wr->send_flags & IB_SEND_FENCE)
@@ -83,7 +111,7 @@ static int efa_rc_copy_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 		fallthrough;
 	case IB_WR_SEND:
 		wqe->opcode = IB_WC_SEND;
-		return efa_rc_copy_sges(wqe, wr->sg_list, wr->num_sge);
+		return efa_rc_copy_buffer(wqe, wr);
 	case IB_WR_RDMA_WRITE:
 		return efa_rc_copy_rdma(wqe, wr, IB_WC_RDMA_WRITE);
 	case IB_WR_RDMA_READ_WITH_INV:

@@ -1,17 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/*
- * Work queue entries and completion queues.
- *
- * A finished entry is its own completion: it is chained on the CQ until it is
- * polled, and only then is its place in the work queue free. So a CQ has no
- * capacity and cannot overflow, however its consumers have sized it.
- */
+/* Work queues and their entries. */
 #ifndef EFA_RC_QUEUE_H
 #define EFA_RC_QUEUE_H
 
-#include <linux/irq_poll.h>
 #include <linux/llist.h>
-#include <rdma/ib_verbs.h>
+
+#include "cq.h"
 
 enum efa_rc_wqe_flags {
 	EFA_RC_WQE_SIGNALED	= BIT(0),
@@ -69,44 +63,22 @@ struct efa_rc_wqe {
 	struct ib_sge sge[];
 };
 
-struct efa_rc_cq {
-	struct ib_cq ibcq;
-	u32 vector;
-	/* Guards @completed and @armed. Nests inside a connection's lock. */
-	spinlock_t lock;
-	struct list_head completed;
-	bool armed;
-	/* Calls the consumer later, with none of our locks and outside any post. */
-	struct irq_poll notifier;
-	atomic_t notifying;
-};
-
 struct efa_rc_queue {
 	/* Pollers add to this; entries are taken under the connection's lock. */
 	struct llist_head free;
 	struct efa_rc_cq *cq;
 	struct ib_qp *ibqp;
 	u32 max_sge;
+	u32 max_inline;
 	void *entries;
 };
-
-static inline struct efa_rc_cq *to_efa_rc_cq(struct ib_cq *ibcq)
-{
-	return container_of(ibcq, struct efa_rc_cq, ibcq);
-}
 
 static inline struct efa_rc_wqe *efa_rc_first_wqe(struct list_head *list)
 {
 	return list_first_entry_or_null(list, struct efa_rc_wqe, node);
 }
 
-void efa_rc_cq_init(struct efa_rc_cq *cq);
-void efa_rc_cq_quiesce(struct efa_rc_cq *cq);
-int efa_rc_cq_poll(struct ib_cq *ibcq, int budget, struct ib_wc *wc);
-int efa_rc_cq_arm(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
-
-int efa_rc_queue_init(struct efa_rc_queue *queue, struct ib_qp *ibqp, struct ib_cq *ibcq,
-		      u32 depth, u32 max_sge);
+int efa_rc_queue_init(struct efa_rc_queue *queue, u32 depth, u32 max_sge, u32 max_inline);
 void efa_rc_queue_destroy(struct efa_rc_queue *queue);
 struct efa_rc_wqe *efa_rc_wqe_get(struct efa_rc_queue *queue, u64 wr_id);
 void efa_rc_wqe_put(struct efa_rc_wqe *wqe);

@@ -28,6 +28,7 @@ bool efa_rc_read_request(struct efa_rc_conn *conn, struct efa_rc_builder *b,
 	read->length = len;
 	read->received = 0;
 	wqe->pending++;
+	conn->reads.under_way++;
 
 	rec->key = cpu_to_le32(wqe->key);
 	rec->addr = cpu_to_le64(wqe->addr + offset);
@@ -58,6 +59,7 @@ int efa_rc_read_place(struct efa_rc_conn *conn, const struct efa_rc_rec_read_dat
 		read->wqe = NULL;
 		list_move(&read->node, &conn->reads.free);
 		wqe->pending--;
+		conn->reads.under_way--;
 	}
 	return 0;
 }
@@ -110,6 +112,8 @@ int efa_rc_read_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_read *r
 		.length = le32_to_cpu(rec->length),
 	};
 
+	if (efa_rc_conn_permit(conn, IB_ACCESS_REMOTE_READ))
+		return -EPROTO;
 	if (conn->reads.end_response - conn->reads.first_response >= conn->local.read_depth)
 		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
 

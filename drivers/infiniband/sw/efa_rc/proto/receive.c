@@ -80,6 +80,8 @@ static int efa_rc_apply_send(struct efa_rc_conn *conn, const struct efa_rc_rec_s
 	}
 
 	wqe->done += len;
+	if (rec->rec.flags & EFA_RC_SEND_SOLICITED)
+		wqe->flags |= EFA_RC_WQE_SOLICITED;
 	if (rec->rec.flags & EFA_RC_SEND_LAST)
 		list_move_tail(&wqe->node, &conn->rq.filled);
 	return 0;
@@ -88,6 +90,8 @@ static int efa_rc_apply_send(struct efa_rc_conn *conn, const struct efa_rc_rec_s
 static int efa_rc_place(struct efa_rc_conn *conn, __le32 key, __le64 addr, const void *data,
 			u32 len)
 {
+	if (efa_rc_conn_permit(conn, IB_ACCESS_REMOTE_WRITE))
+		return -EPROTO;
 	if (efa_rc_key_write(&conn->domain, le32_to_cpu(key), le64_to_cpu(addr), data, len,
 			     IB_ACCESS_REMOTE_WRITE))
 		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_ACCESS);

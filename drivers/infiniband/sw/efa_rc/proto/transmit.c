@@ -99,7 +99,7 @@ static bool efa_rc_step_write(struct efa_rc_conn *conn, struct efa_rc_builder *b
 static bool efa_rc_step_read(struct efa_rc_conn *conn, struct efa_rc_builder *b,
 			     struct efa_rc_wqe *wqe, u32 len)
 {
-	if (!efa_rc_read_request(conn, b, wqe, wqe->done, len))
+	if (!efa_rc_may_start_read(conn) || !efa_rc_read_request(conn, b, wqe, wqe->done, len))
 		return false;
 
 	efa_rc_advance(conn, wqe, len);

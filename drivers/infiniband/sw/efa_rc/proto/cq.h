@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * Completion queues.
+ *
+ * A finished entry is its own completion: it is chained on the CQ until it is
+ * polled, and only then is its place in the work queue free. So a CQ has no
+ * capacity and cannot overflow, however its consumers have sized it.
+ */
+#ifndef EFA_RC_CQ_H
+#define EFA_RC_CQ_H
+
+#include <linux/hrtimer.h>
+#include <linux/irq_poll.h>
+#include <rdma/ib_verbs.h>
+
+struct efa_rc_queue;
+struct efa_rc_wqe;
+
+/* Each asks for more than the one before. */
+enum efa_rc_arming {
+	EFA_RC_UNARMED,
+	EFA_RC_ARMED_SOLICITED,
+	EFA_RC_ARMED_ALL,
+};
+
+struct efa_rc_cq {
+	struct ib_cq ibcq;
+	u32 vector;
+	/* Guards the fields down to @moderator. Nests inside a connection's lock. */
+	spinlock_t lock;
+	struct list_head completed;
+	enum efa_rc_arming armed;
+
+	/* A call is put off until it is due for so many completions, or for so long. */
+	u16 moderation_count;
+	u16 moderation_us;
+	u16 put_off;
+	struct hrtimer moderator;
+
+	/* Calls the consumer later, with none of our locks and outside any post. */
+	struct irq_poll notifier;
+	atomic_t notifying;
+};
+
+static inline struct efa_rc_cq *to_efa_rc_cq(struct ib_cq *ibcq)
+{
+	return container_of(ibcq, struct efa_rc_cq, ibcq);
+}
+
+void efa_rc_cq_init(struct efa_rc_cq *cq);
+void efa_rc_cq_destroy(struct efa_rc_cq *cq);
+void efa_rc_cq_add(struct efa_rc_cq *cq, struct efa_rc_wqe *wqe);
+void efa_rc_cq_purge(struct efa_rc_cq *cq, const struct efa_rc_queue *queue);
+int efa_rc_cq_poll(struct ib_cq *ibcq, int budget, struct ib_wc *wc);
+int efa_rc_cq_arm(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
+int efa_rc_cq_moderate(struct ib_cq *ibcq, u16 count, u16 period_us);
+
+#endif /* EFA_RC_CQ_H */

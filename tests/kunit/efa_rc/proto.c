@@ -16,6 +16,7 @@
 #include "queue.c"
 #include "read.c"
 #include "receive.c"
+#include "srq.c"
 #include "transmit.c"
 #include "wire.c"
 

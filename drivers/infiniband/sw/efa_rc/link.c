@@ -65,6 +65,7 @@ static void efa_rc_link_init(struct efa_rc_link *link, struct net_device *netdev
 	ib_set_device_ops(ibdev, &efa_rc_query_ops);
 	ib_set_device_ops(ibdev, &efa_rc_memory_ops);
 	ib_set_device_ops(ibdev, &efa_rc_queue_ops);
+	ib_set_device_ops(ibdev, &efa_rc_srq_ops);
 }
 
 static int efa_rc_check_netdev(struct net_device *netdev)

@@ -10,6 +10,7 @@
 
 #define EFA_RC_MAX_QP		BIT(20)
 #define EFA_RC_MAX_WR		SZ_32K
+#define EFA_RC_MAX_SRQ_WR	SZ_64K
 #define EFA_RC_MAX_INLINE	SZ_1K
 #define EFA_RC_MAX_CQE		SZ_4M
 
@@ -48,6 +49,7 @@ void efa_rc_links_exit(void);
 extern const struct ib_device_ops efa_rc_query_ops;
 extern const struct ib_device_ops efa_rc_memory_ops;
 extern const struct ib_device_ops efa_rc_queue_ops;
+extern const struct ib_device_ops efa_rc_srq_ops;
 
 /* qp.c */
 struct efa_rc_channel *efa_rc_qp_channel(struct ib_device *ibdev, u32 qpn);

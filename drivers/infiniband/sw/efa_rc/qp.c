@@ -110,7 +110,7 @@ static int efa_rc_check_qp_attr(struct ib_device *ibdev, const struct ib_qp_init
 {
 	const struct ib_qp_cap *cap = &attr->cap;
 
-	if (attr->qp_type != IB_QPT_RC || attr->srq || attr->create_flags)
+	if (attr->qp_type != IB_QPT_RC || attr->create_flags)
 		return -EOPNOTSUPP;
 	if (!attr->send_cq || !attr->recv_cq || cap->max_inline_data > EFA_RC_MAX_INLINE ||
 	    max(cap->max_send_wr, cap->max_recv_wr) > EFA_RC_MAX_WR ||
@@ -126,6 +126,11 @@ static int efa_rc_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 	struct efa_rc_domain domain = { &link->keys, ibqp->pd };
 	struct efa_rc_qp *qp = to_efa_rc_qp(ibqp);
 	int err;
+
+	if (attr->srq) {
+		attr->cap.max_recv_wr = 0;
+		attr->cap.max_recv_sge = 0;
+	}
 
 	err = efa_rc_check_qp_attr(ibqp->device, attr);
 	if (err)
@@ -214,6 +219,7 @@ static int efa_rc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask
 		.qp_context = ibqp->qp_context,
 		.send_cq = ibqp->send_cq,
 		.recv_cq = ibqp->recv_cq,
+		.srq = ibqp->srq,
 		.cap = qp->cap,
 		.sq_sig_type = conn->sq.signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
 	};

@@ -24,6 +24,9 @@ static int efa_rc_query_device(struct ib_device *ibdev, struct ib_device_attr *a
 		.max_recv_sge = max_sge,
 		/* rdma_rw reads into one MR, and NFS takes a larger value for its MRs' depth. */
 		.max_sge_rd = 1,
+		.max_srq = EFA_RC_MAX_QP,
+		.max_srq_wr = EFA_RC_MAX_SRQ_WR,
+		.max_srq_sge = max_sge,
 		.max_qp_rd_atom = EFA_RC_READ_DEPTH,
 		.max_qp_init_rd_atom = EFA_RC_READ_DEPTH,
 		.max_res_rd_atom = EFA_RC_MAX_QP * EFA_RC_READ_DEPTH,

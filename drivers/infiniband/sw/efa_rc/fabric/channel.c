@@ -72,24 +72,30 @@ static void efa_rc_channel_recall(struct efa_rc_channel *channel, struct efa_rc_
 	efa_rc_channel_unlock(channel, flags);
 }
 
-/* A failure that the consumer did not ask for, and that no completion may show it. */
-static void efa_rc_channel_raise_event(struct efa_rc_channel *channel)
+static void efa_rc_raise_qp_event(struct efa_rc_conn *conn, enum ib_event_type type)
 {
-	struct efa_rc_conn *conn = &channel->conn;
 	struct ib_qp *ibqp = conn->sq.queue.ibqp;
-	struct ib_event event = { .device = ibqp->device, .element.qp = ibqp };
-
-	if (conn->end.fault == EFA_RC_FAULT_ACCESS)
-		event.event = IB_EVENT_QP_ACCESS_ERR;
-	else if (conn->end.fault == EFA_RC_FAULT_REQUEST)
-		event.event = IB_EVENT_QP_REQ_ERR;
-	else if (conn->end.fault || conn->end.status != IB_WC_WR_FLUSH_ERR)
-		event.event = IB_EVENT_QP_FATAL;
-	else
-		return;
+	struct ib_event event = { .device = ibqp->device, .element.qp = ibqp, .event = type };
 
 	if (ibqp->event_handler)
 		ibqp->event_handler(&event, ibqp->qp_context);
+}
+
+/* After the flush. Both ends hear of a fault, as no completion may show it. */
+static void efa_rc_channel_raise_events(struct efa_rc_channel *channel)
+{
+	struct efa_rc_conn *conn = &channel->conn;
+
+	if (conn->end.fault == EFA_RC_FAULT_ACCESS || conn->end.status == IB_WC_REM_ACCESS_ERR)
+		efa_rc_raise_qp_event(conn, IB_EVENT_QP_ACCESS_ERR);
+	else if (conn->end.fault == EFA_RC_FAULT_REQUEST ||
+		 conn->end.status == IB_WC_REM_INV_REQ_ERR)
+		efa_rc_raise_qp_event(conn, IB_EVENT_QP_REQ_ERR);
+	else if (conn->end.fault || conn->end.status != IB_WC_WR_FLUSH_ERR)
+		efa_rc_raise_qp_event(conn, IB_EVENT_QP_FATAL);
+
+	if (conn->rq.shared)
+		efa_rc_raise_qp_event(conn, IB_EVENT_QP_LAST_WQE_REACHED);
 }
 
 /* Give back the closed channel's handle and peer. It keeps the lane's lock and memory. */
@@ -136,7 +142,8 @@ static void efa_rc_channel_work(struct work_struct *work)
 	if (!closed || completion_done(&channel->detached))
 		return;
 
-	efa_rc_channel_raise_event(channel);
+	if (!READ_ONCE(channel->dying))
+		efa_rc_channel_raise_events(channel);
 	if (channel->lane)
 		efa_rc_channel_detach(channel);
 	complete_all(&channel->detached);
@@ -170,6 +177,7 @@ struct efa_rc_channel *efa_rc_channel_create(struct ib_qp *ibqp, const struct ib
 /* Waits for the adapter, but not for the peer. Those who hold a reference find it closed. */
 void efa_rc_channel_destroy(struct efa_rc_channel *channel)
 {
+	WRITE_ONCE(channel->dying, true);
 	efa_rc_channel_fail(channel, IB_WC_WR_FLUSH_ERR);
 	wait_for_completion(&channel->detached);
 	cancel_work_sync(&channel->work);
@@ -183,7 +191,7 @@ static void efa_rc_channel_release(struct kref *kref)
 
 	if (channel->lane)
 		efa_rc_rail_put(channel->lane->rail);
-	kfree(channel);
+	kfree_rcu(channel, rcu);
 }
 
 void efa_rc_channel_put(struct efa_rc_channel *channel)

@@ -234,7 +234,11 @@ struct efa_rc_channel {
 	spinlock_t own_lock;	/* see @lock */
 	struct list_head lane_node;
 	struct completion detached;
+	/* Its consumer is destroying it, and expects no event. */
+	bool dying;
 	struct kref kref;
+	/* A post to a shared receive queue finds it with no reference. */
+	struct rcu_head rcu;
 };
 
 static inline struct efa_rc_channel *to_efa_rc_channel(struct efa_rc_conn *conn)

@@ -21,12 +21,31 @@ static void efa_rc_conn_init_lists(struct efa_rc_conn *conn)
 	INIT_LIST_HEAD(&conn->sq.sent);
 	INIT_LIST_HEAD(&conn->rq.posted);
 	INIT_LIST_HEAD(&conn->rq.filled);
+	INIT_LIST_HEAD(&conn->rq.waiter);
 	INIT_LIST_HEAD(&conn->tx.flights);
 	INIT_LIST_HEAD(&conn->reads.active);
 	INIT_LIST_HEAD(&conn->reads.free);
 	INIT_LIST_HEAD(&conn->maps.all);
 	INIT_LIST_HEAD(&conn->maps.planned);
 	INIT_LIST_HEAD(&conn->maps.running);
+}
+
+static int efa_rc_conn_init_rq(struct efa_rc_conn *conn, struct ib_qp *ibqp,
+			       const struct ib_qp_init_attr *attr)
+{
+	struct efa_rc_queue *queue = &conn->rq.queue;
+
+	*queue = (struct efa_rc_queue) { .ibqp = ibqp, .cq = to_efa_rc_cq(attr->recv_cq) };
+	if (!attr->srq) {
+		conn->rq.domain = &conn->domain;
+		return efa_rc_queue_init(queue, attr->cap.max_recv_wr + EFA_RC_DRAIN_SLACK,
+					 attr->cap.max_recv_sge, 0);
+	}
+
+	conn->rq.shared = to_efa_rc_srq(attr->srq);
+	conn->rq.domain = &conn->rq.shared->domain;
+	queue->home = &conn->rq.shared->queue.free;
+	return 0;
 }
 
 /* Reserve all the memory that the zeroed @conn will ever need. */
@@ -56,9 +75,7 @@ int efa_rc_conn_init(struct efa_rc_conn *conn, struct ib_qp *ibqp,
 	if (err)
 		goto free_tables;
 
-	conn->rq.queue = (struct efa_rc_queue) { .ibqp = ibqp, .cq = to_efa_rc_cq(attr->recv_cq) };
-	err = efa_rc_queue_init(&conn->rq.queue, cap->max_recv_wr + EFA_RC_DRAIN_SLACK,
-				cap->max_recv_sge, 0);
+	err = efa_rc_conn_init_rq(conn, ibqp, attr);
 	if (err)
 		goto destroy_sq;
 
@@ -296,6 +313,8 @@ static void efa_rc_wind_down(struct efa_rc_conn *conn)
 
 	if (conn->state == EFA_RC_CONN_FAILED) {
 		conn->state = EFA_RC_CONN_FENCING;
+		if (conn->rq.shared)
+			efa_rc_srq_leave(conn);
 		efa_rc_keys_disown(conn->domain.keys, &conn->registered);
 		list_for_each_entry_safe(map, next, &conn->maps.all, conn_node)
 			efa_rc_map_end(map, true);

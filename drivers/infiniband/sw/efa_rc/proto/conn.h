@@ -27,6 +27,7 @@
 #include "carrier.h"
 #include "keys.h"
 #include "queue.h"
+#include "srq.h"
 #include "stats.h"
 #include "wire.h"
 
@@ -170,6 +171,11 @@ struct efa_rc_conn {
 		struct list_head posted;
 		/* Whole, but perhaps waiting for an invalidation. */
 		struct list_head filled;
+		/* That of the receives' keys. */
+		const struct efa_rc_domain *domain;
+		struct efa_rc_srq *shared;
+		/* On its list of waiters, under its lock. */
+		struct list_head waiter;
 	} rq;
 
 	struct {

@@ -74,6 +74,14 @@ static inline int efa_rc_conn_permit(struct efa_rc_conn *conn, int access)
 	return conn->access & access ? 0 : efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
 }
 
+/* post.c */
+int efa_rc_queue_recv(struct efa_rc_queue *queue, struct list_head *posted,
+		      const struct ib_recv_wr *wr);
+
+/* srq.c */
+void efa_rc_srq_take(struct efa_rc_conn *conn);
+void efa_rc_srq_leave(struct efa_rc_conn *conn);
+
 /* prepare.c */
 void efa_rc_prepare(struct efa_rc_conn *conn);
 

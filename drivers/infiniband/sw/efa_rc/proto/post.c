@@ -167,9 +167,10 @@ int efa_rc_conn_post_send(struct efa_rc_conn *conn, const struct ib_send_wr *wr,
 	return 0;
 }
 
-static int efa_rc_queue_recv(struct efa_rc_conn *conn, const struct ib_recv_wr *wr)
+int efa_rc_queue_recv(struct efa_rc_queue *queue, struct list_head *posted,
+		      const struct ib_recv_wr *wr)
 {
-	struct efa_rc_wqe *wqe = efa_rc_wqe_get(&conn->rq.queue, wr->wr_id);
+	struct efa_rc_wqe *wqe = efa_rc_wqe_get(queue, wr->wr_id);
 	int err;
 
 	if (!wqe)
@@ -181,7 +182,7 @@ static int efa_rc_queue_recv(struct efa_rc_conn *conn, const struct ib_recv_wr *
 	if (err)
 		efa_rc_wqe_put(wqe);
 	else
-		list_add_tail(&wqe->node, &conn->rq.posted);
+		list_add_tail(&wqe->node, posted);
 	return err;
 }
 
@@ -189,7 +190,8 @@ int efa_rc_conn_post_recv(struct efa_rc_conn *conn, const struct ib_recv_wr *wr,
 			  const struct ib_recv_wr **bad_wr)
 {
 	for (; wr; wr = wr->next) {
-		int err = efa_rc_queue_recv(conn, wr);
+		int err = conn->rq.shared ? -EINVAL :
+			  efa_rc_queue_recv(&conn->rq.queue, &conn->rq.posted, wr);
 
 		if (err) {
 			*bad_wr = wr;

@@ -17,6 +17,7 @@ int efa_rc_queue_init(struct efa_rc_queue *queue, u32 depth, u32 max_sge, u32 ma
 
 	queue->max_sge = max_sge;
 	queue->max_inline = max_inline;
+	queue->home = &queue->free;
 	init_llist_head(&queue->free);
 	while (depth--) {
 		struct efa_rc_wqe *wqe = queue->entries + depth * stride;
@@ -30,7 +31,8 @@ int efa_rc_queue_init(struct efa_rc_queue *queue, u32 depth, u32 max_sge, u32 ma
 /* Called once nothing more can complete. */
 void efa_rc_queue_destroy(struct efa_rc_queue *queue)
 {
-	efa_rc_cq_purge(queue->cq, queue);
+	if (queue->cq)
+		efa_rc_cq_purge(queue->cq, queue);
 	kvfree(queue->entries);
 }
 
@@ -49,7 +51,7 @@ struct efa_rc_wqe *efa_rc_wqe_get(struct efa_rc_queue *queue, u64 wr_id)
 
 void efa_rc_wqe_put(struct efa_rc_wqe *wqe)
 {
-	llist_add(&wqe->free, &wqe->queue->free);
+	llist_add(&wqe->free, wqe->queue->home);
 }
 
 /* Take @wqe off its connection's list and report it, if it is to be reported. */

@@ -66,6 +66,9 @@ struct efa_rc_wqe {
 struct efa_rc_queue {
 	/* Pollers add to this; entries are taken under the connection's lock. */
 	struct llist_head free;
+	/* Where its entries go back to: @free, or a shared receive queue's. */
+	struct llist_head *home;
+	/* NULL in a shared receive queue, which completes nothing itself. */
 	struct efa_rc_cq *cq;
 	struct ib_qp *ibqp;
 	u32 max_sge;

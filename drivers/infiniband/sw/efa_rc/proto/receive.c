@@ -46,6 +46,13 @@ static void efa_rc_consume(struct efa_rc_conn *conn, u32 cells)
 	conn->rx.gap_ticks = 0;
 }
 
+static struct efa_rc_wqe *efa_rc_next_receive(struct efa_rc_conn *conn)
+{
+	if (conn->rq.shared && list_empty(&conn->rq.posted))
+		efa_rc_srq_take(conn);
+	return efa_rc_first_wqe(&conn->rq.posted);
+}
+
 static int efa_rc_refuse_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 			      enum ib_wc_status status, enum efa_rc_fault fault)
 {
@@ -55,17 +62,19 @@ static int efa_rc_refuse_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 
 static int efa_rc_apply_send(struct efa_rc_conn *conn, const struct efa_rc_rec_send *rec)
 {
-	struct efa_rc_wqe *wqe = efa_rc_first_wqe(&conn->rq.posted);
 	u32 len = le16_to_cpu(rec->rec.payload);
+	struct efa_rc_wqe *wqe;
 	int err;
 
 	if (rec->rec.flags && !(rec->rec.flags & EFA_RC_SEND_LAST))
 		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
+
+	wqe = efa_rc_next_receive(conn);
 	if (!wqe)
 		return -EAGAIN;
 	if (len > wqe->length - wqe->done)
 		return efa_rc_refuse_send(conn, wqe, IB_WC_LOC_LEN_ERR, EFA_RC_FAULT_REQUEST);
-	if (efa_rc_sge_write(&conn->domain, wqe->sge, wqe->done, rec + 1, len))
+	if (efa_rc_sge_write(conn->rq.domain, wqe->sge, wqe->done, rec + 1, len))
 		return efa_rc_refuse_send(conn, wqe, IB_WC_LOC_PROT_ERR, EFA_RC_FAULT_OPERATION);
 
 	if (rec->rec.flags & EFA_RC_SEND_INVALIDATE) {

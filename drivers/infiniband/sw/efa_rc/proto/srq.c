@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+#include "internal.h"
+
+static void efa_rc_srq_raise_limit(struct irq_work *work)
+{
+	struct ib_srq *ibsrq = &container_of(work, struct efa_rc_srq, limit_event)->ibsrq;
+	struct ib_event event = {
+		.device = ibsrq->device,
+		.element.srq = ibsrq,
+		.event = IB_EVENT_SRQ_LIMIT_REACHED,
+	};
+
+	if (ibsrq->event_handler)
+		ibsrq->event_handler(&event, ibsrq->srq_context);
+}
+
+int efa_rc_srq_init(struct efa_rc_srq *srq, const struct ib_srq_attr *attr,
+		    const struct efa_rc_domain *domain)
+{
+	srq->domain = *domain;
+	srq->max_wr = attr->max_wr;
+	init_irq_work(&srq->limit_event, efa_rc_srq_raise_limit);
+	spin_lock_init(&srq->lock);
+	INIT_LIST_HEAD(&srq->posted);
+	INIT_LIST_HEAD(&srq->waiters);
+	return efa_rc_queue_init(&srq->queue, attr->max_wr, attr->max_sge, 0);
+}
+
+/* Its connections are gone. Receives that are still posted get no completion. */
+void efa_rc_srq_destroy(struct efa_rc_srq *srq)
+{
+	irq_work_sync(&srq->limit_event);
+	efa_rc_queue_destroy(&srq->queue);
+}
+
+/* The caller then gives each efa_rc_srq_next_waiter() a turn. */
+int efa_rc_srq_post(struct efa_rc_srq *srq, const struct ib_recv_wr *wr,
+		    const struct ib_recv_wr **bad_wr)
+{
+	guard(spinlock_irqsave)(&srq->lock);
+
+	for (; wr; wr = wr->next) {
+		int err = efa_rc_queue_recv(&srq->queue, &srq->posted, wr);
+
+		if (err) {
+			*bad_wr = wr;
+			return err;
+		}
+		srq->nr_posted++;
+	}
+	return 0;
+}
+
+/* Return: the connection that has waited longest, if there is a receive for it. */
+struct efa_rc_conn *efa_rc_srq_next_waiter(struct efa_rc_srq *srq)
+{
+	struct efa_rc_conn *conn;
+
+	/* One that joins the line after the caller's post has found that used up. */
+	if (list_empty_careful(&srq->waiters))
+		return NULL;
+
+	guard(spinlock_irqsave)(&srq->lock);
+
+	conn = list_first_entry_or_null(&srq->waiters, struct efa_rc_conn, rq.waiter);
+	if (!conn || !srq->nr_posted)
+		return NULL;
+
+	list_del_init(&conn->rq.waiter);
+	return conn;
+}
+
+/* Move a receive to @conn's own list, or else put @conn in line. */
+void efa_rc_srq_take(struct efa_rc_conn *conn)
+{
+	struct efa_rc_srq *srq = conn->rq.shared;
+	struct efa_rc_wqe *wqe;
+
+	guard(spinlock)(&srq->lock);
+
+	wqe = efa_rc_first_wqe(&srq->posted);
+	if (!wqe) {
+		if (list_empty(&conn->rq.waiter))
+			list_add_tail(&conn->rq.waiter, &srq->waiters);
+		return;
+	}
+
+	list_del_init(&conn->rq.waiter);
+	list_move_tail(&wqe->node, &conn->rq.posted);
+	wqe->queue = &conn->rq.queue;
+
+	if (--srq->nr_posted < srq->limit) {
+		srq->limit = 0;
+		irq_work_queue(&srq->limit_event);
+	}
+}
+
+void efa_rc_srq_leave(struct efa_rc_conn *conn)
+{
+	guard(spinlock)(&conn->rq.shared->lock);
+	list_del_init(&conn->rq.waiter);
+}

@@ -94,7 +94,7 @@ static void a_close_does_not_overtake_a_completed_send(struct kunit *test)
 	take_wc(model, &model->a.send_cq, IB_WC_SUCCESS);
 
 	fail(&model->a);
-	efa_rc_conn_drain(&model->b.conn, model->a.conn.end.end_seq, EFA_RC_FAULT_NONE);
+	efa_rc_conn_drain(&model->b.conn, &model->a.conn.end.ours);
 	model_turn(&model->b);
 	KUNIT_EXPECT_EQ(test, model->b.conn.state, EFA_RC_CONN_DRAINING);
 
@@ -117,7 +117,7 @@ static void nor_does_our_own_failure_to_reach_a_closed_peer(struct kunit *test)
 	model->ack_status = IB_WC_RETRY_EXC_ERR;
 	post_send(&model->b, NULL, 0);
 	model_run(model);
-	efa_rc_conn_drain(&model->b.conn, model->a.conn.end.end_seq, EFA_RC_FAULT_NONE);
+	efa_rc_conn_drain(&model->b.conn, &model->a.conn.end.ours);
 	model_turn(&model->b);
 
 	post_recv(&model->b, NULL, 0);
@@ -134,7 +134,7 @@ static void a_lost_packet_fails_the_connection_if_no_close_comes(struct kunit *t
 	model_run(model);
 	model_wait(&model->a, 2);
 	take_wc(model, &model->a.send_cq, IB_WC_RETRY_EXC_ERR);
-	KUNIT_EXPECT_EQ(test, model->a.conn.end.end_seq, model->config.first_seq);
+	KUNIT_EXPECT_EQ(test, model->a.conn.end.ours.end_seq, model->config.first_seq);
 }
 
 static void a_gap_is_waited_for_less_long_than_a_receive(struct kunit *test)
@@ -174,7 +174,7 @@ static void the_peers_fault_becomes_our_status(struct kunit *test)
 
 	post_rdma(&model->a, IB_WR_RDMA_READ, model_buffer(model, 8), 8, 0x4200, 0);
 	model_run(model);
-	efa_rc_conn_drain(&model->a.conn, model->b.conn.end.end_seq, model->b.conn.end.fault);
+	efa_rc_conn_drain(&model->a.conn, &model->b.conn.end.ours);
 	model_turn(&model->a);
 	take_wc(model, &model->a.send_cq, IB_WC_REM_ACCESS_ERR);
 }

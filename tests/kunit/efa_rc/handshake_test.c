@@ -83,15 +83,22 @@ static struct efa_rc_msg *hello(struct kunit *test)
 	};
 
 	KUNIT_ASSERT_NOT_NULL(test, msg);
-	efa_rc_msg_init(msg, EFA_RC_MSG_HELLO);
+	efa_rc_msg_init(msg, EFA_RC_MSG_HELLO, EFA_RC_VERSION);
 	msg->hello.oldest_version = 1;
 	efa_rc_terms_pack(&msg->hello.terms, &terms);
 	return msg;
 }
 
+static int check(const struct efa_rc_msg *msg)
+{
+	u8 version = EFA_RC_VERSION;
+
+	return efa_rc_msg_check(msg, &version);
+}
+
 static void a_hello_is_as_specified(struct kunit *test)
 {
-	static const u8 start[] = { 'E', 'F', 'R', 'C', 1, 1, 0x58, 0x01, 1 };
+	static const u8 start[] = { 'E', 'F', 'R', 'C', 2, 1, 0x58, 0x01, 1 };
 	static const u8 terms[] = {
 		1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 0, 6, 0xe0, 0x22, 0, 1, 0x80, 0,
 	};
@@ -99,7 +106,7 @@ static void a_hello_is_as_specified(struct kunit *test)
 
 	KUNIT_EXPECT_MEMEQ(test, msg, start, sizeof(start));
 	KUNIT_EXPECT_MEMEQ(test, (u8 *)msg + 64, terms, sizeof(terms));
-	KUNIT_EXPECT_EQ(test, efa_rc_msg_check(msg), 0);
+	KUNIT_EXPECT_EQ(test, check(msg), 0);
 }
 
 static void framing_takes_any_split_and_no_overrun(struct kunit *test)
@@ -129,20 +136,34 @@ static void framing_takes_any_split_and_no_overrun(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, efa_rc_msg_missing(msg, 8), -EPROTO);
 }
 
-static void a_newer_peer_is_met_at_our_version(struct kunit *test)
+static void the_ends_meet_at_their_newest_common_version(struct kunit *test)
 {
-	struct efa_rc_msg *msg = hello(test);
+	/* With 0 for a refusal. */
+	static const struct { u8 type, theirs, their_oldest, before, after; } meetings[] = {
+		{ EFA_RC_MSG_HELLO, 9, 1, 2, 2 },
+		{ EFA_RC_MSG_HELLO, 1, 1, 2, 1 },
+		{ EFA_RC_MSG_HELLO, 9, 3, 2, 0 },
+		{ EFA_RC_MSG_HELLO, 0, 0, 2, 0 },
+		{ EFA_RC_MSG_OFFER, 1, 0, 2, 1 },
+		{ EFA_RC_MSG_OFFER, 3, 0, 2, 0 },
+		{ EFA_RC_MSG_READY, 1, 0, 1, 1 },
+		{ EFA_RC_MSG_READY, 2, 0, 1, 0 },
+		{ EFA_RC_MSG_READY, 1, 0, 2, 0 },
+		{ EFA_RC_MSG_REJECT, 9, 0, 2, 2 },
+	};
+	int i;
 
-	msg->hdr.version = 9;
-	KUNIT_EXPECT_EQ(test, efa_rc_msg_check(msg), 0);
-	msg->hello.oldest_version = EFA_RC_VERSION + 1;
-	KUNIT_EXPECT_EQ(test, efa_rc_msg_check(msg), EFA_RC_REASON_VERSION);
+	for (i = 0; i < ARRAY_SIZE(meetings); i++) {
+		struct efa_rc_msg *msg = hello(test);
+		u8 version = meetings[i].before;
 
-	efa_rc_msg_init(msg, EFA_RC_MSG_REJECT);
-	msg->hdr.version = 9;
-	KUNIT_EXPECT_EQ(test, efa_rc_msg_check(msg), 0);
-	msg->hdr.type = EFA_RC_MSG_READY;
-	KUNIT_EXPECT_EQ(test, efa_rc_msg_check(msg), EFA_RC_REASON_VERSION);
+		msg->hdr.type = meetings[i].type;
+		msg->hdr.version = meetings[i].theirs;
+		msg->hello.oldest_version = meetings[i].their_oldest;
+		KUNIT_EXPECT_EQ_MSG(test, efa_rc_msg_check(msg, &version),
+				    meetings[i].after ? 0 : EFA_RC_REASON_VERSION, "meeting %d", i);
+		KUNIT_EXPECT_EQ(test, version, meetings[i].after ?: meetings[i].before);
+	}
 }
 
 static void terms_that_cannot_be_kept_are_refused(struct kunit *test)
@@ -161,15 +182,14 @@ static void terms_that_cannot_be_kept_are_refused(struct kunit *test)
 	msgs[6]->hello.site.address.qpn = cpu_to_le32(0x10000);
 
 	for (i = 0; i < ARRAY_SIZE(msgs); i++)
-		KUNIT_EXPECT_EQ_MSG(test, efa_rc_msg_check(msgs[i]), EFA_RC_REASON_PROTOCOL,
-				    "message %d", i);
+		KUNIT_EXPECT_EQ_MSG(test, check(msgs[i]), EFA_RC_REASON_PROTOCOL, "message %d", i);
 }
 
 static struct kunit_case handshake_cases[] = {
 	KUNIT_CASE(every_path_keeps_to_iw_cm),
 	KUNIT_CASE(a_hello_is_as_specified),
 	KUNIT_CASE(framing_takes_any_split_and_no_overrun),
-	KUNIT_CASE(a_newer_peer_is_met_at_our_version),
+	KUNIT_CASE(the_ends_meet_at_their_newest_common_version),
 	KUNIT_CASE(terms_that_cannot_be_kept_are_refused),
 	{}
 };

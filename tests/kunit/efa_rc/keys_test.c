@@ -59,7 +59,7 @@ static void a_trespass_fails_and_touches_nothing(struct kunit *test)
 	post_send(&model->a, NULL, 0);
 	model_run(model);
 
-	KUNIT_EXPECT_EQ(test, model->b.conn.end.fault, EFA_RC_FAULT_ACCESS);
+	KUNIT_EXPECT_EQ(test, model->b.conn.end.ours.fault, EFA_RC_FAULT_ACCESS);
 	take_wc(model, &model->b.recv_cq, IB_WC_WR_FLUSH_ERR);
 	KUNIT_EXPECT_TRUE(test, region_is_poison(region));
 	KUNIT_EXPECT_NULL(test, memchr_inv(data, 0, 64));
@@ -73,7 +73,7 @@ static void a_message_longer_than_its_receive_fails(struct kunit *test)
 	post_send(&model->a, model_buffer(model, 10001), 10001);
 	model_run(model);
 	take_wc(model, &model->b.recv_cq, IB_WC_LOC_LEN_ERR);
-	KUNIT_EXPECT_EQ(test, model->b.conn.end.fault, EFA_RC_FAULT_REQUEST);
+	KUNIT_EXPECT_EQ(test, model->b.conn.end.ours.fault, EFA_RC_FAULT_REQUEST);
 }
 
 static void a_bad_lkey_fails_in_its_turn(struct kunit *test)
@@ -155,7 +155,7 @@ static void invalidation_ends_a_response(struct kunit *test)
 
 	model->held = 0;
 	model_run(model);
-	KUNIT_EXPECT_EQ(test, model->b.conn.end.fault, EFA_RC_FAULT_ACCESS);
+	KUNIT_EXPECT_EQ(test, model->b.conn.end.ours.fault, EFA_RC_FAULT_ACCESS);
 	KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->a.send_cq));
 }
 

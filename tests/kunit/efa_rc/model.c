@@ -6,6 +6,7 @@
 
 const struct model_config model_defaults = {
 	.seed = 1,
+	.version = EFA_RC_VERSION,
 	.first_seq = 1000,
 	.threshold = SZ_32K,
 	.window = EFA_RC_WINDOW,
@@ -380,6 +381,7 @@ static void end_start(struct model_end *end)
 {
 	const struct model_config *config = &end->model->config;
 	struct efa_rc_policy policy = {
+		.version = config->version,
 		.ours = config->direct,
 		.theirs = config->direct,
 		.max_grants = EFA_RC_GRANT_SLOTS,

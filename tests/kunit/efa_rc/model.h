@@ -43,6 +43,7 @@ struct model_config {
 	u16 grant_slots;
 	u16 slots;
 	u16 maps;
+	u8 version;
 	u8 direct;
 	/* The share of direct operations that the peer's adapter refuses half way. */
 	u8 refuse_percent;
@@ -80,7 +81,7 @@ struct model {
 	/* What the adapter reports of each packet. */
 	enum ib_wc_status ack_status;
 	u32 happened[MODEL_KINDS];
-	u8 last_packet[EFA_RC_MAX_PACKET];
+	u8 last_packet[EFA_RC_MAX_PACKET] __aligned(EFA_RC_RECORD_ALIGN);
 	u32 last_length;
 };
 

@@ -158,6 +158,8 @@ static const struct bad_packet {
 	{ "payload on a READ", REQUESTS, 0, 32, { 3, 0, 8 } },
 	{ "unknown flag", REQUESTS, 0, 8, { 1, 0x81 } },
 	{ "invalidation in mid-message", REQUESTS, 0, 8, { 1, 2 } },
+	{ "an immediate with an invalidation", REQUESTS, 0, 8, { 1, 0x0b } },
+	{ "half an atomic", REQUESTS, 0, 32, { 10 } },
 	{ "request among responses", RESPONSES, 0, 8, { 1, 1 } },
 	{ "response among requests", REQUESTS, 0, 16, { 6 } },
 	{ "data that no one asked for", RESPONSES, 0, 16, { 6 } },
@@ -189,7 +191,7 @@ static void so_does_credit_for_what_was_never_sent(struct kunit *test)
 
 	packet[offsetof(struct efa_rc_hdr, ack)]++;
 	KUNIT_EXPECT_FALSE(test, efa_rc_conn_receive(&model->b.conn, packet, HEADER, MODEL_SOURCE));
-	KUNIT_EXPECT_EQ(test, model->b.conn.end.fault, EFA_RC_FAULT_REQUEST);
+	KUNIT_EXPECT_EQ(test, model->b.conn.end.ours.fault, EFA_RC_FAULT_REQUEST);
 }
 
 static void a_sender_stops_at_the_window_and_resumes(struct kunit *test)

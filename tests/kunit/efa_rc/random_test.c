@@ -4,12 +4,13 @@
  * applies each one at its post.
  *
  * Several exchanges run at once in each direction. In each, an owner registers a
- * region and sends word; the requester reads and writes it and sends word back;
- * the owner then compares the region, and poisons it.
+ * region and sends word; the requester reads, writes and adds to it, and sends
+ * word back; the owner then compares the region, and poisons it.
  */
 
 #include <linux/module.h>
 #include <linux/slab.h>
+#include <linux/unaligned.h>
 
 #include "model.h"
 
@@ -26,12 +27,15 @@ module_param(first_seed, uint, 0444);
 module_param(seeds, uint, 0444);
 
 struct request {
-	struct ib_rdma_wr wr;
+	union {
+		struct ib_rdma_wr wr;
+		struct ib_atomic_wr atomic;
+	};
 	struct ib_sge sges[3];
 	u32 length;
 	/* With room for gaps between the SGEs. */
 	u8 *buffer;
-	/* For a READ, what it must return. */
+	/* For a READ or an atomic, what it must return. */
 	u8 *expected;
 	struct region *sink;
 };
@@ -145,6 +149,46 @@ static void flatten(struct request *request, u8 *to, const u8 *from)
 	}
 }
 
+/* On the first aligned word from @offset. Half the comparisons hold. */
+static void plan_atomic(struct run *run, struct exchange *exchange, struct request *request,
+			u32 offset)
+{
+	u64 addr = ALIGN(exchange->region->iova + offset, sizeof(u64));
+	void *word = exchange->shadow + (addr - exchange->region->iova);
+	struct ib_atomic_wr *wr = &request->atomic;
+	u64 old = get_unaligned((u64 *)word);
+	bool swap = pick(run, 2);
+
+	request->length = sizeof(old);
+	request->sges[0] = dma_sge(request->buffer + pick(run, 16), sizeof(old));
+	*wr = (struct ib_atomic_wr) {
+		.wr = {
+			.opcode = swap ? IB_WR_ATOMIC_CMP_AND_SWP : IB_WR_ATOMIC_FETCH_AND_ADD,
+			.sg_list = request->sges, .num_sge = 1,
+		},
+		.rkey = exchange->region->key,
+		.remote_addr = addr,
+		.compare_add = old + pick(run, 2),
+		.swap = pick(run, U32_MAX),
+	};
+	signal_for(run, exchange->owner->peer, exchange, &wr->wr);
+
+	memcpy(request->expected, &old, sizeof(old));
+	if (!swap)
+		put_unaligned(old + wr->compare_add, (u64 *)word);
+	else if (old == wr->compare_add)
+		put_unaligned(wr->swap, (u64 *)word);
+}
+
+/* The immediate says whose it is. */
+static void add_immediate(struct run *run, struct exchange *exchange, struct request *request)
+{
+	request->wr.wr.opcode = IB_WR_RDMA_WRITE_WITH_IMM;
+	request->wr.wr.ex.imm_data = cpu_to_be32((exchange - run->exchanges) << 8 |
+						 (request - exchange->requests));
+	exchange->awaited++;
+}
+
 /* Return: the first work request of @request, which may be its sink's registration. */
 static struct ib_send_wr *plan(struct run *run, struct exchange *exchange, struct request *request,
 			       enum ib_wr_opcode opcode, u32 offset, u32 length)
@@ -165,6 +209,8 @@ static struct ib_send_wr *plan(struct run *run, struct exchange *exchange, struc
 	if (opcode == IB_WR_RDMA_WRITE) {
 		memcpy(exchange->shadow + offset, run->noise + pick(run, SPAN), length);
 		flatten(request, NULL, exchange->shadow + offset);
+		if (!pick(run, 4))
+			add_immediate(run, exchange, request);
 		return &request->wr.wr;
 	}
 
@@ -203,7 +249,12 @@ static void use_region(struct run *run, struct exchange *exchange)
 			offset = pick(run, size / 2);
 		}
 		length = pick(run, 1 + min(size - offset, pick(run, 4) ? size : 256));
-		*tail = plan(run, exchange, request, opcode, offset, length);
+		if (pick(run, 5)) {
+			*tail = plan(run, exchange, request, opcode, offset, length);
+		} else {
+			plan_atomic(run, exchange, request, pick(run, size / 2));
+			*tail = &request->wr.wr;
+		}
 		tail = &request->wr.wr.next;
 		offset += length;
 
@@ -273,19 +324,30 @@ static void received(struct run *run, struct model_end *end, const struct ib_wc 
 	exchange->awaited--;
 }
 
+static void noticed(struct run *run, struct model_end *end, const struct ib_wc *wc)
+{
+	struct exchange *exchange = &run->exchanges[be32_to_cpu(wc->ex.imm_data) >> 8];
+	u8 index = be32_to_cpu(wc->ex.imm_data);
+
+	KUNIT_EXPECT_EQ(run->test, wc->byte_len, exchange->requests[index].length);
+	post_recv(end, efa_rc_dma_to_cpu(wc->wr_id), sizeof(struct message));
+	exchange->awaited--;
+}
+
 static void finish_request(struct run *run, struct request *request)
 {
 	if (request->wr.wr.opcode == IB_WR_RDMA_READ_WITH_INV) {
 		KUNIT_EXPECT_FALSE(run->test, request->sink->mr->valid);
 		region_copy_out(request->sink, run->scratch);
-	} else if (request->wr.wr.opcode == IB_WR_RDMA_READ) {
+	} else if (request->wr.wr.opcode != IB_WR_RDMA_WRITE &&
+		   request->wr.wr.opcode != IB_WR_RDMA_WRITE_WITH_IMM) {
 		flatten(request, run->scratch, NULL);
 	} else {
 		/* If it were read after its completion, the region would show it. */
 		flatten(request, NULL, run->noise);
 		return;
 	}
-	compare(run, run->scratch, request->expected, request->length, "READ");
+	compare(run, run->scratch, request->expected, request->length, "response");
 }
 
 static void completed(struct run *run, struct model_end *end, const struct ib_wc *wc)
@@ -313,6 +375,8 @@ static bool consume(struct run *run, struct model_end *end)
 			    run->model->config.seed);
 	if (wc.opcode == IB_WC_RECV)
 		received(run, end, &wc);
+	else if (wc.opcode == IB_WC_RECV_RDMA_WITH_IMM)
+		noticed(run, end, &wc);
 	else
 		completed(run, end, &wc);
 	return true;
@@ -358,6 +422,8 @@ static struct model_config configure(u32 seed)
 		.window = bits & BIT(1) ? EFA_RC_MIN_WINDOW : EFA_RC_WINDOW,
 		.mtu = mtus[seed % ARRAY_SIZE(mtus)],
 		.read_depth = bits & BIT(2) ? 1 : EFA_RC_READ_DEPTH,
+		.ord = bits & BIT(9) ? 2 : EFA_RC_READ_DEPTH,
+		.version = EFA_RC_VERSION,
 		.grant_slots = bits & GENMASK(4, 3) ? EFA_RC_GRANT_SLOTS : 1,
 		.slots = bits & BIT(5) ? 3 : 64,
 		.maps = bits & GENMASK(7, 6) ? 32 : 3,

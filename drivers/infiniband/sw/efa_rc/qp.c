@@ -162,9 +162,14 @@ static bool efa_rc_can_enter(enum ib_qp_state state)
 	return state != IB_QPS_RESET && state != IB_QPS_SQE && state <= IB_QPS_ERR;
 }
 
+/* iw_cm knows no atomics. So on the way to RTS they come with READs, as from ib_cm. */
 static int efa_rc_qp_access(const struct ib_qp_attr *attr, int mask)
 {
-	return attr->qp_access_flags & EFA_RC_REMOTE_ACCESS;
+	int access = attr->qp_access_flags & EFA_RC_REMOTE_ACCESS;
+
+	if ((mask & IB_QP_STATE) && attr->qp_state < IB_QPS_RTS && (access & IB_ACCESS_REMOTE_READ))
+		access |= IB_ACCESS_REMOTE_ATOMIC;
+	return access;
 }
 
 /* iw_cm keeps to no order of states, never asks for RTS, and disconnects with SQD. */

@@ -27,6 +27,7 @@ static int efa_rc_query_device(struct ib_device *ibdev, struct ib_device_attr *a
 		.max_srq = EFA_RC_MAX_QP,
 		.max_srq_wr = EFA_RC_MAX_SRQ_WR,
 		.max_srq_sge = max_sge,
+		.atomic_cap = IB_ATOMIC_GLOB,
 		.max_qp_rd_atom = EFA_RC_READ_DEPTH,
 		.max_qp_init_rd_atom = EFA_RC_READ_DEPTH,
 		.max_res_rd_atom = EFA_RC_MAX_QP * EFA_RC_READ_DEPTH,

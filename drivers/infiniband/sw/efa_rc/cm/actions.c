@@ -14,7 +14,7 @@ static enum efa_rc_reason efa_rc_send(struct efa_rc_endpoint *ep)
 
 static enum efa_rc_reason efa_rc_send_hello(struct efa_rc_endpoint *ep)
 {
-	efa_rc_msg_init(&ep->out, EFA_RC_MSG_HELLO);
+	efa_rc_msg_init(&ep->out, EFA_RC_MSG_HELLO, ep->version);
 	ep->out.hello = (struct efa_rc_msg_hello) {
 		.oldest_version = EFA_RC_OLDEST_VERSION,
 		.src_port = cpu_to_le16(ntohs(*efa_rc_addr_port(&ep->local.addr))),
@@ -63,7 +63,7 @@ static enum efa_rc_reason efa_rc_take_hello(struct efa_rc_endpoint *ep)
 
 static enum efa_rc_reason efa_rc_send_offer(struct efa_rc_endpoint *ep)
 {
-	efa_rc_msg_init(&ep->out, EFA_RC_MSG_OFFER);
+	efa_rc_msg_init(&ep->out, EFA_RC_MSG_OFFER, ep->version);
 	ep->out.offer = ep->local.site;
 	return efa_rc_send(ep);
 }
@@ -89,7 +89,7 @@ static enum efa_rc_reason efa_rc_probe(struct efa_rc_endpoint *ep)
 
 static enum efa_rc_reason efa_rc_send_ready(struct efa_rc_endpoint *ep)
 {
-	efa_rc_msg_init(&ep->out, EFA_RC_MSG_READY);
+	efa_rc_msg_init(&ep->out, EFA_RC_MSG_READY, ep->version);
 	ep->out.ready.direct = ep->probe.direct;
 	return efa_rc_send(ep);
 }
@@ -136,6 +136,7 @@ static enum efa_rc_reason efa_rc_start_qp(struct efa_rc_endpoint *ep)
 {
 	u16 ord = min(le16_to_cpu(ep->local.terms.ord), le16_to_cpu(ep->remote.terms.ird));
 	struct efa_rc_policy policy = {
+		.version = ep->version,
 		.ours = ep->probe.direct,
 		.theirs = ep->remote.direct & ep->local.site.direct,
 		/* Adapters take 0 for 1, and some consumers may count on that. */
@@ -183,7 +184,7 @@ static enum efa_rc_reason efa_rc_raise_established(struct efa_rc_endpoint *ep)
 
 static enum efa_rc_reason efa_rc_send_accept(struct efa_rc_endpoint *ep)
 {
-	efa_rc_msg_init(&ep->out, EFA_RC_MSG_ACCEPT);
+	efa_rc_msg_init(&ep->out, EFA_RC_MSG_ACCEPT, ep->version);
 	ep->out.accept.direct = ep->probe.direct;
 	ep->out.accept.terms = ep->local.terms;
 	ep->out.accept.private = ep->local.private;
@@ -192,7 +193,10 @@ static enum efa_rc_reason efa_rc_send_accept(struct efa_rc_endpoint *ep)
 
 static enum efa_rc_reason efa_rc_drain_qp(struct efa_rc_endpoint *ep)
 {
-	efa_rc_channel_drain(ep->channel, le32_to_cpu(ep->in.close.end_seq), ep->in.close.fault);
+	struct efa_rc_farewell farewell;
+
+	efa_rc_farewell_unpack(&farewell, &ep->in);
+	efa_rc_channel_drain(ep->channel, &farewell);
 	return 0;
 }
 
@@ -210,7 +214,7 @@ static enum efa_rc_reason efa_rc_send_reject(struct efa_rc_endpoint *ep)
 	if (ep->peers_reason)
 		return 0;
 
-	efa_rc_msg_init(&ep->out, EFA_RC_MSG_REJECT);
+	efa_rc_msg_init(&ep->out, EFA_RC_MSG_REJECT, ep->version);
 	ep->out.reject.reason = ep->reason;
 	if (ep->reason == EFA_RC_REASON_CONSUMER)
 		ep->out.reject.private = ep->local.private;
@@ -220,9 +224,8 @@ static enum efa_rc_reason efa_rc_send_reject(struct efa_rc_endpoint *ep)
 
 static enum efa_rc_reason efa_rc_send_close(struct efa_rc_endpoint *ep)
 {
-	efa_rc_msg_init(&ep->out, EFA_RC_MSG_CLOSE);
-	ep->out.close.fault = ep->channel->conn.end.fault;
-	ep->out.close.end_seq = cpu_to_le32(ep->channel->conn.end.end_seq);
+	efa_rc_msg_init(&ep->out, EFA_RC_MSG_CLOSE, ep->version);
+	efa_rc_farewell_pack(&ep->out, &ep->channel->conn.end.ours);
 	efa_rc_send(ep);
 	return 0;
 }

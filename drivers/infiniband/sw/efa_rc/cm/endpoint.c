@@ -107,7 +107,7 @@ static unsigned int efa_rc_endpoint_read(struct efa_rc_endpoint *ep)
 	}
 
 	ep->received = 0;
-	ret = efa_rc_msg_check(&ep->in);
+	ret = efa_rc_msg_check(&ep->in, &ep->version);
 	if (ret)
 		return efa_rc_ends_with(ep, ret);
 
@@ -217,6 +217,7 @@ struct efa_rc_endpoint *efa_rc_endpoint_create(enum efa_rc_cm_state state)
 	}
 
 	efa_rc_endpoint_enter(ep, state);
+	ep->version = EFA_RC_VERSION;
 	ep->passive = state == EFA_RC_CM_AWAIT_HELLO;
 	return ep;
 }

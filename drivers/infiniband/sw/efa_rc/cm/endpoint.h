@@ -35,6 +35,7 @@ struct efa_rc_endpoint {
 	enum efa_rc_cm_state state;
 	unsigned long deadline;
 	bool passive;
+	u8 version;
 	struct efa_rc_party local;
 	struct efa_rc_party remote;
 

@@ -85,13 +85,13 @@ static void efa_rc_raise_qp_event(struct efa_rc_conn *conn, enum ib_event_type t
 static void efa_rc_channel_raise_events(struct efa_rc_channel *channel)
 {
 	struct efa_rc_conn *conn = &channel->conn;
+	enum efa_rc_fault fault = conn->end.ours.fault;
 
-	if (conn->end.fault == EFA_RC_FAULT_ACCESS || conn->end.status == IB_WC_REM_ACCESS_ERR)
+	if (fault == EFA_RC_FAULT_ACCESS || conn->end.status == IB_WC_REM_ACCESS_ERR)
 		efa_rc_raise_qp_event(conn, IB_EVENT_QP_ACCESS_ERR);
-	else if (conn->end.fault == EFA_RC_FAULT_REQUEST ||
-		 conn->end.status == IB_WC_REM_INV_REQ_ERR)
+	else if (fault == EFA_RC_FAULT_REQUEST || conn->end.status == IB_WC_REM_INV_REQ_ERR)
 		efa_rc_raise_qp_event(conn, IB_EVENT_QP_REQ_ERR);
-	else if (conn->end.fault || conn->end.status != IB_WC_WR_FLUSH_ERR)
+	else if (fault || conn->end.status != IB_WC_WR_FLUSH_ERR)
 		efa_rc_raise_qp_event(conn, IB_EVENT_QP_FATAL);
 
 	if (conn->rq.shared)
@@ -297,11 +297,11 @@ unlock:
 	spin_unlock_irq(&channel->lane->lock);
 }
 
-void efa_rc_channel_drain(struct efa_rc_channel *channel, u32 end_seq, enum efa_rc_fault fault)
+void efa_rc_channel_drain(struct efa_rc_channel *channel, const struct efa_rc_farewell *farewell)
 {
 	spin_lock_irq(&channel->lane->lock);
 	if (!efa_rc_conn_failed(&channel->conn)) {
-		efa_rc_conn_drain(&channel->conn, end_seq, fault);
+		efa_rc_conn_drain(&channel->conn, farewell);
 		efa_rc_channel_run(channel);
 	}
 	spin_unlock_irq(&channel->lane->lock);

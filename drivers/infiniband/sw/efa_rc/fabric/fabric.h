@@ -280,7 +280,7 @@ int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *ra
 			  struct delayed_work *watcher, struct efa_rc_msg_terms *wire);
 void efa_rc_channel_start(struct efa_rc_channel *channel, struct efa_rc_peer *peer,
 			  const struct efa_rc_msg_terms *wire, struct efa_rc_policy policy);
-void efa_rc_channel_drain(struct efa_rc_channel *channel, u32 end_seq, enum efa_rc_fault fault);
+void efa_rc_channel_drain(struct efa_rc_channel *channel, const struct efa_rc_farewell *farewell);
 void efa_rc_channel_fail(struct efa_rc_channel *channel, enum ib_wc_status status);
 void efa_rc_channel_unwatch(struct efa_rc_channel *channel);
 bool efa_rc_channel_failed(struct efa_rc_channel *channel);

@@ -70,8 +70,10 @@ int efa_rc_conn_init(struct efa_rc_conn *conn, struct ib_qp *ibqp,
 		goto free_tables;
 
 	conn->sq.queue = (struct efa_rc_queue) { .ibqp = ibqp, .cq = to_efa_rc_cq(attr->send_cq) };
+	conn->sq.max_inline = cap->max_inline_data;
 	err = efa_rc_queue_init(&conn->sq.queue, cap->max_send_wr + slack + EFA_RC_DRAIN_SLACK,
-				cap->max_send_sge, cap->max_inline_data);
+				cap->max_send_sge,
+				max_t(u32, cap->max_inline_data, sizeof(struct efa_rc_operands)));
 	if (err)
 		goto free_tables;
 
@@ -144,16 +146,16 @@ u32 efa_rc_conn_delivered(const struct efa_rc_conn *conn)
 }
 
 /* The peer has closed. Apply what it was told had arrived, and then close too. */
-void efa_rc_conn_drain(struct efa_rc_conn *conn, u32 end_seq, enum efa_rc_fault fault)
+void efa_rc_conn_drain(struct efa_rc_conn *conn, const struct efa_rc_farewell *farewell)
 {
 	if (conn->state != EFA_RC_CONN_RUNNING && conn->state != EFA_RC_CONN_DRAINING)
 		return;
 
 	conn->state = EFA_RC_CONN_DRAINING;
 	conn->end.peer_closed = true;
-	conn->end.peer_end_seq = end_seq;
+	conn->end.theirs = *farewell;
 	conn->end.vendor_err = 0;
-	switch (fault) {
+	switch (farewell->fault) {
 	case EFA_RC_FAULT_NONE:
 		conn->end.status = IB_WC_WR_FLUSH_ERR;
 		break;
@@ -181,7 +183,7 @@ void efa_rc_conn_lose(struct efa_rc_conn *conn, enum ib_wc_status status, u32 ve
 		conn->end.status = status;
 		conn->end.vendor_err = vendor_err;
 	}
-	conn->end.end_seq = efa_rc_conn_delivered(conn);
+	conn->end.ours.end_seq = efa_rc_conn_delivered(conn);
 	conn->tx.broken = true;
 	conn->state = EFA_RC_CONN_DRAINING;
 }
@@ -217,7 +219,7 @@ bool efa_rc_conn_tick(struct efa_rc_conn *conn)
 int efa_rc_conn_refuse(struct efa_rc_conn *conn, enum efa_rc_fault fault)
 {
 	if (!efa_rc_conn_failed(conn))
-		conn->end.fault = fault;
+		conn->end.ours.fault = fault;
 	efa_rc_conn_fail(conn, IB_WC_WR_FLUSH_ERR, 0);
 	return -EPROTO;
 }
@@ -289,17 +291,50 @@ static void efa_rc_flush_list(struct list_head *list)
 	}
 }
 
+static bool efa_rc_precedes_culprit(const struct efa_rc_conn *conn, const struct efa_rc_wqe *wqe)
+{
+	const struct efa_rc_position *culprit = &conn->end.theirs.culprit;
+	u32 seq = wqe->end_seq - 1;
+
+	if (!conn->end.theirs.has_culprit || wqe->status != IB_WC_SUCCESS)
+		return false;
+	return seq == culprit->seq ? wqe->end_offset <= culprit->offset :
+				     efa_rc_seq_before(seq, culprit->seq);
+}
+
+/*
+ * The peer's word can overtake acknowledgments. Complete what it says it has
+ * applied, as far as the first READ, which may have been cut short.
+ *
+ * Return: the request to blame, or NULL.
+ */
+static struct efa_rc_wqe *efa_rc_find_culprit(struct efa_rc_conn *conn)
+{
+	struct efa_rc_wqe *wqe, *next;
+
+	list_for_each_entry_safe(wqe, next, &conn->sq.sent, node) {
+		if (!efa_rc_precedes_culprit(conn, wqe))
+			return wqe;
+		if (list_is_first(&wqe->node, &conn->sq.sent) && !wqe->pending &&
+		    wqe->opcode != IB_WC_RDMA_READ)
+			efa_rc_wqe_complete(wqe);
+	}
+	return efa_rc_first_wqe(&conn->sq.prepared) ?: efa_rc_first_wqe(&conn->sq.posted);
+}
+
 static void efa_rc_flush(struct efa_rc_conn *conn)
 {
-	struct efa_rc_wqe *oldest;
+	struct efa_rc_wqe *culprit = NULL;
+
+	if (conn->state != EFA_RC_CONN_CLOSED)
+		culprit = efa_rc_find_culprit(conn);
+	if (culprit && culprit->status == IB_WC_SUCCESS) {
+		culprit->status = conn->end.status;
+		culprit->vendor_err = conn->end.vendor_err;
+	}
 
 	list_splice_tail_init(&conn->sq.prepared, &conn->sq.sent);
 	list_splice_tail_init(&conn->sq.posted, &conn->sq.sent);
-	oldest = efa_rc_first_wqe(&conn->sq.sent);
-	if (oldest && oldest->status == IB_WC_SUCCESS && conn->state != EFA_RC_CONN_CLOSED) {
-		oldest->status = conn->end.status;
-		oldest->vendor_err = conn->end.vendor_err;
-	}
 	efa_rc_flush_list(&conn->sq.sent);
 
 	efa_rc_complete_receives(conn);
@@ -342,7 +377,8 @@ static void efa_rc_settle(struct efa_rc_conn *conn)
 	} while (!conn->tx.broken && efa_rc_complete_sends(conn) && !list_empty(&conn->sq.posted));
 
 	/* A receive that waits for its invalidation completes in the flush. */
-	if (conn->end.peer_closed && !efa_rc_seq_before(conn->rx.next, conn->end.peer_end_seq))
+	if (conn->end.peer_closed &&
+	    !efa_rc_seq_before(conn->rx.next, conn->end.theirs.end_seq))
 		efa_rc_conn_fail(conn, IB_WC_WR_FLUSH_ERR, 0);
 }
 

@@ -83,8 +83,9 @@ struct efa_rc_terms {
 	u16 read_depth;
 };
 
-/* How a connection uses the direct path. */
+/* What the two ends have settled, and how this one uses the direct path. */
 struct efa_rc_policy {
+	u8 version;
 	/* EFA_RC_DIRECT_* that this end may use, and that the peer may. */
 	u8 ours;
 	u8 theirs;
@@ -96,7 +97,7 @@ struct efa_rc_policy {
 	u32 threshold;
 };
 
-/* A relayed READ of ours. */
+/* A relayed READ of ours, or an atomic. */
 struct efa_rc_read {
 	struct list_head node;
 	struct efa_rc_wqe *wqe;
@@ -106,13 +107,27 @@ struct efa_rc_read {
 	u32 received;
 };
 
-/* A relayed READ of the peer's. */
+/* A relayed READ of the peer's, or an atomic, which has been carried out. */
 struct efa_rc_response {
-	u64 addr;
+	union {
+		u64 addr;
+		__le64 result;
+	};
 	u32 key;
 	u32 id;
 	u32 length;
 	u32 sent;
+	bool atomic;
+};
+
+/* What the end that closes tells the other. */
+struct efa_rc_farewell {
+	/* The number after its last delivered one. */
+	u32 end_seq;
+	enum efa_rc_fault fault;
+	/* The record that it refused, if that was the fault. It applied all before. */
+	bool has_culprit;
+	struct efa_rc_position culprit;
 };
 
 /* A grant from the peer. */
@@ -163,6 +178,7 @@ struct efa_rc_conn {
 		struct list_head posted;
 		struct list_head prepared;
 		struct list_head sent;
+		u32 max_inline;
 		bool signal_all;
 	} sq;
 
@@ -248,15 +264,13 @@ struct efa_rc_conn {
 	struct efa_rc_mr *awaited;
 
 	struct {
-		/* For the oldest send request. */
+		/* For the oldest send request that the peer is not known to have applied. */
 		enum ib_wc_status status;
 		u32 vendor_err;
-		/* For the peer: why, and the number after our last delivered one. */
-		enum efa_rc_fault fault;
-		u32 end_seq;
-		/* While draining, the peer's such number, or how long we have been without. */
+		struct efa_rc_farewell ours;
+		/* While draining, the peer's, or how long we have been without. */
 		bool peer_closed;
-		u32 peer_end_seq;
+		struct efa_rc_farewell theirs;
 		u32 ticks;
 	} end;
 };
@@ -276,7 +290,7 @@ void efa_rc_conn_destroy(struct efa_rc_conn *conn);
 void efa_rc_conn_listen(struct efa_rc_conn *conn, const struct efa_rc_terms *local);
 void efa_rc_conn_start(struct efa_rc_conn *conn, const struct efa_rc_terms *peer,
 		       const struct efa_rc_policy *policy);
-void efa_rc_conn_drain(struct efa_rc_conn *conn, u32 end_seq, enum efa_rc_fault fault);
+void efa_rc_conn_drain(struct efa_rc_conn *conn, const struct efa_rc_farewell *farewell);
 void efa_rc_conn_fail(struct efa_rc_conn *conn, enum ib_wc_status status, u32 vendor_err);
 bool efa_rc_conn_tick(struct efa_rc_conn *conn);
 u32 efa_rc_conn_delivered(const struct efa_rc_conn *conn);

@@ -117,9 +117,15 @@ static void efa_rc_fill_wc(struct ib_wc *wc, const struct efa_rc_wqe *wqe)
 		.port_num = 1,
 	};
 
-	if (wqe->opcode == IB_WC_RECV && (wqe->flags & EFA_RC_WQE_INVALIDATE)) {
+	if (!(wqe->opcode & IB_WC_RECV))
+		return;
+
+	if (wqe->flags & EFA_RC_WQE_INVALIDATE) {
 		wc->wc_flags = IB_WC_WITH_INVALIDATE;
 		wc->ex.invalidate_rkey = wqe->key;
+	} else if (wqe->flags & EFA_RC_WQE_IMMEDIATE) {
+		wc->wc_flags = IB_WC_WITH_IMM;
+		wc->ex.imm_data = wqe->imm;
 	}
 }
 

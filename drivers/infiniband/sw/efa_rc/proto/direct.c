@@ -27,7 +27,8 @@ static struct efa_rc_wqe *efa_rc_continuation(struct efa_rc_conn *conn, struct e
 
 	if (list_is_last(&wqe->node, &conn->sq.posted) || next->opcode != wqe->opcode ||
 	    next->key != wqe->key || next->addr != wqe->addr + wqe->length || !next->length ||
-	    (next->flags & EFA_RC_WQE_FENCED) || (wqe->flags & EFA_RC_WQE_INVALIDATE))
+	    (next->flags & EFA_RC_WQE_FENCED) ||
+	    (wqe->flags & (EFA_RC_WQE_INVALIDATE | EFA_RC_WQE_IMMEDIATE)))
 		return NULL;
 	return next;
 }
@@ -249,7 +250,7 @@ int efa_rc_direct_start(struct efa_rc_map *map)
 
 		left -= part;
 		wqe->done += part;
-		if (wqe->done == wqe->length)
+		if (wqe->done == wqe->length && !(wqe->flags & EFA_RC_WQE_IMMEDIATE))
 			efa_rc_mark_sent(conn, wqe, conn->tx.next);
 	}
 

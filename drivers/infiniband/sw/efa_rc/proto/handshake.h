@@ -10,7 +10,7 @@
 #include "conn.h"
 
 #define EFA_RC_MAGIC		0x43524645	/* "EFRC" */
-#define EFA_RC_VERSION		1
+#define EFA_RC_VERSION		2
 #define EFA_RC_OLDEST_VERSION	1
 /* Later versions may lengthen a message up to this. */
 #define EFA_RC_MAX_MSG		1024
@@ -113,6 +113,12 @@ struct efa_rc_msg_close {
 	u8 fault;
 	u8 reserved[3];
 	__le32 end_seq;
+	struct_group(since_version_2,
+		__le32 culprit_seq;
+		__le16 culprit_offset;
+		u8 has_culprit;
+		u8 reserved2;
+	);
 };
 
 struct efa_rc_msg {
@@ -128,9 +134,11 @@ struct efa_rc_msg {
 	};
 };
 
-void efa_rc_msg_init(struct efa_rc_msg *msg, enum efa_rc_msg_type type);
+void efa_rc_msg_init(struct efa_rc_msg *msg, enum efa_rc_msg_type type, u8 version);
 int efa_rc_msg_missing(const struct efa_rc_msg *msg, u32 received);
-int efa_rc_msg_check(const struct efa_rc_msg *msg);
+int efa_rc_msg_check(const struct efa_rc_msg *msg, u8 *version);
+void efa_rc_farewell_pack(struct efa_rc_msg *msg, const struct efa_rc_farewell *farewell);
+void efa_rc_farewell_unpack(struct efa_rc_farewell *farewell, const struct efa_rc_msg *msg);
 void efa_rc_terms_pack(struct efa_rc_msg_terms *wire, const struct efa_rc_terms *terms);
 void efa_rc_terms_unpack(struct efa_rc_terms *terms, const struct efa_rc_msg_terms *wire);
 

@@ -96,9 +96,12 @@ void efa_rc_apply_waiting(struct efa_rc_conn *conn);
 /* read.c */
 bool efa_rc_read_request(struct efa_rc_conn *conn, struct efa_rc_builder *b,
 			 struct efa_rc_wqe *wqe, u32 offset, u32 len);
+bool efa_rc_atomic_request(struct efa_rc_conn *conn, struct efa_rc_builder *b,
+			   struct efa_rc_wqe *wqe);
 bool efa_rc_read_overlaps(struct efa_rc_conn *conn, u32 key, u64 addr, u32 len);
 bool efa_rc_read_outstanding(struct efa_rc_conn *conn, const u32 *key);
 int efa_rc_read_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_read *rec);
+int efa_rc_atomic_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_atomic *rec);
 void efa_rc_read_respond(struct efa_rc_conn *conn, struct efa_rc_builder *b);
 int efa_rc_read_place(struct efa_rc_conn *conn, const struct efa_rc_rec_read_data *rec);
 

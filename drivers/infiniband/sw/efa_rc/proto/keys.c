@@ -263,6 +263,41 @@ int efa_rc_key_write(const struct efa_rc_domain *domain, u32 key, u64 addr, cons
 	return efa_rc_key_copy(domain, key, addr, NULL, from, len, access);
 }
 
+/**
+ * efa_rc_key_atomic() - change a word, atomically even for this host's CPUs
+ * @domain: the keys
+ * @key: the key
+ * @addr: the word
+ * @compare: swap if the word has this value; or NULL to add
+ * @value: what to store or add; gets the word's old value
+ *
+ * Return: 0, -EACCES, or -EINVAL if @addr, or the memory behind it, is not aligned.
+ */
+int efa_rc_key_atomic(const struct efa_rc_domain *domain, u32 key, u64 addr, const u64 *compare,
+		      u64 *value)
+{
+	struct efa_rc_mr *mr = efa_rc_mr_find(domain, key);
+	u32 len = sizeof(*value);
+	atomic64_t *word;
+
+	if (!IS_ALIGNED(addr, len))
+		return -EINVAL;
+	if (!mr)
+		return -EACCES;
+
+	guard(spinlock)(&mr->lock);
+
+	if (!efa_rc_mr_allows(mr, key, addr, len, IB_ACCESS_REMOTE_ATOMIC))
+		return -EACCES;
+	word = efa_rc_mr_extent(mr, addr, &len);
+	if (!IS_ALIGNED((uintptr_t)word, sizeof(*word)))
+		return -EINVAL;
+
+	*value = compare ? atomic64_cmpxchg(word, *compare, *value) :
+			   atomic64_fetch_add(*value, word);
+	return 0;
+}
+
 /* As efa_rc_key_copy(), over a list that the caller knows to be long enough. */
 static __always_inline int efa_rc_sge_copy(const struct efa_rc_domain *domain,
 					   const struct ib_sge *sge, u32 offset, void *to,

@@ -17,7 +17,8 @@
 
 /* The longest message, at any alignment. */
 #define EFA_RC_MAX_MR_PAGES	(SZ_1G / PAGE_SIZE + 1)
-#define EFA_RC_REMOTE_ACCESS	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE)
+#define EFA_RC_REMOTE_ACCESS	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | \
+				 IB_ACCESS_REMOTE_ATOMIC)
 
 struct efa_rc_keys {
 	struct xarray mrs;
@@ -131,6 +132,8 @@ int efa_rc_key_read(const struct efa_rc_domain *domain, u32 key, u64 addr, void 
 		    int access);
 int efa_rc_key_write(const struct efa_rc_domain *domain, u32 key, u64 addr, const void *from,
 		     u32 len, int access);
+int efa_rc_key_atomic(const struct efa_rc_domain *domain, u32 key, u64 addr, const u64 *compare,
+		      u64 *value);
 int efa_rc_sge_read(const struct efa_rc_domain *domain, const struct ib_sge *sge, u32 offset,
 		    void *to, u32 len);
 int efa_rc_sge_write(const struct efa_rc_domain *domain, const struct ib_sge *sge, u32 offset,

@@ -9,26 +9,37 @@ static_assert(sizeof(struct efa_rc_msg_terms) == 32);
 static_assert(sizeof(struct efa_rc_msg_hello) == 336);
 static_assert(sizeof(struct efa_rc_msg_accept) == 296);
 static_assert(sizeof(struct efa_rc_msg_reject) == 264);
+static_assert(sizeof(struct efa_rc_msg_close) == 16);
 static_assert(sizeof(struct efa_rc_msg) == EFA_RC_MAX_MSG);
 
+/* Of version 1, which no later one shortens. */
 static const u16 efa_rc_body_sizes[] = {
 	[EFA_RC_MSG_HELLO] = sizeof(struct efa_rc_msg_hello),
 	[EFA_RC_MSG_OFFER] = sizeof(struct efa_rc_msg_site),
 	[EFA_RC_MSG_READY] = sizeof(struct efa_rc_msg_ready),
 	[EFA_RC_MSG_ACCEPT] = sizeof(struct efa_rc_msg_accept),
 	[EFA_RC_MSG_REJECT] = sizeof(struct efa_rc_msg_reject),
-	[EFA_RC_MSG_CLOSE] = sizeof(struct efa_rc_msg_close),
+	[EFA_RC_MSG_CLOSE] = offsetof(struct efa_rc_msg_close, since_version_2),
 };
 
-void efa_rc_msg_init(struct efa_rc_msg *msg, enum efa_rc_msg_type type)
+static u32 efa_rc_msg_size(enum efa_rc_msg_type type, u8 version)
 {
+	if (type == EFA_RC_MSG_CLOSE && version >= EFA_RC_VERSION_ALL_VERBS)
+		return sizeof(struct efa_rc_msg_hdr) + sizeof(struct efa_rc_msg_close);
+	return sizeof(struct efa_rc_msg_hdr) + efa_rc_body_sizes[type];
+}
+
+void efa_rc_msg_init(struct efa_rc_msg *msg, enum efa_rc_msg_type type, u8 version)
+{
+	u32 size = efa_rc_msg_size(type, version);
+
+	memset(msg, 0, size);
 	msg->hdr = (struct efa_rc_msg_hdr) {
 		.magic = cpu_to_le32(EFA_RC_MAGIC),
-		.version = EFA_RC_VERSION,
+		.version = version,
 		.type = type,
-		.length = cpu_to_le16(sizeof(msg->hdr) + efa_rc_body_sizes[type]),
+		.length = cpu_to_le16(size),
 	};
-	memset(msg->body, 0, efa_rc_body_sizes[type]);
 }
 
 /* Return: the bytes to read next, after the @received so far, or -EPROTO. */
@@ -42,8 +53,7 @@ int efa_rc_msg_missing(const struct efa_rc_msg *msg, u32 received)
 
 	if (le32_to_cpu(hdr->magic) != EFA_RC_MAGIC || !hdr->type ||
 	    hdr->type >= ARRAY_SIZE(efa_rc_body_sizes) ||
-	    !in_range(length, sizeof(*hdr) + efa_rc_body_sizes[hdr->type],
-		      sizeof(msg->body) - efa_rc_body_sizes[hdr->type] + 1))
+	    length < efa_rc_msg_size(hdr->type, hdr->version) || length > sizeof(*msg))
 		return -EPROTO;
 	return length - received;
 }
@@ -63,26 +73,38 @@ static bool efa_rc_terms_valid(const struct efa_rc_msg_terms *terms)
 	       le16_to_cpu(terms->mtu) >= EFA_RC_MIN_PACKET && terms->read_depth;
 }
 
-static bool efa_rc_version_known(const struct efa_rc_msg *msg)
+/* Return: the connection's version after @msg, or 0 if it can have none. */
+static u8 efa_rc_version_after(const struct efa_rc_msg *msg, u8 version)
 {
+	u8 theirs = msg->hdr.version;
+
 	switch (msg->hdr.type) {
 	case EFA_RC_MSG_REJECT:
-		return true;
+		return version;
 	case EFA_RC_MSG_HELLO:
-		return msg->hdr.version >= EFA_RC_OLDEST_VERSION &&
-		       msg->hello.oldest_version <= EFA_RC_VERSION;
+		return msg->hello.oldest_version <= version ? min(theirs, version) : 0;
+	case EFA_RC_MSG_OFFER:
+		return theirs <= version ? theirs : 0;
 	default:
-		return msg->hdr.version == EFA_RC_VERSION;
+		return theirs == version ? version : 0;
 	}
 }
 
-/* Return: 0 if the whole message @msg can be acted on, or an enum efa_rc_reason. */
-int efa_rc_msg_check(const struct efa_rc_msg *msg)
+/**
+ * efa_rc_msg_check() - check a whole message
+ * @msg: the message
+ * @version: the connection's, which starts as our newest. The first message may lower it.
+ *
+ * Return: 0 if it can be acted on, or an enum efa_rc_reason.
+ */
+int efa_rc_msg_check(const struct efa_rc_msg *msg, u8 *version)
 {
+	u8 agreed = efa_rc_version_after(msg, *version);
 	bool valid = true;
 
-	if (!efa_rc_version_known(msg))
+	if (agreed < EFA_RC_OLDEST_VERSION)
 		return EFA_RC_REASON_VERSION;
+	*version = agreed;
 
 	if (msg->hdr.type == EFA_RC_MSG_HELLO)
 		valid = efa_rc_address_valid(&msg->hello.site.address) &&
@@ -116,5 +138,30 @@ void efa_rc_terms_unpack(struct efa_rc_terms *terms, const struct efa_rc_msg_ter
 		.mtu = le16_to_cpu(wire->mtu),
 		.grant_slots = le16_to_cpu(wire->grant_slots),
 		.read_depth = le16_to_cpu(wire->read_depth),
+	};
+}
+
+/* Version 1 sends only the start of this. */
+void efa_rc_farewell_pack(struct efa_rc_msg *msg, const struct efa_rc_farewell *farewell)
+{
+	msg->close = (struct efa_rc_msg_close) {
+		.fault = farewell->fault,
+		.end_seq = cpu_to_le32(farewell->end_seq),
+		.has_culprit = farewell->has_culprit,
+		.culprit_seq = cpu_to_le32(farewell->culprit.seq),
+		.culprit_offset = cpu_to_le16(farewell->culprit.offset),
+	};
+}
+
+void efa_rc_farewell_unpack(struct efa_rc_farewell *farewell, const struct efa_rc_msg *msg)
+{
+	const struct efa_rc_msg_close *close = &msg->close;
+
+	*farewell = (struct efa_rc_farewell) {
+		.fault = close->fault,
+		.end_seq = le32_to_cpu(close->end_seq),
+		.has_culprit = msg->hdr.version >= EFA_RC_VERSION_ALL_VERBS && close->has_culprit,
+		.culprit.seq = le32_to_cpu(close->culprit_seq),
+		.culprit.offset = le16_to_cpu(close->culprit_offset),
 	};
 }

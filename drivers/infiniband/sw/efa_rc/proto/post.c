@@ -28,15 +28,15 @@ static int efa_rc_copy_sges(struct efa_rc_wqe *wqe, const struct ib_sge *sge, in
 }
 
 /* Inline SGEs hold the CPU's addresses, and no key. */
-static int efa_rc_copy_inline(struct efa_rc_wqe *wqe, const struct ib_sge *sge, int count)
+static int efa_rc_copy_inline(struct efa_rc_wqe *wqe, const struct ib_sge *sge, int count, u32 room)
 {
-	void *data = &wqe->sge[1];
+	void *data = efa_rc_wqe_inline(wqe);
 
 	if (count < 0 || count > wqe->queue->max_sge)
 		return -EINVAL;
 
 	for (; count--; sge++) {
-		if (sge->length > wqe->queue->max_inline - wqe->length)
+		if (sge->length > room - wqe->length)
 			return -EINVAL;
 		memcpy(data + wqe->length, efa_rc_dma_to_cpu(sge->addr), sge->length);
 		wqe->length += sge->length;
@@ -47,23 +47,59 @@ static int efa_rc_copy_inline(struct efa_rc_wqe *wqe, const struct ib_sge *sge, 
 	return 0;
 }
 
-/* The buffer of any request whose opcode is set. */
-static int efa_rc_copy_buffer(struct efa_rc_wqe *wqe, const struct ib_send_wr *wr)
-{
-	if (!(wr->send_flags & IB_SEND_INLINE))
-		return efa_rc_copy_sges(wqe, wr->sg_list, wr->num_sge);
-	if (wqe->opcode != IB_WC_SEND && wqe->opcode != IB_WC_RDMA_WRITE)
-		return -EINVAL;
-	return efa_rc_copy_inline(wqe, wr->sg_list, wr->num_sge);
-}
-
-static int efa_rc_copy_rdma(struct efa_rc_wqe *wqe, const struct ib_send_wr *wr,
-			    enum ib_wc_opcode opcode)
+static int efa_rc_copy_buffer(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
+			      const struct ib_send_wr *wr, enum ib_wc_opcode opcode)
 {
 	wqe->opcode = opcode;
+	if (!(wr->send_flags & IB_SEND_INLINE))
+		return efa_rc_copy_sges(wqe, wr->sg_list, wr->num_sge);
+	if (opcode != IB_WC_SEND && opcode != IB_WC_RDMA_WRITE)
+		return -EINVAL;
+	return efa_rc_copy_inline(wqe, wr->sg_list, wr->num_sge, conn->sq.max_inline);
+}
+
+static int efa_rc_copy_rdma(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
+			    const struct ib_send_wr *wr, enum ib_wc_opcode opcode)
+{
 	wqe->key = rdma_wr(wr)->rkey;
 	wqe->addr = rdma_wr(wr)->remote_addr;
-	return efa_rc_copy_buffer(wqe, wr);
+	return efa_rc_copy_buffer(conn, wqe, wr, opcode);
+}
+
+/* A connection that has failed, perhaps before it knew its peer, flushes anything. */
+static int efa_rc_need_all_verbs(const struct efa_rc_conn *conn)
+{
+	if (conn->policy.version < EFA_RC_VERSION_ALL_VERBS && !efa_rc_conn_failed(conn))
+		return -EOPNOTSUPP;
+	return 0;
+}
+
+static int efa_rc_copy_imm(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
+			   const struct ib_send_wr *wr)
+{
+	wqe->flags |= EFA_RC_WQE_IMMEDIATE;
+	wqe->imm = wr->ex.imm_data;
+	return efa_rc_need_all_verbs(conn);
+}
+
+/* The alignment of the address is the owner's to judge. */
+static int efa_rc_copy_atomic(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
+			      const struct ib_atomic_wr *wr)
+{
+	struct efa_rc_operands *operands = efa_rc_wqe_inline(wqe);
+
+	if (wr->wr.num_sge != 1 || wr->wr.sg_list->length != sizeof(u64))
+		return -EINVAL;
+
+	wqe->key = wr->rkey;
+	wqe->addr = wr->remote_addr;
+	if (wr->wr.opcode == IB_WR_ATOMIC_FETCH_AND_ADD) {
+		*operands = (struct efa_rc_operands) { .operand = wr->compare_add };
+		return efa_rc_copy_buffer(conn, wqe, &wr->wr, IB_WC_FETCH_ADD);
+	}
+
+	*operands = (struct efa_rc_operands) { .operand = wr->swap, .compare = wr->compare_add };
+	return efa_rc_copy_buffer(conn, wqe, &wr->wr, IB_WC_COMP_SWAP);
 }
 
 /* rdma_rw gives its READ sinks remote rights. Only their use tells them from NFS's chunks. */
@@ -110,17 +146,25 @@ static int efa_rc_copy_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 		wqe->key = wr->ex.invalidate_rkey;
 		fallthrough;
 	case IB_WR_SEND:
-		wqe->opcode = IB_WC_SEND;
-		return efa_rc_copy_buffer(wqe, wr);
+		return efa_rc_copy_buffer(conn, wqe, wr, IB_WC_SEND);
+	case IB_WR_SEND_WITH_IMM:
+		return efa_rc_copy_imm(conn, wqe, wr) ?:
+		       efa_rc_copy_buffer(conn, wqe, wr, IB_WC_SEND);
 	case IB_WR_RDMA_WRITE:
-		return efa_rc_copy_rdma(wqe, wr, IB_WC_RDMA_WRITE);
+		return efa_rc_copy_rdma(conn, wqe, wr, IB_WC_RDMA_WRITE);
+	case IB_WR_RDMA_WRITE_WITH_IMM:
+		return efa_rc_copy_imm(conn, wqe, wr) ?:
+		       efa_rc_copy_rdma(conn, wqe, wr, IB_WC_RDMA_WRITE);
 	case IB_WR_RDMA_READ_WITH_INV:
 		if (wr->num_sge != 1)
 			return -EINVAL;
 		wqe->flags |= EFA_RC_WQE_INVALIDATE;
 		fallthrough;
 	case IB_WR_RDMA_READ:
-		return efa_rc_copy_rdma(wqe, wr, IB_WC_RDMA_READ);
+		return efa_rc_copy_rdma(conn, wqe, wr, IB_WC_RDMA_READ);
+	case IB_WR_ATOMIC_CMP_AND_SWP:
+	case IB_WR_ATOMIC_FETCH_AND_ADD:
+		return efa_rc_need_all_verbs(conn) ?: efa_rc_copy_atomic(conn, wqe, atomic_wr(wr));
 	case IB_WR_REG_MR:
 		return efa_rc_copy_reg(conn, wqe, reg_wr(wr));
 	case IB_WR_LOCAL_INV:

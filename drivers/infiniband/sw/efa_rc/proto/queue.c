@@ -4,19 +4,16 @@
 
 #include "queue.h"
 
-int efa_rc_queue_init(struct efa_rc_queue *queue, u32 depth, u32 max_sge, u32 max_inline)
+int efa_rc_queue_init(struct efa_rc_queue *queue, u32 depth, u32 max_sge, u32 inline_room)
 {
-	/* Inline data follows the one SGE that names it. */
-	size_t stride = struct_size_t(struct efa_rc_wqe, sge,
-				      max(max_sge, 1 + DIV_ROUND_UP(max_inline,
-								    (u32)sizeof(struct ib_sge))));
+	u32 least = 1 + DIV_ROUND_UP(inline_room, sizeof(struct ib_sge));
+	size_t stride = struct_size_t(struct efa_rc_wqe, sge, max(max_sge, least));
 
 	queue->entries = kvmalloc_array(depth, stride, GFP_KERNEL | __GFP_NOWARN);
 	if (!queue->entries)
 		return -ENOMEM;
 
 	queue->max_sge = max_sge;
-	queue->max_inline = max_inline;
 	queue->home = &queue->free;
 	init_llist_head(&queue->free);
 	while (depth--) {

@@ -17,6 +17,7 @@ enum efa_rc_wqe_flags {
 	/* A REG_MR that the peer is not going to use. */
 	EFA_RC_WQE_LOCAL_ONLY	= BIT(4),
 	EFA_RC_WQE_SOLICITED	= BIT(5),
+	EFA_RC_WQE_IMMEDIATE	= BIT(6),
 };
 
 /**
@@ -27,10 +28,12 @@ enum efa_rc_wqe_flags {
  * @wr_id: the consumer's cookie
  * @addr: the remote address, or the iova of a REG_MR
  * @key: the remote key, or the key to register or invalidate
+ * @imm: the immediate to send, or that was received
  * @length: the total of @sge
  * @planned: bytes for which the choice between direct and relayed is made
  * @done: bytes handed to the adapter, or received
  * @end_seq: it is delivered once every earlier sequence number is
+ * @end_offset: where its last record ends, in the packet numbered @end_seq - 1
  * @vendor_err: the adapter's status, if that is why it failed
  * @pending: direct operations, relayed READs and invalidations that it awaits
  * @opcode: an enum ib_wc_opcode
@@ -38,7 +41,7 @@ enum efa_rc_wqe_flags {
  * @flags: an enum efa_rc_wqe_flags
  * @access: the rights of a REG_MR
  * @num_sge: entries in @sge
- * @sge: the local buffer
+ * @sge: the local buffer; and after the first, inline data or an atomic's operands
  */
 struct efa_rc_wqe {
 	union {
@@ -49,18 +52,25 @@ struct efa_rc_wqe {
 	u64 wr_id;
 	u64 addr;
 	u32 key;
+	__be32 imm;
 	u32 length;
 	u32 planned;
 	u32 done;
 	u32 end_seq;
 	u32 vendor_err;
 	u32 pending;
+	u16 end_offset;
 	u8 opcode;
 	u8 status;
 	u8 flags;
 	u8 access;
 	u8 num_sge;
 	struct ib_sge sge[];
+};
+
+struct efa_rc_operands {
+	u64 operand;
+	u64 compare;
 };
 
 struct efa_rc_queue {
@@ -72,7 +82,6 @@ struct efa_rc_queue {
 	struct efa_rc_cq *cq;
 	struct ib_qp *ibqp;
 	u32 max_sge;
-	u32 max_inline;
 	void *entries;
 };
 
@@ -81,7 +90,18 @@ static inline struct efa_rc_wqe *efa_rc_first_wqe(struct list_head *list)
 	return list_first_entry_or_null(list, struct efa_rc_wqe, node);
 }
 
-int efa_rc_queue_init(struct efa_rc_queue *queue, u32 depth, u32 max_sge, u32 max_inline);
+static inline bool efa_rc_wqe_is_atomic(const struct efa_rc_wqe *wqe)
+{
+	return wqe->opcode == IB_WC_COMP_SWAP || wqe->opcode == IB_WC_FETCH_ADD;
+}
+
+/* The room that a send queue has after the first SGE. */
+static inline void *efa_rc_wqe_inline(struct efa_rc_wqe *wqe)
+{
+	return &wqe->sge[1];
+}
+
+int efa_rc_queue_init(struct efa_rc_queue *queue, u32 depth, u32 max_sge, u32 inline_room);
 void efa_rc_queue_destroy(struct efa_rc_queue *queue);
 struct efa_rc_wqe *efa_rc_wqe_get(struct efa_rc_queue *queue, u64 wr_id);
 void efa_rc_wqe_put(struct efa_rc_wqe *wqe);

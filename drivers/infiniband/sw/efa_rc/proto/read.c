@@ -1,24 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Relayed READs, at both ends.
+ * Relayed READs, and atomics, at both ends.
  *
  * The request is in sequence. The data is not: each piece names its request
  * and offset, and goes straight to the sink. As the responder copies it only
  * when there is room to send, the requester holds back whatever would change it.
+ * An atomic is carried out in its turn, and only its result waits for room.
  */
 
 #include "internal.h"
 
-/* Ask for @len bytes of @wqe. Return: false if it has to wait. */
-bool efa_rc_read_request(struct efa_rc_conn *conn, struct efa_rc_builder *b,
-			 struct efa_rc_wqe *wqe, u32 offset, u32 len)
+/* Return: the id under which @len bytes of @wqe are to come back. */
+static __le32 efa_rc_read_expect(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, u32 offset,
+				 u32 len)
 {
-	struct efa_rc_rec_read *rec = efa_rc_builder_reserve(b, sizeof(*rec), NULL);
-	struct efa_rc_read *read;
-
-	read = list_first_entry_or_null(&conn->reads.free, struct efa_rc_read, node);
-	if (!rec || !read)
-		return false;
+	struct efa_rc_read *read = list_first_entry(&conn->reads.free, struct efa_rc_read, node);
 
 	list_move_tail(&read->node, &conn->reads.active);
 	/* The same entry, under an id that data for its last use does not match. */
@@ -29,12 +25,44 @@ bool efa_rc_read_request(struct efa_rc_conn *conn, struct efa_rc_builder *b,
 	read->received = 0;
 	wqe->pending++;
 	conn->reads.under_way++;
+	return cpu_to_le32(read->id);
+}
+
+/* Ask for @len bytes of @wqe. Return: false if it has to wait. */
+bool efa_rc_read_request(struct efa_rc_conn *conn, struct efa_rc_builder *b,
+			 struct efa_rc_wqe *wqe, u32 offset, u32 len)
+{
+	struct efa_rc_rec_read *rec = efa_rc_builder_reserve(b, sizeof(*rec), NULL);
+
+	if (!rec || list_empty(&conn->reads.free))
+		return false;
 
 	rec->key = cpu_to_le32(wqe->key);
 	rec->addr = cpu_to_le64(wqe->addr + offset);
 	rec->length = cpu_to_le32(len);
-	rec->id = cpu_to_le32(read->id);
+	rec->id = efa_rc_read_expect(conn, wqe, offset, len);
 	efa_rc_builder_commit(b, EFA_RC_OP_READ, 0, sizeof(*rec), 0);
+	return true;
+}
+
+bool efa_rc_atomic_request(struct efa_rc_conn *conn, struct efa_rc_builder *b,
+			   struct efa_rc_wqe *wqe)
+{
+	struct efa_rc_rec_atomic *rec = efa_rc_builder_reserve(b, sizeof(*rec), NULL);
+	const struct efa_rc_operands *operands = efa_rc_wqe_inline(wqe);
+	u8 flags = wqe->opcode == IB_WC_COMP_SWAP ? EFA_RC_ATOMIC_SWAP : 0;
+
+	if (!rec || list_empty(&conn->reads.free))
+		return false;
+
+	*rec = (struct efa_rc_rec_atomic) {
+		.key = cpu_to_le32(wqe->key),
+		.addr = cpu_to_le64(wqe->addr),
+		.id = efa_rc_read_expect(conn, wqe, 0, wqe->length),
+		.operand = cpu_to_le64(operands->operand),
+		.compare = cpu_to_le64(operands->compare),
+	};
+	efa_rc_builder_commit(b, EFA_RC_OP_ATOMIC, flags, sizeof(*rec), 0);
 	return true;
 }
 
@@ -45,13 +73,20 @@ int efa_rc_read_place(struct efa_rc_conn *conn, const struct efa_rc_rec_read_dat
 	u32 id = le32_to_cpu(rec->id);
 	struct efa_rc_read *read = &conn->tables->reads[id % EFA_RC_READ_DEPTH];
 	struct efa_rc_wqe *wqe = read->wqe;
+	const void *data = rec + 1;
+	u64 result;
 
 	if (!wqe || read->id != id || len > read->length - read->received ||
-	    offset > read->length - len) {
+	    offset > read->length - len || (efa_rc_wqe_is_atomic(wqe) && len != sizeof(result))) {
 		efa_rc_conn_fail(conn, IB_WC_BAD_RESP_ERR, 0);
 		return -EPROTO;
 	}
-	if (efa_rc_sge_write(&conn->domain, wqe->sge, read->offset + offset, rec + 1, len))
+
+	if (efa_rc_wqe_is_atomic(wqe)) {
+		result = le64_to_cpup(data);
+		data = &result;
+	}
+	if (efa_rc_sge_write(&conn->domain, wqe->sge, read->offset + offset, data, len))
 		return efa_rc_conn_fail_wqe(conn, wqe, IB_WC_LOC_PROT_ERR);
 
 	read->received += len;
@@ -71,7 +106,7 @@ bool efa_rc_read_overlaps(struct efa_rc_conn *conn, u32 key, u64 addr, u32 len)
 	struct efa_rc_map *map;
 
 	list_for_each_entry(read, &conn->reads.active, node)
-		if (read->wqe->key == key &&
+		if (read->wqe->key == key && !efa_rc_wqe_is_atomic(read->wqe) &&
 		    efa_rc_ranges_overlap(read->wqe->addr + read->offset, read->length, addr, len))
 			return true;
 
@@ -82,7 +117,7 @@ bool efa_rc_read_overlaps(struct efa_rc_conn *conn, u32 key, u64 addr, u32 len)
 	return false;
 }
 
-/* Is any READ unfinished, through @key or, if that is NULL, at all? */
+/* Is any READ or atomic unfinished, through @key or, if that is NULL, at all? */
 bool efa_rc_read_outstanding(struct efa_rc_conn *conn, const u32 *key)
 {
 	struct efa_rc_read *read;
@@ -103,6 +138,13 @@ static struct efa_rc_response *efa_rc_response_at(struct efa_rc_conn *conn, u32 
 	return &conn->tables->responses[index % EFA_RC_READ_DEPTH];
 }
 
+static int efa_rc_admit_response(struct efa_rc_conn *conn, int access)
+{
+	if (conn->reads.end_response - conn->reads.first_response >= conn->local.read_depth)
+		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
+	return efa_rc_conn_permit(conn, access);
+}
+
 int efa_rc_read_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_read *rec)
 {
 	struct efa_rc_response response = {
@@ -112,10 +154,8 @@ int efa_rc_read_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_read *r
 		.length = le32_to_cpu(rec->length),
 	};
 
-	if (efa_rc_conn_permit(conn, IB_ACCESS_REMOTE_READ))
+	if (efa_rc_admit_response(conn, IB_ACCESS_REMOTE_READ))
 		return -EPROTO;
-	if (conn->reads.end_response - conn->reads.first_response >= conn->local.read_depth)
-		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
 
 	/* Checked now as well, so that no request behind a bad one takes effect. */
 	if (response.length && !efa_rc_key_allows(&conn->domain, response.key, response.addr,
@@ -124,6 +164,42 @@ int efa_rc_read_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_read *r
 
 	*efa_rc_response_at(conn, conn->reads.end_response++) = response;
 	return 0;
+}
+
+int efa_rc_atomic_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_atomic *rec)
+{
+	u64 compare = le64_to_cpu(rec->compare);
+	u64 value = le64_to_cpu(rec->operand);
+	int err;
+
+	if (efa_rc_admit_response(conn, IB_ACCESS_REMOTE_ATOMIC))
+		return -EPROTO;
+
+	err = efa_rc_key_atomic(&conn->domain, le32_to_cpu(rec->key), le64_to_cpu(rec->addr),
+				rec->rec.flags & EFA_RC_ATOMIC_SWAP ? &compare : NULL, &value);
+	if (err)
+		return efa_rc_conn_refuse(conn, err == -EINVAL ? EFA_RC_FAULT_REQUEST :
+								 EFA_RC_FAULT_ACCESS);
+
+	*efa_rc_response_at(conn, conn->reads.end_response++) = (struct efa_rc_response) {
+		.atomic = true,
+		.result = cpu_to_le64(value),
+		.id = le32_to_cpu(rec->id),
+		.length = sizeof(value),
+	};
+	return 0;
+}
+
+/* The key is checked for each piece, so an invalidation ends the response. */
+static int efa_rc_response_fill(struct efa_rc_conn *conn, const struct efa_rc_response *response,
+				void *to, u32 len)
+{
+	if (response->atomic) {
+		*(__le64 *)to = response->result;
+		return 0;
+	}
+	return efa_rc_key_read(&conn->domain, response->key, response->addr + response->sent, to,
+			       len, IB_ACCESS_REMOTE_READ);
 }
 
 void efa_rc_read_respond(struct efa_rc_conn *conn, struct efa_rc_builder *b)
@@ -139,9 +215,7 @@ void efa_rc_read_respond(struct efa_rc_conn *conn, struct efa_rc_builder *b)
 		if (!rec)
 			return;
 
-		/* The key is checked for each piece, so an invalidation ends the response. */
-		if (efa_rc_key_read(&conn->domain, response->key, response->addr + response->sent,
-				    rec + 1, len, IB_ACCESS_REMOTE_READ)) {
+		if (efa_rc_response_fill(conn, response, rec + 1, len)) {
 			efa_rc_conn_refuse(conn, EFA_RC_FAULT_ACCESS);
 			return;
 		}

@@ -60,13 +60,29 @@ static int efa_rc_refuse_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 	return efa_rc_conn_refuse(conn, fault);
 }
 
+static bool efa_rc_send_flags_valid(u8 flags)
+{
+	if (!(flags & EFA_RC_SEND_LAST))
+		return !flags;
+	return !(flags & EFA_RC_SEND_INVALIDATE) || !(flags & EFA_RC_SEND_IMMEDIATE);
+}
+
+static void efa_rc_mark_filled(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, u8 flags)
+{
+	if (flags & EFA_RC_SEND_SOLICITED)
+		wqe->flags |= EFA_RC_WQE_SOLICITED;
+	if (flags & EFA_RC_SEND_IMMEDIATE)
+		wqe->flags |= EFA_RC_WQE_IMMEDIATE;
+	list_move_tail(&wqe->node, &conn->rq.filled);
+}
+
 static int efa_rc_apply_send(struct efa_rc_conn *conn, const struct efa_rc_rec_send *rec)
 {
 	u32 len = le16_to_cpu(rec->rec.payload);
 	struct efa_rc_wqe *wqe;
 	int err;
 
-	if (rec->rec.flags && !(rec->rec.flags & EFA_RC_SEND_LAST))
+	if (!efa_rc_send_flags_valid(rec->rec.flags))
 		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
 
 	wqe = efa_rc_next_receive(conn);
@@ -89,10 +105,36 @@ static int efa_rc_apply_send(struct efa_rc_conn *conn, const struct efa_rc_rec_s
 	}
 
 	wqe->done += len;
-	if (rec->rec.flags & EFA_RC_SEND_SOLICITED)
-		wqe->flags |= EFA_RC_WQE_SOLICITED;
+	wqe->imm = rec->imm;
 	if (rec->rec.flags & EFA_RC_SEND_LAST)
-		list_move_tail(&wqe->node, &conn->rq.filled);
+		efa_rc_mark_filled(conn, wqe, rec->rec.flags);
+	return 0;
+}
+
+/* It takes a receive, and leaves its buffer alone. */
+static int efa_rc_apply_notice(struct efa_rc_conn *conn, const struct efa_rc_rec_notice *rec)
+{
+	u32 len = le32_to_cpu(rec->length);
+	struct efa_rc_wqe *wqe;
+
+	if (efa_rc_conn_permit(conn, IB_ACCESS_REMOTE_WRITE))
+		return -EPROTO;
+	/* Consumers trust a completion's length, whatever its opcode. */
+	if (len && !efa_rc_key_allows(&conn->domain, le32_to_cpu(rec->key), le64_to_cpu(rec->addr),
+				      len, IB_ACCESS_REMOTE_WRITE))
+		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_ACCESS);
+
+	wqe = efa_rc_next_receive(conn);
+	if (!wqe)
+		return -EAGAIN;
+	/* In the middle of a SEND. */
+	if (wqe->done)
+		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
+
+	wqe->opcode = IB_WC_RECV_RDMA_WITH_IMM;
+	wqe->imm = rec->imm;
+	wqe->done = len;
+	efa_rc_mark_filled(conn, wqe, rec->rec.flags | EFA_RC_SEND_IMMEDIATE);
 	return 0;
 }
 
@@ -152,6 +194,10 @@ static int efa_rc_apply_record(struct efa_rc_conn *conn, const void *rec)
 		return efa_rc_apply_write(conn, rec);
 	case EFA_RC_OP_READ:
 		return efa_rc_read_accept(conn, rec);
+	case EFA_RC_OP_NOTICE:
+		return efa_rc_apply_notice(conn, rec);
+	case EFA_RC_OP_ATOMIC:
+		return efa_rc_atomic_accept(conn, rec);
 	case EFA_RC_OP_GRANT:
 		return efa_rc_grant_install(conn, rec);
 	case EFA_RC_OP_REVOKE:
@@ -194,6 +240,11 @@ static int efa_rc_apply_next(struct efa_rc_conn *conn, const void *packet, u32 l
 	if (!err)
 		efa_rc_consume(conn, efa_rc_cells(len));
 	conn->rx.blocked = err == -EAGAIN;
+
+	if (unlikely(err == -EPROTO)) {
+		conn->end.ours.has_culprit = true;
+		conn->end.ours.culprit = (struct efa_rc_position) { conn->rx.next, conn->rx.offset };
+	}
 	return err;
 }
 

@@ -8,19 +8,28 @@
 
 #include "internal.h"
 
-/* Move on a request of which every byte is on its way. */
+/* Move on a request of which everything is on its way. */
 void efa_rc_mark_sent(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, u32 end_seq)
 {
 	wqe->end_seq = end_seq;
 	list_move_tail(&wqe->node, &conn->sq.sent);
 }
 
-static void efa_rc_advance(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, u32 len)
+/* The record just added to @b has @len bytes of @wqe, and is its last if @last. */
+static void efa_rc_advance(struct efa_rc_conn *conn, struct efa_rc_builder *b,
+			   struct efa_rc_wqe *wqe, u32 len, bool last)
 {
 	efa_rc_count(conn->stats, EFA_RC_STAT_RELAYED_BYTES, len);
 	wqe->done += len;
-	if (wqe->done == wqe->length)
+	if (last) {
+		wqe->end_offset = b->used - sizeof(struct efa_rc_hdr);
 		efa_rc_mark_sent(conn, wqe, conn->tx.next + 1);
+	}
+}
+
+static bool efa_rc_is_rest(const struct efa_rc_wqe *wqe, u32 len)
+{
+	return wqe->done + len == wqe->length;
 }
 
 static bool efa_rc_is_local(const struct efa_rc_wqe *wqe)
@@ -46,15 +55,36 @@ static bool efa_rc_fill(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, void *
 	return wqe->status == IB_WC_SUCCESS;
 }
 
+static u8 efa_rc_solicited_flag(const struct efa_rc_wqe *wqe)
+{
+	return wqe->flags & EFA_RC_WQE_SOLICITED ? EFA_RC_SEND_SOLICITED : 0;
+}
+
+/* Return: the flags of a SEND's last record. */
+static u8 efa_rc_end_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
+			  struct efa_rc_rec_send *rec)
+{
+	u8 flags = EFA_RC_SEND_LAST | efa_rc_solicited_flag(wqe);
+
+	if (wqe->flags & EFA_RC_WQE_INVALIDATE) {
+		flags |= EFA_RC_SEND_INVALIDATE;
+		rec->key = cpu_to_le32(wqe->key);
+		efa_rc_grant_forget(conn, wqe->key);
+	} else if (wqe->flags & EFA_RC_WQE_IMMEDIATE) {
+		flags |= EFA_RC_SEND_IMMEDIATE;
+		rec->imm = wqe->imm;
+	}
+	return flags;
+}
+
 static bool efa_rc_step_send(struct efa_rc_conn *conn, struct efa_rc_builder *b,
 			     struct efa_rc_wqe *wqe)
 {
-	bool invalidate = wqe->flags & EFA_RC_WQE_INVALIDATE;
 	u32 len = wqe->length - wqe->done;
 	struct efa_rc_rec_send *rec;
-	u8 flags = 0;
+	u8 flags;
 
-	if (invalidate && efa_rc_read_outstanding(conn, &wqe->key))
+	if ((wqe->flags & EFA_RC_WQE_INVALIDATE) && efa_rc_read_outstanding(conn, &wqe->key))
 		return false;
 
 	rec = efa_rc_builder_reserve(b, sizeof(*rec), &len);
@@ -62,18 +92,29 @@ static bool efa_rc_step_send(struct efa_rc_conn *conn, struct efa_rc_builder *b,
 		return false;
 
 	rec->key = 0;
-	if (wqe->done + len == wqe->length) {
-		flags = EFA_RC_SEND_LAST;
-		if (wqe->flags & EFA_RC_WQE_SOLICITED)
-			flags |= EFA_RC_SEND_SOLICITED;
-		if (invalidate) {
-			flags |= EFA_RC_SEND_INVALIDATE;
-			rec->key = cpu_to_le32(wqe->key);
-			efa_rc_grant_forget(conn, wqe->key);
-		}
-	}
+	flags = efa_rc_is_rest(wqe, len) ? efa_rc_end_send(conn, wqe, rec) : 0;
 	efa_rc_builder_commit(b, EFA_RC_OP_SEND, flags, sizeof(*rec), len);
-	efa_rc_advance(conn, wqe, len);
+	efa_rc_advance(conn, b, wqe, len, flags);
+	return true;
+}
+
+/* A WRITE's immediate follows its data, by whichever path that has gone. */
+static bool efa_rc_step_notice(struct efa_rc_conn *conn, struct efa_rc_builder *b,
+			       struct efa_rc_wqe *wqe)
+{
+	struct efa_rc_rec_notice *rec = efa_rc_builder_reserve(b, sizeof(*rec), NULL);
+
+	if (!rec)
+		return false;
+
+	*rec = (struct efa_rc_rec_notice) {
+		.imm = wqe->imm,
+		.addr = cpu_to_le64(wqe->addr),
+		.length = cpu_to_le32(wqe->length),
+		.key = cpu_to_le32(wqe->key),
+	};
+	efa_rc_builder_commit(b, EFA_RC_OP_NOTICE, efa_rc_solicited_flag(wqe), sizeof(*rec), 0);
+	efa_rc_advance(conn, b, wqe, 0, true);
 	return true;
 }
 
@@ -81,7 +122,11 @@ static bool efa_rc_step_write(struct efa_rc_conn *conn, struct efa_rc_builder *b
 			      struct efa_rc_wqe *wqe, u32 len)
 {
 	u64 addr = wqe->addr + wqe->done;
+	bool immediate = wqe->flags & EFA_RC_WQE_IMMEDIATE;
 	struct efa_rc_rec_write *rec;
+
+	if (immediate && efa_rc_is_rest(wqe, 0))
+		return efa_rc_step_notice(conn, b, wqe);
 
 	rec = efa_rc_builder_reserve(b, sizeof(*rec), &len);
 	if (!rec || efa_rc_read_overlaps(conn, wqe->key, addr, len) ||
@@ -92,7 +137,7 @@ static bool efa_rc_step_write(struct efa_rc_conn *conn, struct efa_rc_builder *b
 	rec->addr = cpu_to_le64(addr);
 	efa_rc_builder_commit(b, EFA_RC_OP_WRITE, 0, sizeof(*rec), len);
 	efa_rc_direct_note_relayed(conn, wqe->key, addr, len, conn->tx.next + 1);
-	efa_rc_advance(conn, wqe, len);
+	efa_rc_advance(conn, b, wqe, len, !immediate && efa_rc_is_rest(wqe, len));
 	return true;
 }
 
@@ -102,7 +147,21 @@ static bool efa_rc_step_read(struct efa_rc_conn *conn, struct efa_rc_builder *b,
 	if (!efa_rc_may_start_read(conn) || !efa_rc_read_request(conn, b, wqe, wqe->done, len))
 		return false;
 
-	efa_rc_advance(conn, wqe, len);
+	efa_rc_advance(conn, b, wqe, len, efa_rc_is_rest(wqe, len));
+	return true;
+}
+
+/* To what comes before and after it, an atomic is a relayed WRITE. */
+static bool efa_rc_step_atomic(struct efa_rc_conn *conn, struct efa_rc_builder *b,
+			       struct efa_rc_wqe *wqe)
+{
+	if (!efa_rc_may_start_read(conn) ||
+	    efa_rc_read_overlaps(conn, wqe->key, wqe->addr, wqe->length) ||
+	    !efa_rc_atomic_request(conn, b, wqe))
+		return false;
+
+	efa_rc_direct_note_relayed(conn, wqe->key, wqe->addr, wqe->length, conn->tx.next + 1);
+	efa_rc_advance(conn, b, wqe, wqe->length, true);
 	return true;
 }
 
@@ -119,6 +178,9 @@ static bool efa_rc_step_relayed(struct efa_rc_conn *conn, struct efa_rc_builder 
 		return efa_rc_step_write(conn, b, wqe, len);
 	case IB_WC_RDMA_READ:
 		return efa_rc_step_read(conn, b, wqe, len);
+	case IB_WC_COMP_SWAP:
+	case IB_WC_FETCH_ADD:
+		return efa_rc_step_atomic(conn, b, wqe);
 	default:
 		efa_rc_pass_local(conn);
 		return true;

@@ -9,6 +9,8 @@
 
 static_assert(sizeof(struct efa_rc_hdr) == 16);
 static_assert(sizeof(struct efa_rc_rec_send) == 8);
+static_assert(sizeof(struct efa_rc_rec_notice) == 24);
+static_assert(sizeof(struct efa_rc_rec_atomic) == 40);
 static_assert(sizeof(struct efa_rc_rec_write) == 16);
 static_assert(sizeof(struct efa_rc_rec_read) == 24);
 static_assert(sizeof(struct efa_rc_rec_grant) == 40);
@@ -25,7 +27,8 @@ static const struct efa_rc_syntax {
 	[EFA_RC_OP_SEND] = {
 		.packet = EFA_RC_PACKET_REQUESTS,
 		.size = sizeof(struct efa_rc_rec_send),
-		.flags = EFA_RC_SEND_LAST | EFA_RC_SEND_INVALIDATE | EFA_RC_SEND_SOLICITED,
+		.flags = EFA_RC_SEND_LAST | EFA_RC_SEND_INVALIDATE | EFA_RC_SEND_SOLICITED |
+			 EFA_RC_SEND_IMMEDIATE,
 		.payload = true,
 	},
 	[EFA_RC_OP_WRITE] = {
@@ -36,6 +39,16 @@ static const struct efa_rc_syntax {
 	[EFA_RC_OP_READ] = {
 		.packet = EFA_RC_PACKET_REQUESTS,
 		.size = sizeof(struct efa_rc_rec_read),
+	},
+	[EFA_RC_OP_NOTICE] = {
+		.packet = EFA_RC_PACKET_REQUESTS,
+		.size = sizeof(struct efa_rc_rec_notice),
+		.flags = EFA_RC_SEND_SOLICITED,
+	},
+	[EFA_RC_OP_ATOMIC] = {
+		.packet = EFA_RC_PACKET_REQUESTS,
+		.size = sizeof(struct efa_rc_rec_atomic),
+		.flags = EFA_RC_ATOMIC_SWAP,
 	},
 	[EFA_RC_OP_GRANT] = {
 		.packet = EFA_RC_PACKET_REQUESTS,

@@ -11,6 +11,9 @@
 #include <linux/math.h>
 #include <linux/types.h>
 
+/* The first version with immediates, atomics and the culprit of a fault. */
+#define EFA_RC_VERSION_ALL_VERBS	2
+
 /* A packet of requests takes one sequence number for each cell that it fills. */
 #define EFA_RC_CELL		256
 #define EFA_RC_RECORD_ALIGN	8
@@ -47,6 +50,8 @@ enum efa_rc_op {
 	EFA_RC_OP_GRANT		= 4,
 	EFA_RC_OP_REVOKE	= 5,
 	EFA_RC_OP_RELEASE	= 8,
+	EFA_RC_OP_NOTICE	= 9,
+	EFA_RC_OP_ATOMIC	= 10,
 	/* In packets of responses. */
 	EFA_RC_OP_READ_DATA	= 6,
 	EFA_RC_OP_REPAIR	= 7,
@@ -55,6 +60,9 @@ enum efa_rc_op {
 #define EFA_RC_SEND_LAST	BIT(0)
 #define EFA_RC_SEND_INVALIDATE	BIT(1)
 #define EFA_RC_SEND_SOLICITED	BIT(2)
+#define EFA_RC_SEND_IMMEDIATE	BIT(3)
+
+#define EFA_RC_ATOMIC_SWAP	BIT(0)
 
 /* Direct operations: a grant's flags, and capabilities in the handshake. */
 #define EFA_RC_DIRECT_READ	BIT(0)
@@ -70,7 +78,30 @@ struct efa_rc_rec {
 
 struct efa_rc_rec_send {
 	struct efa_rc_rec rec;
+	union {
+		__le32 key;
+		__be32 imm;
+	};
+};
+
+/* The immediate of the WRITE before it, and that WRITE's range. */
+struct efa_rc_rec_notice {
+	struct efa_rc_rec rec;
+	__be32 imm;
+	__le64 addr;
+	__le32 length;
 	__le32 key;
+};
+
+/* It is answered as a READ of 8 bytes is. */
+struct efa_rc_rec_atomic {
+	struct efa_rc_rec rec;
+	__le32 key;
+	__le64 addr;
+	__le32 id;
+	__le32 reserved;
+	__le64 operand;
+	__le64 compare;
 };
 
 struct efa_rc_rec_write {
@@ -125,6 +156,12 @@ enum efa_rc_fault {
 	EFA_RC_FAULT_ACCESS	= 1,
 	EFA_RC_FAULT_REQUEST	= 2,
 	EFA_RC_FAULT_OPERATION	= 3,
+};
+
+/* A place in the requests: a packet's sequence number, and bytes of its records. */
+struct efa_rc_position {
+	u32 seq;
+	u16 offset;
 };
 
 static inline bool efa_rc_seq_before(u32 a, u32 b)

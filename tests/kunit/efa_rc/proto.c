@@ -8,6 +8,7 @@
 #include "direct.c"
 #include "grant.c"
 #include "handshake.c"
+#include "integrity.c"
 #include "keys.c"
 #include "map.c"
 #include "message.c"
@@ -18,6 +19,7 @@
 #include "receive.c"
 #include "srq.c"
 #include "transmit.c"
+#include "tuple.c"
 #include "wire.c"
 
 MODULE_DESCRIPTION("Unit tests of efa_rc's protocol");

@@ -17,6 +17,7 @@ struct efa_rc_params {
 	unsigned int pool_mrs;
 	unsigned int max_sge;
 	bool force_relayed;
+	bool integrity;
 };
 
 extern struct efa_rc_params efa_rc_params;

@@ -61,6 +61,9 @@ MODULE_PARM_DESC(max_sge, "SGEs in a request on new links, 6 to 252 (default 16)
 module_param_named(force_relayed, efa_rc_params.force_relayed, bool, 0644);
 MODULE_PARM_DESC(force_relayed, "New connections use no hardware READ or WRITE (default N)");
 
+module_param_named(integrity, efa_rc_params.integrity, bool, 0644);
+MODULE_PARM_DESC(integrity, "New links offer T10 protection information (default N)");
+
 static int __init efa_rc_init(void)
 {
 	int err = -ENOMEM;

@@ -4,6 +4,7 @@
 #include <linux/slab.h>
 
 #include "link.h"
+#include "proto/integrity.h"
 
 static int efa_rc_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
@@ -54,9 +55,42 @@ static struct ib_mr *efa_rc_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u
 static int efa_rc_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents,
 			    unsigned int *sg_offset)
 {
-	if (ibmr->lkey == EFA_RC_DMA_LKEY)
+	if (ibmr->type != IB_MR_TYPE_MEM_REG)
 		return -EINVAL;
 	return efa_rc_mr_stage(to_efa_rc_mr(ibmr), sg, nents, sg_offset);
+}
+
+static struct ib_mr *efa_rc_alloc_mr_integrity(struct ib_pd *ibpd, u32 max_pages, u32 max_pieces)
+{
+	struct efa_rc_domain domain = { &to_efa_rc_link(ibpd->device)->keys, ibpd };
+	struct efa_rc_mr *mr;
+
+	if (!(ibpd->device->attrs.kernel_cap_flags & IBK_INTEGRITY_HANDOVER))
+		return ERR_PTR(-EOPNOTSUPP);
+
+	guard(efa_rc_noio)();
+	mr = efa_rc_pi_mr_create(&domain, max_pages, max_pieces);
+	return IS_ERR(mr) ? ERR_CAST(mr) : &mr->ibmr;
+}
+
+/* The core has checked the MR's type. */
+static int efa_rc_map_mr_sg_pi(struct ib_mr *ibmr, struct scatterlist *sg, int nents,
+			       unsigned int *sg_offset, struct scatterlist *meta, int meta_nents,
+			       unsigned int *meta_offset)
+{
+	return efa_rc_pi_stage(to_efa_rc_mr(ibmr), sg, nents, sg_offset, meta, meta_nents,
+			       meta_offset);
+}
+
+static int efa_rc_check_mr_status(struct ib_mr *ibmr, u32 check_mask, struct ib_mr_status *status)
+{
+	if ((check_mask & ~IB_MR_CHECK_SIG_STATUS) || ibmr->type != IB_MR_TYPE_INTEGRITY)
+		return -EINVAL;
+
+	status->fail_status = 0;
+	if (check_mask)
+		efa_rc_pi_take_status(to_efa_rc_mr(ibmr), status);
+	return 0;
 }
 
 /* The MR may be valid, and in use through any queue pair. Its pages are freed next. */
@@ -84,5 +118,8 @@ const struct ib_device_ops efa_rc_memory_ops = {
 	.reg_user_mr = efa_rc_reg_user_mr,
 	.alloc_mr = efa_rc_alloc_mr,
 	.map_mr_sg = efa_rc_map_mr_sg,
+	.alloc_mr_integrity = efa_rc_alloc_mr_integrity,
+	.map_mr_sg_pi = efa_rc_map_mr_sg_pi,
+	.check_mr_status = efa_rc_check_mr_status,
 	.dereg_mr = efa_rc_dereg_mr,
 };

@@ -108,9 +108,11 @@ static int efa_rc_proxy_create(struct efa_rc_link *link, struct efa_rc_qp *qp)
 
 static int efa_rc_check_qp_attr(struct ib_device *ibdev, const struct ib_qp_init_attr *attr)
 {
+	bool integrity = ibdev->attrs.kernel_cap_flags & IBK_INTEGRITY_HANDOVER;
 	const struct ib_qp_cap *cap = &attr->cap;
 
-	if (attr->qp_type != IB_QPT_RC || attr->create_flags)
+	if (attr->qp_type != IB_QPT_RC ||
+	    (attr->create_flags & ~(integrity ? IB_QP_CREATE_INTEGRITY_EN : 0)))
 		return -EOPNOTSUPP;
 	if (!attr->send_cq || !attr->recv_cq || cap->max_inline_data > EFA_RC_MAX_INLINE ||
 	    max(cap->max_send_wr, cap->max_recv_wr) > EFA_RC_MAX_WR ||

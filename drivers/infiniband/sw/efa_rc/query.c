@@ -2,6 +2,7 @@
 /* What a link says of itself: limits, port and counters. */
 
 #include "link.h"
+#include "proto/integrity.h"
 
 /* The core asks once, as the link is added, and keeps the answer. */
 static int efa_rc_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
@@ -36,6 +37,14 @@ static int efa_rc_query_device(struct ib_device *ibdev, struct ib_device_attr *a
 		.max_fast_reg_page_list_len = EFA_RC_MAX_MR_PAGES,
 		.page_size_cap = GENMASK(PAGE_SHIFT, ilog2(SZ_4K)),
 	};
+
+	if (READ_ONCE(efa_rc_params.integrity)) {
+		attr->kernel_cap_flags |= IBK_INTEGRITY_HANDOVER;
+		attr->max_pi_fast_reg_page_list_len = EFA_RC_MAX_PI_PAGES;
+		attr->sig_prot_cap = IB_PROT_T10DIF_TYPE_1 | IB_PROT_T10DIF_TYPE_2 |
+				     IB_PROT_T10DIF_TYPE_3;
+		attr->sig_guard_cap = IB_GUARD_T10DIF_CRC | IB_GUARD_T10DIF_CSUM;
+	}
 	return 0;
 }
 

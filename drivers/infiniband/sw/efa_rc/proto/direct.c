@@ -50,7 +50,7 @@ static u32 efa_rc_gather_mr(struct efa_rc_map *map, u32 lkey, u64 addr, u32 len)
 	struct efa_rc_mr *mr = efa_rc_mr_find(&map->conn->domain, lkey);
 	u32 taken = 0;
 
-	if (!mr || (map->mr && map->mr != mr))
+	if (!mr || mr->pi || (map->mr && map->mr != mr))
 		return 0;
 
 	spin_lock(&mr->lock);

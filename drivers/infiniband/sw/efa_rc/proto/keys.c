@@ -4,7 +4,7 @@
 #include <linux/sizes.h>
 #include <linux/slab.h>
 
-#include "keys.h"
+#include "integrity.h"
 
 void efa_rc_keys_init(struct efa_rc_keys *keys)
 {
@@ -85,6 +85,8 @@ static void efa_rc_mr_release(struct kref *kref)
 {
 	struct efa_rc_mr *mr = container_of(kref, struct efa_rc_mr, kref);
 
+	/* Only the users of a valid MR look at this, and it has been retired. */
+	kvfree(mr->pi);
 	kvfree_rcu(mr, rcu);
 }
 
@@ -149,6 +151,9 @@ void efa_rc_mr_register(struct efa_rc_mr *mr, u32 key, u64 iova, int access,
 		efa_rc_mr_set_owner(mr, owner);
 	if (mr->restaged)
 		swap(mr->live, mr->staged);
+	mr->length = mr->live.length;
+	if (mr->pi)
+		efa_rc_pi_register(mr);
 	mr->restaged = false;
 	mr->key = key;
 	mr->iova = iova;
@@ -189,7 +194,7 @@ bool efa_rc_mr_allows(const struct efa_rc_mr *mr, u32 key, u64 addr, u32 len, in
 	lockdep_assert_held(&mr->lock);
 
 	return mr->valid && mr->key == key && (mr->access & access) == access &&
-	       offset <= mr->live.length && len <= mr->live.length - offset;
+	       offset <= mr->length && len <= mr->length - offset;
 }
 
 /* The memory behind an allowed @addr. Cuts @len at the end of its page. */
@@ -202,6 +207,34 @@ void *efa_rc_mr_extent(const struct efa_rc_mr *mr, u64 addr, u32 *len)
 
 	*len = min(*len, page_size - in_page);
 	return efa_rc_dma_to_cpu(layout->pages[offset >> layout->page_shift] + in_page);
+}
+
+/* Copy out of the pages to @to or, if that is NULL, into them from @from. */
+static __always_inline void efa_rc_mr_copy(const struct efa_rc_mr *mr, u64 addr, void *to,
+					   const void *from, u32 len)
+{
+	u32 done, part;
+
+	for (done = 0; done < len; done += part) {
+		void *mem;
+
+		part = len - done;
+		mem = efa_rc_mr_extent(mr, addr + done, &part);
+		if (to)
+			memcpy(to + done, mem, part);
+		else
+			memcpy(mem, from + done, part);
+	}
+}
+
+void efa_rc_mr_read(const struct efa_rc_mr *mr, u64 addr, void *to, u32 len)
+{
+	efa_rc_mr_copy(mr, addr, to, NULL, len);
+}
+
+void efa_rc_mr_write(const struct efa_rc_mr *mr, u64 addr, const void *from, u32 len)
+{
+	efa_rc_mr_copy(mr, addr, NULL, from, len);
 }
 
 bool efa_rc_key_allows(const struct efa_rc_domain *domain, u32 key, u64 addr, u32 len, int access)
@@ -218,13 +251,11 @@ bool efa_rc_key_allows(const struct efa_rc_domain *domain, u32 key, u64 addr, u3
 	return allowed;
 }
 
-/* Copy out of the region to @to or, if that is NULL, into it from @from. */
+/* As efa_rc_mr_copy(), if the key allows it. */
 static __always_inline int efa_rc_key_copy(const struct efa_rc_domain *domain, u32 key, u64 addr,
 					   void *to, const void *from, u32 len, int access)
 {
 	struct efa_rc_mr *mr;
-	u32 done, part;
-	bool allowed;
 
 	/* The verbs check no key for an empty access. */
 	if (!len)
@@ -234,21 +265,18 @@ static __always_inline int efa_rc_key_copy(const struct efa_rc_domain *domain, u
 	if (!mr)
 		return -EACCES;
 
-	spin_lock(&mr->lock);
-	allowed = efa_rc_mr_allows(mr, key, addr, len, access);
-	for (done = 0; allowed && done < len; done += part) {
-		void *mem;
+	guard(spinlock)(&mr->lock);
 
-		part = len - done;
-		mem = efa_rc_mr_extent(mr, addr + done, &part);
-		if (to)
-			memcpy(to + done, mem, part);
-		else
-			memcpy(mem, from + done, part);
-	}
-	spin_unlock(&mr->lock);
+	if (!efa_rc_mr_allows(mr, key, addr, len, access))
+		return -EACCES;
 
-	return allowed ? 0 : -EACCES;
+	if (likely(!mr->pi))
+		efa_rc_mr_copy(mr, addr, to, from, len);
+	else if (to)
+		efa_rc_pi_read(mr, addr - mr->iova, to, len);
+	else
+		efa_rc_pi_write(mr, addr - mr->iova, from, len);
+	return 0;
 }
 
 int efa_rc_key_read(const struct efa_rc_domain *domain, u32 key, u64 addr, void *to, u32 len,
@@ -287,7 +315,7 @@ int efa_rc_key_atomic(const struct efa_rc_domain *domain, u32 key, u64 addr, con
 
 	guard(spinlock)(&mr->lock);
 
-	if (!efa_rc_mr_allows(mr, key, addr, len, IB_ACCESS_REMOTE_ATOMIC))
+	if (mr->pi || !efa_rc_mr_allows(mr, key, addr, len, IB_ACCESS_REMOTE_ATOMIC))
 		return -EACCES;
 	word = efa_rc_mr_extent(mr, addr, &len);
 	if (!IS_ALIGNED((uintptr_t)word, sizeof(*word)))

@@ -49,6 +49,7 @@ struct efa_rc_layout {
  * @domain: the table and PD that it belongs to
  * @index: its place in that table
  * @max_pages: the capacity of each layout
+ * @pi: the rest of an integrity MR, or NULL
  * @lock: guards the fields below, and is held across each copy, so that an
  *	invalidation waits for copies through any queue pair. Nests inside the
  *	connection's lock.
@@ -59,6 +60,7 @@ struct efa_rc_layout {
  * @recalls: while there are any, the adapter gets no new access to it
  * @access: IB_ACCESS_* rights
  * @iova: the address of its first byte
+ * @length: its addresses, which with @pi can be more than its bytes of memory
  * @live: the pages of the current registration
  * @staged: the pages for the next; iSER maps them while the last is valid
  * @maps: the adapter's current ways into it
@@ -73,6 +75,7 @@ struct efa_rc_mr {
 	struct efa_rc_domain domain;
 	u32 index;
 	u32 max_pages;
+	struct efa_rc_pi *pi;
 
 	spinlock_t lock;	/* see above */
 	u32 key;
@@ -82,6 +85,7 @@ struct efa_rc_mr {
 	u8 access;
 	u32 recalls;
 	u64 iova;
+	u32 length;
 	struct efa_rc_layout live;
 	struct efa_rc_layout staged;
 	struct list_head maps;
@@ -125,6 +129,8 @@ void efa_rc_mr_register(struct efa_rc_mr *mr, u32 key, u64 iova, int access,
 void efa_rc_keys_disown(struct efa_rc_keys *keys, struct list_head *owner);
 bool efa_rc_mr_allows(const struct efa_rc_mr *mr, u32 key, u64 addr, u32 len, int access);
 void *efa_rc_mr_extent(const struct efa_rc_mr *mr, u64 addr, u32 *len);
+void efa_rc_mr_read(const struct efa_rc_mr *mr, u64 addr, void *to, u32 len);
+void efa_rc_mr_write(const struct efa_rc_mr *mr, u64 addr, const void *from, u32 len);
 
 bool efa_rc_key_allows(const struct efa_rc_domain *domain, u32 key, u64 addr, u32 len,
 		       int access);

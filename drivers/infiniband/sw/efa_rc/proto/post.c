@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Checking work requests, and copying them off the consumer's stack. */
 
+#include "integrity.h"
 #include "internal.h"
 
 #define EFA_RC_MR_ACCESS	(IB_ACCESS_LOCAL_WRITE | EFA_RC_REMOTE_ACCESS)
@@ -102,21 +103,36 @@ static int efa_rc_copy_atomic(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 	return efa_rc_copy_buffer(conn, wqe, &wr->wr, IB_WC_COMP_SWAP);
 }
 
+static bool efa_rc_uses_key(const struct ib_send_wr *wr, u32 key)
+{
+	return wr &&
+	       (wr->opcode == IB_WR_RDMA_READ || wr->opcode == IB_WR_RDMA_READ_WITH_INV ||
+		wr->opcode == IB_WR_RDMA_WRITE) &&
+	       wr->num_sge > 0 && wr->sg_list[0].lkey == key;
+}
+
 /* rdma_rw gives its READ sinks remote rights. Only their use tells them from NFS's chunks. */
 static bool efa_rc_used_locally(const struct ib_send_wr *wr, u32 key)
 {
 	for (; wr; wr = wr->next)
-		if ((wr->opcode == IB_WR_RDMA_READ || wr->opcode == IB_WR_RDMA_READ_WITH_INV ||
-		     wr->opcode == IB_WR_RDMA_WRITE) &&
-		    wr->num_sge > 0 && wr->sg_list[0].lkey == key)
+		if (efa_rc_uses_key(wr, key))
 			return true;
 	return false;
+}
+
+static bool efa_rc_is_from_rdma_rw(const struct ib_reg_wr *wr)
+{
+	return wr->access == (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE) &&
+	       efa_rc_uses_key(wr->wr.next, wr->key);
 }
 
 static int efa_rc_copy_reg(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 			   const struct ib_reg_wr *wr)
 {
-	if (!wr->mr || efa_rc_key_index(wr->key) != efa_rc_key_index(wr->mr->lkey))
+	bool integrity = wr->wr.opcode == IB_WR_REG_MR_INTEGRITY;
+
+	if (!wr->mr || efa_rc_key_index(wr->key) != efa_rc_key_index(wr->mr->lkey) ||
+	    integrity != (wr->mr->type == IB_MR_TYPE_INTEGRITY))
 		return -EINVAL;
 
 	wqe->opcode = IB_WC_REG_MR;
@@ -127,6 +143,40 @@ static int efa_rc_copy_reg(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 	if (wr->mr->length < conn->policy.threshold || efa_rc_used_locally(wr->wr.next, wr->key))
 		wqe->flags |= EFA_RC_WQE_LOCAL_ONLY;
 	return 0;
+}
+
+static int efa_rc_copy_integrity_reg(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
+				     const struct ib_reg_wr *wr)
+{
+	int err;
+
+	if (!conn->sq.queue.ibqp->integrity_en)
+		return -EINVAL;
+
+	err = efa_rc_copy_reg(conn, wqe, wr) ?: efa_rc_pi_stage_attrs(to_efa_rc_mr(wr->mr));
+	if (err)
+		return err;
+
+	wqe->flags |= EFA_RC_WQE_LOCAL_ONLY;
+	/* rdma_rw leaves its MR valid after the pages are freed, and no peer has the key. */
+	if (efa_rc_is_from_rdma_rw(wr))
+		wqe->access &= ~EFA_RC_REMOTE_ACCESS;
+	return 0;
+}
+
+/*
+ * When only the wire has PI, rdma_rw asks to move as many bytes as memory has,
+ * and means all that the MR has on the wire.
+ */
+static void efa_rc_add_tuples(struct efa_rc_wqe *wqe, const struct ib_reg_wr *wr)
+{
+	const struct ib_sig_attrs *attrs = wr->mr->sig_attrs;
+
+	if (efa_rc_is_from_rdma_rw(wr) && !attrs->mem.sig_type && !attrs->meta_length &&
+	    wqe->num_sge == 1 && wqe->length == wr->mr->length) {
+		wqe->length = efa_rc_pi_wire_length(attrs, wqe->length);
+		wqe->sge[0].length = wqe->length;
+	}
 }
 
 /* Read only the fields that the opcode defines: the rest are uninitialised. */
@@ -167,6 +217,8 @@ static int efa_rc_copy_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 		return efa_rc_need_all_verbs(conn) ?: efa_rc_copy_atomic(conn, wqe, atomic_wr(wr));
 	case IB_WR_REG_MR:
 		return efa_rc_copy_reg(conn, wqe, reg_wr(wr));
+	case IB_WR_REG_MR_INTEGRITY:
+		return efa_rc_copy_integrity_reg(conn, wqe, reg_wr(wr));
 	case IB_WR_LOCAL_INV:
 		wqe->opcode = IB_WC_LOCAL_INV;
 		wqe->key = wr->ex.invalidate_rkey;
@@ -176,7 +228,8 @@ static int efa_rc_copy_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 	}
 }
 
-static int efa_rc_queue_send(struct efa_rc_conn *conn, const struct ib_send_wr *wr)
+static int efa_rc_queue_send(struct efa_rc_conn *conn, const struct ib_send_wr *wr,
+			     const struct ib_send_wr *previous)
 {
 	struct efa_rc_wqe *wqe;
 	int err;
@@ -189,19 +242,25 @@ static int efa_rc_queue_send(struct efa_rc_conn *conn, const struct ib_send_wr *
 		return -ENOMEM;
 
 	err = efa_rc_copy_send(conn, wqe, wr);
-	if (err)
+	if (err) {
 		efa_rc_wqe_put(wqe);
-	else
-		list_add_tail(&wqe->node, &conn->sq.posted);
-	return err;
+		return err;
+	}
+
+	if (unlikely(previous && previous->opcode == IB_WR_REG_MR_INTEGRITY))
+		efa_rc_add_tuples(wqe, reg_wr(previous));
+	list_add_tail(&wqe->node, &conn->sq.posted);
+	return 0;
 }
 
 /* Nothing starts before the next turn, which so sees a chain whole. */
 int efa_rc_conn_post_send(struct efa_rc_conn *conn, const struct ib_send_wr *wr,
 			  const struct ib_send_wr **bad_wr)
 {
-	for (; wr; wr = wr->next) {
-		int err = efa_rc_queue_send(conn, wr);
+	const struct ib_send_wr *previous = NULL;
+
+	for (; wr; previous = wr, wr = wr->next) {
+		int err = efa_rc_queue_send(conn, wr, previous);
 
 		if (err) {
 			*bad_wr = wr;

@@ -30,7 +30,8 @@ enum efa_rc_wqe_flags {
  * @key: the remote key, or the key to register or invalidate
  * @imm: the immediate to send, or that was received
  * @length: the total of @sge
- * @planned: bytes for which the choice between direct and relayed is made
+ * @planned: bytes for which the choice between direct and relayed is made;
+ *	of a receive, those that are in its buffer
  * @done: bytes handed to the adapter, or received
  * @end_seq: it is delivered once every earlier sequence number is
  * @end_offset: where its last record ends, in the packet numbered @end_seq - 1

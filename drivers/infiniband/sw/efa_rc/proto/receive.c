@@ -90,15 +90,17 @@ static int efa_rc_apply_send(struct efa_rc_conn *conn, const struct efa_rc_rec_s
 		return -EAGAIN;
 	if (len > wqe->length - wqe->done)
 		return efa_rc_refuse_send(conn, wqe, IB_WC_LOC_LEN_ERR, EFA_RC_FAULT_REQUEST);
-	if (efa_rc_sge_write(conn->rq.domain, wqe->sge, wqe->done, rec + 1, len))
+	if (wqe->planned == wqe->done &&
+	    efa_rc_sge_write(conn->rq.domain, wqe->sge, wqe->done, rec + 1, len))
 		return efa_rc_refuse_send(conn, wqe, IB_WC_LOC_PROT_ERR, EFA_RC_FAULT_OPERATION);
+	wqe->planned = wqe->done + len;
 
 	if (rec->rec.flags & EFA_RC_SEND_INVALIDATE) {
 		wqe->key = le32_to_cpu(rec->key);
 		err = efa_rc_invalidate(conn, wqe->key, wqe, true);
 		if (err == -EACCES)
 			return efa_rc_conn_refuse(conn, EFA_RC_FAULT_ACCESS);
-		/* Nothing is noted yet, so the record can be applied again. */
+		/* The record is applied again later, less the copy. */
 		if (err)
 			return err;
 		wqe->flags |= EFA_RC_WQE_INVALIDATE;

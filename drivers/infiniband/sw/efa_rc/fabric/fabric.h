@@ -9,7 +9,7 @@
  * A lane's lock guards the lane and all its channels. Locks nest as::
  *
  *   a channel's own -> lane -> MR -> pool
- *                           -> consumer's CQ
+ *                           -> consumer's CQ, shared receive queue
  *
  * A rail that goes down gives up its hardware at once and fails its channels.
  * Its memory, lanes included, lasts until the last reference is put.

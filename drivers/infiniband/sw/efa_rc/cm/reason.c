@@ -78,7 +78,8 @@ void efa_rc_log_loss(const struct efa_rc_endpoint *ep)
 	const struct efa_rc_conn *conn = &ep->channel->conn;
 
 	if (conn->end.ours.fault)
-		efa_rc_log(ep, "closed for the peer's %s", conn->end.ours.fault == EFA_RC_FAULT_ACCESS ?
+		efa_rc_log(ep, "closed for the peer's %s",
+			   conn->end.ours.fault == EFA_RC_FAULT_ACCESS ?
 			   "access through a bad key or range" : "request, which cannot be met");
 	else if (efa_rc_tcp_failed(ep))
 		efa_rc_log(ep, "lost with its TCP connection (%pe)", ERR_PTR(ep->tcp_error));

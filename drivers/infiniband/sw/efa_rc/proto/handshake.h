@@ -113,12 +113,11 @@ struct efa_rc_msg_close {
 	u8 fault;
 	u8 reserved[3];
 	__le32 end_seq;
-	struct_group(since_version_2,
-		__le32 culprit_seq;
-		__le16 culprit_offset;
-		u8 has_culprit;
-		u8 reserved2;
-	);
+	/* Version 1 ends here. */
+	__le32 culprit_seq;
+	__le16 culprit_offset;
+	u8 has_culprit;
+	u8 reserved2;
 };
 
 struct efa_rc_msg {

@@ -19,7 +19,7 @@ static const u16 efa_rc_body_sizes[] = {
 	[EFA_RC_MSG_READY] = sizeof(struct efa_rc_msg_ready),
 	[EFA_RC_MSG_ACCEPT] = sizeof(struct efa_rc_msg_accept),
 	[EFA_RC_MSG_REJECT] = sizeof(struct efa_rc_msg_reject),
-	[EFA_RC_MSG_CLOSE] = offsetof(struct efa_rc_msg_close, since_version_2),
+	[EFA_RC_MSG_CLOSE] = offsetof(struct efa_rc_msg_close, culprit_seq),
 };
 
 static u32 efa_rc_msg_size(enum efa_rc_msg_type type, u8 version)

@@ -129,10 +129,11 @@ static bool efa_rc_is_from_rdma_rw(const struct ib_reg_wr *wr)
 static int efa_rc_copy_reg(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 			   const struct ib_reg_wr *wr)
 {
-	bool integrity = wr->wr.opcode == IB_WR_REG_MR_INTEGRITY;
+	enum ib_mr_type type = wr->wr.opcode == IB_WR_REG_MR ? IB_MR_TYPE_MEM_REG :
+							       IB_MR_TYPE_INTEGRITY;
 
 	if (!wr->mr || efa_rc_key_index(wr->key) != efa_rc_key_index(wr->mr->lkey) ||
-	    integrity != (wr->mr->type == IB_MR_TYPE_INTEGRITY))
+	    wr->mr->type != type)
 		return -EINVAL;
 
 	wqe->opcode = IB_WC_REG_MR;

@@ -245,7 +245,8 @@ static int efa_rc_apply_next(struct efa_rc_conn *conn, const void *packet, u32 l
 
 	if (unlikely(err == -EPROTO)) {
 		conn->end.ours.has_culprit = true;
-		conn->end.ours.culprit = (struct efa_rc_position) { conn->rx.next, conn->rx.offset };
+		conn->end.ours.culprit.seq = conn->rx.next;
+		conn->end.ours.culprit.offset = conn->rx.offset;
 	}
 	return err;
 }

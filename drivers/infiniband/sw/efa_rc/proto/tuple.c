@@ -4,6 +4,7 @@
  * and making the one that goes on with it. A fault is noted, and stops nothing.
  */
 
+#include <linux/bitops.h>
 #include <linux/crc-t10dif.h>
 #include <net/checksum.h>
 

@@ -135,6 +135,33 @@ static void an_iova_is_not_a_kernel_address(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, region->mr->ibmr.iova, 24);
 }
 
+/* As the RTRS server's are. */
+static void pages_can_be_larger_than_the_hosts(struct kunit *test)
+{
+	struct model *model = model_create(test, &model_defaults);
+	struct region *region = region_create(&model->b, 1);
+	u8 *data = model_buffer(model, LENGTH), *page = model_buffer(model, LENGTH);
+	struct scatterlist sg;
+
+	region_map(region, 0, 1, IB_ACCESS_REMOTE_WRITE);
+	sg_init_table(&sg, 1);
+	sg_dma_address(&sg) = (uintptr_t)page;
+	sg_dma_len(&sg) = LENGTH;
+	region->mr->ibmr.page_size = roundup_pow_of_two(LENGTH);
+	KUNIT_ASSERT_EQ(test, efa_rc_mr_stage(region->mr, &sg, 1, NULL), 1);
+	post(&model->b, &region->reg.wr);
+	model_run(model);
+
+	post_rdma(&model->a, IB_WR_RDMA_WRITE, data, LENGTH, region->key, region->mr->ibmr.iova);
+	model_run(model);
+	KUNIT_EXPECT_EQ(test, memcmp(page, data, LENGTH), 0);
+
+	sg_dma_len(&sg) = SZ_2G;
+	region = region_create(&model->b, 3);
+	region->mr->ibmr.page_size = SZ_1G;
+	KUNIT_EXPECT_EQ(test, efa_rc_mr_stage(region->mr, &sg, 1, NULL), -EINVAL);
+}
+
 static void invalidation_ends_a_response(struct kunit *test)
 {
 	struct model_config config = model_defaults;
@@ -166,6 +193,7 @@ static struct kunit_case keys_cases[] = {
 	KUNIT_CASE(invalidation_is_lenient_and_registration_is_not),
 	KUNIT_CASE(mapping_leaves_the_live_registration_alone),
 	KUNIT_CASE(an_iova_is_not_a_kernel_address),
+	KUNIT_CASE(pages_can_be_larger_than_the_hosts),
 	KUNIT_CASE(invalidation_ends_a_response),
 	{}
 };

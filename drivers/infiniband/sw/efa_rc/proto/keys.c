@@ -110,17 +110,21 @@ static int efa_rc_mr_stage_page(struct ib_mr *ibmr, u64 addr)
 int efa_rc_mr_stage(struct efa_rc_mr *mr, struct scatterlist *sg, int nents,
 		    unsigned int *sg_offset)
 {
+	/* RTRS ignores page_size_cap. An integrity MR has room only for small pages' blocks. */
+	u32 max_page_size = mr->pi ? PAGE_SIZE : SZ_1G;
 	struct ib_mr *ibmr = &mr->ibmr;
 	unsigned long flags;
 	int mapped;
 
 	if (!is_power_of_2(ibmr->page_size) || ibmr->page_size < SZ_4K ||
-	    ibmr->page_size > PAGE_SIZE)
+	    ibmr->page_size > max_page_size)
 		return -EINVAL;
 
 	spin_lock_irqsave(&mr->lock, flags);
 	mr->staged.count = 0;
 	mapped = ib_sg_to_pages(ibmr, sg, nents, sg_offset, efa_rc_mr_stage_page);
+	if (ibmr->length > EFA_RC_MAX_MR_PAGES * PAGE_SIZE)
+		mapped = -EINVAL;
 
 	/* Consumers send the iova to the peer, so it must not be a kernel address. */
 	ibmr->iova &= ibmr->page_size - 1;

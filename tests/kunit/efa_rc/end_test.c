@@ -56,6 +56,19 @@ static void a_flush_waits_for_our_own_read(struct kunit *test)
 	take_wc(model, &model->a.send_cq, IB_WC_WR_FLUSH_ERR);
 }
 
+static void receives_are_flushed_before_sends(struct kunit *test)
+{
+	struct model *model = model_create(test, &model_defaults);
+	u8 *buffer = model_buffer(model, 2);
+
+	model->a.conn.rq.queue.cq = &model->a.send_cq;
+	post_send(&model->a, &buffer[0], 1);
+	post_recv(&model->a, &buffer[1], 1);
+	fail(&model->a);
+	KUNIT_EXPECT_EQ(test, take_wc(model, &model->a.send_cq, IB_WC_WR_FLUSH_ERR).wr_id,
+			(uintptr_t)&buffer[1]);
+}
+
 static void a_flush_is_in_order_and_goes_on(struct kunit *test)
 {
 	struct model *model = model_create(test, &model_defaults);
@@ -182,6 +195,7 @@ static void the_peers_fault_becomes_our_status(struct kunit *test)
 static struct kunit_case end_cases[] = {
 	KUNIT_CASE(a_flush_waits_until_grants_are_deregistered),
 	KUNIT_CASE(a_flush_waits_for_our_own_read),
+	KUNIT_CASE(receives_are_flushed_before_sends),
 	KUNIT_CASE(a_flush_is_in_order_and_goes_on),
 	KUNIT_CASE(a_close_does_not_overtake_a_completed_send),
 	KUNIT_CASE(nor_does_our_own_failure_to_reach_a_closed_peer),

@@ -326,6 +326,10 @@ static void efa_rc_flush(struct efa_rc_conn *conn)
 {
 	struct efa_rc_wqe *culprit = NULL;
 
+	/* ORDER: srpt and nvmet free their receives' context at the send queue's marker. */
+	efa_rc_complete_receives(conn);
+	efa_rc_flush_list(&conn->rq.posted);
+
 	if (conn->state != EFA_RC_CONN_CLOSED)
 		culprit = efa_rc_find_culprit(conn);
 	if (culprit && culprit->status == IB_WC_SUCCESS) {
@@ -336,9 +340,6 @@ static void efa_rc_flush(struct efa_rc_conn *conn)
 	list_splice_tail_init(&conn->sq.prepared, &conn->sq.sent);
 	list_splice_tail_init(&conn->sq.posted, &conn->sq.sent);
 	efa_rc_flush_list(&conn->sq.sent);
-
-	efa_rc_complete_receives(conn);
-	efa_rc_flush_list(&conn->rq.posted);
 }
 
 /* Consumers free their pages at the flush, so peers and the adapter must lose them first. */

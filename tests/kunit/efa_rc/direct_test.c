@@ -244,6 +244,23 @@ static void unused_grants_become_rare_until_one_is_used(struct kunit *test)
 	KUNIT_EXPECT_GE(test, model->happened[MODEL_TRANSFER], 16);
 }
 
+static void an_mr_that_moves_between_connections_gets_no_grant(struct kunit *test)
+{
+	struct model *model = model_create(test, &model_defaults);
+	struct region *region = region_create(&model->b, LENGTH / PAGE_SIZE);
+	LIST_HEAD(other_connection);
+
+	scoped_guard(spinlock_irq, &region->mr->lock)
+		efa_rc_mr_register(region->mr, region->key, 0, 0, &other_connection);
+	post_local_inv(&model->b, region->key);
+
+	region_map(region, 0, LENGTH, IB_ACCESS_REMOTE_WRITE);
+	post(&model->b, &region->reg.wr);
+	model_run(model);
+	KUNIT_EXPECT_TRUE(test, region->mr->valid);
+	KUNIT_EXPECT_EQ(test, model_stat(model, EFA_RC_STAT_GRANTS), 0);
+}
+
 static struct kunit_case direct_cases[] = {
 	KUNIT_CASE(a_grant_is_as_specified),
 	KUNIT_CASE(separate_pages_in_many_requests_take_one_operation),
@@ -255,6 +272,7 @@ static struct kunit_case direct_cases[] = {
 	KUNIT_CASE(a_grant_that_is_not_released_is_deregistered),
 	KUNIT_CASE(a_refused_operation_is_relayed),
 	KUNIT_CASE(unused_grants_become_rare_until_one_is_used),
+	KUNIT_CASE(an_mr_that_moves_between_connections_gets_no_grant),
 	{}
 };
 

@@ -23,6 +23,10 @@ static u8 efa_rc_grantable(struct efa_rc_conn *conn, const struct efa_rc_mr *mr)
 	if (!conn->source_known || mr->recalls || !list_empty(&mr->maps))
 		return 0;
 
+	/* The next use may come on another connection, which would have to recall the grant. */
+	if (mr->wanders)
+		return 0;
+
 	if (rights && conn->grants.unused == EFA_RC_UNUSED_LIMIT &&
 	    ++conn->grants.passed % EFA_RC_BACKED_OFF_RATE)
 		return 0;

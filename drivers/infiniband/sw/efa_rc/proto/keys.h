@@ -57,6 +57,7 @@ struct efa_rc_layout {
  * @valid: registered and not invalidated since
  * @retired: freed by its consumer
  * @restaged: @staged is newer than @live
+ * @wanders: it has gone from one live connection to another
  * @recalls: while there are any, the adapter gets no new access to it
  * @access: IB_ACCESS_* rights
  * @iova: the address of its first byte
@@ -82,6 +83,7 @@ struct efa_rc_mr {
 	bool valid;
 	bool retired;
 	bool restaged;
+	bool wanders;
 	u8 access;
 	u32 recalls;
 	u64 iova;

@@ -192,6 +192,35 @@ static void the_peers_fault_becomes_our_status(struct kunit *test)
 	take_wc(model, &model->a.send_cq, IB_WC_REM_ACCESS_ERR);
 }
 
+static void a_half_filled_shared_receive_goes_back(struct kunit *test)
+{
+	struct model_config config = model_defaults;
+	struct ib_recv_wr wr = { .num_sge = 1 };
+	const struct ib_recv_wr *bad;
+	struct efa_rc_wqe *wqe;
+	struct model *model;
+	struct ib_sge sge;
+
+	config.srq = true;
+	config.slots = 2;
+	model = model_create(test, &config);
+	sge = dma_sge(model_buffer(model, LENGTH), LENGTH);
+	wr.sg_list = &sge;
+	KUNIT_ASSERT_EQ(test, efa_rc_srq_post(&model->b.srq, &wr, &bad), 0);
+
+	model->held = BIT(MODEL_ACK);
+	post_send(&model->a, model_buffer(model, LENGTH), LENGTH);
+	model_run(model);
+	wqe = efa_rc_first_wqe(&model->b.conn.rq.posted);
+	KUNIT_ASSERT_TRUE(test, wqe && wqe->done);
+
+	fail(&model->b);
+	KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->b.recv_cq));
+	KUNIT_EXPECT_EQ(test, model->b.srq.nr_posted, 1);
+	KUNIT_EXPECT_PTR_EQ(test, efa_rc_first_wqe(&model->b.srq.posted), wqe);
+	KUNIT_EXPECT_EQ(test, wqe->done | wqe->planned, 0);
+}
+
 static struct kunit_case end_cases[] = {
 	KUNIT_CASE(a_flush_waits_until_grants_are_deregistered),
 	KUNIT_CASE(a_flush_waits_for_our_own_read),
@@ -203,6 +232,7 @@ static struct kunit_case end_cases[] = {
 	KUNIT_CASE(a_gap_is_waited_for_less_long_than_a_receive),
 	KUNIT_CASE(a_flush_closes_its_keys_to_other_connections),
 	KUNIT_CASE(the_peers_fault_becomes_our_status),
+	KUNIT_CASE(a_half_filled_shared_receive_goes_back),
 	{}
 };
 

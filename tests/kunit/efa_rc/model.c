@@ -353,7 +353,9 @@ static void end_init(struct model *model, struct model_end *end, struct model_en
 		.recv_cq = &end->recv_cq.ibcq,
 		.cap = { MODEL_DEPTH, MODEL_DEPTH, MODEL_SGES, MODEL_SGES },
 		.sq_sig_type = IB_SIGNAL_REQ_WR,
+		.srq = config->srq ? &end->srq.ibsrq : NULL,
 	};
+	struct ib_srq_attr srq_attr = { .max_wr = 1, .max_sge = 1 };
 	struct efa_rc_terms terms = {
 		.cookie = 0xc0de0000 + handle,
 		.first_seq = config->first_seq,
@@ -372,6 +374,7 @@ static void end_init(struct model *model, struct model_end *end, struct model_en
 	efa_rc_keys_init(&end->keys);
 	efa_rc_cq_init(&end->send_cq);
 	efa_rc_cq_init(&end->recv_cq);
+	KUNIT_ASSERT_EQ(model->test, efa_rc_srq_init(&end->srq, &srq_attr, &domain), 0);
 	KUNIT_ASSERT_EQ(model->test,
 			efa_rc_conn_init(&end->conn, &end->qp, &attr, &domain, model->stats), 0);
 	efa_rc_conn_listen(&end->conn, &terms);
@@ -400,6 +403,7 @@ static void end_destroy(struct model_end *end)
 	KUNIT_EXPECT_EQ(test, end->conn.state, EFA_RC_CONN_CLOSED);
 	KUNIT_EXPECT_EQ(test, end->free_maps, end->model->config.maps);
 	efa_rc_conn_destroy(&end->conn);
+	efa_rc_srq_destroy(&end->srq);
 	efa_rc_cq_destroy(&end->send_cq);
 	efa_rc_cq_destroy(&end->recv_cq);
 	efa_rc_keys_destroy(&end->keys);

@@ -47,6 +47,8 @@ struct model_config {
 	u8 direct;
 	/* The share of direct operations that the peer's adapter refuses half way. */
 	u8 refuse_percent;
+	/* Each end receives through an SRQ of its own. */
+	bool srq;
 };
 
 extern const struct model_config model_defaults;
@@ -60,6 +62,7 @@ struct model_end {
 	struct ib_qp qp;
 	struct efa_rc_cq send_cq;
 	struct efa_rc_cq recv_cq;
+	struct efa_rc_srq srq;
 	struct model_packet *spare;
 	struct list_head maps;
 	u32 free_slots;

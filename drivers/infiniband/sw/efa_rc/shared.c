@@ -59,19 +59,8 @@ static int efa_rc_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *w
 {
 	struct efa_rc_srq *srq = to_efa_rc_srq(ibsrq);
 	int err = efa_rc_srq_post(srq, wr, bad_wr);
-	struct efa_rc_conn *conn;
 
-	/* Its queue pair may be destroyed meanwhile, and we might not sleep to put a reference. */
-	guard(rcu)();
-
-	while ((conn = efa_rc_srq_next_waiter(srq))) {
-		struct efa_rc_channel *channel = to_efa_rc_channel(conn);
-		unsigned long flags = efa_rc_channel_lock(channel);
-
-		if (!efa_rc_conn_failed(conn))
-			efa_rc_channel_run(channel);
-		efa_rc_channel_unlock(channel, flags);
-	}
+	efa_rc_channel_run_waiters(srq);
 	return err;
 }
 

@@ -58,6 +58,24 @@ void efa_rc_channel_run(struct efa_rc_channel *channel)
 	}
 }
 
+/* With no channel locked. */
+void efa_rc_channel_run_waiters(struct efa_rc_srq *srq)
+{
+	struct efa_rc_conn *conn;
+
+	/* Its queue pair may be destroyed meanwhile, and we might not sleep to put a reference. */
+	guard(rcu)();
+
+	while ((conn = efa_rc_srq_next_waiter(srq))) {
+		struct efa_rc_channel *channel = to_efa_rc_channel(conn);
+		unsigned long flags = efa_rc_channel_lock(channel);
+
+		if (!efa_rc_conn_failed(conn))
+			efa_rc_channel_run(channel);
+		efa_rc_channel_unlock(channel, flags);
+	}
+}
+
 static void efa_rc_channel_recall(struct efa_rc_channel *channel, struct efa_rc_mr *mr)
 {
 	unsigned long flags;
@@ -142,6 +160,8 @@ static void efa_rc_channel_work(struct work_struct *work)
 	if (!closed || completion_done(&channel->detached))
 		return;
 
+	if (channel->conn.rq.shared)
+		efa_rc_channel_run_waiters(channel->conn.rq.shared);
 	if (!READ_ONCE(channel->dying))
 		efa_rc_channel_raise_events(channel);
 	if (channel->lane)

@@ -271,6 +271,7 @@ unsigned long efa_rc_channel_lock(struct efa_rc_channel *channel) __acquires(cha
 void efa_rc_channel_unlock(struct efa_rc_channel *channel, unsigned long flags)
 	__releases(channel->lock);
 void efa_rc_channel_run(struct efa_rc_channel *channel);
+void efa_rc_channel_run_waiters(struct efa_rc_srq *srq);
 struct efa_rc_channel *efa_rc_channel_create(struct ib_qp *ibqp, const struct ib_qp_init_attr *attr,
 					     const struct efa_rc_domain *domain,
 					     struct efa_rc_stats __percpu *stats);

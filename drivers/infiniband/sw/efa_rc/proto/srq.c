@@ -96,8 +96,24 @@ void efa_rc_srq_take(struct efa_rc_conn *conn)
 	}
 }
 
+/*
+ * Give back a half-filled receive, as nvmet and srpt never post a flushed one
+ * again. The connection's owner then gives each efa_rc_srq_next_waiter() a turn.
+ */
 void efa_rc_srq_leave(struct efa_rc_conn *conn)
 {
-	guard(spinlock)(&conn->rq.shared->lock);
+	struct efa_rc_wqe *wqe = efa_rc_first_wqe(&conn->rq.posted);
+	struct efa_rc_srq *srq = conn->rq.shared;
+
+	guard(spinlock)(&srq->lock);
+
 	list_del_init(&conn->rq.waiter);
+	if (!wqe || wqe->status != IB_WC_SUCCESS)
+		return;
+
+	wqe->planned = 0;
+	wqe->done = 0;
+	wqe->queue = &srq->queue;
+	list_move(&wqe->node, &srq->posted);
+	srq->nr_posted++;
 }

@@ -40,6 +40,36 @@ TEST(send_gathers_scatters_and_reports)
 	assert_eq(*mem(&b, b.buffer + 200 + 8898), 0);
 }
 
+static void assert_corrupts(u8 opcode, u32 length, u32 byte)
+{
+	g_autofree char *setting = g_strdup_printf("set corrupt_byte %u", byte);
+	struct host *source = opcode == READ ? &b : &a;
+
+	start("default");
+	control(setting);
+	fill(source, source->buffer, length, 0);
+	if (opcode) {
+		post_rdma(&a, opcode, length, NULL);
+	} else {
+		post_recv(&b, 0, length);
+		post_send(&a, 0, length, NULL);
+	}
+	assert_eq(next_status(&a), 0);
+	for (u32 i = 0; i < length; i++)
+		assert_eq(*mem(&a, a.buffer + i) ^ *mem(&b, b.buffer + i), i + 1 == byte);
+}
+
+TEST(corruption_flips_one_bit_of_a_payload_that_is_long_enough)
+{
+	for (u8 opcode = 0; opcode <= WRITE; opcode++) {
+		u32 length = opcode ? 20000 : 500;
+
+		assert_corrupts(opcode, length, 1);
+		assert_corrupts(opcode, length, length);
+		assert_corrupts(opcode, length, length + 1);
+	}
+}
+
 TEST(inline_and_empty_sends)
 {
 	start("default");

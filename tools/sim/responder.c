@@ -47,6 +47,15 @@ static enum status translate_receive(struct qp *qp, const struct receive *receiv
 	return length ? STATUS_BAD_LENGTH : STATUS_OK;
 }
 
+/* @data is the part of the request's payload that starts at @offset. */
+static void corrupt(const struct request *request, u32 offset, u32 size, u8 *data)
+{
+	u32 byte = request->adapter->settings.corrupt_byte;
+
+	if (byte > offset && byte <= offset + size)
+		data[byte - 1 - offset] ^= 1;
+}
+
 static enum status serve_send(struct request *request, struct qp *qp)
 {
 	u32 header = qp->transport == TRANSPORT_UD ? GRH_BYTES : 0;
@@ -63,6 +72,7 @@ static enum status serve_send(struct request *request, struct qp *qp)
 	status = request_read_local(request, 0, request->length, data + header);
 	if (status)
 		return status;
+	corrupt(request, 0, request->length, data + header);
 	random_fill(adapter->clock, data, header);
 
 	rq_take(qp, &receive);
@@ -125,6 +135,7 @@ static enum status serve_read(struct request *request, struct qp *qp, const GArr
 
 	if (!dma_gather(qp->adapter, extents, data))
 		return STATUS_BAD_RESPONSE;
+	corrupt(request, offset, size, data);
 	status = request_write_local(request, offset, size, data);
 	if (!status && !offset) {
 		count(request->adapter, C_RDMA_BYTES, request->length);
@@ -145,6 +156,7 @@ static enum status serve_write(struct request *request, struct qp *qp, GArray *e
 
 	if (status)
 		return status;
+	corrupt(request, offset, size, data);
 	if (offset)
 		return dma_scatter(qp->adapter, extents, data) ? STATUS_OK : STATUS_BAD_RESPONSE;
 

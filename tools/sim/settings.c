@@ -54,6 +54,7 @@ static const struct setting table[] = {
 	SETTING(timeout_ms, 2000, .min = 1, .max = HOUR_MS),
 	SETTING(reset_ms, 150, .max = HOUR_MS),
 	SETTING(keep_alive_ms, 1000, .max = HOUR_MS),
+	SETTING(corrupt_byte, 0, .max = BIT(30)),
 
 	SETTING(alloc_mr, ALLOC_MR_WORKS, .words = alloc_mr_words),
 	SETTING(duplicate_ah, DUPLICATE_AH_NEW, .words = duplicate_ah_words),

@@ -48,6 +48,7 @@ struct settings {
 	u32 timeout_ms;
 	u32 reset_ms;
 	u32 keep_alive_ms;
+	u32 corrupt_byte;
 
 	u32 alloc_mr;
 	u32 duplicate_ah;

@@ -36,8 +36,8 @@ static int efa_rc_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
 	if (mask != IB_SRQ_LIMIT || attr->srq_limit > srq->max_wr)
 		return -EINVAL;
 
-	guard(spinlock_irqsave)(&srq->lock);
-	srq->limit = attr->srq_limit;
+	scoped_guard(spinlock_irqsave, &srq->lock)
+		WRITE_ONCE(srq->limit, attr->srq_limit);
 	return 0;
 }
 
@@ -45,11 +45,10 @@ static int efa_rc_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
 {
 	struct efa_rc_srq *srq = to_efa_rc_srq(ibsrq);
 
-	guard(spinlock_irqsave)(&srq->lock);
 	*attr = (struct ib_srq_attr) {
 		.max_wr = srq->max_wr,
 		.max_sge = srq->queue.max_sge,
-		.srq_limit = srq->limit,
+		.srq_limit = READ_ONCE(srq->limit),
 	};
 	return 0;
 }

@@ -34,10 +34,12 @@ static void efa_rc_cq_notify(struct efa_rc_cq *cq)
 static enum hrtimer_restart efa_rc_cq_period_over(struct hrtimer *timer)
 {
 	struct efa_rc_cq *cq = container_of(timer, struct efa_rc_cq, moderator);
+	unsigned long flags;
 
-	guard(spinlock_irqsave)(&cq->lock);
+	spin_lock_irqsave(&cq->lock, flags);
 	if (cq->put_off)
 		efa_rc_cq_notify(cq);
+	spin_unlock_irqrestore(&cq->lock, flags);
 	return HRTIMER_NORESTART;
 }
 
@@ -69,20 +71,24 @@ static bool efa_rc_cq_awaits(const struct efa_rc_cq *cq, const struct efa_rc_wqe
 	       ((wqe->opcode & IB_WC_RECV) && (wqe->flags & EFA_RC_WQE_SOLICITED));
 }
 
-/* Interrupts are off. An error is never put off. */
-void efa_rc_cq_add(struct efa_rc_cq *cq, struct efa_rc_wqe *wqe)
+/* An error is never put off. */
+static void efa_rc_cq_notify_in_time(struct efa_rc_cq *cq, const struct efa_rc_wqe *wqe)
 {
-	guard(spinlock)(&cq->lock);
-
-	list_add_tail(&wqe->node, &cq->completed);
-	if (!efa_rc_cq_awaits(cq, wqe))
-		return;
-
 	if (!cq->moderation_us || wqe->status != IB_WC_SUCCESS ||
 	    ++cq->put_off >= cq->moderation_count)
 		efa_rc_cq_notify(cq);
 	else if (cq->put_off == 1)
 		hrtimer_start(&cq->moderator, cq->moderation_us * NSEC_PER_USEC, HRTIMER_MODE_REL);
+}
+
+/* Interrupts are off. */
+void efa_rc_cq_add(struct efa_rc_cq *cq, struct efa_rc_wqe *wqe)
+{
+	spin_lock(&cq->lock);
+	list_add_tail(&wqe->node, &cq->completed);
+	if (efa_rc_cq_awaits(cq, wqe))
+		efa_rc_cq_notify_in_time(cq, wqe);
+	spin_unlock(&cq->lock);
 }
 
 /* Discard the completions of @queue, which adds no more. The CQ may be shared and live on. */
@@ -133,14 +139,16 @@ int efa_rc_cq_poll(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
 {
 	struct efa_rc_cq *cq = to_efa_rc_cq(ibcq);
 	struct efa_rc_wqe *wqe;
+	unsigned long flags;
 	int polled = 0;
 
-	guard(spinlock_irqsave)(&cq->lock);
+	spin_lock_irqsave(&cq->lock, flags);
 	while (polled < budget && (wqe = efa_rc_first_wqe(&cq->completed))) {
 		efa_rc_fill_wc(&wc[polled++], wqe);
 		list_del(&wqe->node);
 		efa_rc_wqe_put(wqe);
 	}
+	spin_unlock_irqrestore(&cq->lock, flags);
 	return polled;
 }
 
@@ -149,22 +157,28 @@ int efa_rc_cq_arm(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 	bool solicited = (flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED;
 	enum efa_rc_arming arming = solicited ? EFA_RC_ARMED_SOLICITED : EFA_RC_ARMED_ALL;
 	struct efa_rc_cq *cq = to_efa_rc_cq(ibcq);
+	unsigned long irq_flags;
+	bool missed;
 
 	if (!ibcq->comp_handler)
 		return -EINVAL;
 
-	guard(spinlock_irqsave)(&cq->lock);
+	spin_lock_irqsave(&cq->lock, irq_flags);
 	cq->armed = max(cq->armed, arming);
-	return (flags & IB_CQ_REPORT_MISSED_EVENTS) && !list_empty(&cq->completed);
+	missed = !list_empty(&cq->completed);
+	spin_unlock_irqrestore(&cq->lock, irq_flags);
+	return missed && (flags & IB_CQ_REPORT_MISSED_EVENTS);
 }
 
 /* A call that is already put off keeps its time. */
 int efa_rc_cq_moderate(struct ib_cq *ibcq, u16 count, u16 period_us)
 {
 	struct efa_rc_cq *cq = to_efa_rc_cq(ibcq);
+	unsigned long flags;
 
-	guard(spinlock_irqsave)(&cq->lock);
+	spin_lock_irqsave(&cq->lock, flags);
 	cq->moderation_count = count;
 	cq->moderation_us = period_us;
+	spin_unlock_irqrestore(&cq->lock, flags);
 	return 0;
 }

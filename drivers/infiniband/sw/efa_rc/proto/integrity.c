@@ -50,6 +50,7 @@ int efa_rc_pi_stage(struct efa_rc_mr *mr, struct scatterlist *sg, int nents,
 	struct efa_rc_pi_layout *layout = &mr->pi->staged;
 	u32 skip = meta_offset ? *meta_offset : 0;
 	struct scatterlist *piece;
+	unsigned long flags;
 	u32 length = 0;
 	int i;
 
@@ -57,8 +58,7 @@ int efa_rc_pi_stage(struct efa_rc_mr *mr, struct scatterlist *sg, int nents,
 	    efa_rc_mr_stage(mr, sg, nents, sg_offset) != nents)
 		return -EINVAL;
 
-	guard(spinlock_irqsave)(&mr->lock);
-
+	spin_lock_irqsave(&mr->lock, flags);
 	for_each_sg(meta, piece, meta_nents, i) {
 		length += sg_dma_len(piece) - skip;
 		layout->pieces[i].mem = efa_rc_dma_to_cpu(sg_dma_address(piece) + skip);
@@ -66,6 +66,7 @@ int efa_rc_pi_stage(struct efa_rc_mr *mr, struct scatterlist *sg, int nents,
 		skip = 0;
 	}
 	layout->count = meta_nents;
+	spin_unlock_irqrestore(&mr->lock, flags);
 
 	mr->ibmr.iova = 0;
 	mr->ibmr.length += length;
@@ -102,16 +103,17 @@ int efa_rc_pi_stage_attrs(struct efa_rc_mr *mr)
 {
 	const struct ib_sig_attrs *attrs = mr->ibmr.sig_attrs;
 	struct efa_rc_pi *pi = mr->pi;
+	int err = -EINVAL;
 
-	guard(spinlock)(&mr->lock);
-
+	spin_lock(&mr->lock);
 	/* The lists may be those of the last registration. */
-	if (!efa_rc_pi_attrs_valid(attrs, mr->restaged ? mr->staged.length : mr->live.length,
-				   efa_rc_pi_meta_length(mr->restaged ? &pi->staged : &pi->live)))
-		return -EINVAL;
-
-	pi->staged.attrs = *attrs;
-	return 0;
+	if (efa_rc_pi_attrs_valid(attrs, mr->restaged ? mr->staged.length : mr->live.length,
+				  efa_rc_pi_meta_length(mr->restaged ? &pi->staged : &pi->live))) {
+		pi->staged.attrs = *attrs;
+		err = 0;
+	}
+	spin_unlock(&mr->lock);
+	return err;
 }
 
 u32 efa_rc_pi_wire_length(const struct ib_sig_attrs *attrs, u32 data_length)
@@ -145,11 +147,13 @@ void efa_rc_pi_register(struct efa_rc_mr *mr)
 
 void efa_rc_pi_take_status(struct efa_rc_mr *mr, struct ib_mr_status *status)
 {
-	guard(spinlock_irqsave)(&mr->lock);
+	unsigned long flags;
 
+	spin_lock_irqsave(&mr->lock, flags);
 	if (mr->pi->failed) {
 		status->fail_status |= IB_MR_CHECK_SIG_STATUS;
 		status->sig_err = mr->pi->error;
 	}
 	mr->pi->failed = false;
+	spin_unlock_irqrestore(&mr->lock, flags);
 }

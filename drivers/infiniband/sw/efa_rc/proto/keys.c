@@ -262,6 +262,7 @@ static __always_inline int efa_rc_key_copy(const struct efa_rc_domain *domain, u
 					   void *to, const void *from, u32 len, int access)
 {
 	struct efa_rc_mr *mr;
+	int err = 0;
 
 	/* The verbs check no key for an empty access. */
 	if (!len)
@@ -271,18 +272,17 @@ static __always_inline int efa_rc_key_copy(const struct efa_rc_domain *domain, u
 	if (!mr)
 		return -EACCES;
 
-	guard(spinlock)(&mr->lock);
-
+	spin_lock(&mr->lock);
 	if (!efa_rc_mr_allows(mr, key, addr, len, access))
-		return -EACCES;
-
-	if (likely(!mr->pi))
+		err = -EACCES;
+	else if (likely(!mr->pi))
 		efa_rc_mr_copy(mr, addr, to, from, len);
 	else if (to)
 		efa_rc_pi_read(mr, addr - mr->iova, to, len);
 	else
 		efa_rc_pi_write(mr, addr - mr->iova, from, len);
-	return 0;
+	spin_unlock(&mr->lock);
+	return err;
 }
 
 int efa_rc_key_read(const struct efa_rc_domain *domain, u32 key, u64 addr, void *to, u32 len,
@@ -313,23 +313,29 @@ int efa_rc_key_atomic(const struct efa_rc_domain *domain, u32 key, u64 addr, con
 	struct efa_rc_mr *mr = efa_rc_mr_find(domain, key);
 	u32 len = sizeof(*value);
 	atomic64_t *word;
+	int err = 0;
 
 	if (!IS_ALIGNED(addr, len))
 		return -EINVAL;
 	if (!mr)
 		return -EACCES;
 
-	guard(spinlock)(&mr->lock);
+	spin_lock(&mr->lock);
+	if (mr->pi || !efa_rc_mr_allows(mr, key, addr, len, IB_ACCESS_REMOTE_ATOMIC)) {
+		err = -EACCES;
+		goto unlock;
+	}
 
-	if (mr->pi || !efa_rc_mr_allows(mr, key, addr, len, IB_ACCESS_REMOTE_ATOMIC))
-		return -EACCES;
 	word = efa_rc_mr_extent(mr, addr, &len);
 	if (!IS_ALIGNED((uintptr_t)word, sizeof(*word)))
-		return -EINVAL;
-
-	*value = compare ? atomic64_cmpxchg(word, *compare, *value) :
-			   atomic64_fetch_add(*value, word);
-	return 0;
+		err = -EINVAL;
+	else if (compare)
+		*value = atomic64_cmpxchg(word, *compare, *value);
+	else
+		*value = atomic64_fetch_add(*value, word);
+unlock:
+	spin_unlock(&mr->lock);
+	return err;
 }
 
 /* As efa_rc_key_copy(), over a list that the caller knows to be long enough. */

@@ -38,36 +38,38 @@ void efa_rc_srq_destroy(struct efa_rc_srq *srq)
 int efa_rc_srq_post(struct efa_rc_srq *srq, const struct ib_recv_wr *wr,
 		    const struct ib_recv_wr **bad_wr)
 {
-	guard(spinlock_irqsave)(&srq->lock);
+	unsigned long flags;
+	int err = 0;
 
+	spin_lock_irqsave(&srq->lock, flags);
 	for (; wr; wr = wr->next) {
-		int err = efa_rc_queue_recv(&srq->queue, &srq->posted, wr);
-
+		err = efa_rc_queue_recv(&srq->queue, &srq->posted, wr);
 		if (err) {
 			*bad_wr = wr;
-			return err;
+			break;
 		}
 		srq->nr_posted++;
 	}
-	return 0;
+	spin_unlock_irqrestore(&srq->lock, flags);
+	return err;
 }
 
 /* Return: the connection that has waited longest, if there is a receive for it. */
 struct efa_rc_conn *efa_rc_srq_next_waiter(struct efa_rc_srq *srq)
 {
-	struct efa_rc_conn *conn;
+	struct efa_rc_conn *conn = NULL;
+	unsigned long flags;
 
 	/* One that joins the line after the caller's post has found that used up. */
 	if (list_empty_careful(&srq->waiters))
 		return NULL;
 
-	guard(spinlock_irqsave)(&srq->lock);
-
-	conn = list_first_entry_or_null(&srq->waiters, struct efa_rc_conn, rq.waiter);
-	if (!conn || !srq->nr_posted)
-		return NULL;
-
-	list_del_init(&conn->rq.waiter);
+	spin_lock_irqsave(&srq->lock, flags);
+	if (srq->nr_posted && !list_empty(&srq->waiters)) {
+		conn = list_first_entry(&srq->waiters, struct efa_rc_conn, rq.waiter);
+		list_del_init(&conn->rq.waiter);
+	}
+	spin_unlock_irqrestore(&srq->lock, flags);
 	return conn;
 }
 
@@ -77,13 +79,12 @@ void efa_rc_srq_take(struct efa_rc_conn *conn)
 	struct efa_rc_srq *srq = conn->rq.shared;
 	struct efa_rc_wqe *wqe;
 
-	guard(spinlock)(&srq->lock);
-
+	spin_lock(&srq->lock);
 	wqe = efa_rc_first_wqe(&srq->posted);
 	if (!wqe) {
 		if (list_empty(&conn->rq.waiter))
 			list_add_tail(&conn->rq.waiter, &srq->waiters);
-		return;
+		goto unlock;
 	}
 
 	list_del_init(&conn->rq.waiter);
@@ -91,9 +92,11 @@ void efa_rc_srq_take(struct efa_rc_conn *conn)
 	wqe->queue = &conn->rq.queue;
 
 	if (--srq->nr_posted < srq->limit) {
-		srq->limit = 0;
+		WRITE_ONCE(srq->limit, 0);
 		irq_work_queue(&srq->limit_event);
 	}
+unlock:
+	spin_unlock(&srq->lock);
 }
 
 /*
@@ -105,15 +108,14 @@ void efa_rc_srq_leave(struct efa_rc_conn *conn)
 	struct efa_rc_wqe *wqe = efa_rc_first_wqe(&conn->rq.posted);
 	struct efa_rc_srq *srq = conn->rq.shared;
 
-	guard(spinlock)(&srq->lock);
-
+	spin_lock(&srq->lock);
 	list_del_init(&conn->rq.waiter);
-	if (!wqe || wqe->status != IB_WC_SUCCESS)
-		return;
-
-	wqe->planned = 0;
-	wqe->done = 0;
-	wqe->queue = &srq->queue;
-	list_move(&wqe->node, &srq->posted);
-	srq->nr_posted++;
+	if (wqe && wqe->status == IB_WC_SUCCESS) {
+		wqe->planned = 0;
+		wqe->done = 0;
+		wqe->queue = &srq->queue;
+		list_move(&wqe->node, &srq->posted);
+		srq->nr_posted++;
+	}
+	spin_unlock(&srq->lock);
 }

@@ -81,17 +81,23 @@ def modules(kernel: Kernel, *options: str) -> list[Path]:
             for name in objects]
 
 
-def in_tree_driver(kernel: Kernel) -> Path:
-    """Build the kernel's own efa.ko, which Debian does not ship."""
-    def build(entry: Path, log: Path) -> None:
-        run_step("copying the in-tree driver", in_root(
-            "cp", "-rT", source() / "drivers/infiniband/hw/efa",
-            inside(entry)), log)
-        run_step("building the in-tree driver", in_root(
-            "make", JOBS, "-C", kernel.headers, f"M={inside(entry)}",
-            "CONFIG_INFINIBAND_EFA=m", "modules"), log)
+def in_tree_module(kernel: Kernel, directory: str, option: str) -> Path:
+    """Build one of the kernel's RDMA drivers that Debian does not ship."""
+    name = Path(directory).name
 
-    return cached("in-tree-efa", [repr(kernel)], build) / "efa.ko"
+    def build(entry: Path, log: Path) -> None:
+        run_step(f"copying the in-tree {name}", in_root(
+            "cp", "-rT", source() / "drivers/infiniband" / directory,
+            inside(entry)), log)
+        run_step(f"building the in-tree {name}", in_root(
+            "make", JOBS, "-C", kernel.headers, f"M={inside(entry)}",
+            f"{option}=m", "modules"), log)
+
+    return cached(f"in-tree-{name}", [repr(kernel)], build) / f"{name}.ko"
+
+
+def in_tree_driver(kernel: Kernel) -> Path:
+    return in_tree_module(kernel, "hw/efa", "CONFIG_INFINIBAND_EFA")
 
 
 def initramfs(kernel: Kernel) -> Path:

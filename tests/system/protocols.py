@@ -87,6 +87,9 @@ class Protocol:
         self.run(self.client, "disconnect")
         self.path = None
 
+    def cut_link(self):
+        self.lab.sim("partition")
+
     def abandon(self):
         """Disconnect, and fail the I/O that is outstanding."""
         self.disconnect()
@@ -197,6 +200,20 @@ class Smb(Files):
         self.run(self.client,
                  f"connect {self.network.address} /mnt secret {options}")
         self.path = "/mnt/file"
+
+    def cut_link(self):
+        """First stall the load on the server, as cifs hangs if a SEND fails."""
+        def sends():
+            return self.lab.counters()["adapters"]["a0"]["sends"]
+
+        with self.lab.settings([self.server], timeout_ms=10000):
+            self.lab.sim("hold b0")
+            before = None
+            while before != (before := sends()):
+                self.client.sh("sleep 1")
+            assert self.lab.sim("adapters")["adapters"]["b0"]["writes_on_hold"]
+            super().cut_link()
+            self.lab.sim("release")
 
     def abandon(self):
         # This is CIFS_IOC_SHUTDOWN, with no flush.

@@ -29,7 +29,7 @@ def check_data(service):
 def cut_link_under(service, load):
     """Return a load that runs on the new connection."""
     assert "RTS" in connections(service.client)
-    service.lab.sim("partition")
+    service.cut_link()
     service.client.wait_until(
         "! rdma resource show qp | grep 'type RC state RTS'", timeout=60)
     if service.waits_for_server:

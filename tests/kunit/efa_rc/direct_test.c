@@ -244,21 +244,33 @@ static void unused_grants_become_rare_until_one_is_used(struct kunit *test)
 	KUNIT_EXPECT_GE(test, model->happened[MODEL_TRANSFER], 16);
 }
 
-static void an_mr_that_moves_between_connections_gets_no_grant(struct kunit *test)
+static u64 grants_after_a_move(struct kunit *test, bool still_valid)
 {
 	struct model *model = model_create(test, &model_defaults);
 	struct region *region = region_create(&model->b, LENGTH / PAGE_SIZE);
 	LIST_HEAD(other_connection);
 
-	scoped_guard(spinlock_irq, &region->mr->lock)
+	scoped_guard(spinlock_irq, &region->mr->lock) {
 		efa_rc_mr_register(region->mr, region->key, 0, 0, &other_connection);
+		region->mr->valid = still_valid;
+	}
 	post_local_inv(&model->b, region->key);
 
 	region_map(region, 0, LENGTH, IB_ACCESS_REMOTE_WRITE);
 	post(&model->b, &region->reg.wr);
 	model_run(model);
 	KUNIT_EXPECT_TRUE(test, region->mr->valid);
-	KUNIT_EXPECT_EQ(test, model_stat(model, EFA_RC_STAT_GRANTS), 0);
+	return model_stat(model, EFA_RC_STAT_GRANTS);
+}
+
+static void an_mr_that_moves_while_valid_gets_no_grant(struct kunit *test)
+{
+	KUNIT_EXPECT_EQ(test, grants_after_a_move(test, true), 0);
+}
+
+static void an_mr_that_moves_between_uses_gets_one(struct kunit *test)
+{
+	KUNIT_EXPECT_EQ(test, grants_after_a_move(test, false), 1);
 }
 
 static struct kunit_case direct_cases[] = {
@@ -272,7 +284,8 @@ static struct kunit_case direct_cases[] = {
 	KUNIT_CASE(a_grant_that_is_not_released_is_deregistered),
 	KUNIT_CASE(a_refused_operation_is_relayed),
 	KUNIT_CASE(unused_grants_become_rare_until_one_is_used),
-	KUNIT_CASE(an_mr_that_moves_between_connections_gets_no_grant),
+	KUNIT_CASE(an_mr_that_moves_while_valid_gets_no_grant),
+	KUNIT_CASE(an_mr_that_moves_between_uses_gets_one),
 	{}
 };
 

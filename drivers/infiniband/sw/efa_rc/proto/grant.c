@@ -23,7 +23,7 @@ static u8 efa_rc_grantable(struct efa_rc_conn *conn, const struct efa_rc_mr *mr)
 	if (!conn->source_known || mr->recalls || !list_empty(&mr->maps))
 		return 0;
 
-	/* The next use may come on another connection, which would have to recall the grant. */
+	/* Another connection may invalidate it again, and would have to recall the grant. */
 	if (mr->wanders)
 		return 0;
 

@@ -151,10 +151,8 @@ void efa_rc_mr_register(struct efa_rc_mr *mr, u32 key, u64 iova, int access,
 {
 	lockdep_assert_held(&mr->lock);
 
-	if (unlikely(mr->owner != owner)) {
-		mr->wanders |= !!mr->owner;
+	if (unlikely(mr->owner != owner))
 		efa_rc_mr_set_owner(mr, owner);
-	}
 	if (mr->restaged)
 		swap(mr->live, mr->staged);
 	mr->length = mr->live.length;

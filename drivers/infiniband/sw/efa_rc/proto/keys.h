@@ -57,7 +57,7 @@ struct efa_rc_layout {
  * @valid: registered and not invalidated since
  * @retired: freed by its consumer
  * @restaged: @staged is newer than @live
- * @wanders: it has gone from one live connection to another
+ * @wanders: it has been invalidated on another connection than its owner
  * @recalls: while there are any, the adapter gets no new access to it
  * @access: IB_ACCESS_* rights
  * @iova: the address of its first byte

@@ -199,6 +199,9 @@ static int efa_rc_invalidate_locked(struct efa_rc_conn *conn, struct efa_rc_mr *
 {
 	struct efa_rc_map *map;
 
+	if (unlikely(mr->owner != &conn->registered) && mr->owner && mr->valid)
+		mr->wanders = true;
+
 	/* Another connection's maps are under a lock that we cannot take from here. */
 	if (!efa_rc_only_our_grants(conn, mr)) {
 		if (!conn->awaited && kref_get_unless_zero(&mr->kref))

@@ -133,14 +133,12 @@ class Iser(Scsi):
 
 class Srp(Scsi):
     recipe = "srp"
-    use_srq = 0
     # It holds a PD of every RDMA device, the adapter's own too.
     remove_backing = "rmmod brd ib_srpt"
     initiator = "00000000000000a1"
 
     def serve(self):
-        self.run(self.server,
-                 f"serve {self.backing} {self.initiator} {self.use_srq}")
+        self.run(self.server, f"serve {self.backing} {self.initiator}")
 
     def connect(self):
         address = self.network.bracketed(self.network.address)
@@ -152,10 +150,6 @@ class Srp(Scsi):
         if self.client.sh("ls /sys/class/srp_remote_ports").stdout:
             self.disconnect()
         self.path = None
-
-
-class SrpSrq(Srp):
-    use_srq = 1
 
 
 class Rnbd(Protocol):

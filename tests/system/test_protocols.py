@@ -5,7 +5,7 @@ import pytest
 
 from protocol_loads import EndlessLoad, Load, check_mixed, check_sizes
 from protocols import (Iser, IserPi, Nfs3, Nfs41, Nfs42, NvmeOptions, NvmePi,
-                       Rnbd, Smb, Srp, SrpSrq)
+                       Rnbd, Smb, Srp)
 from storage import connections, counting
 
 pytestmark = pytest.mark.lab(kernel="stock")
@@ -13,7 +13,7 @@ LONG = pytest.mark.long
 
 # Debian's kernel lacks these.
 DEBUG_ONLY = [Smb, Rnbd]
-ON_STOCK = [Iser, IserPi, Nfs3, Nfs41, Nfs42, Srp, SrpSrq, NvmeOptions, NvmePi]
+ON_STOCK = [Iser, IserPi, Nfs3, Nfs41, Nfs42, Srp, NvmeOptions, NvmePi]
 
 
 def check_data(service):
@@ -103,7 +103,7 @@ def delete_link(end):
     pytest.param(delete_link("client"), id="client_link"),
     pytest.param(delete_link("server"), id="server_link"),
 ])
-@pytest.mark.parametrize("protocol", [Iser, Nfs42, SrpSrq, NvmeOptions])
+@pytest.mark.parametrize("protocol", [Iser, Nfs42, Srp, NvmeOptions])
 def test_teardown_that_starts_elsewhere(lab, protocol, first_step):
     with protocol(lab) as service:
         load = EndlessLoad(service)

@@ -131,7 +131,8 @@ static void a_local_invalidation_revokes_before_the_key_returns(struct kunit *te
 	model_run(model);
 	KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->b.send_cq));
 
-	/* The very same key, and no grant, as the last is still going. */
+	/* The very same key, and no grant. */
+	model->b.conn.policy.max_grants = 0;
 	post(&model->b, &region->reg.wr);
 	post_send(&model->b, NULL, 0);
 	post_recv(&model->a, NULL, 0);
@@ -142,6 +143,29 @@ static void a_local_invalidation_revokes_before_the_key_returns(struct kunit *te
 	model_run(model);
 	KUNIT_EXPECT_EQ(test, model->happened[MODEL_TRANSFER], 0);
 	expect_region_holds(model, region, data);
+}
+
+static void an_mr_is_granted_while_its_last_grant_is_going(struct kunit *test)
+{
+	struct model *model = model_create(test, &model_defaults);
+	struct region *region = region_share(&model->b, LENGTH, IB_ACCESS_REMOTE_WRITE);
+
+	model->held = BIT(MODEL_UNBIND);
+	post_local_inv(&model->b, region->key);
+	post(&model->b, &region->reg.wr);
+	post_recv(&model->b, NULL, 0);
+	model_run(model);
+	KUNIT_EXPECT_EQ(test, model_stat(model, EFA_RC_STAT_GRANTS), 2);
+
+	post_send_inv(&model->a, region->key);
+	model_run(model);
+	KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->b.recv_cq));
+
+	model->held = 0;
+	model_run(model);
+	take_wc(model, &model->b.recv_cq, IB_WC_SUCCESS);
+	KUNIT_EXPECT_EQ(test, model->happened[MODEL_UNBIND], 2);
+	KUNIT_EXPECT_EQ(test, model->happened[MODEL_DESTROY], 0);
 }
 
 /* The adapter may finish a transfer that it had begun before the invalidation. */
@@ -280,6 +304,7 @@ static struct kunit_case direct_cases[] = {
 	KUNIT_CASE(registrations_run_side_by_side),
 	KUNIT_CASE(small_regions_and_read_sinks_get_no_grant),
 	KUNIT_CASE(a_local_invalidation_revokes_before_the_key_returns),
+	KUNIT_CASE(an_mr_is_granted_while_its_last_grant_is_going),
 	KUNIT_CASE(a_local_invalidation_waits_for_the_peers_transfer),
 	KUNIT_CASE(a_grant_that_is_not_released_is_deregistered),
 	KUNIT_CASE(a_refused_operation_is_relayed),

@@ -19,8 +19,7 @@ static u8 efa_rc_grantable(struct efa_rc_conn *conn, const struct efa_rc_mr *mr)
 {
 	u8 rights = efa_rc_direct_rights(mr->access & conn->access) & conn->policy.theirs;
 
-	/* A map that is left on the MR is its last registration's, still being invalidated. */
-	if (!conn->source_known || mr->recalls || !list_empty(&mr->maps))
+	if (!conn->source_known || mr->recalls)
 		return 0;
 
 	/* Another connection may invalidate it again, and would have to recall the grant. */

@@ -194,6 +194,21 @@ static bool efa_rc_only_our_grants(struct efa_rc_conn *conn, struct efa_rc_mr *m
 	return true;
 }
 
+/*
+ * SRP registers an MR again before its invalidation has completed. The old
+ * grant goes by itself, unless it needs a release that is behind this request.
+ */
+static bool efa_rc_old_grant_is_going(struct efa_rc_conn *conn, struct efa_rc_mr *mr, bool by_peer)
+{
+	struct efa_rc_map *map;
+
+	list_for_each_entry(map, &mr->maps, mr_node)
+		if (map->conn == conn && map->role == EFA_RC_MAP_GRANT && map->waiter &&
+		    !(by_peer && map->revoked))
+			return true;
+	return false;
+}
+
 static int efa_rc_invalidate_locked(struct efa_rc_conn *conn, struct efa_rc_mr *mr,
 				    struct efa_rc_wqe *waiter, bool by_peer)
 {
@@ -204,7 +219,8 @@ static int efa_rc_invalidate_locked(struct efa_rc_conn *conn, struct efa_rc_mr *
 
 	/* Another connection's maps are under a lock that we cannot take from here. */
 	if (!efa_rc_only_our_grants(conn, mr)) {
-		if (!conn->awaited && kref_get_unless_zero(&mr->kref))
+		if (!conn->awaited && !efa_rc_old_grant_is_going(conn, mr, by_peer) &&
+		    kref_get_unless_zero(&mr->kref))
 			conn->awaited = mr;
 		return -EAGAIN;
 	}
@@ -227,7 +243,8 @@ static int efa_rc_invalidate_locked(struct efa_rc_conn *conn, struct efa_rc_mr *
  * @waiter: is left pending until the adapter has let go too
  * @by_peer: the peer asks, and has already dropped its grants for @key
  *
- * Return: 0, -EACCES, or -EAGAIN until the owner has recalled conn->awaited.
+ * Return: 0, -EACCES, or -EAGAIN until other maps have gone. If they will not
+ * go by themselves, the owner is to recall conn->awaited.
  */
 int efa_rc_invalidate(struct efa_rc_conn *conn, u32 key, struct efa_rc_wqe *waiter, bool by_peer)
 {

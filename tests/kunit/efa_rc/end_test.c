@@ -221,6 +221,20 @@ static void a_half_filled_shared_receive_goes_back(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, wqe->done | wqe->planned, 0);
 }
 
+static void a_direct_cq_gets_no_flush_of_an_unsignalled_invalidation(struct kunit *test)
+{
+	struct model *model = model_create(test, &model_defaults);
+	struct ib_send_wr wr = { .opcode = IB_WR_LOCAL_INV };
+
+	efa_rc_conn_fail(&model->a.conn, IB_WC_WR_FLUSH_ERR, 0);
+	post(&model->a, &wr);
+	take_wc(model, &model->a.send_cq, IB_WC_WR_FLUSH_ERR);
+
+	model->a.send_cq.ibcq.poll_ctx = IB_POLL_DIRECT;
+	post(&model->a, &wr);
+	KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->a.send_cq));
+}
+
 static struct kunit_case end_cases[] = {
 	KUNIT_CASE(a_flush_waits_until_grants_are_deregistered),
 	KUNIT_CASE(a_flush_waits_for_our_own_read),
@@ -233,6 +247,7 @@ static struct kunit_case end_cases[] = {
 	KUNIT_CASE(a_flush_closes_its_keys_to_other_connections),
 	KUNIT_CASE(the_peers_fault_becomes_our_status),
 	KUNIT_CASE(a_half_filled_shared_receive_goes_back),
+	KUNIT_CASE(a_direct_cq_gets_no_flush_of_an_unsignalled_invalidation),
 	{}
 };
 

@@ -51,11 +51,19 @@ void efa_rc_wqe_put(struct efa_rc_wqe *wqe)
 	llist_add(&wqe->free, wqe->queue->home);
 }
 
+static bool efa_rc_failure_is_reported(const struct efa_rc_wqe *wqe)
+{
+	/* ib_srp frees what these point to, and only then polls for the last time. */
+	return !efa_rc_wqe_is_local(wqe) || wqe->status == IB_WC_MW_BIND_ERR ||
+	       wqe->queue->cq->ibcq.poll_ctx != IB_POLL_DIRECT;
+}
+
 /* Take @wqe off its connection's list and report it, if it is to be reported. */
 void efa_rc_wqe_complete(struct efa_rc_wqe *wqe)
 {
 	list_del(&wqe->node);
-	if (wqe->status != IB_WC_SUCCESS || (wqe->flags & EFA_RC_WQE_SIGNALED))
+	if ((wqe->flags & EFA_RC_WQE_SIGNALED) ||
+	    (wqe->status != IB_WC_SUCCESS && efa_rc_failure_is_reported(wqe)))
 		efa_rc_cq_add(wqe->queue->cq, wqe);
 	else
 		efa_rc_wqe_put(wqe);

@@ -96,6 +96,11 @@ static inline bool efa_rc_wqe_is_atomic(const struct efa_rc_wqe *wqe)
 	return wqe->opcode == IB_WC_COMP_SWAP || wqe->opcode == IB_WC_FETCH_ADD;
 }
 
+static inline bool efa_rc_wqe_is_local(const struct efa_rc_wqe *wqe)
+{
+	return wqe->opcode == IB_WC_REG_MR || wqe->opcode == IB_WC_LOCAL_INV;
+}
+
 /* The room that a send queue has after the first SGE. */
 static inline void *efa_rc_wqe_inline(struct efa_rc_wqe *wqe)
 {

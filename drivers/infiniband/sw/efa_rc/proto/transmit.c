@@ -32,18 +32,13 @@ static bool efa_rc_is_rest(const struct efa_rc_wqe *wqe, u32 len)
 	return wqe->done + len == wqe->length;
 }
 
-static bool efa_rc_is_local(const struct efa_rc_wqe *wqe)
-{
-	return wqe->opcode == IB_WC_REG_MR || wqe->opcode == IB_WC_LOCAL_INV;
-}
-
 /* Requests with nothing to transmit need neither room nor credit. */
 void efa_rc_pass_local(struct efa_rc_conn *conn)
 {
 	struct efa_rc_map *map = efa_rc_first_planned(conn);
 	struct efa_rc_wqe *wqe;
 
-	while ((wqe = efa_rc_first_wqe(&conn->sq.prepared)) && efa_rc_is_local(wqe) &&
+	while ((wqe = efa_rc_first_wqe(&conn->sq.prepared)) && efa_rc_wqe_is_local(wqe) &&
 	       !(map && map->wqe == wqe))
 		efa_rc_mark_sent(conn, wqe, efa_rc_conn_delivered(conn));
 }

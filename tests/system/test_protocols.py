@@ -77,8 +77,16 @@ def test_data_then_a_cut_link_then_teardown(lab, protocol):
         tear_down_under(service, load)
 
 
+class LargeIser(Iser):
+    """A RAM disk would have the initiator cut its requests to 124 KiB."""
+
+    backing = "/dev/nullb0"
+    create_backing = "modprobe null_blk gb=1 max_sectors=2048"
+    remove_backing = "rmmod null_blk"
+
+
 @LONG
-@pytest.mark.parametrize("protocol", [Iser, Nfs3, Nfs41, Nfs42, Srp])
+@pytest.mark.parametrize("protocol", [LargeIser, Nfs3, Nfs41, Nfs42, Srp])
 def test_large_transfers_go_by_rdma(lab, protocol):
     shares = {}
     with protocol(lab) as service:

@@ -242,6 +242,29 @@ static void a_refused_operation_is_relayed(struct kunit *test)
 	take_wc(model, &model->a.send_cq, IB_WC_SUCCESS);
 }
 
+static void grants_that_end_together_after_a_use_are_not_unused(struct kunit *test)
+{
+	struct model_config config = model_defaults;
+	struct region *regions[40];
+	struct model *model;
+	int i;
+
+	config.maps = 4 * ARRAY_SIZE(regions);
+	model = model_create(test, &config);
+	for (i = 0; i < ARRAY_SIZE(regions); i++)
+		regions[i] = region_share(&model->b, SZ_32K, IB_ACCESS_REMOTE_WRITE);
+	post_rdma(&model->a, IB_WR_RDMA_WRITE, model_buffer(model, SZ_32K), SZ_32K, regions[0]->key,
+		  regions[0]->iova);
+	for (i = 0; i < ARRAY_SIZE(regions); i++) {
+		post_recv(&model->b, NULL, 0);
+		post_send_inv(&model->a, regions[i]->key);
+		model_run(model);
+	}
+
+	region_share(&model->b, SZ_32K, IB_ACCESS_REMOTE_WRITE);
+	KUNIT_EXPECT_EQ(test, model_stat(model, EFA_RC_STAT_GRANTS), ARRAY_SIZE(regions) + 1);
+}
+
 static void unused_grants_become_rare_until_one_is_used(struct kunit *test)
 {
 	struct model *model = model_create(test, &model_defaults);
@@ -308,6 +331,7 @@ static struct kunit_case direct_cases[] = {
 	KUNIT_CASE(a_local_invalidation_waits_for_the_peers_transfer),
 	KUNIT_CASE(a_grant_that_is_not_released_is_deregistered),
 	KUNIT_CASE(a_refused_operation_is_relayed),
+	KUNIT_CASE(grants_that_end_together_after_a_use_are_not_unused),
 	KUNIT_CASE(unused_grants_become_rare_until_one_is_used),
 	KUNIT_CASE(an_mr_that_moves_while_valid_gets_no_grant),
 	KUNIT_CASE(an_mr_that_moves_between_uses_gets_one),

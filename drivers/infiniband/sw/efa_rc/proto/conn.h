@@ -254,6 +254,8 @@ struct efa_rc_conn {
 		/* Grants that have ended, and chances passed up, since the peer used one. */
 		u32 unused;
 		u32 passed;
+		/* How often it has said so. */
+		u32 uses;
 	} grants;
 
 	/* The adapter that the peer's packets come from, as completions name it. */

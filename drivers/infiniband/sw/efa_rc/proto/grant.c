@@ -85,6 +85,7 @@ bool efa_rc_grant_announce(struct efa_rc_builder *b, struct efa_rc_map *map)
 	efa_rc_count(map->conn->stats, EFA_RC_STAT_GRANTS, 1);
 
 	map->announced = true;
+	map->uses_before = map->conn->grants.uses;
 	list_del_init(&map->stage_node);
 	return true;
 }
@@ -94,7 +95,9 @@ void efa_rc_grant_withdraw(struct efa_rc_map *map, bool peer_knows)
 {
 	struct efa_rc_conn *conn = map->conn;
 
-	if (map->announced && conn->grants.unused < EFA_RC_UNUSED_LIMIT)
+	/* A deep queue's grants may all be used first, and then all end. */
+	if (map->announced && map->uses_before == conn->grants.uses &&
+	    conn->grants.unused < EFA_RC_UNUSED_LIMIT)
 		conn->grants.unused++;
 
 	if (map->announced && !peer_knows) {

@@ -60,6 +60,7 @@ struct efa_rc_flight {
  * @overdue: a tick has found it waiting for that
  * @rights: EFA_RC_DIRECT_* that this grant gives
  * @slot: this grant's place in the peer's table
+ * @uses_before: the connection's count of uses when this grant was announced
  * @wqe: the request at which it takes effect; when refused, the next to relay
  * @offset: the byte of @wqe at which it does
  * @waiter: the request that cannot complete until it has gone
@@ -91,6 +92,7 @@ struct efa_rc_map {
 	bool overdue;
 	u8 rights;
 	u16 slot;
+	u32 uses_before;
 
 	struct efa_rc_wqe *wqe;
 	u32 offset;

@@ -331,8 +331,10 @@ bool efa_rc_conn_receive(struct efa_rc_conn *conn, const void *packet, u32 len, 
 		conn->source = source;
 		conn->source_known = true;
 	}
-	if (hdr->flags & EFA_RC_HDR_GRANT_USED)
+	if (hdr->flags & EFA_RC_HDR_GRANT_USED) {
 		conn->grants.unused = 0;
+		conn->grants.uses++;
+	}
 
 	if (hdr->type == EFA_RC_PACKET_REQUESTS)
 		kept = efa_rc_receive_requests(conn, hdr, len);

@@ -80,7 +80,8 @@ def test_ipoib_rds_and_smc_pass_the_link_by(lab):
             resources = guest.sh("for kind in pd cq mr qp; do "
                                  "rdma resource show $kind; done").stdout
             assert not [name for name in modules.split() if name in resources]
-    on_each(lab.guests, f"modprobe -r {modules}")
+        # RDS listens on every device.
+        on_each(lab.guests, f"modprobe -r {modules}")
     for guest in lab.guests:
         assert not [line for line in guest.dmesg().splitlines()
                     if "efarc0" in line]

@@ -7,7 +7,6 @@
  * Consumers give an MR every right, whichever way the data goes, and there is
  * no moment at which to sync it. So memory that needs syncs is never lent.
  */
-#define EFA_RC_DMA_DIRECTION	DMA_BIDIRECTIONAL
 #define EFA_RC_DMA_ATTRS	(DMA_ATTR_SKIP_CPU_SYNC | DMA_ATTR_NO_WARN)
 
 struct efa_rc_packet *efa_rc_carrier_packet(struct efa_rc_conn *conn)
@@ -84,13 +83,19 @@ static bool efa_rc_needs_sync(struct efa_rc_rail *rail, struct scatterlist *list
 	return false;
 }
 
+static enum dma_data_direction efa_rc_direction(const struct efa_rc_map *map)
+{
+	return map->role == EFA_RC_MAP_READ || (map->rights & EFA_RC_DIRECT_WRITE) ?
+	       DMA_BIDIRECTIONAL : DMA_TO_DEVICE;
+}
+
 int efa_rc_carrier_bind(struct efa_rc_map *map)
 {
 	struct efa_rc_hw_map *hw = to_efa_rc_hw_map(map);
 	struct ib_device *ibdev = hw->mr->device;
 	int nents;
 
-	nents = ib_dma_map_sg_attrs(ibdev, map->sg, map->nents, EFA_RC_DMA_DIRECTION,
+	nents = ib_dma_map_sg_attrs(ibdev, map->sg, map->nents, efa_rc_direction(map),
 				    EFA_RC_DMA_ATTRS);
 	if (!nents)
 		return -ENOMEM;
@@ -128,7 +133,7 @@ void efa_rc_carrier_unmap(struct efa_rc_map *map)
 
 	if (hw->dma_mapped)
 		ib_dma_unmap_sg_attrs(hw->lane->rail->ibdev, map->sg, map->nents,
-				      EFA_RC_DMA_DIRECTION, EFA_RC_DMA_ATTRS);
+				      efa_rc_direction(map), EFA_RC_DMA_ATTRS);
 	hw->dma_mapped = false;
 }
 

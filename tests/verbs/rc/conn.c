@@ -118,13 +118,23 @@ struct rc_conn *rc_try_create(struct rc_id *id, const struct rc_shape *shape)
 	return conn;
 }
 
+int rc_accept(struct rc_conn *conn)
+{
+	int err;
+
+	rdma_lock_handler(conn->id->cm);
+	err = rdma_accept(conn->id->cm, &conn->param);
+	rdma_unlock_handler(conn->id->cm);
+	return err;
+}
+
 void rc_establish(struct rc_conn *conn)
 {
 	if (rc_client()) {
 		rc_ok(rdma_connect(conn->id->cm, &conn->param));
 	} else {
 		rc_expect_event(conn->id, RDMA_CM_EVENT_CONNECT_REQUEST);
-		rc_ok(rdma_accept(conn->id->cm, &conn->param));
+		rc_ok(rc_accept(conn));
 	}
 	rc_expect_event(conn->id, RDMA_CM_EVENT_ESTABLISHED);
 }

@@ -66,6 +66,7 @@ struct rc_conn {
 struct ib_pd *rc_new_pd(void);
 struct ib_pd *rc_pd(void);
 struct rc_conn *rc_try_create(struct rc_id *id, const struct rc_shape *shape);
+int rc_accept(struct rc_conn *conn);
 void rc_establish(struct rc_conn *conn);
 struct rc_conn *rc_open_shaped(const struct rc_shape *shape);
 struct ib_qp_attr rc_query(struct rc_conn *conn);

@@ -75,7 +75,7 @@ static void private_data(void)
 		event = rc_expect_event(id, RDMA_CM_EVENT_ESTABLISHED);
 	} else {
 		event = rc_expect_event(conn->id, RDMA_CM_EVENT_CONNECT_REQUEST);
-		rc_ok(rdma_accept(conn->id->cm, &conn->param));
+		rc_ok(rc_accept(conn));
 		rc_expect_event(conn->id, RDMA_CM_EVENT_ESTABLISHED);
 	}
 	expect_data(&event, !rc_client());
@@ -133,7 +133,7 @@ static void accept_fails(void)
 	} else {
 		conn = rc_create_qp(rc_next_request(listener));
 		rc_break(conn);
-		rc_check(rdma_accept(conn->id->cm, &conn->param), "a failed QP was accepted");
+		rc_check(rc_accept(conn), "a failed QP was accepted");
 	}
 	prove_listening(listener, &address);
 }
@@ -164,7 +164,7 @@ static void peer_leaves_before_accept(void)
 	rc_meet();
 	if (!rc_client()) {
 		rc_expect_event(conn->id, RDMA_CM_EVENT_CONNECT_REQUEST);
-		if (!rdma_accept(conn->id->cm, &conn->param))
+		if (!rc_accept(conn))
 			expect_end(conn->id);
 	}
 	rc_meet();
@@ -190,7 +190,7 @@ static unsigned int accept_all(struct rc_id *listener, struct rc_id *accepted[CR
 		struct rc_event event = rc_expect_event(id, RDMA_CM_EVENT_CONNECT_REQUEST);
 		/* Either step may find that the peer has left. */
 		struct rc_conn *conn = rc_try_create(id, &(struct rc_shape) { .depth = 4 });
-		int err = PTR_ERR_OR_ZERO(conn) ?: rdma_accept(id->cm, &conn->param);
+		int err = PTR_ERR_OR_ZERO(conn) ?: rc_accept(conn);
 
 		if (memchr_inv(event.data, 0, event.data_length)) {
 			rc_ok(err);

@@ -48,7 +48,7 @@ static void many_mrs(void)
 			struct ib_mr *mr = rc_new_mr(rc_pd(), SZ_64K / PAGE_SIZE);
 
 			rc_map(mr, parked, 0, parked->size);
-			rc_post(conn, IB_WR_REG_MR, .mr = mr, .access = RC_ALL_ACCESS,
+			rc_post(conn, IB_WR_REG_MR, .mr = mr, .access = IB_ACCESS_REMOTE_READ,
 				.unsignalled = held % 32 < 31);
 			if (held % 32 == 31)
 				rc_expect_status(conn, conn->send_cq, 0, IB_WC_SUCCESS);

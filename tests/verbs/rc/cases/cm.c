@@ -230,13 +230,20 @@ static void abort_at_every_moment(void)
 	connect_last(&address);
 }
 
-static void start_crowd(struct rc_conn *crowd[CROWD], const struct sockaddr_storage *address)
+/* Returns how many it started: a provider may report a refusal from the call itself. */
+static int start_crowd(struct rc_conn *crowd[CROWD], const struct sockaddr_storage *address)
 {
 	for (int i = 0; i < CROWD; i++)
 		crowd[i] = rc_create_qp(rc_resolve(address), .depth = 4);
 	rc_meet();
-	for (int i = 0; i < CROWD; i++)
-		rc_ok(rdma_connect(crowd[i]->id->cm, &crowd[i]->param));
+	for (int i = 0; i < CROWD; i++) {
+		int err = rdma_connect(crowd[i]->id->cm, &crowd[i]->param);
+
+		if (err == -ECONNREFUSED)
+			return i;
+		rc_ok(err);
+	}
+	return CROWD;
 }
 
 /* Each request is accepted or refused, and both ends agree on which. */
@@ -254,7 +261,7 @@ static void backlog_overflows(void)
 		WRITE_ONCE(listener->stalled, false);
 		count = accept_all(listener, accepted);
 	} else {
-		start_crowd(crowd, &address);
+		rc_equal(start_crowd(crowd, &address), CROWD);
 		/* On one host, the refusals wait behind the stalled handler. */
 		for (int i = 0; i < 10 && kfifo_is_empty(&crowd[CROWD - 1]->id->events); i++)
 			rc_settle();
@@ -399,8 +406,7 @@ static void listener_leaves_in_a_storm(void)
 		rc_release_now(listener);
 		rc_release_now(first);
 	} else {
-		start_crowd(crowd, &address);
-		for (int i = 0; i < CROWD; i++)
+		for (int i = start_crowd(crowd, &address); i--;)
 			expect_no_connection(crowd[i]->id);
 	}
 }

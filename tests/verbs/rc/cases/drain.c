@@ -64,8 +64,8 @@ static void drain_under_load(enum ib_wr_opcode opcode, enum rc_polling polling)
 	struct rc_conn *conn = rc_open(DRAINABLE(polling));
 	struct rc_ledger *requests = rc_new_ledger(RC_DEPTH + 1), *receives;
 	bool gets_the_data = rc_client() == (opcode == IB_WR_RDMA_READ);
-	struct rc_buffer *buffer = rc_buffer(SZ_256K);
-	struct ib_mr *mr = rc_new_mr(rc_pd(), SZ_256K / PAGE_SIZE);
+	struct rc_buffer *buffer = rc_buffer(SZ_1M);
+	struct ib_mr *mr = rc_new_mr(rc_pd(), SZ_1M / PAGE_SIZE);
 	struct rc_buffer keyed = {};
 	struct rc_remote remote;
 
@@ -80,12 +80,17 @@ static void drain_under_load(enum ib_wr_opcode opcode, enum rc_polling polling)
 	receives = fill_receive_queue(conn);
 	remote = rc_share(mr);
 
-	for (int i = 0; i < RC_DEPTH && rc_client(); i++)
+	/* The DMA API's checks allow a page no more than seven mappings at once. */
+	for (int i = 0; i < RC_DEPTH && rc_client(); i++) {
+		size_t offset = i * SZ_64K % SZ_1M;
+
 		rc_post(conn, opcode, .id = rc_ledger_id(requests), .local = &keyed,
-			.length = buffer->size, .remote = remote);
+			.offset = offset, .length = SZ_64K, .remote = remote,
+			.remote_offset = offset);
+	}
 	/* Whoever the data goes to is the first to drain, once it has begun to come. */
 	if (gets_the_data)
-		rc_await(READ_ONCE(buffer->bytes[SZ_128K]) != rc_client());
+		rc_await(READ_ONCE(buffer->bytes[SZ_32K]) != rc_client());
 	else
 		rc_meet();
 

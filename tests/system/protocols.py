@@ -196,7 +196,7 @@ class Smb(Files):
         self.path = "/mnt/file"
 
     def cut_link(self):
-        """First stall the load on the server, as cifs hangs if a SEND fails."""
+        """Stall the load on the server first: cifs hangs if a SEND fails."""
         def sends():
             return self.lab.counters()["adapters"]["a0"]["sends"]
 

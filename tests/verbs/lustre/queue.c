@@ -41,9 +41,13 @@ static int post_receive(struct queue *queue, struct buffer *buffer)
 {
 	struct ib_sge sge = { buffer->dma, MESSAGE_SIZE, adapter.pd->local_dma_lkey };
 	struct ib_recv_wr wr = { .wr_id = (uintptr_t)buffer, .sg_list = &sge, .num_sge = 1 };
+	unsigned long flags;
+	int err;
 
-	guard(spinlock_irqsave)(&queue->post_lock);
-	return ib_post_recv(queue->qp, &wr, NULL);
+	spin_lock_irqsave(&queue->post_lock, flags);
+	err = ib_post_recv(queue->qp, &wr, NULL);
+	spin_unlock_irqrestore(&queue->post_lock, flags);
+	return err;
 }
 
 static void take_message(struct queue *queue, const struct ib_wc *wc)

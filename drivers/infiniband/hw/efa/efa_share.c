@@ -17,17 +17,17 @@ static u32 efa_share_limit(struct efa_dev *dev, enum efa_share_kind kind)
 int efa_share_claim(struct efa_dev *dev, enum efa_share_kind kind, bool user)
 {
 	struct efa_share *share = &dev->shares[kind];
+	int err = 0;
 
-	guard(spinlock)(&dev->shares_lock);
-
-	if (user && share->user + share->reserved >= efa_share_limit(dev, kind))
-		return -ENOMEM;
-
-	if (user)
+	spin_lock(&dev->shares_lock);
+	if (!user)
+		share->reserved = max(share->reserved, ++share->kernel);
+	else if (share->user + share->reserved < efa_share_limit(dev, kind))
 		share->user++;
 	else
-		share->reserved = max(share->reserved, ++share->kernel);
-	return 0;
+		err = -ENOMEM;
+	spin_unlock(&dev->shares_lock);
+	return err;
 }
 
 /* After destroying a queue, or failing to create it. */
@@ -35,20 +35,20 @@ void efa_share_return(struct efa_dev *dev, enum efa_share_kind kind, bool user)
 {
 	struct efa_share *share = &dev->shares[kind];
 
-	guard(spinlock)(&dev->shares_lock);
-
+	spin_lock(&dev->shares_lock);
 	if (user)
 		share->user--;
 	else
 		share->kernel--;
+	spin_unlock(&dev->shares_lock);
 }
 
 void efa_shares_trim(struct efa_dev *dev)
 {
 	struct efa_share *share;
 
-	guard(spinlock)(&dev->shares_lock);
-
+	spin_lock(&dev->shares_lock);
 	for (share = dev->shares; share < dev->shares + EFA_NUM_SHARES; share++)
 		share->reserved = share->kernel;
+	spin_unlock(&dev->shares_lock);
 }

@@ -224,21 +224,22 @@ void efa_areas_revoke(struct efa_context *context)
 
 static bool efa_area_claim(struct efa_area *area, struct vm_area_struct *vma)
 {
+	bool claimed;
+
 	/* Pairs with efa_contexts_revoke(): it finds the area, or we see the flag. */
 	smp_mb();
 	if (efa_is_removing(area->entry.ucontext->device))
 		return false;
 
-	guard(spinlock)(&area->lock);
-
-	if (area->revoked)
-		return false;
-	if (!area->mm) {
+	spin_lock(&area->lock);
+	if (!area->revoked && !area->mm) {
 		mmgrab(vma->vm_mm);
 		area->mm = vma->vm_mm;
 		area->file = vma->vm_file;
 	}
-	return area->mm == vma->vm_mm;
+	claimed = !area->revoked && area->mm == vma->vm_mm;
+	spin_unlock(&area->lock);
+	return claimed;
 }
 
 /*

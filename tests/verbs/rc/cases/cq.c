@@ -39,11 +39,7 @@ static void deliver(struct rc_conn *conn, const struct rc_op *op, int total)
 }
 
 static const struct rc_op plain = { .opcode = IB_WR_SEND };
-
-static const struct rc_op solicited = {
-	.opcode = IB_WR_SEND,
-	.flags = IB_SEND_SOLICITED,
-};
+static const struct rc_op solicited = { .opcode = IB_WR_SEND, .flags = IB_SEND_SOLICITED };
 
 static void one_notification_for_each_arming(void)
 {

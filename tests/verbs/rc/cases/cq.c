@@ -41,7 +41,7 @@ static void deliver(struct rc_conn *conn, const struct rc_op *op, int total)
 static const struct rc_op plain = { .opcode = IB_WR_SEND };
 static const struct rc_op solicited = { .opcode = IB_WR_SEND, .flags = IB_SEND_SOLICITED };
 
-static void one_notification_for_each_arming(void)
+static void one_notification_per_arming(void)
 {
 	struct rc_conn *conn = open_with_receives();
 
@@ -186,7 +186,7 @@ static void moderation_ends_at_the_count(void)
 }
 
 const struct rc_suite rc_cq_suite = { "cq", (const struct rc_case[]) {
-	RC_CASE(one_notification_for_each_arming),
+	RC_CASE(one_notification_per_arming),
 	RC_CASE(solicited_only),
 	RC_CASE(solicited_immediates),
 	RC_CASE(wider_arming_wins),

@@ -34,6 +34,8 @@
 #define EFA_FIRST_EQ_VECTOR	1
 #define EFA_MAX_VECTORS		256
 
+#define EFA_FAULT_SIZE		64
+
 struct efa_regs {
 	void __iomem *base;
 	struct mutex read_lock;		/* one read at a time: @reply, @read_id */
@@ -68,10 +70,18 @@ struct efa_eq {
 	spinlock_t lock;		/* as above; held over completion handlers */
 	bool live;
 	u16 eqn;
+	u8 rescues;			/* by the watchdog, since the last interrupt */
 	struct efa_ring ring;
 	struct xarray cqs;		/* struct ib_cq, by CQ number */
 	atomic_t num_cqs;
 	struct efa_dev *dev;
+};
+
+struct efa_watchdog {
+	struct delayed_work work;
+	unsigned int keep_alive_ms;	/* 0 if silence means nothing */
+	unsigned long last_keep_alive;
+	unsigned int silent_reads;
 };
 
 /* What the device reports, cut down to what its descriptors can express. */
@@ -159,12 +169,19 @@ struct efa_dev {
 
 	struct mutex stop_lock;		/* held throughout a stop; the fields below */
 	bool stopped;
+	bool unconfirmed_reset;
 	struct ib_device *ibdev;	/* while it is registered */
 	struct list_head cqs;
 	struct list_head qps;
 
+	spinlock_t fault_lock;		/* the two below; nests inside any other */
+	char fault[EFA_FAULT_SIZE];	/* the first, or empty */
+	enum efa_reset_reason fault_reason;
+
 	struct workqueue_struct *wq;
 	struct work_struct stop_work;
+	struct efa_watchdog watchdog;
+	struct delayed_work *recovery;	/* if set, is run after the stop */
 };
 
 /* For what the device can provoke at will, so always rate limited. */
@@ -208,6 +225,7 @@ void efa_aenq_poll(struct efa_dev *dev);
 int efa_eqs_create(struct efa_dev *dev);
 void efa_eqs_destroy(struct efa_dev *dev);
 void efa_eq_poll(struct efa_eq *eq, bool rearm);
+unsigned int efa_eq_rescue(struct efa_eq *eq);
 int efa_eq_attach(struct efa_eq *eq, u16 cqn, struct ib_cq *ibcq);
 void efa_eq_detach(struct efa_eq *eq, u16 cqn);
 void efa_eq_sync(struct efa_eq *eq);
@@ -222,10 +240,17 @@ void efa_describe_host(struct efa_dev *dev);
 int efa_dev_init(struct efa_dev *dev, struct pci_dev *pdev);
 void efa_dev_cleanup(struct efa_dev *dev);
 void efa_stop(struct efa_dev *dev, enum efa_reset_reason reason);
-void efa_stop_async(struct efa_dev *dev);
+__printf(3, 4) void efa_fail(struct efa_dev *dev, enum efa_reset_reason reason,
+			     const char *fmt, ...);
+bool efa_get_fault(struct efa_dev *dev, char fault[EFA_FAULT_SIZE]);
 int efa_reject_id(struct efa_dev *dev, const char *kind, u32 id);
 int efa_track(struct efa_dev *dev, struct list_head *node, struct list_head *list);
 void efa_untrack(struct efa_dev *dev, struct list_head *node);
+
+/* efa_watchdog.c */
+void efa_watchdog_start(struct efa_dev *dev);
+void efa_watchdog_stop(struct efa_dev *dev);
+void efa_watchdog_look(struct efa_dev *dev);
 
 /* efa_irq.c */
 int efa_mgmt_irq_init(struct efa_dev *dev);
@@ -244,5 +269,6 @@ extern const struct ib_device_ops efa_stats_ops;
 /* efa_ibdev.c */
 int efa_register(struct efa_dev *dev);
 void efa_unregister(struct efa_dev *dev);
+bool efa_is_pinned(struct efa_dev *dev);
 
 #endif /* EFA_H */

@@ -176,7 +176,7 @@ static int efa_admin_exec_once(struct efa_dev *dev, const struct efa_cmd *cmd,
 	err = efa_admin_submit(dev, cmd, &call);
 	if (!err && !efa_admin_wait(dev, &call)) {
 		efa_count(dev, EFA_COUNT_NO_COMPLETION_CMDS);
-		efa_warn(dev, "admin command %u timed out; stopping the device\n", cmd->opcode);
+		efa_fail(dev, EFA_RESET_ADMIN_TIMEOUT, "admin command %u timed out", cmd->opcode);
 		/* Among other things, this takes @call out of the queue. */
 		efa_stop(dev, EFA_RESET_ADMIN_TIMEOUT);
 		err = -ETIMEDOUT;
@@ -262,7 +262,7 @@ void efa_admin_destroy(struct efa_dev *dev, const struct efa_cmd *cmd)
 	if (!err || err == -ENODEV || err == -ETIMEDOUT)
 		return;
 
-	efa_warn(dev, "admin command %u failed with status %u; stopping the device\n",
+	efa_fail(dev, EFA_RESET_BAD_STATE, "admin command %u failed with status %u",
 		 cmd->opcode, resp.status);
 	efa_stop(dev, EFA_RESET_BAD_STATE);
 }

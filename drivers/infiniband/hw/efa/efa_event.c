@@ -37,15 +37,15 @@ static void efa_handle_async_event(struct efa_dev *dev, const struct efa_async_e
 
 	switch (group) {
 	case EFA_ASYNC_FATAL:
-		dev_err(&dev->pdev->dev, "fatal error %#x; stopping the device\n", detail);
 		dev->aenq.live = false;
-		efa_stop_async(dev);
+		efa_fail(dev, EFA_RESET_OTHER, "fatal error %#x", detail);
 		break;
 	case EFA_ASYNC_WARNING:
 		efa_warn(dev, "device warning %#x\n", detail);
 		break;
 	case EFA_ASYNC_KEEP_ALIVE:
 		efa_count(dev, EFA_COUNT_KEEP_ALIVE);
+		WRITE_ONCE(dev->watchdog.last_keep_alive, jiffies);
 		break;
 	default:
 		dev_dbg(&dev->pdev->dev, "async event %u, detail %#x\n", group, detail);
@@ -69,19 +69,14 @@ void efa_aenq_poll(struct efa_dev *dev)
 	spin_unlock_irqrestore(&aenq->lock, flags);
 }
 
-/**
- * efa_eq_poll() - call the handler of each CQ that has an event
- * @eq: the queue
- * @rearm: ask for the next interrupt, as the interrupt handler always must
- */
-void efa_eq_poll(struct efa_eq *eq, bool rearm)
+static void efa_eq_drain(struct efa_eq *eq, bool rearm)
 {
 	u32 budget = eq->ring.depth;
-	unsigned long flags;
 	struct efa_eqe eqe;
 	struct ib_cq *ibcq;
 
-	spin_lock_irqsave(&eq->lock, flags);
+	lockdep_assert_held(&eq->lock);
+
 	while (eq->live && budget-- && efa_ring_take(&eq->ring, &eqe)) {
 		if (le32_get_bits(eqe.header, EFA_EQE_TYPE) != EFA_EQE_COMPLETION)
 			continue;
@@ -98,7 +93,37 @@ void efa_eq_poll(struct efa_eq *eq, bool rearm)
 	if (eq->live && rearm)
 		efa_write_reg(eq->dev, EFA_REG_EQ_DOORBELL,
 			      EFA_EQ_DB_ARM | FIELD_PREP(EFA_EQ_DB_NUMBER, eq->eqn));
+}
+
+/**
+ * efa_eq_poll() - call the handler of each CQ that has an event
+ * @eq: the queue
+ * @rearm: ask for the next interrupt, as the interrupt handler always must
+ */
+void efa_eq_poll(struct efa_eq *eq, bool rearm)
+{
+	unsigned long flags;
+
+	spin_lock_irqsave(&eq->lock, flags);
+	if (rearm)
+		eq->rescues = 0;
+	efa_eq_drain(eq, rearm);
 	spin_unlock_irqrestore(&eq->lock, flags);
+}
+
+/* Stand in for an interrupt, if one is due. Return: how often since the last real one. */
+unsigned int efa_eq_rescue(struct efa_eq *eq)
+{
+	unsigned int rescues;
+
+	spin_lock_irq(&eq->lock);
+	if (efa_ring_pending(&eq->ring, struct efa_eqe)) {
+		eq->rescues++;
+		efa_eq_drain(eq, true);
+	}
+	rescues = eq->rescues;
+	spin_unlock_irq(&eq->lock);
+	return rescues;
 }
 
 /* Route the events of a new CQ to it. */

@@ -122,6 +122,7 @@ static bool efa_parse_hints(struct efa_dev *dev, const struct efa_resp *resp)
 
 	if (hints->read_timeout_ms)
 		dev->regs.read_timeout_ms = le16_to_cpu(hints->read_timeout_ms);
+	dev->watchdog.keep_alive_ms = le16_to_cpu(hints->watchdog_timeout_ms);
 	if (hints->admin_timeout_ms)
 		dev->admin.timeout_ms = le16_to_cpu(hints->admin_timeout_ms);
 	if (hints->poll_interval_ms)
@@ -172,12 +173,17 @@ int efa_enable_async_events(struct efa_dev *dev)
 	struct efa_resp resp;
 	int err;
 
-	if (!efa_has_feature(dev, EFA_FEATURE_ASYNC))
+	if (!efa_has_feature(dev, EFA_FEATURE_ASYNC)) {
+		dev->watchdog.keep_alive_ms = 0;
 		return 0;
+	}
 
 	err = efa_get_feature(dev, EFA_FEATURE_ASYNC, &resp);
 	if (err)
 		return err;
+
+	if (!(le32_to_cpu(resp.async.supported) & BIT(EFA_ASYNC_KEEP_ALIVE)))
+		dev->watchdog.keep_alive_ms = 0;
 
 	cmd.feature.id = EFA_FEATURE_ASYNC;
 	cmd.feature.async.enabled = resp.async.supported & cpu_to_le32(EFA_ASYNC_GROUPS);

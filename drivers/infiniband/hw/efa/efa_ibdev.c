@@ -181,3 +181,12 @@ void efa_unregister(struct efa_dev *dev)
 	ib_unregister_device(ibdev);
 	ib_dealloc_device(ibdev);
 }
+
+/*
+ * Whether efa_unregister() would wait for a consumer that is not told to
+ * leave. Lustre is one: it takes the device by name, and is no ib_client.
+ */
+bool efa_is_pinned(struct efa_dev *dev)
+{
+	return refcount_read(&dev->ibdev->refcount) > 1;
+}

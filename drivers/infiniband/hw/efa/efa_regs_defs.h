@@ -49,9 +49,11 @@
 
 enum efa_reset_reason {
 	EFA_RESET_NORMAL		= 0,
+	EFA_RESET_KEEP_ALIVE		= 1,
 	EFA_RESET_ADMIN_TIMEOUT		= 2,
 	EFA_RESET_INIT_FAILED		= 3,
 	EFA_RESET_BAD_STATE		= 4,
+	EFA_RESET_BY_OS			= 5,
 	EFA_RESET_SHUTDOWN		= 6,
 	EFA_RESET_OTHER			= 8,
 };
@@ -59,6 +61,7 @@ enum efa_reset_reason {
 #define EFA_REG_STATUS			0x58
 #define   EFA_STATUS_READY		BIT(0)
 #define   EFA_STATUS_RESETTING		BIT(3)
+#define   EFA_STATUS_FATAL		BIT(5)
 
 #define EFA_REG_READ_REQUEST		0x5c
 #define   EFA_READ_ID			GENMASK(15, 0)

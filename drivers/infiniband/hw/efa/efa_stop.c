@@ -2,10 +2,9 @@
 /*
  * Stopping the device.
  *
- * Timeouts, fatal errors, unconfirmed destroys, a failed probe, removal and
- * shutdown all end in efa_stop(). Afterwards the device does no DMA, every
- * outstanding request has a completion, destroying an object succeeds and
- * creating one fails.
+ * Faults, a failed probe, suspend, removal and shutdown all end in efa_stop().
+ * Afterwards the device does no DMA, every outstanding request has a
+ * completion, destroying an object succeeds and creating one fails.
  */
 #include "efa_objects.h"
 
@@ -34,7 +33,8 @@ static void efa_end_dma(struct efa_dev *dev, enum efa_reset_reason reason)
 	struct pci_dev *pdev = dev->pdev;
 	bool present = pci_device_is_present(pdev);
 
-	if (present && efa_reset(dev, reason))
+	dev->unconfirmed_reset = !present || efa_reset(dev, reason);
+	if (present && dev->unconfirmed_reset)
 		dev_err(&pdev->dev, "reset did not finish; disabling DMA\n");
 
 	/* This needs no help from firmware. It comes last, as register reads use DMA. */
@@ -81,17 +81,46 @@ void efa_stop(struct efa_dev *dev, enum efa_reset_reason reason)
 
 		ib_dispatch_event(&event);
 	}
+	if (dev->recovery)
+		mod_delayed_work(system_unbound_wq, dev->recovery, 0);
 }
 
 static void efa_stop_work(struct work_struct *work)
 {
-	efa_stop(container_of(work, struct efa_dev, stop_work), EFA_RESET_OTHER);
+	struct efa_dev *dev = container_of(work, struct efa_dev, stop_work);
+
+	efa_stop(dev, dev->fault_reason);
 }
 
-/* For callers that cannot sleep. */
-void efa_stop_async(struct efa_dev *dev)
+/* Record the first fault, and have the device stopped soon. Any context. */
+void efa_fail(struct efa_dev *dev, enum efa_reset_reason reason, const char *fmt, ...)
 {
-	queue_work(dev->wq, &dev->stop_work);
+	unsigned long flags;
+	va_list args;
+
+	spin_lock_irqsave(&dev->fault_lock, flags);
+	if (!dev->fault[0] && !READ_ONCE(dev->stopped)) {
+		va_start(args, fmt);
+		vsnprintf(dev->fault, sizeof(dev->fault), fmt, args);
+		va_end(args);
+		dev->fault_reason = reason;
+		dev_err(&dev->pdev->dev, "%s; stopping the device\n", dev->fault);
+		queue_work(dev->wq, &dev->stop_work);
+	}
+	spin_unlock_irqrestore(&dev->fault_lock, flags);
+}
+
+/* Return: whether there has been a fault. If not, @fault is left alone. */
+bool efa_get_fault(struct efa_dev *dev, char fault[EFA_FAULT_SIZE])
+{
+	bool failed;
+
+	spin_lock_irq(&dev->fault_lock);
+	failed = dev->fault[0];
+	if (failed)
+		strscpy(fault, dev->fault, EFA_FAULT_SIZE);
+	spin_unlock_irq(&dev->fault_lock);
+	return failed;
 }
 
 /*
@@ -101,7 +130,7 @@ void efa_stop_async(struct efa_dev *dev)
  */
 int efa_reject_id(struct efa_dev *dev, const char *kind, u32 id)
 {
-	efa_warn(dev, "a new %s has the false id %#x; stopping the device\n", kind, id);
+	efa_fail(dev, EFA_RESET_BAD_STATE, "a new %s has the false id %#x", kind, id);
 	efa_stop(dev, EFA_RESET_BAD_STATE);
 	return -EIO;
 }
@@ -131,6 +160,7 @@ int efa_dev_init(struct efa_dev *dev, struct pci_dev *pdev)
 	efa_admin_init(&dev->admin);
 	spin_lock_init(&dev->aenq.lock);
 	spin_lock_init(&dev->shares_lock);
+	spin_lock_init(&dev->fault_lock);
 	mutex_init(&dev->stop_lock);
 	INIT_LIST_HEAD(&dev->cqs);
 	INIT_LIST_HEAD(&dev->qps);

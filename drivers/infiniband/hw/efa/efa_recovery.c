@@ -1,0 +1,294 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Starting a stopped adapter again, and the devlink health reporter that
+ * shows and governs that.
+ */
+#include <linux/sched/mm.h>
+
+#include "efa_function.h"
+
+/* A run that lasts this long is a success. After each that is not, the pause doubles. */
+#define EFA_GOOD_RUN		(10 * HZ)
+#define EFA_MAX_PAUSE_SHIFT	5U
+/* From this many failures in a row, each start is preceded by a function reset. */
+#define EFA_FAILURES_TO_RESET	3
+
+/* Not on a reclaim queue, as unregistering flushes the core's, which are none. */
+static void efa_recovery_queue(struct efa_function *function, unsigned long delay)
+{
+	mod_delayed_work(system_unbound_wq, &function->work, delay);
+}
+
+static void efa_restart_later(struct efa_function *function)
+{
+	unsigned int failures = function->failures++;
+	unsigned long pause = failures ? HZ << min(failures - 1, EFA_MAX_PAUSE_SHIFT) : 0;
+
+	function->state = EFA_FUNCTION_RESTARTING;
+	function->start_time = jiffies + pause;
+	efa_recovery_queue(function, pause);
+}
+
+/* The saved state has bus mastering off. */
+void efa_restore_config(struct efa_function *function)
+{
+	pci_restore_state(function->pdev);
+	pci_save_state(function->pdev);
+}
+
+/* Not pci_try_reset_function(), whose callbacks take the lock that is held here. */
+static int efa_reset_function(struct efa_function *function)
+{
+	struct pci_dev *pdev = function->pdev;
+	int err;
+
+	if (!pci_dev_trylock(pdev))
+		return -EBUSY;
+
+	err = __pci_reset_function_locked(pdev);
+	if (!err) {
+		efa_restore_config(function);
+		function->unconfirmed_reset = false;
+	}
+	pci_dev_unlock(pdev);
+	return err;
+}
+
+/* Return: NULL, or what stands in the way. */
+static const char *efa_replace_run(struct efa_function *function)
+{
+	if (function->dev && efa_is_pinned(function->dev))
+		return "a kernel consumer holds the old device";
+	efa_run_end(function);
+
+	if (!pci_device_is_present(function->pdev))
+		return "the adapter is not on the bus";
+
+	if (function->unconfirmed_reset || function->failures >= EFA_FAILURES_TO_RESET)
+		efa_reset_function(function);
+	/* With bus mastering back on, it could resume DMA to memory that has been freed. */
+	if (function->unconfirmed_reset)
+		return "the adapter cannot be reset";
+
+	return efa_run_begin(function) ? "the adapter does not start" : NULL;
+}
+
+static int efa_restart(struct efa_function *function)
+{
+	struct device *dev = &function->pdev->dev;
+	unsigned int noio;
+
+	/* Writeback may be waiting for this adapter. */
+	noio = memalloc_noio_save();
+	function->obstacle = efa_replace_run(function);
+	memalloc_noio_restore(noio);
+
+	if (function->obstacle) {
+		dev_err(dev, "no recovery yet: %s\n", function->obstacle);
+		function->unhealthy = true;
+		devlink_health_reporter_state_update(function->reporter,
+						     DEVLINK_HEALTH_REPORTER_STATE_ERROR);
+		efa_restart_later(function);
+		return -EIO;
+	}
+
+	function->state = EFA_FUNCTION_RUNNING;
+	function->start_time = jiffies;
+	return 0;
+}
+
+static void efa_restart_if_due(struct efa_function *function)
+{
+	long early = function->start_time - jiffies;
+
+	if (early > 0) {
+		efa_recovery_queue(function, early);
+		return;
+	}
+	if (efa_restart(function) || !function->unhealthy)
+		return;
+
+	function->unhealthy = false;
+	devlink_health_reporter_recovery_done(function->reporter);
+	devlink_health_reporter_state_update(function->reporter,
+					     DEVLINK_HEALTH_REPORTER_STATE_HEALTHY);
+}
+
+/* Return: whether there is a new fault to report. */
+static bool efa_recovery_step(struct efa_function *function)
+{
+	if (function->holds)
+		return false;
+
+	if (function->state == EFA_FUNCTION_RESTARTING) {
+		efa_restart_if_due(function);
+		return false;
+	}
+	if (function->state == EFA_FUNCTION_FAILED || !READ_ONCE(function->dev->stopped))
+		return false;
+
+	if (time_is_before_jiffies(function->start_time + EFA_GOOD_RUN))
+		function->failures = 0;
+
+	if (efa_get_fault(function->dev, function->last_fault)) {
+		function->state = EFA_FUNCTION_FAILED;
+		function->unhealthy = true;
+		return true;
+	}
+
+	/* It was stopped on purpose. */
+	function->failures = 0;
+	efa_restart_later(function);
+	return false;
+}
+
+static void efa_recovery_work(struct work_struct *work)
+{
+	struct efa_function *function = container_of(work, struct efa_function, work.work);
+	struct devlink *devlink = priv_to_devlink(function);
+	bool failed;
+
+	devl_lock(devlink);
+	failed = efa_recovery_step(function);
+	devl_unlock(devlink);
+
+	if (failed)
+		devlink_health_report(function->reporter, function->last_fault, function);
+}
+
+/* @automatic is what devlink_health_report() was given, or NULL for an administrator. */
+static int efa_health_recover(struct devlink_health_reporter *reporter, void *automatic,
+			      struct netlink_ext_ack *extack)
+{
+	struct efa_function *function = devlink_health_reporter_priv(reporter);
+	int err;
+
+	if (automatic) {
+		efa_restart_later(function);
+		return -EINPROGRESS;
+	}
+
+	if (function->holds) {
+		NL_SET_ERR_MSG_MOD(extack, "the PCI function is being reset, or has failed");
+		return -EBUSY;
+	}
+
+	function->failures = 0;
+	err = efa_restart(function);
+	if (err)
+		NL_SET_ERR_MSG_MOD(extack, "no recovery yet; the diagnosis says why");
+	else
+		function->unhealthy = false;
+	return err;
+}
+
+static const char *efa_state_name(const struct efa_function *function)
+{
+	if (function->state == EFA_FUNCTION_RESTARTING)
+		return "restarting";
+	return function->state == EFA_FUNCTION_FAILED || READ_ONCE(function->dev->stopped) ?
+	       "stopped" : "running";
+}
+
+static int efa_health_diagnose(struct devlink_health_reporter *reporter,
+			       struct devlink_fmsg *fmsg, struct netlink_ext_ack *extack)
+{
+	struct efa_function *function = devlink_health_reporter_priv(reporter);
+
+	devlink_fmsg_string_pair_put(fmsg, "state", efa_state_name(function));
+	if (function->last_fault[0])
+		devlink_fmsg_string_pair_put(fmsg, "last_fault", function->last_fault);
+	if (function->obstacle)
+		devlink_fmsg_string_pair_put(fmsg, "obstacle", function->obstacle);
+	devlink_fmsg_u32_pair_put(fmsg, "failures_in_a_row", function->failures);
+	if (function->dev)
+		devlink_fmsg_u32_pair_put(fmsg, "keep_alive_timeout_ms",
+					  function->dev->watchdog.keep_alive_ms);
+	return 0;
+}
+
+static const struct devlink_health_reporter_ops efa_health_ops = {
+	.name = "adapter",
+	.recover = efa_health_recover,
+	.diagnose = efa_health_diagnose,
+};
+
+/* Stop the adapter, and keep it so. On return it does no DMA. */
+void efa_hold(struct efa_function *function, enum efa_hold hold)
+{
+	enum efa_reset_reason reason = hold == EFA_HOLD_SHUTDOWN ? EFA_RESET_SHUTDOWN :
+								   EFA_RESET_BY_OS;
+	struct devlink *devlink = priv_to_devlink(function);
+
+	devl_lock(devlink);
+	__set_bit(hold, &function->holds);
+	if (function->dev) {
+		if (hold == EFA_HOLD_PCI_ERROR)
+			efa_fail(function->dev, reason, "PCI error");
+		efa_stop(function->dev, reason);
+	}
+	devl_unlock(devlink);
+}
+
+void efa_release(struct efa_function *function, enum efa_hold hold)
+{
+	struct devlink *devlink = priv_to_devlink(function);
+
+	devl_lock(devlink);
+	__clear_bit(hold, &function->holds);
+	efa_recovery_queue(function, 0);
+	devl_unlock(devlink);
+}
+
+void efa_recovery_enable(struct efa_function *function)
+{
+	function->start_time = jiffies;
+	devlink_register(priv_to_devlink(function));
+	efa_release(function, EFA_HOLD_UNBOUND);
+}
+
+/* The adapter runs on, so that its consumers can leave in good order. */
+void efa_recovery_disable(struct efa_function *function)
+{
+	struct devlink *devlink = priv_to_devlink(function);
+
+	devl_lock(devlink);
+	__set_bit(EFA_HOLD_UNBOUND, &function->holds);
+	devl_unlock(devlink);
+
+	flush_delayed_work(&function->work);
+	devlink_unregister(devlink);
+}
+
+struct efa_function *efa_function_create(struct pci_dev *pdev)
+{
+	static const struct devlink_ops no_ops;
+	struct devlink_health_reporter *reporter;
+	struct efa_function *function;
+	struct devlink *devlink;
+
+	devlink = devlink_alloc(&no_ops, sizeof(*function), &pdev->dev);
+	if (!devlink)
+		return ERR_PTR(-ENOMEM);
+
+	function = devlink_priv(devlink);
+	function->pdev = pdev;
+	function->holds = BIT(EFA_HOLD_UNBOUND);
+	INIT_DELAYED_WORK(&function->work, efa_recovery_work);
+
+	reporter = devlink_health_reporter_create(devlink, &efa_health_ops, 0, function);
+	if (IS_ERR(reporter)) {
+		devlink_free(devlink);
+		return ERR_CAST(reporter);
+	}
+	function->reporter = reporter;
+	return function;
+}
+
+/* There is no run left that could queue the work. */
+void efa_function_destroy(struct efa_function *function)
+{
+	cancel_delayed_work_sync(&function->work);
+	devlink_health_reporter_destroy(function->reporter);
+	devlink_free(priv_to_devlink(function));
+}

@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * One run of the adapter, from a reset to the next. Nothing carries over.
+ *
+ * The memory of the admin and event queues is device-managed. It is freed with
+ * the run's group of resources, and so only after efa_stop().
+ */
+#include <linux/dma-mapping.h>
+
+#include "efa_function.h"
+
+static int efa_pci_enable(struct efa_dev *dev)
+{
+	struct pci_dev *pdev = dev->pdev;
+	int err;
+
+	if (!(pci_resource_flags(pdev, EFA_REG_BAR) & IORESOURCE_MEM) ||
+	    !(pci_resource_flags(pdev, EFA_SEND_RING_BAR) & IORESOURCE_MEM) ||
+	    pci_resource_len(pdev, EFA_REG_BAR) < EFA_REGS_SIZE)
+		return -ENXIO;
+
+	/* An earlier run may have left a wider mask. */
+	err = dma_set_mask_and_coherent(&pdev->dev, DMA_BIT_MASK(32));
+	if (err)
+		return err;
+
+	err = pci_enable_device_mem(pdev);
+	if (err)
+		return err;
+
+	err = pci_request_mem_regions(pdev, KBUILD_MODNAME);
+	if (err)
+		goto err_disable;
+
+	dev->regs.base = pci_iomap(pdev, EFA_REG_BAR, EFA_REGS_SIZE);
+	if (!dev->regs.base) {
+		err = -ENOMEM;
+		goto err_release;
+	}
+
+	pci_set_master(pdev);
+	return 0;
+
+err_release:
+	pci_release_mem_regions(pdev);
+err_disable:
+	pci_disable_device(pdev);
+	return err;
+}
+
+static void efa_pci_disable(struct efa_dev *dev)
+{
+	pci_iounmap(dev->pdev, dev->regs.base);
+	pci_release_mem_regions(dev->pdev);
+	pci_disable_device(dev->pdev);
+}
+
+/* Bring the device as far as running admin commands. */
+static int efa_open(struct efa_dev *dev)
+{
+	struct device *dma_dev = &dev->pdev->dev;
+	int err;
+
+	err = efa_regs_init(dev) ?: efa_identify(dev);
+	if (err)
+		return err;
+
+	err = dma_set_mask_and_coherent(dma_dev, DMA_BIT_MASK(dev->dma_width));
+	if (err)
+		return dev_err_probe(dma_dev, err, "cannot use %u-bit DMA\n", dev->dma_width);
+	dma_set_max_seg_size(dma_dev, UINT_MAX);
+
+	err = efa_mgmt_irq_init(dev);
+	if (err)
+		return dev_err_probe(dma_dev, err, "cannot set up MSI-X\n");
+
+	err = efa_admin_open(dev) ?: efa_aenq_open(dev);
+	if (err) {
+		efa_stop(dev, EFA_RESET_INIT_FAILED);
+		efa_mgmt_irq_cleanup(dev);
+		return err;
+	}
+
+	efa_write_reg(dev, EFA_REG_IRQ_MASK, 0);
+	return 0;
+}
+
+static void efa_close(struct efa_dev *dev, enum efa_reset_reason reason)
+{
+	efa_stop(dev, reason);
+	efa_mgmt_irq_cleanup(dev);
+}
+
+/* Create what all consumers share, and let them in. */
+static int efa_start(struct efa_dev *dev)
+{
+	int err;
+
+	err = efa_read_features(dev) ?: efa_enable_async_events(dev) ?:
+	      efa_alloc_number(dev, EFA_CMD_ALLOC_UAR, &dev->uarn);
+	if (err)
+		return err;
+
+	efa_describe_host(dev);
+
+	err = efa_eqs_create(dev);
+	if (err)
+		goto err_free_uar;
+
+	err = efa_eq_irqs_init(dev);
+	if (err)
+		goto err_destroy_eqs;
+
+	efa_watchdog_start(dev);
+	err = efa_register(dev);
+	if (err)
+		goto err_stop_watchdog;
+
+	return 0;
+
+err_stop_watchdog:
+	efa_watchdog_stop(dev);
+	efa_eq_irqs_cleanup(dev);
+err_destroy_eqs:
+	efa_eqs_destroy(dev);
+err_free_uar:
+	efa_free_number(dev, EFA_CMD_FREE_UAR, dev->uarn);
+	return err;
+}
+
+static void efa_finish(struct efa_dev *dev)
+{
+	efa_unregister(dev);
+	efa_watchdog_stop(dev);
+	efa_eq_irqs_cleanup(dev);
+	efa_eqs_destroy(dev);
+	efa_free_number(dev, EFA_CMD_FREE_UAR, dev->uarn);
+}
+
+static int efa_bring_up(struct efa_dev *dev)
+{
+	int err;
+
+	err = efa_pci_enable(dev);
+	if (err)
+		return err;
+
+	err = efa_open(dev);
+	if (err)
+		goto err_disable;
+
+	err = efa_start(dev);
+	if (err)
+		goto err_close;
+
+	return 0;
+
+err_close:
+	efa_close(dev, EFA_RESET_INIT_FAILED);
+err_disable:
+	efa_pci_disable(dev);
+	return err;
+}
+
+static void efa_run_free(struct efa_function *function, struct efa_dev *dev)
+{
+	function->unconfirmed_reset = dev->unconfirmed_reset;
+	efa_dev_cleanup(dev);
+	devres_release_group(&function->pdev->dev, dev);
+	kfree(dev);
+}
+
+/* Reset the adapter, and register it as a new RDMA device. */
+int efa_run_begin(struct efa_function *function)
+{
+	struct pci_dev *pdev = function->pdev;
+	struct efa_dev *dev;
+	int err;
+
+	dev = kzalloc(sizeof(*dev), GFP_KERNEL);
+	if (!dev)
+		return -ENOMEM;
+
+	err = efa_dev_init(dev, pdev);
+	if (err)
+		goto err_free;
+	dev->recovery = &function->work;
+
+	if (!devres_open_group(&pdev->dev, dev, GFP_KERNEL)) {
+		err = -ENOMEM;
+		goto err_cleanup;
+	}
+
+	/* For after a reset of the link or the function. Each restore uses it up. */
+	pci_save_state(pdev);
+	err = efa_bring_up(dev);
+	devres_close_group(&pdev->dev, dev);
+	if (err)
+		efa_run_free(function, dev);
+	else
+		function->dev = dev;
+	return err;
+
+err_cleanup:
+	efa_dev_cleanup(dev);
+err_free:
+	kfree(dev);
+	return err;
+}
+
+/* Waits for kernel consumers, and for no application. */
+void efa_run_end(struct efa_function *function)
+{
+	struct efa_dev *dev = function->dev;
+
+	if (!dev)
+		return;
+
+	/* Spare the first destroy command its timeout. */
+	if (!pci_device_is_present(dev->pdev))
+		efa_stop(dev, EFA_RESET_OTHER);
+
+	efa_finish(dev);
+	efa_close(dev, EFA_RESET_NORMAL);
+	efa_pci_disable(dev);
+	efa_run_free(function, dev);
+	function->dev = NULL;
+}

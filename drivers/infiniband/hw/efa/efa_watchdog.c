@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Looking, once a second, for the faults that raise no interrupt. */
+#include "efa.h"
+
+/* Each is a number of looks in a row. One miss can be a stalled CPU, or a race. */
+#define EFA_MAX_SILENT_READS		3
+#define EFA_MAX_MISSED_INTERRUPTS	5
+
+static void efa_check_status(struct efa_dev *dev)
+{
+	struct efa_watchdog *watchdog = &dev->watchdog;
+	u32 status;
+
+	if (efa_read_reg(dev, EFA_REG_STATUS, &status)) {
+		if (++watchdog->silent_reads >= EFA_MAX_SILENT_READS)
+			efa_fail(dev, EFA_RESET_OTHER, "no answer to register reads");
+		return;
+	}
+
+	watchdog->silent_reads = 0;
+	if (status & EFA_STATUS_FATAL)
+		efa_fail(dev, EFA_RESET_OTHER, "fatal error in status %#x", status);
+	else if (!(status & EFA_STATUS_READY))
+		efa_fail(dev, EFA_RESET_OTHER, "not ready in status %#x", status);
+}
+
+/* Without the device's hint, the period of its keep-alives may be endless. */
+static void efa_check_keep_alive(struct efa_dev *dev)
+{
+	struct efa_watchdog *watchdog = &dev->watchdog;
+	/* ORDER: before the poll, so that a pause of this CPU is not held against the device. */
+	unsigned long now = jiffies;
+
+	efa_aenq_poll(dev);
+	if (watchdog->keep_alive_ms &&
+	    time_after(now, READ_ONCE(watchdog->last_keep_alive) +
+			    msecs_to_jiffies(watchdog->keep_alive_ms)))
+		efa_fail(dev, EFA_RESET_KEEP_ALIVE, "no keep-alive for %u ms",
+			 watchdog->keep_alive_ms);
+}
+
+/* A lost interrupt leaves its EQ unarmed, so it would be the last. */
+static void efa_check_interrupts(struct efa_dev *dev)
+{
+	unsigned int i;
+
+	for (i = 0; i < dev->num_eqs; i++)
+		if (efa_eq_rescue(&dev->eqs[i]) >= EFA_MAX_MISSED_INTERRUPTS)
+			efa_fail(dev, EFA_RESET_OTHER, "event queue %u gets no interrupts", i);
+}
+
+void efa_watchdog_look(struct efa_dev *dev)
+{
+	/* Register reads use DMA, which a stop ends. */
+	guard(mutex)(&dev->stop_lock);
+
+	if (dev->stopped)
+		return;
+
+	efa_check_keep_alive(dev);
+	efa_check_interrupts(dev);
+	efa_check_status(dev);
+}
+
+static void efa_watchdog_work(struct work_struct *work)
+{
+	struct efa_dev *dev = container_of(work, struct efa_dev, watchdog.work.work);
+
+	efa_watchdog_look(dev);
+	queue_delayed_work(dev->wq, &dev->watchdog.work, round_jiffies_relative(HZ));
+}
+
+void efa_watchdog_start(struct efa_dev *dev)
+{
+	WRITE_ONCE(dev->watchdog.last_keep_alive, jiffies);
+	INIT_DELAYED_WORK(&dev->watchdog.work, efa_watchdog_work);
+	queue_delayed_work(dev->wq, &dev->watchdog.work, HZ);
+}
+
+void efa_watchdog_stop(struct efa_dev *dev)
+{
+	cancel_delayed_work_sync(&dev->watchdog.work);
+}

@@ -16,6 +16,7 @@ struct efa_rc_params {
 	unsigned int direct_threshold;
 	unsigned int pool_mrs;
 	unsigned int max_sge;
+	unsigned int max_connections;
 	bool force_relayed;
 	bool integrity;
 };

@@ -122,18 +122,40 @@ static struct rdma_link_ops efa_rc_rdma_link = {
 	.newlink = efa_rc_newlink,
 };
 
+static void efa_rc_raise_port_event(struct ib_device *ibdev, struct net_device *netdev)
+{
+	bool active = netif_running(netdev) && netif_carrier_ok(netdev);
+	struct ib_event event = {
+		.device = ibdev,
+		.element.port_num = 1,
+		.event = active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR,
+	};
+
+	ib_dispatch_event(&event);
+}
+
+/* Connections outlive a short outage of the interface, as their sockets do. */
 static int efa_rc_netdev_event(struct notifier_block *block, unsigned long event, void *info)
 {
-	struct ib_device *ibdev;
+	struct net_device *netdev = netdev_notifier_info_to_dev(info);
+	struct ib_device *ibdev = ib_device_get_by_netdev(netdev, EFA_RC_DRIVER_ID);
 
-	if (event != NETDEV_UNREGISTER)
-		return NOTIFY_DONE;
-
-	ibdev = ib_device_get_by_netdev(netdev_notifier_info_to_dev(info), EFA_RC_DRIVER_ID);
 	if (!ibdev)
 		return NOTIFY_DONE;
 
-	ib_unregister_device_queued(ibdev);
+	switch (event) {
+	case NETDEV_UP:
+	case NETDEV_DOWN:
+	case NETDEV_CHANGE:
+		efa_rc_raise_port_event(ibdev, netdev);
+		break;
+	case NETDEV_CHANGENAME:
+		strscpy(ibdev->iw_ifname, netdev->name);
+		break;
+	case NETDEV_UNREGISTER:
+		ib_unregister_device_queued(ibdev);
+		break;
+	}
 	ib_device_put(ibdev);
 	return NOTIFY_OK;
 }

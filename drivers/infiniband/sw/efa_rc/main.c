@@ -17,6 +17,7 @@ struct efa_rc_params efa_rc_params = {
 	.pool_mrs = 512,
 	/* nvmet and isert size every queue entry by it. */
 	.max_sge = 16,
+	.max_connections = SZ_16K,
 };
 
 struct workqueue_struct *efa_rc_conn_wq;
@@ -57,6 +58,15 @@ static int efa_rc_set_max_sge(const char *text, const struct kernel_param *kp)
 
 module_param_call(max_sge, efa_rc_set_max_sge, param_get_uint, &efa_rc_params.max_sge, 0644);
 MODULE_PARM_DESC(max_sge, "SGEs in a request on new links, 6 to 252 (default 16)");
+
+static int efa_rc_set_max_connections(const char *text, const struct kernel_param *kp)
+{
+	return param_set_uint_minmax(text, kp, 1, EFA_RC_MAX_QP);
+}
+
+module_param_call(max_connections, efa_rc_set_max_connections, param_get_uint,
+		  &efa_rc_params.max_connections, 0644);
+MODULE_PARM_DESC(max_connections, "Connections of the whole host (default 16384)");
 
 module_param_named(force_relayed, efa_rc_params.force_relayed, bool, 0644);
 MODULE_PARM_DESC(force_relayed, "New connections use no hardware READ or WRITE (default N)");

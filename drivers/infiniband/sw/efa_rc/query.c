@@ -84,6 +84,7 @@ static const struct rdma_stat_desc efa_rc_stat_descs[EFA_RC_STAT_COUNT] = {
 	[EFA_RC_STAT_RETRIES].name = "retries",
 	[EFA_RC_STAT_DROPS].name = "drops",
 	[EFA_RC_STAT_LANE_RESETS].name = "lane_resets",
+	[EFA_RC_STAT_REFUSALS].name = "refusals",
 };
 
 static struct rdma_hw_stats *efa_rc_alloc_stats(struct ib_device *ibdev, u32 port)

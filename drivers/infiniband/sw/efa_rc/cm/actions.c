@@ -26,9 +26,12 @@ static enum efa_rc_reason efa_rc_send_hello(struct efa_rc_endpoint *ep)
 	return efa_rc_send(ep);
 }
 
-enum efa_rc_reason efa_rc_endpoint_pick_rail(struct efa_rc_endpoint *ep)
+enum efa_rc_reason efa_rc_endpoint_pick_rail(struct efa_rc_endpoint *ep, int node)
 {
-	ep->rail = efa_rc_rail_pick();
+	if (!efa_rc_endpoint_claim(ep))
+		return EFA_RC_REASON_BUSY;
+
+	ep->rail = efa_rc_rail_pick(node);
 	if (!ep->rail || efa_rc_rail_describe(ep->rail, &ep->local.site))
 		return EFA_RC_REASON_NO_ADAPTER;
 	return 0;
@@ -58,7 +61,8 @@ static enum efa_rc_reason efa_rc_take_hello(struct efa_rc_endpoint *ep)
 
 	if (efa_rc_listener_raise(&ep->local.addr, NULL))
 		return EFA_RC_REASON_NO_LISTENER;
-	return efa_rc_endpoint_pick_rail(ep) ?: efa_rc_meet_peer(ep);
+	/* The consumer has not made its queue pair yet, so no node is better. */
+	return efa_rc_endpoint_pick_rail(ep, NUMA_NO_NODE) ?: efa_rc_meet_peer(ep);
 }
 
 static enum efa_rc_reason efa_rc_send_offer(struct efa_rc_endpoint *ep)
@@ -209,8 +213,10 @@ static enum efa_rc_reason efa_rc_fail_qp(struct efa_rc_endpoint *ep)
 
 static enum efa_rc_reason efa_rc_send_reject(struct efa_rc_endpoint *ep)
 {
-	if (ep->passive)
+	if (ep->passive) {
+		efa_rc_count(&efa_rc_lane_stats, EFA_RC_STAT_REFUSALS, 1);
 		efa_rc_log_refusal(ep);
+	}
 	if (ep->peers_reason)
 		return 0;
 

@@ -12,6 +12,7 @@ static DEFINE_XARRAY_ALLOC1(efa_rc_endpoints);
 static u32 efa_rc_next_endpoint;
 static DECLARE_WAIT_QUEUE_HEAD(efa_rc_endpoint_gone);
 static atomic_t efa_rc_unanswered;
+static atomic_t efa_rc_connections;
 
 static bool efa_rc_is_unanswered(enum efa_rc_cm_state state)
 {
@@ -21,6 +22,20 @@ static bool efa_rc_is_unanswered(enum efa_rc_cm_state state)
 bool efa_rc_endpoints_crowded(void)
 {
 	return atomic_read(&efa_rc_unanswered) >= EFA_RC_MAX_UNANSWERED;
+}
+
+/* Return: false if the host has all the connections that it may. */
+bool efa_rc_endpoint_claim(struct efa_rc_endpoint *ep)
+{
+	int count = atomic_read(&efa_rc_connections);
+
+	do {
+		if (count >= READ_ONCE(efa_rc_params.max_connections))
+			return false;
+	} while (!atomic_try_cmpxchg(&efa_rc_connections, &count, count + 1));
+
+	ep->claimed = true;
+	return true;
 }
 
 static void efa_rc_endpoint_enter(struct efa_rc_endpoint *ep, enum efa_rc_cm_state state)
@@ -151,6 +166,10 @@ static void efa_rc_endpoint_dismantle(struct efa_rc_endpoint *ep)
 {
 	efa_rc_socket_close(&ep->socket);
 	efa_rc_probe_cancel(&ep->probe);
+	if (ep->claimed)
+		atomic_dec(&efa_rc_connections);
+	if (ep->rail && ep->reason == EFA_RC_REASON_NO_PATH)
+		efa_rc_rail_shun(ep->rail);
 	if (ep->peer)
 		efa_rc_peer_put(ep->peer);
 	if (ep->rail)

@@ -35,6 +35,8 @@ struct efa_rc_endpoint {
 	enum efa_rc_cm_state state;
 	unsigned long deadline;
 	bool passive;
+	/* It counts towards the limit on connections. */
+	bool claimed;
 	u8 version;
 	struct efa_rc_party local;
 	struct efa_rc_party remote;
@@ -64,11 +66,12 @@ void efa_rc_endpoint_release(struct efa_rc_endpoint *ep);
 void efa_rc_endpoint_handle(struct efa_rc_endpoint *ep, unsigned int event);
 void efa_rc_endpoint_abort(struct efa_rc_endpoint *ep, enum efa_rc_reason reason);
 bool efa_rc_endpoints_crowded(void);
+bool efa_rc_endpoint_claim(struct efa_rc_endpoint *ep);
 void efa_rc_endpoints_cancel(void);
 
 /* actions.c */
 enum efa_rc_reason efa_rc_endpoint_act(struct efa_rc_endpoint *ep, enum efa_rc_cm_action action);
-enum efa_rc_reason efa_rc_endpoint_pick_rail(struct efa_rc_endpoint *ep);
+enum efa_rc_reason efa_rc_endpoint_pick_rail(struct efa_rc_endpoint *ep, int node);
 
 /* reason.c */
 int efa_rc_reason_errno(const struct efa_rc_endpoint *ep);

@@ -36,12 +36,15 @@ static int efa_rc_bind_consumer(struct efa_rc_endpoint *ep, struct iw_cm_id *cm_
 
 int efa_rc_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
 {
+	struct efa_rc_channel *channel = efa_rc_qp_channel(cm_id->device, param->qpn);
 	sa_family_t family = cm_id->remote_addr.ss_family;
 	struct efa_rc_endpoint *ep;
 	int err;
 
 	if (family != AF_INET && family != AF_INET6)
 		return -EAFNOSUPPORT;
+	if (!channel)
+		return -EINVAL;
 
 	guard(efa_rc_noio)();
 
@@ -51,7 +54,7 @@ int efa_rc_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
 
 	ep->local.addr = cm_id->local_addr;
 	ep->remote.addr = cm_id->remote_addr;
-	ep->reason = efa_rc_endpoint_pick_rail(ep);
+	ep->reason = efa_rc_endpoint_pick_rail(ep, efa_rc_channel_node(channel));
 	if (ep->reason) {
 		efa_rc_log_refusal(ep);
 		err = efa_rc_reason_errno(ep);

@@ -13,16 +13,20 @@ static const struct efa_rc_explanation {
 	[0] = { -ECONNREFUSED, "a reason that this version does not know" },
 	[EFA_RC_REASON_CONSUMER] = { -ECONNREFUSED },
 	[EFA_RC_REASON_NO_LISTENER] = { -ECONNREFUSED, "no listener at that address and port" },
-	[EFA_RC_REASON_BUSY] = { -ECONNREFUSED, "out of memory, backlog or address handles", true },
+	[EFA_RC_REASON_BUSY] = {
+		-ECONNREFUSED,
+		"out of memory, backlog or address handles, or at max_connections",
+		true,
+	},
 	[EFA_RC_REASON_VERSION] = { -EPROTONOSUPPORT, "no wire version in common", true },
 	[EFA_RC_REASON_NO_ADAPTER] = { -ENODEV, "no EFA adapter", true },
 	[EFA_RC_REASON_NO_PATH] = {
 		-EHOSTUNREACH,
-		"TCP works but SRD does not; the security group must allow all traffic to and from itself",
+		"never answered: TCP works but SRD does not; the security group must allow all traffic to and from itself",
 		true,
 	},
 	[EFA_RC_REASON_PROTOCOL] = { -EPROTO, "the answer is not efa_rc's handshake" },
-	[EFA_RC_REASON_TIMEOUT] = { -ETIMEDOUT, "no answer in time" },
+	[EFA_RC_REASON_TIMEOUT] = { -ETIMEDOUT, "never answered in time" },
 	[EFA_RC_REASON_CANCELLED] = { -ECONNRESET },
 	[EFA_RC_REASON_TCP] = { -ECONNRESET, "the TCP connection broke" },
 };
@@ -66,8 +70,8 @@ void efa_rc_log_refusal(const struct efa_rc_endpoint *ep)
 		return;
 
 	if (efa_rc_tcp_failed(ep) || (ep->reason == EFA_RC_REASON_TIMEOUT && !ep->peer))
-		efa_rc_log(ep, "no efa_rc link answers on TCP port %u (%pe)", efa_rc_params.port,
-			   ERR_PTR(efa_rc_reason_errno(ep)));
+		efa_rc_log(ep, "never answered: no efa_rc link answers on TCP port %u (%pe)",
+			   efa_rc_params.port, ERR_PTR(efa_rc_reason_errno(ep)));
 	else
 		efa_rc_log(ep, "%s%s", ep->peers_reason ? "the peer reports: " : "", why->text);
 }
@@ -82,7 +86,11 @@ void efa_rc_log_loss(const struct efa_rc_endpoint *ep)
 			   conn->end.ours.fault == EFA_RC_FAULT_ACCESS ?
 			   "access through a bad key or range" : "request, which cannot be met");
 	else if (efa_rc_tcp_failed(ep))
-		efa_rc_log(ep, "lost with its TCP connection (%pe)", ERR_PTR(ep->tcp_error));
+		efa_rc_log(ep, "stopped answering: lost with its TCP connection (%pe)",
+			   ERR_PTR(ep->tcp_error));
+	else if (conn->end.status == IB_WC_RETRY_EXC_ERR)
+		efa_rc_log(ep, "stopped answering over SRD (adapter status %u)",
+			   conn->end.vendor_err);
 	else if (conn->end.status != IB_WC_WR_FLUSH_ERR)
 		efa_rc_log(ep, "failed: %s (adapter status %u)", ib_wc_status_msg(conn->end.status),
 			   conn->end.vendor_err);

@@ -1,14 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The host's EFA adapters. Each has a rail for as long as any link exists. */
 
+#include <linux/random.h>
 #include <linux/slab.h>
 
 #include "internal.h"
+
+#define EFA_RC_RAIL_RETRY	(2 * HZ)
+#define EFA_RC_SHUN_TIME	(30 * HZ)
+
+/* What counts against a rail, above its number of users. */
+#define EFA_RC_RANK_FAR		BIT_ULL(32)
+#define EFA_RC_RANK_SHUNNED	BIT_ULL(33)
 
 struct efa_rc_adapter {
 	struct list_head node;
 	struct ib_device *ibdev;
 	struct efa_rc_rail *rail;
+	/* Why it has no rail, as last logged. */
+	int error;
 };
 
 /* Held while a rail goes up or down. Guards the count of links. */
@@ -18,12 +28,22 @@ static unsigned int efa_rc_links;
 static DEFINE_SPINLOCK(efa_rc_pick_lock);
 static LIST_HEAD(efa_rc_adapters);
 
+static void efa_rc_adapters_work_fn(struct work_struct *work);
+static DECLARE_DELAYED_WORK(efa_rc_adapters_work, efa_rc_adapters_work_fn);
+
 static void efa_rc_adapter_up(struct efa_rc_adapter *adapter)
 {
 	struct efa_rc_rail *rail = efa_rc_rail_up(adapter->ibdev);
 
 	if (IS_ERR(rail)) {
-		pr_err("%s: cannot use the adapter: %pe\n", dev_name(&adapter->ibdev->dev), rail);
+		if (adapter->error != PTR_ERR(rail))
+			pr_err("%s: cannot use the adapter: %pe\n",
+			       dev_name(&adapter->ibdev->dev), rail);
+		adapter->error = PTR_ERR(rail);
+		/* Applications may give back what it lacks. */
+		if (adapter->error != -EOPNOTSUPP)
+			queue_delayed_work(efa_rc_conn_wq, &efa_rc_adapters_work,
+					   EFA_RC_RAIL_RETRY);
 		return;
 	}
 
@@ -36,6 +56,7 @@ static void efa_rc_adapter_down(struct efa_rc_adapter *adapter)
 {
 	struct efa_rc_rail *rail = NULL;
 
+	adapter->error = 0;
 	scoped_guard(spinlock, &efa_rc_pick_lock)
 		swap(rail, adapter->rail);
 	if (rail)
@@ -72,19 +93,43 @@ void efa_rc_adapters_unuse(void)
 		efa_rc_adapters_sync();
 }
 
-/* Return: the rail with the fewest users, with a reference, or NULL. */
-struct efa_rc_rail *efa_rc_rail_pick(void)
+/* A probe through it has failed. Having no users, it would be picked for ever. */
+void efa_rc_rail_shun(struct efa_rc_rail *rail)
+{
+	guard(spinlock)(&efa_rc_pick_lock);
+	rail->shunned_until = get_jiffies_64() + EFA_RC_SHUN_TIME;
+}
+
+/* The lowest is best. */
+static u64 efa_rc_rail_rank(struct efa_rc_rail *rail, int node)
+{
+	bool far = node != NUMA_NO_NODE && node != dev_to_node(rail->ibdev->dma_device);
+
+	/* By chance, or two hosts could go through their rails in step, and miss a good pair. */
+	if (time_before64(get_jiffies_64(), rail->shunned_until))
+		return EFA_RC_RANK_SHUNNED | get_random_u32();
+	return (far ? EFA_RC_RANK_FAR : 0) | kref_read(&rail->kref);
+}
+
+/* Return: the best rail for a connection on NUMA @node, with a reference, or NULL. */
+struct efa_rc_rail *efa_rc_rail_pick(int node)
 {
 	struct efa_rc_adapter *adapter;
 	struct efa_rc_rail *best = NULL;
+	u64 rank, best_rank = U64_MAX;
 
 	spin_lock(&efa_rc_pick_lock);
 	list_for_each_entry(adapter, &efa_rc_adapters, node) {
 		struct efa_rc_rail *rail = adapter->rail;
 
-		if (rail && READ_ONCE(efa_rc_rail_lane(rail, 0)->live) &&
-		    (!best || kref_read(&rail->kref) < kref_read(&best->kref)))
+		if (!rail || !READ_ONCE(efa_rc_rail_lane(rail, 0)->live))
+			continue;
+
+		rank = efa_rc_rail_rank(rail, node);
+		if (rank < best_rank) {
 			best = rail;
+			best_rank = rank;
+		}
 	}
 	if (best)
 		kref_get(&best->kref);
@@ -92,13 +137,12 @@ struct efa_rc_rail *efa_rc_rail_pick(void)
 	return best;
 }
 
-static void efa_rc_adapters_added(struct work_struct *work)
+static void efa_rc_adapters_work_fn(struct work_struct *work)
 {
 	guard(mutex)(&efa_rc_setup_lock);
 	efa_rc_adapters_sync();
 }
 
-static DECLARE_WORK(efa_rc_added_work, efa_rc_adapters_added);
 static struct ib_client efa_rc_client;
 
 /* The core holds its own locks here, so the slow part is left to a work item. */
@@ -119,7 +163,7 @@ static int efa_rc_adapter_add(struct ib_device *ibdev)
 	guard(mutex)(&efa_rc_setup_lock);
 	scoped_guard(spinlock, &efa_rc_pick_lock)
 		list_add_tail(&adapter->node, &efa_rc_adapters);
-	queue_work(efa_rc_conn_wq, &efa_rc_added_work);
+	mod_delayed_work(efa_rc_conn_wq, &efa_rc_adapters_work, 0);
 	return 0;
 }
 
@@ -150,5 +194,5 @@ int efa_rc_adapters_init(void)
 void efa_rc_adapters_exit(void)
 {
 	ib_unregister_client(&efa_rc_client);
-	cancel_work_sync(&efa_rc_added_work);
+	cancel_delayed_work_sync(&efa_rc_adapters_work);
 }

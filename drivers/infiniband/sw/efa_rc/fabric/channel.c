@@ -355,3 +355,9 @@ bool efa_rc_channel_failed(struct efa_rc_channel *channel)
 	spin_unlock_irq(&channel->lane->lock);
 	return failed;
 }
+
+/* Where its completions will be handled: completion vector n interrupts CPU n. */
+int efa_rc_channel_node(struct efa_rc_channel *channel)
+{
+	return cpu_to_node(cpumask_local_spread(channel->conn.rq.queue.cq->vector, NUMA_NO_NODE));
+}

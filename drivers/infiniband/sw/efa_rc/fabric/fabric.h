@@ -194,6 +194,8 @@ struct efa_rc_rail {
 	u32 mtu;
 	/* Its DMA is translated, and snoops the CPU's caches. */
 	bool coherent_iommu;
+	/* In jiffies, under the lock of adapters.c. */
+	u64 shunned_until;
 
 	/* From the self-test: what works, and the lowest hardware address that we use. */
 	u8 direct;
@@ -251,7 +253,8 @@ int efa_rc_adapters_init(void);
 void efa_rc_adapters_exit(void);
 void efa_rc_adapters_use(void);
 void efa_rc_adapters_unuse(void);
-struct efa_rc_rail *efa_rc_rail_pick(void);
+struct efa_rc_rail *efa_rc_rail_pick(int node);
+void efa_rc_rail_shun(struct efa_rc_rail *rail);
 
 /* rail.c */
 struct efa_rc_rail *efa_rc_rail_up(struct ib_device *ibdev);
@@ -285,6 +288,7 @@ void efa_rc_channel_drain(struct efa_rc_channel *channel, const struct efa_rc_fa
 void efa_rc_channel_fail(struct efa_rc_channel *channel, enum ib_wc_status status);
 void efa_rc_channel_unwatch(struct efa_rc_channel *channel);
 bool efa_rc_channel_failed(struct efa_rc_channel *channel);
+int efa_rc_channel_node(struct efa_rc_channel *channel);
 
 /* recall.c */
 void efa_rc_recall(struct efa_rc_mr *mr);

@@ -110,8 +110,8 @@ void efa_rc_peer_bury(struct efa_rc_peer *peer)
 	if (peer->dead)
 		return;
 
-	pr_warn_ratelimited("%s: the adapter %pI6c does not answer\n", dev_name(&rail->ibdev->dev),
-			    peer->gid.raw);
+	pr_warn_ratelimited("%s: the adapter %pI6c does not answer any more\n",
+			    dev_name(&rail->ibdev->dev), peer->gid.raw);
 
 	/* ORDER: each lane sees this once its lock has been taken, and then posts no more. */
 	WRITE_ONCE(peer->dead, true);

@@ -11,10 +11,11 @@ enum efa_rc_stat {
 	EFA_RC_STAT_GRANTS,
 	EFA_RC_STAT_STALE_GRANTS,
 	EFA_RC_STAT_EARLY_PACKETS,
-	/* Counted for the lanes, which all links share. */
+	/* Counted for the lanes and the TCP port, which all links share. */
 	EFA_RC_STAT_RETRIES,
 	EFA_RC_STAT_DROPS,
 	EFA_RC_STAT_LANE_RESETS,
+	EFA_RC_STAT_REFUSALS,
 	EFA_RC_STAT_COUNT
 };
 

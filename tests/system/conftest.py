@@ -115,6 +115,9 @@ class LabKeeper:
 def pytest_addoption(parser):
     parser.addoption("--kernel", default="debug", choices=["debug", "stock"],
                      help="the kernel of tests that name none")
+    parser.addoption("--faults", type=int, default=0,
+                     help="run the soak, with this many")
+    parser.addoption("--soak-seed", type=int, help="by default, a random one")
 
 
 def pytest_configure(config):
@@ -129,7 +132,10 @@ def pytest_make_parametrize_id(val, argname):
 
 
 @pytest.hookimpl(trylast=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("faults"):
+        items[:] = [item for item in items
+                    if not item.get_closest_marker("soak")]
     items.sort(key=lambda item: (repr(boot_of(config_of(item))),
                                  wrecks_lab(item), repr(config_of(item))))
 

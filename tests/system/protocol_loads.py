@@ -11,7 +11,6 @@ MIB = 1 << 20
 SIZES = [1, 3, 511, 512, 1025, 4096, 4097, 4608, 8192, 8704, 9216, 16384,
          16896, 32256, 32768, 70001, 131072, 524800, MIB - 1, MIB]
 MIXED = "rw=randwrite bssplit=512/20:4k/30:12k/20:68k/20:256k/10 iodepth=16"
-STOP_FILE = "/tmp/stop-fio"
 
 
 def check_sizes(service):
@@ -50,14 +49,15 @@ class Load:
 
     def __init__(self, service, options, mib=DISK_MIB // 2):
         self._service = service
+        self._stop_file = f"/tmp/stop-{service.recipe}"
         jobs = " ".join(f"--name=cpu{cpu} --cpus_allowed={cpu} "
                         f"--offset={cpu * DISK_MIB // 2}m" for cpu in range(2))
         options = " ".join(f"--{option}" for option in options.split())
         self.job = service.client.start(f"""
             cd /tmp
-            fio --output-format=json --trigger-file={STOP_FILE} --thread \\
+            fio --output-format=json --trigger-file={self._stop_file} \\
                 --filename={service.path} --size={mib}m --ioengine=libaio \\
-                --direct=1 --verify=crc32c --verify_fatal=1 \\
+                --thread --direct=1 --verify=crc32c --verify_fatal=1 \\
                 --verify_state_save=0 --randseed={random.getrandbits(31)} \\
                 {options} {jobs}
         """)
@@ -88,7 +88,7 @@ class EndlessLoad(Load):
 
     def finish(self):
         __tracebackhide__ = True
-        self._service.client.sh(f"touch {STOP_FILE}")
+        self._service.client.sh(f"touch {self._stop_file}")
         assert all(self.wait())
 
 

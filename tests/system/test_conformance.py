@@ -3,6 +3,7 @@
 
 import contextlib
 import re
+import time
 
 import pytest
 
@@ -14,7 +15,7 @@ from storage import counting, link_counter, on_each
 LONG = pytest.mark.long
 STOCK = {"kernel": "stock"}
 
-ORDINARY = "*,-scale.gibibyte_*,-timeout.*,-fault.*"
+ORDINARY = "*,-scale.gibibyte_*,-scale.thousand_*,-timeout.*,-fault.*"
 QUICK = ("*,-scale.*,-timeout.*,-fault.*,-cm.abort_at_every_moment,"
          "-cm.backlog_overflows,-keys.one_mr_many_times")
 DATA_PATH = "send.*,rdma.*,random.*"
@@ -76,6 +77,37 @@ def test_slow_cases(lab, cases, options):
 
 @LONG
 @pytest.mark.lab(**STOCK)
+def test_a_thousand_connections_cost_ten_times_a_hundred(lab):
+    def measure():
+        arrived = time.monotonic()
+        free = [int(guest.sh("echo > /proc/sys/vm/stat_refresh; "
+                             "grep MemFree /proc/meminfo").stdout.split()[1])
+                for guest in lab.guests]
+        marks.append((arrived, time.monotonic(), free))
+
+    marks = []
+    with links(lab.guests, "efa_rc"):
+        expect_conformance(lab.a, lab.b, "scale.thousand_connections",
+                           favours={"measure": measure})
+    steps = list(zip(marks, marks[1:]))
+    seconds = [end[0] - start[1] for start, end in steps]
+    kib = [max(before - after for before, after in zip(start[2], end[2])) / 100
+           for start, end in steps]
+    print(f"each hundred: {seconds} s, {kib} KiB a connection")
+    assert len(steps) == 10
+    assert max(kib) <= 512
+    assert min(seconds[-3:]) < 2 * max(seconds[:3])
+
+
+@LONG
+def test_a_stalled_receiver_takes_nothing_from_its_lane(lab):
+    with links(lab.guests, "efa_rc"), counting(lab) as growth:
+        expect_conformance(lab.a, lab.b, "send.late_receive_*")
+    assert not growth["rnr"]
+
+
+@LONG
+@pytest.mark.parametrize("lab", [STOCK, {"iommu": True}], indirect=True)
 def test_faults(lab):
     def see_a_held_write():
         assert any(lab.sim("adapters")["adapters"]["a0"]["writes_on_hold"]

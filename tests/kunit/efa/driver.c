@@ -25,6 +25,7 @@
 #include "efa_event.c"
 #include "efa_features.c"
 #include "efa_stop.c"
+#include "efa_watchdog.c"
 #include "efa_pd.c"
 #include "efa_ah.c"
 #include "efa_mr.c"

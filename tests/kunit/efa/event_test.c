@@ -44,9 +44,55 @@ static void only_a_fatal_event_stops_the_device(struct kunit *test)
 	expect_wc(test, 1, IB_WC_WR_FLUSH_ERR, IB_WC_RECV);
 }
 
+static bool survives_looks(int looks)
+{
+	while (looks--)
+		efa_watchdog_look(&fake->dev);
+	flush_work(&fake->dev.stop_work);
+	return !fake->dev.stopped;
+}
+
+static void watchdog_sees_the_fatal_bit(struct kunit *test)
+{
+	KUNIT_EXPECT_TRUE(test, survives_looks(10));
+	fake->regs[0x58 / 4] |= 0x20;
+	KUNIT_EXPECT_FALSE(test, survives_looks(1));
+}
+
+static void silence_is_a_fault_only_with_a_hint(struct kunit *test)
+{
+	struct efa_watchdog *watchdog = &fake->dev.watchdog;
+
+	watchdog->last_keep_alive = jiffies - 3600 * HZ;
+	KUNIT_EXPECT_TRUE(test, survives_looks(1));
+
+	/* This one's interrupt is lost. */
+	watchdog->keep_alive_ms = 60000;
+	write_async_event(0, 4);
+	KUNIT_EXPECT_TRUE(test, survives_looks(2));
+
+	watchdog->last_keep_alive -= 3600 * HZ;
+	KUNIT_EXPECT_FALSE(test, survives_looks(1));
+	KUNIT_EXPECT_EQ(test, fake->reset_control, 0x10000001);
+}
+
 static int arm(void)
 {
 	return efa_req_notify_cq(rig.cq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS);
+}
+
+static void watchdog_stands_in_for_a_few_interrupts(struct kunit *test)
+{
+	int i;
+
+	for (i = 0; i < 9; i++) {
+		if (i == 4)
+			efa_eq_poll(&fake->dev.eqs[0], true);
+		KUNIT_ASSERT_EQ(test, arm(), 0);
+		write_eqe(i, FAKE_CQN);
+		KUNIT_EXPECT_EQ(test, survives_looks(2), i < 8);
+		KUNIT_EXPECT_EQ(test, rig.events, i + 1);
+	}
 }
 
 static void arming_counts_events_across_laps(struct kunit *test)
@@ -201,6 +247,9 @@ static void eq_takes_fewer_cqs_than_its_depth(struct kunit *test)
 static struct kunit_case event_cases[] = {
 	KUNIT_CASE(aenq_doorbell_counts_across_laps),
 	KUNIT_CASE(only_a_fatal_event_stops_the_device),
+	KUNIT_CASE(watchdog_sees_the_fatal_bit),
+	KUNIT_CASE(silence_is_a_fault_only_with_a_hint),
+	KUNIT_CASE(watchdog_stands_in_for_a_few_interrupts),
 	KUNIT_CASE(arming_counts_events_across_laps),
 	KUNIT_CASE(arming_sums_the_sub_cqs),
 	KUNIT_CASE(arming_reports_missed_entries),

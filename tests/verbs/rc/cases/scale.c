@@ -5,30 +5,47 @@
 
 /* Those of an NVMe controller with as many as a Linux target grants. */
 #define QUEUES		129
+#define MEASURED_STEP	100
 
-static void many_connections(void)
+static void connect_many(int count, bool measured)
 {
-	struct rc_conn **conns = rc_alloc(QUEUES * sizeof(*conns));
-	struct rc_buffer *buffer = rc_buffer(2 * QUEUES);
+	struct rc_conn **conns = rc_alloc(count * sizeof(*conns));
+	struct rc_buffer *buffer = rc_buffer(2 * count);
 	struct sockaddr_storage address = rc_fresh_address();
 	struct rc_id *listener = rc_client() ? NULL : rc_listen(&address, 1);
 
 	rc_meet();
-	for (int i = 0; i < QUEUES; i++) {
+	for (int i = 0; i < count; i++) {
+		if (measured && i % MEASURED_STEP == 0)
+			rc_ask("measure");
 		conns[i] = rc_create_qp(listener ? rc_next_request(listener) : rc_resolve(&address),
 					.depth = 4);
 		rc_receive(conns[i], i, buffer, i, 1);
 		rc_establish(conns[i]);
 	}
-	rc_fill(buffer->bytes + QUEUES, QUEUES, rc_client());
-	for (int i = 0; i < QUEUES; i++)
-		rc_post(conns[i], IB_WR_SEND, .id = i, .local = buffer, .offset = QUEUES + i,
+	if (measured)
+		rc_ask("measure");
+
+	rc_fill(buffer->bytes + count, count, rc_client());
+	for (int i = 0; i < count; i++)
+		rc_post(conns[i], IB_WR_SEND, .id = i, .local = buffer, .offset = count + i,
 			.length = 1);
-	for (int i = 0; i < QUEUES; i++) {
+	for (int i = 0; i < count; i++) {
 		rc_expect_status(conns[i], conns[i]->send_cq, i, IB_WC_SUCCESS);
 		rc_expect_received(conns[i], i, 1);
 	}
-	rc_expect_pattern(buffer->bytes, QUEUES, !rc_client());
+	rc_expect_pattern(buffer->bytes, count, !rc_client());
+}
+
+static void many_connections(void)
+{
+	connect_many(QUEUES, false);
+}
+
+static void thousand_connections(void)
+{
+	rc_require_operator();
+	connect_many(1000, true);
 }
 
 #define HOARDERS	3
@@ -133,6 +150,7 @@ static void gibibyte_read(void)
 
 const struct rc_suite rc_scale_suite = { "scale", (const struct rc_case[]) {
 	RC_CASE(many_connections),
+	RC_CASE(thousand_connections),
 	RC_CASE(many_mrs),
 	RC_CASE(gibibyte_send),
 	RC_CASE(gibibyte_write),

@@ -1,0 +1,144 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""A peer or the way to it fails, and comes back."""
+
+import contextlib
+import re
+
+import pytest
+
+from faults import Log, riding
+from protocol_loads import EndlessLoad
+from protocols import Nvme
+from storage import (ADD_LINK, DISK, DISK_MIB, NQN, SCRIPTS, Volume,
+                     connections)
+
+pytestmark = pytest.mark.long
+
+NOTICE_SECONDS = 15
+TO_B = r"connection to 192\.0\.2\.2:\d+: "
+
+
+@contextlib.contextmanager
+def bystander(guest):
+    """A load on the same lanes, whose connections must not be touched."""
+    def queue_pairs():
+        ids = guest.sh("rdma resource show cm_id").stdout
+        return sorted(re.findall(rf"lqpn (\d+) .*dst-addr {guest.address}:",
+                                 ids))
+
+    volume = Volume(guest, guest)
+    guest.sh(f"modprobe brd rd_nr=1 rd_size={DISK_MIB * 1024} && "
+             f"{SCRIPTS}/export {NQN} {guest.address} {DISK}")
+    volume.connect("--queue-size=16 --nr-io-queues=1")
+    before = queue_pairs()
+    assert len(before) == 4
+    fio = volume.start_fio(
+        {"slow": "rw=randwrite bsrange=4k-64k verify_backlog=4 rate_iops=2 "
+                 "loops=1000000"}, "--trigger-file=/tmp/stop-bystander")
+    yield
+    guest.sh("touch /tmp/stop-bystander")
+    volume.wait_for_fio(fio)
+    assert queue_pairs() == before
+    volume.disconnect()
+    guest.sh(f"{SCRIPTS}/unexport && rmmod brd")
+
+
+def fabric_cut(ends):
+    return (lambda lab: lab.sim(f"partition {ends}"),
+            lambda lab: lab.sim("heal"))
+
+
+OUTAGES = {
+    "fabric": fabric_cut(""),
+    "fabric-out": fabric_cut("a0 b0"),
+    "fabric-back": fabric_cut("b0 a0"),
+    # Frames for a wrong station are lost without a word.
+    "tcp": (lambda lab: lab.b.sh(f"ip neighbour replace {lab.a.address} "
+                                 "lladdr 02:00:00:00:00:99 dev eth0"),
+            lambda lab: lab.b.sh(f"ip neighbour delete {lab.a.address} "
+                                 "dev eth0")),
+    "interface": (lambda lab: lab.b.sh("ip link set eth0 down"),
+                  lambda lab: lab.b.sh("ip link set eth0 up")),
+    "frozen": (lambda lab: lab.b.freeze(), lambda lab: lab.b.thaw()),
+}
+
+
+def notice(lab, begin):
+    log = Log(lab.a)
+    begin(lab)
+    log.wait_for(f"{TO_B}stopped answering|does not answer any more",
+                 NOTICE_SECONDS)
+    return log
+
+
+@pytest.mark.parametrize("name", OUTAGES)
+def test_an_outage_is_noticed_and_survived(lab, name):
+    begin, end = OUTAGES[name]
+    with riding(lab) as load, bystander(lab.a):
+        log = notice(lab, begin)
+        # With no answer to ARP, rdma_cm gives up before it asks the driver.
+        log.wait_for(f"{TO_B}.*never answered|rdma connection establishment "
+                     "failed")
+        end(lab)
+        load.wait_for_progress()
+
+
+def test_a_peer_is_powered_off_and_comes_back(lab):
+    """Its disk is in memory, so only reads can be asked to carry on."""
+    with Nvme(lab) as service, bystander(lab.a):
+        reads = lab.a.start(f"""
+            while [ ! -e /tmp/stop-reads ]; do
+                dd if={service.path} of=/dev/null bs=64k iflag=direct || exit
+            done
+            rm /tmp/stop-reads
+        """)
+        # The initiator takes no other namespace for the same one.
+        identity = "/sys/kernel/config/nvmet/subsystems/*/namespaces/1"
+        uuid = lab.b.sh(f"cat {identity}/device_uuid").stdout.strip()
+
+        notice(lab, lambda lab: lab.b.power_off())
+        lab.b.power_on()
+        lab.b.sh(f"{ADD_LINK} && {service.create_backing}")
+        service.run(lab.b, f"serve {service.backing}")
+        lab.b.sh(f"cd {identity} && echo 0 > enable && "
+                 f"echo {uuid} > device_uuid && echo 1 > enable")
+        service.listen(1, service.network)
+
+        lab.a.sh("touch /tmp/stop-reads")
+        reads.wait()
+        load = EndlessLoad(service)
+        load.finish()
+
+
+def test_a_link_follows_its_interface_through_a_new_name(lab):
+    def rename(old, new):
+        lab.a.sh(f"ip link set {old} down")
+        assert "state DOWN" in lab.a.sh("rdma link show efarc0/1").stdout
+        lab.a.sh(f"ip link set {old} name {new} up")
+        lab.a.wait_until("rdma link show efarc0/1 | "
+                         f"grep 'state ACTIVE.* netdev {new}'")
+
+    with riding(lab) as load:
+        rename("eth0", "storage")
+        lab.a.sh("echo 1 > /sys/class/nvme/nvme0/reset_controller")
+        load.wait_for_progress()
+        rename("storage", "eth0")
+
+
+def test_a_link_goes_with_its_interface(lab):
+    nic = lab.a.sh("basename $(realpath /sys/class/net/eth0/device)").stdout
+    driver = "/sys/bus/virtio/drivers/virtio_net"
+    with Nvme(lab) as service:
+        load = EndlessLoad(service)
+        watcher = lab.a.start("while rdma resource show qp && rdma resource "
+                              "show cm_id; do :; done > /dev/null")
+        lab.a.sh(f"echo {nic.strip()} > {driver}/unbind")
+        assert load.job.wait(check=False).returncode
+        lab.a.wait_until("! ls /sys/class/infiniband/efarc0")
+        watcher.kill()
+        assert not connections(lab.a)
+        lab.a.sh(f"""
+            echo {nic.strip()} > {driver}/bind
+            ip link set eth0 mtu 9000 up
+            ip address add {lab.a.address}/24 dev eth0
+        """)

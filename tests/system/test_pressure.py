@@ -1,0 +1,150 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Storage carries on when something that it needs is short, or late."""
+
+import re
+
+import pytest
+
+from faults import RAIL_UP, Adapter, Log, riding
+from protocol_loads import MIB, check_mixed
+from protocols import Nvme
+from storage import (ADD_LINK, PARAMETERS, STRICT_LAB, Volume, counting,
+                     link_counter)
+
+pytestmark = pytest.mark.long
+
+RESET = "echo 1 > /sys/class/nvme/nvme0/reset_controller"
+
+
+@pytest.mark.lab(iommu=True)
+def test_held_writes_miss_a_controller_that_was_reset(lab):
+    with riding(lab):
+        lab.sim("hold b0")
+        assert any(lab.sim("adapters")["adapters"]["b0"]["writes_on_hold"]
+                   for _ in range(600))
+        reset = lab.a.start(RESET)
+        lab.a.wait_until("! grep live /sys/class/nvme/nvme0/state")
+        reset.wait()
+        lab.sim("release b0")
+
+
+@pytest.mark.lab(**STRICT_LAB)
+@pytest.mark.parametrize("host", ["a"], indirect=True)
+def test_connections_come_and_go_beside_a_hoarder(lab, host):
+    with riding(lab) as load:
+        hoarder = host.launch("hoard")
+        hoarder.wait_for("holding")
+        load.wait_for_progress()
+        lab.a.sh(RESET, check=False)
+        load.wait_for_progress()
+        hoarder.kill()
+
+
+@pytest.mark.lab(**STRICT_LAB)
+@pytest.mark.parametrize("host", ["a"], indirect=True)
+def test_a_link_waits_for_what_an_application_holds(lab, host):
+    hoarder = host.launch("hoard")
+    hoarder.wait_for("holding")
+    log = Log(lab.a)
+    with Volume(lab.a, lab.b) as volume:
+        assert lab.a.sh(volume.connect_command(), check=False).returncode
+        log.wait_for("no EFA adapter")
+        hoarder.kill()
+        log.wait_for(RAIL_UP, 120)
+        volume.check_that_it_works()
+    assert log.text().count("cannot use the adapter: -ENOMEM") == 1
+
+
+@pytest.mark.parametrize("limit", ["max_mrs", "max_mr_pages"])
+def test_io_is_relayed_when_mrs_run_out(lab, limit):
+    lab.a.sh(ADD_LINK + " && rdma link delete efarc0")
+    with lab.settings([lab.a], **{limit: 1}):
+        with Nvme(lab) as service, counting(lab) as growth:
+            check_mixed(service)
+    assert growth["rdma_bytes"] < MIB
+
+
+@pytest.mark.lab(kernel="stock")
+@pytest.mark.parametrize("end", ["a", "b"])
+def test_a_connect_past_the_limit_is_refused_at_once(lab, end):
+    guest, limit = getattr(lab, end), f"{PARAMETERS}/max_connections"
+    usual = guest.sh(f"cat {limit}; echo 3 > {limit}").stdout.strip()
+    with Volume(lab.a, lab.b) as volume:
+        volume.check_that_it_works()
+        log = Log(lab.a)
+        assert lab.a.sh(volume.connect_command("--duplicate-connect"),
+                        check=False).returncode
+        log.wait_for("at max_connections", 3)
+        assert link_counter(lab.b, "refusals") or end == "a"
+        volume.disconnect()
+        guest.wait_until("! ss -Htn 'sport = 3834 or dport = 3834' | grep .")
+        volume.check_that_it_works()
+    guest.sh(f"echo {usual} > {limit}")
+
+
+class InterruptNvme(Nvme):
+    """Its disk completes from a timer, in a hard interrupt."""
+
+    backing = "/dev/nullb0"
+    create_backing = ("modprobe null_blk gb=1 memory_backed=1 irqmode=2 "
+                      "completion_nsec=100000")
+    remove_backing = "rmmod null_blk"
+
+
+def test_a_backend_that_completes_in_hard_interrupts(lab):
+    with InterruptNvme(lab) as service:
+        check_mixed(service)
+
+
+def test_sockets_of_both_transports_share_a_lock_order(lab):
+    with Nvme(lab) as service:
+        service.connect_by_tcp()
+        lab.a.sh("for reset in /sys/class/nvme/nvme*/reset_controller; do "
+                 "echo 1 > $reset; done")
+        check_mixed(service)
+
+
+SWAP_MIB, FREE_MIB = 256, 96
+
+
+class SwapNvme(Nvme):
+    create_backing = f"modprobe brd rd_nr=1 rd_size={SWAP_MIB * 1024}"
+
+
+def test_swap_makes_progress_through_reconnects(lab):
+    def swapped():
+        return int(lab.a.sh("grep pswpout /proc/vmstat").stdout.split()[1])
+
+    with SwapNvme(lab) as service:
+        # Huge pages take the rest of the memory out of reach.
+        lab.a.sh(f"""
+            set -e
+            mkswap {service.path} && swapon {service.path}
+            echo 3 > /proc/sys/vm/drop_caches
+            read -r _ free _ < <(grep MemAvailable /proc/meminfo)
+            echo $(((free / 1024 - {FREE_MIB}) / 2)) > \\
+                /proc/sys/vm/nr_hugepages
+        """)
+        hog = lab.a.start(f"""python3 -Sc '
+import mmap, os
+memory = mmap.mmap(-1, {2 * FREE_MIB * MIB}, flags=mmap.MAP_PRIVATE)
+pages = range(0, len(memory), mmap.PAGESIZE)
+lap = 0
+while lap < 2 or not os.path.exists("/tmp/stop-hog"):
+    for page in pages:
+        assert memory[page] == (lap and (page // 4096 + lap) % 256)
+        memory[page] = (page // 4096 + lap + 1) % 256
+    lap += 1'
+        """)
+        for adapter in Adapter(lab, lab.b), Adapter(lab, lab.a):
+            lab.a.wait_until("(($(sed -n 's/pswpout//p' /proc/vmstat) > "
+                             f"{swapped() + 1000}))", timeout=300)
+            log = Log(lab.a)
+            adapter.fault("fatal")
+            log.wait_for("Successfully reconnected", 180)
+        lab.a.sh("touch /tmp/stop-hog")
+        hog.wait(timeout=1200)
+        lab.a.sh("rm /tmp/stop-hog; echo 0 > /proc/sys/vm/nr_hugepages; "
+                 f"swapoff {service.path}")
+    assert not re.search("oom-kill|allocation failure|-error on swap",
+                         lab.a.dmesg())

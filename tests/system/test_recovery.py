@@ -1,0 +1,207 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""An adapter that fails comes back, and a mounted volume does not notice."""
+
+import re
+from collections import Counter
+from functools import partial
+
+import pytest
+
+from faults import (COMPLETER_ABORT, MALFORMED_TLP, RAIL_UP, STARTED, Adapter,
+                    Log, riding)
+from storage import counting
+
+LONG = pytest.mark.long
+STOCK = {"kernel": "stock"}
+
+
+def fault(kind):
+    return partial(Adapter.fault, kind=kind)
+
+
+def pci_error(error):
+    return partial(Adapter.inject_pci_error, error=error)
+
+
+def stall_a_command(adapter):
+    adapter.fault("admin")
+    adapter.guest.sh("rdma statistic show link", check=False)
+
+
+def suspend(adapter):
+    # The test mode goes as far as the devices, and comes back by itself.
+    adapter.guest.sh("""
+        echo 0 > /sys/module/suspend/parameters/pm_test_delay
+        echo devices > /sys/power/pm_test
+        echo freeze > /sys/power/state
+    """)
+
+
+# Each with the fault that the driver must name, if it is one.
+EVENTS = {
+    "fatal": (fault("fatal"), "fatal error"),
+    "fatal-aer": (pci_error(MALFORMED_TLP), "PCI error"),
+    "replug": (Adapter.replug, None),
+    "reload": (Adapter.reload, None),
+    "silent-fatal": (fault("silent_fatal"), "fatal error in status"),
+    "hang": (fault("hang"), "no keep-alive"),
+    "dead": (fault("dead"), "no answer to register reads|no keep-alive"),
+    "admin": (stall_a_command, r"admin command \d+ timed out"),
+    "interrupts": (fault("interrupts"), r"event queue \d gets no interrupts"),
+    "aer": (pci_error(COMPLETER_ABORT), "PCI error"),
+    "function-reset": (Adapter.reset_function, None),
+    "suspend": (suspend, None),
+}
+EITHER_END = ["fatal", "fatal-aer", "replug", "reload"]
+
+
+@pytest.fixture
+def hints(lab):
+    """The driver reads them as it starts."""
+    with lab.settings(lab.guests, watchdog_hint_ms=8000,
+                      admin_timeout_hint_ms=8000):
+        for guest in lab.guests:
+            Adapter(lab, guest).rebind()
+        yield
+    for guest in lab.guests:
+        Adapter(lab, guest).rebind()
+
+
+def ride(lab, load, end, name):
+    adapter = Adapter(lab, getattr(lab, end))
+    provoke, cause = EVENTS[name]
+    log = Log(adapter.guest)
+    provoke(adapter)
+    log.wait_for(f"(?s){STARTED}.*{RAIL_UP}", 120)
+    load.wait_for_progress()
+    assert adapter.health()["state"] == "healthy"
+    if cause:
+        assert re.match(cause, adapter.diagnosis()["last_fault"])
+    else:
+        assert "stopping the device" not in log.text()
+
+
+def case(lab, steps, name, marks=LONG):
+    return pytest.param(lab, steps, id=name, marks=marks)
+
+
+@pytest.mark.parametrize("lab, steps", [
+    case(STOCK, [("a", "fatal"), ("b", "fatal-aer")], "short", marks=()),
+    case(STOCK, [("a", "suspend"), ("b", "suspend")], "suspend"),
+    *(case({}, [("a", name), ("b", name)], name) for name in EITHER_END),
+    *(case({}, [("a", name)], name) for name in EVENTS
+      if name not in [*EITHER_END, "suspend"]),
+], indirect=["lab"])
+def test_a_mount_rides_through(lab, hints, steps):
+    with riding(lab) as load:
+        for end, name in steps:
+            ride(lab, load, end, name)
+
+
+@LONG
+def test_lesser_faults_need_no_reset(lab):
+    adapter = Adapter(lab, lab.a)
+    with riding(lab) as load, counting(lab) as growth:
+        # Without a hint, silence means nothing.
+        adapter.fault("keep_alive")
+        adapter.fault("interrupt")
+        load.wait_for_progress()
+
+        log = Log(lab.a)
+        adapter.fault("qp")
+        log.wait_for(r"lane \d failed")
+    assert not growth["resets"]
+    adapter.rebind()
+
+
+@LONG
+@pytest.mark.parametrize("kind", [
+    "request_id", "receive_id", "length", "qp_number", "duplicate_completion",
+    "missing_completion", "cq_number", "source_ah"])
+def test_a_mount_outlives_a_lie(lab, kind):
+    with riding(lab) as load:
+        Adapter(lab, lab.b).lie(kind)
+        load.wait_for_progress()
+        assert not lab.sim("adapters")["adapters"]["b0"]["lies"]
+
+
+@LONG
+@pytest.mark.parametrize("kind", [
+    "admin_id", "new_qp_number", "new_cq_number", "doorbell_offset",
+    "ring_offset"])
+def test_a_mount_outlives_a_lie_in_recovery(lab, kind):
+    adapter = Adapter(lab, lab.a)
+    with riding(lab) as load:
+        log = Log(lab.a)
+        adapter.lie(kind)
+        adapter.reload()
+        log.wait_for(RAIL_UP)
+        load.wait_for_progress()
+        assert not lab.sim("adapters")["adapters"]["a0"]["lies"]
+
+
+@pytest.mark.lab(**STOCK)
+def test_an_administrator_can_take_charge(lab):
+    adapter = Adapter(lab, lab.a)
+    adapter.rebind()
+    lab.a.sh(f"devlink health set {adapter.reporter} auto_recover false")
+    adapter.fault("fatal")
+    lab.a.wait_until(f"devlink health show {adapter.reporter} | "
+                     "grep 'state error'")
+    assert adapter.diagnosis()["state"] == "stopped"
+    assert "DOWN" in lab.a.sh("rdma link show").stdout
+
+    lab.a.sh(f"devlink health recover {adapter.reporter}")
+    health = adapter.health()
+    assert (health["state"], health["error"], health["recover"]) == \
+        ("healthy", 1, 1)
+    assert "ACTIVE" in lab.a.sh("rdma link show").stdout
+    adapter.rebind()
+
+
+@LONG
+@pytest.mark.lab(**STOCK)
+def test_failed_restarts_back_off(lab):
+    adapter = Adapter(lab, lab.a)
+    adapter.rebind()
+    log = Log(lab.a)
+    with lab.settings([lab.a], max_uars=0):
+        adapter.fault("fatal")
+        log.wait_for("(?s)(no recovery yet.*){4}")
+        assert adapter.diagnosis()["obstacle"] == "the adapter does not start"
+    times = [float(stamp) for stamp in
+             re.findall(r"\[ *([\d.]+)\].*no recovery yet", log.text())]
+    for doublings, (last, next) in enumerate(zip(times, times[1:])):
+        assert next - last > 1 << doublings
+    adapter.wait_until_healthy()
+
+
+def sends(lab):
+    return Counter({name: counters["sends"] for name, counters
+                    in lab.counters()["adapters"].items()})
+
+
+@LONG
+@pytest.mark.lab(adapters=2)
+def test_io_spreads_and_moves_to_the_adapter_that_is_left(lab):
+    def busy_adapters():
+        load.wait_for_progress()
+        before = sends(lab)
+        load.wait_for_progress()
+        return sorted(sends(lab) - before)
+
+    with riding(lab) as load:
+        assert busy_adapters() == ["a0", "a1", "b0", "b1"]
+
+        # This one is still there, but reaches no one.
+        for peer in "a0", "a1":
+            lab.sim(f"partition b0 {peer}")
+            lab.sim(f"partition {peer} b0")
+        lab.unplug("a0")
+        lab.a.wait_until(f"[ ! -e {Adapter(lab, lab.a).sysfs} ]")
+        assert {"a1", "b1"} <= set(busy_adapters()) <= {"a1", "b0", "b1"}
+
+        lab.sim("heal")
+        log = Log(lab.a)
+        lab.plug("a0")
+        log.wait_for(RAIL_UP)

@@ -4,9 +4,11 @@
 #   make install-header  efa_verbs.h, among that kernel's headers, for Lustre
 #   make uninstall-header
 #   make demo            NVMe over Fabrics between two guests
-#   make test            lint, the simulator's unit tests, KUnit, system tests
+#   make test            lint, the simulator's unit tests, fuzzers, KUnit, system tests
 #   make test K=PATTERN  only the pytest tests that match
 #   make test-long       the tests that take too long for CI; also takes K
+#   make test-fuzz       a short, repeatable run of each fuzzer
+#   make fuzz            a long one; takes SECONDS_EACH and FUZZERS
 #   make lint
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
@@ -14,6 +16,8 @@ KSRC ?= $(firstword $(wildcard $(KDIR)/source $(dir $(KDIR:/=))source) $(KDIR))
 HEADER = $(DESTDIR)$(KSRC)/include/rdma/efa_verbs.h
 LAB := tools/lab/lab
 PYTEST = $(LAB) run pytest -v --durations=10 $(if $(K),-k '$(K)')
+FUZZ = $(LAB) run make -j$(shell nproc) -f tests/fuzz/Makefile \
+	$(if $(FUZZERS),FUZZERS='$(FUZZERS)')
 
 modules:
 	$(MAKE) -C $(KDIR) M=$(CURDIR) modules
@@ -44,10 +48,17 @@ lint:
 test-sim:
 	$(LAB) run make -j$(shell nproc) -C tools/sim O=/src/build/sim check
 
-test: $(if $(K),,lint test-sim)
+test-fuzz:
+	$(FUZZ) short
+
+fuzz:
+	$(FUZZ) -k $(if $(SECONDS_EACH),SECONDS_EACH=$(SECONDS_EACH)) long
+
+test: $(if $(K),,lint test-sim test-fuzz)
 	$(PYTEST) -m 'not long'
 
 test-long:
 	$(PYTEST) -m long
 
-.PHONY: modules clean install-header uninstall-header demo lint test-sim test test-long
+.PHONY: modules clean install-header uninstall-header demo lint test-sim test-fuzz fuzz test \
+	test-long

@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Memory, locks, time and deferred work. With one thread, whatever would block is a failure. */
+
+#define GFP_KERNEL			0
+#define __GFP_NOWARN			0
+/* These fail above 1 MiB. */
+void *kvmalloc(size_t size, int gfp);
+void *kzalloc(size_t size, int gfp);
+#define kvzalloc			kzalloc
+#define vmalloc(size)			kvmalloc(size, 0)
+#define kvmalloc_array(n, size, gfp)	kvmalloc((size_t)(n) * (size), gfp)
+#define kcalloc(n, size, gfp)		kzalloc((size_t)(n) * (size), gfp)
+#define kvcalloc			kcalloc
+#define kfree				free
+#define kvfree				free
+#define vfree				free
+#define kvfree_rcu(p, ...)		free(p)
+#define is_vmalloc_addr(p)		((void)(p), false)
+
+#define READ_ONCE(x)			(x)
+#define WRITE_ONCE(x, value)		((x) = (value))
+#define smp_load_acquire(p)		(*(p))			/* nothing to order */
+#define smp_store_release(p, value)	(*(p) = (value))	/* likewise */
+#define barrier()
+#define dma_rmb()
+#define mb()							/* likewise */
+#define wmb()							/* likewise */
+#define DECLARE_PER_CPU(...)
+#define this_cpu_add(x, n)		((x) += (n))
+
+#define atomic_t			int
+#define atomic64_t			s64
+#define refcount_t			int
+#define atomic_read(p)			(*(p))
+#define atomic_add(n, p)		(*(p) += (n))
+#define atomic_inc(p)			(++*(p))
+#define atomic_dec(p)			(--*(p))
+#define atomic_inc_return		atomic_inc
+#define atomic_dec_and_test(p)		(!atomic_dec(p))
+#define atomic64_inc			atomic_inc
+#define atomic64_fetch_add(n, p)	__sync_fetch_and_add(p, n)
+#define atomic64_cmpxchg		__sync_val_compare_and_swap
+
+struct kref {
+	int users;
+};
+
+#define kref_init(kref)			((kref)->users = 1)
+#define kref_get(kref)			((kref)->users++)
+#define kref_get_unless_zero(kref)	((kref)->users && kref_get(kref))
+#define kref_put(kref, release)		(--(kref)->users ? (void)0 : release(kref))
+
+/* Any lock. Zeroed, it is free. */
+struct mutex {
+	bool held;
+};
+
+struct mutex *mutex_lock(struct mutex *lock);
+void mutex_unlock(struct mutex *lock);
+void shim_end_guard(struct mutex **lock);
+
+#define spinlock_t			struct mutex
+#define mutex_init(lock)		((lock)->held = false)
+#define mutex_lock_nested(lock, ...)	mutex_lock(lock)
+#define spin_lock_init			mutex_init
+#define spin_lock			mutex_lock
+#define spin_lock_irq			mutex_lock
+#define spin_lock_irqsave(lock, flags)	((flags) = 0, mutex_lock(lock))
+#define spin_unlock			mutex_unlock
+#define spin_unlock_irq			mutex_unlock
+#define spin_unlock_irqrestore(lock, flags)	((void)(flags), mutex_unlock(lock))
+#define lockdep_assert_held(lock)	assert((lock)->held)
+#define might_lock(lock)		assert(!(lock)->held)
+#define guard(kind)			shim_guard_##kind
+#define shim_guard_mutex(lock) \
+	struct mutex *guard_ __attribute__((cleanup(shim_end_guard), unused)) = mutex_lock(lock)
+#define DEFINE_LOCK_GUARD_0(kind, ...)	static inline void shim_guard_##kind(void) {}
+
+struct semaphore {
+	int count;
+};
+
+#define sema_init(sem, n)		((sem)->count = (n))
+#define down(sem)			assert((sem)->count--)
+#define up(sem)				((sem)->count++)
+
+/* Time passes only in a sleep, or when a fuzzer says so. */
+extern unsigned long jiffies;
+void msleep(unsigned int ms);
+
+#define HZ				1000
+#define NSEC_PER_USEC			1000
+#define msecs_to_jiffies(ms)		(ms)
+#define time_after(a, b)		((a) > (b))
+#define time_before(a, b)		((a) < (b))
+#define time_is_before_eq_jiffies(t)	(!time_after(t, jiffies))
+
+struct completion {
+	bool done;
+};
+
+#define init_completion(c)		((c)->done = false)
+#define complete(c)			((c)->done = true)
+#define try_wait_for_completion(c)	((c)->done)
+#define wait_for_completion_timeout(c, ms)	((c)->done || (msleep(ms), (c)->done))
+
+/* A fuzzer runs the work that is pending. */
+struct work_struct {
+	void (*func)(struct work_struct *work);
+};
+
+struct delayed_work {
+	struct work_struct work;
+	bool pending;
+	unsigned long due;
+};
+
+struct workqueue_struct {
+	struct delayed_work *latest;
+};
+
+void mod_delayed_work(struct workqueue_struct *wq, struct delayed_work *work, unsigned long delay);
+
+#define INIT_DELAYED_WORK(w, fn)	(*(w) = (struct delayed_work) { .work.func = (fn) })
+#define cancel_delayed_work(w)		((w)->pending = false)
+#define queue_delayed_work(queue, w, delay) \
+	((w)->pending ? (void)0 : mod_delayed_work(queue, w, delay))
+
+struct irq_work {
+	void (*func)(struct irq_work *work);
+	bool pending;
+};
+
+void irq_work_sync(struct irq_work *work);
+
+#define init_irq_work(w, fn)		(*(w) = (struct irq_work) { .func = (fn) })
+#define irq_work_queue(w)		((w)->pending = true)
+
+/* No fuzzer arms a CQ of efa_rc, so its poller and timer never start. */
+struct irq_poll {
+	unsigned long state;
+};
+
+enum hrtimer_restart { HRTIMER_NORESTART };
+
+struct hrtimer {
+	enum hrtimer_restart (*function)(struct hrtimer *timer);
+};
+
+#define IRQ_POLL_F_SCHED		0
+#define irq_poll_init			discard
+#define irq_poll_complete		discard
+#define irq_poll_sched(...)		abort()
+#define hrtimer_init(timer, ...)	discard(timer)
+#define hrtimer_cancel			discard
+#define hrtimer_start(...)		abort()
+
+#define wait_queue_head_t		int
+#define DECLARE_WAIT_QUEUE_HEAD(name)	int name
+#define init_waitqueue_head		discard
+#define wake_up_all			discard
+#define wake_up_var			discard
+#define wait_var_event(var, condition)	(discard(var), assert(condition))
+/* Runs shim_idle(), which a fuzzer that gets here defines. */
+#define wait_event(queue, condition)	(discard(queue), shim_idle(), assert(condition))
+void shim_idle(void);
+
+/* Only ever members of the drivers' structures. */
+struct rcu_head {};
+struct timer_list {};
+struct wait_queue_entry {};

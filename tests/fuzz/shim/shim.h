@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * As much of the kernel's interface as the fuzzed files use, for one thread.
+ * Every file is compiled with this in front, and the headers that it names are empty.
+ */
+#ifndef SHIM_H
+#define SHIM_H
+
+#include "base.h"
+#include "containers.h"
+#include "runtime.h"
+#include "device.h"
+#include "verbs.h"
+
+#endif /* SHIM_H */

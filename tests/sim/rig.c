@@ -94,10 +94,16 @@ void settle(void)
 	run_for(10000);
 }
 
-void control(const char *line)
+void control(const char *format, ...)
 {
-	struct json_object *reply = control_execute(fabric, line);
+	g_autofree char *line = NULL;
+	struct json_object *reply;
+	va_list arguments;
 
+	va_start(arguments, format);
+	line = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	reply = control_execute(fabric, line);
 	g_assert_cmpstr(json_object_to_json_string(reply), ==, "{ }");
 	json_object_put(reply);
 }
@@ -237,4 +243,12 @@ void admin_ok(struct host *host, u8 opcode, const struct field *fields)
 void get_feature(struct host *host, u8 id)
 {
 	admin_ok(host, 11, FIELDS({ 17, 1, id }));
+}
+
+bool admin_answers(struct host *host)
+{
+	admin_write(host, 14, NULL);
+	write_register(host, 0x2c, (u16)host->submitted);
+	run_for(60 * G_USEC_PER_SEC);
+	return admin_poll(host);
 }

@@ -93,7 +93,8 @@ void power_off(void);
 void run_for(u64 microseconds);
 /* Long enough for all that can finish without a time-out. */
 void settle(void);
-void control(const char *line);
+G_GNUC_PRINTF(1, 2)
+void control(const char *format, ...);
 /* Compares the part of a reply that a JSON pointer names. */
 void assert_reply(const char *line, const char *pointer, const char *expected);
 u64 counter(struct host *host, enum counter which);
@@ -111,6 +112,8 @@ bool admin_poll(struct host *host);
 int admin(struct host *host, u8 opcode, const struct field *fields);
 void admin_ok(struct host *host, u8 opcode, const struct field *fields);
 void get_feature(struct host *host, u8 id);
+/* Submits a command, and returns whether it was answered within a minute. */
+bool admin_answers(struct host *host);
 
 /* verbs.c. @extra fields override the usual ones. */
 void start_seeded(const char *profile_a, const char *profile_b, u32 seed);
@@ -142,6 +145,16 @@ bool poll_cq(struct host *host);
 /* Settles, and returns the status of the next entry, which must exist. */
 u8 next_status(struct host *host);
 void fill(struct host *host, u64 address, u32 size, u32 seed);
+
+/* events.c */
+extern u64 eq_ring;
+u64 take_interrupts(int vector);
+/* Like start(), with a's CQ on an EQ of four entries. */
+void start_with_events(void);
+void arm_cq(u32 sequence);
+void arm_eq(void);
+void complete_one(void);
+void enable_async_events(void);
 
 #define READ	1
 #define WRITE	2

@@ -72,6 +72,15 @@ TEST(commands_change_one_adapter_or_all)
 	assert_reply("help", "/help", "list the commands");
 }
 
+static void assert_refused(const char *line, const char *start)
+{
+	struct json_object *reply = control_execute(fabric, line);
+	const char *error = json_object_get_string(json_object_object_get(reply, "error"));
+
+	g_assert_true(g_str_has_prefix(error, start));
+	json_object_put(reply);
+}
+
 TEST(bad_commands_say_why_and_change_nothing)
 {
 	static const char *const cases[][2] = {
@@ -83,6 +92,10 @@ TEST(bad_commands_say_why_and_change_nothing)
 		{ "partition a0", "usage: partition [FROM TO]" },
 		{ "partition a0 c0", "no adapter 'c0'" },
 		{ "hold c0", "no adapter 'c0'" },
+		{ "fault", "usage: fault KIND [ADAPTER]" },
+		{ "fault fatal c0", "no adapter 'c0'" },
+		{ "lie length c0", "no adapter 'c0'" },
+		{ "revive c0", "no adapter 'c0'" },
 		{ "delay", "usage: delay MICROSECONDS" },
 		{ "delay -1", "delay_us must be a number from 0 to 60000000" },
 		{ "delay 5ms", "delay_us must be a number from 0 to 60000000" },
@@ -100,6 +113,10 @@ TEST(bad_commands_say_why_and_change_nothing)
 	before = a.adapter->settings;
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
 		assert_reply(cases[i][0], "/error", cases[i][1]);
+	assert_refused("fault a0", "the fault must be one of: fatal, silent_fatal, ");
+	assert_refused("lie a0", "the lie must be one of: request_id, receive_id, ");
 	g_assert_cmpmem(&before, sizeof(before), &a.adapter->settings, sizeof(before));
 	assert_reply("adapters", "/adapters/a0/cannot_reach", "[ ]");
+	assert_reply("adapters", "/adapters/a0/faults", "[ ]");
+	assert_reply("adapters", "/adapters/a0/lies", "[ ]");
 }

@@ -1,45 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Interrupts, async events and the arming of CQs. */
-#include <sys/eventfd.h>
-
 #include "rig.h"
-
-static u64 eq_ring;
-
-static u64 take_interrupts(int vector)
-{
-	eventfd_t total = 0;
-
-	eventfd_read(a.adapter->vector_fds[vector], &total);
-	return total;
-}
-
-static void start_with_events(void)
-{
-	start("default");
-	control("set spurious_events off");
-	eq_ring = alloc(&a, 64);
-	assert_eq(create_eq(&a, eq_ring, 4), 0);
-	assert_eq(create_cq(&a, &a.cq, CQ_DEPTH, FIELDS({ 4, 1, 0x20 })), 0);
-	assert_eq(get(a.out, 16, 4) & 1, 1);
-	replace_qp(&a, -1, NULL);
-}
-
-static void arm_cq(u32 sequence)
-{
-	doorbell(&a, a.cq.doorbell, 0x80000000 | sequence % 4 << 29 | a.cq.consumed[0]);
-}
-
-static void arm_eq(void)
-{
-	write_register(&a, 0x68, 0x80000000);
-}
-
-static void complete_one(void)
-{
-	post_rdma(&a, READ, 8, NULL);
-	assert_eq(next_status(&a), 0);
-}
 
 TEST(each_arming_gives_one_event)
 {
@@ -133,8 +94,7 @@ TEST(keep_alives_stop_at_a_full_queue)
 	run_for(5 * G_USEC_PER_SEC);
 	assert_eq(get(mem(&a, a.aenq), 0, 8), 0);
 
-	admin_ok(&a, 12, FIELDS({ 17, 1, 2 }, { 24, 4, 0x1e }));
-	take_interrupts(0);
+	enable_async_events();
 	run_for(30 * G_USEC_PER_SEC);
 	assert_eq(take_interrupts(0), 16);
 	assert_eq(get(mem(&a, a.aenq), 0, 5), 0x0100000004);

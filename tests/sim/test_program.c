@@ -208,6 +208,35 @@ TEST(vfio_user_takes_queued_commands_and_a_second_guest)
 	close(ram);
 }
 
+TEST(vfio_user_resets_and_reconnections_cure_a_dead_adapter)
+{
+	int fd;
+
+	g_assert_true(launch("--control control --adapter a0:default:a0"));
+	fd = connect_to("a0");
+	for (int way = 0; way < 3; way++) {
+		send_write(fd, 7, 4, 6);
+		assert_eq(take_reply(fd, 10), 0);
+		assert_answer("fault dead a0", "{");
+		assert_answer("adapters", "\"dead\"");
+		if (way == 0) {
+			assert_eq(call(fd, 13, 0, NO_FIELDS), 0);
+		} else if (way == 1) {
+			send_write(fd, 7, 0x48, 0x8000);
+			assert_eq(take_reply(fd, 10), 0);
+		} else {
+			shutdown(fd, SHUT_WR);
+			assert_closed(fd);
+			fd = connect_to("a0");
+		}
+		assert_eq(call(fd, 9, 16, FIELDS({ 0, 8, 4 }, { 8, 4, 7 }, { 12, 4, 2 })), 0);
+		assert_eq(get(reply_body, 16, 2), 0);
+		assert_answer("adapters", "\"faults\": []");
+	}
+	terminate();
+	close(fd);
+}
+
 TEST(vfio_user_refuses_bad_messages)
 {
 	u8 oversized[16] = { [7] = 0x7f };

@@ -88,6 +88,8 @@ static void discard_object(struct adapter *adapter, enum object_kind kind, void 
 void adapter_reset(struct adapter *adapter)
 {
 	count(adapter, C_RESETS, 1);
+	faults_cure(adapter);
+	adapter->excused = 0;
 	admin_reset(adapter);
 	adapter->has_host_info = false;
 	landings_discard(adapter);
@@ -106,13 +108,24 @@ void adapter_reset(struct adapter *adapter)
 	ah_note_restart(adapter);
 }
 
-void adapter_reset_function(struct adapter *adapter)
+void adapter_power_on(struct adapter *adapter)
 {
 	timer_stop(&adapter->reset_timer);
 	adapter->reset_phase = RESET_IDLE;
 	memset(adapter->registers, 0, sizeof(adapter->registers));
 	adapter_reset(adapter);
+}
+
+void adapter_reset_function(struct adapter *adapter)
+{
+	adapter_power_on(adapter);
 	pci_init(&adapter->pci, adapter->profile);
+}
+
+void adapter_write_config(struct adapter *adapter, u32 offset, const u8 *data, u32 size)
+{
+	if (pci_write_config(&adapter->pci, offset, data, size))
+		adapter_reset_function(adapter);
 }
 
 void adapter_set_vector(struct adapter *adapter, u32 vector, int fd)
@@ -122,12 +135,13 @@ void adapter_set_vector(struct adapter *adapter, u32 vector, int fd)
 	adapter->vector_fds[vector] = fd;
 }
 
-void adapter_interrupt(struct adapter *adapter, u32 vector)
+bool adapter_interrupt(struct adapter *adapter, u32 vector)
 {
-	if (adapter->vector_fds[vector] < 0)
-		return;
+	if (adapter->vector_fds[vector] < 0 || adapter_has_fault(adapter, FAULT_INTERRUPTS))
+		return false;
 	count(adapter, C_INTERRUPTS, 1);
 	eventfd_write(adapter->vector_fds[vector], 1);
+	return true;
 }
 
 /*

@@ -8,6 +8,7 @@
 #include "clock.h"
 #include "counters.h"
 #include "dma.h"
+#include "fault.h"
 #include "pci.h"
 #include "settings.h"
 #include "table.h"
@@ -42,6 +43,9 @@ struct adapter {
 	const struct profile *profile;
 	struct settings settings;
 	struct counters counters;
+	u32 faults;			/* a bit for each that is in force */
+	u32 lies;			/* a bit for each that is yet to be told */
+	u64 excused;			/* kinds of violation that we have led the driver into */
 
 	/* The guest's side. */
 	bool attached;
@@ -80,14 +84,18 @@ void adapter_free(struct adapter *adapter);
 void adapter_attach(struct adapter *adapter);
 void adapter_detach(struct adapter *adapter);
 
-/* Stops all DMA and forgets all queues and objects. */
+/* Stops all DMA and forgets all queues, objects and faults. */
 void adapter_reset(struct adapter *adapter);
-/* The same from the bus, which clears registers and configuration space too. */
+/* The same, at once, and it clears the registers. */
+void adapter_power_on(struct adapter *adapter);
+/* The same from the bus, which clears configuration space too. */
 void adapter_reset_function(struct adapter *adapter);
+void adapter_write_config(struct adapter *adapter, u32 offset, const u8 *data, u32 size);
 
 /* Takes over @fd, which may be -1. */
 void adapter_set_vector(struct adapter *adapter, u32 vector, int fd);
-void adapter_interrupt(struct adapter *adapter, u32 vector);
+/* Returns whether the interrupt was sent. */
+bool adapter_interrupt(struct adapter *adapter, u32 vector);
 
 /* Starts @timer for @delay plus, with reordering on, a random time. */
 void adapter_schedule(struct adapter *adapter, struct timer *timer, u64 delay);
@@ -103,6 +111,16 @@ static inline bool adapter_can(const struct adapter *adapter, u32 capabilities)
 static inline bool adapter_has_feature(const struct adapter *adapter, u32 feature)
 {
 	return feature < 16 && adapter->profile->features & BIT(feature);
+}
+
+static inline bool adapter_has_fault(const struct adapter *adapter, enum fault fault)
+{
+	return adapter->faults & BIT(fault);
+}
+
+static inline bool adapter_is_halted(const struct adapter *adapter)
+{
+	return adapter->faults & HALTING_FAULTS;
 }
 
 static inline void count(struct adapter *adapter, enum counter counter, u64 amount)

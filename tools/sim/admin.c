@@ -3,7 +3,11 @@
  * Commands are copied at the doorbell. Each then runs, reads its control buffer
  * and completes in one step, at a time of its own.
  */
-#include "adapter.h"
+#include "lie.h"
+
+#define API_WITH_CHECKSUMS	0x0002
+#define CHECKSUM_POLYNOMIAL	0xa001	/* 0x8005, reflected */
+#define STRAY_ID_BIT		BIT(11)
 
 struct pending_command {
 	struct admin_call call;
@@ -29,32 +33,7 @@ void admin_interrupt(struct adapter *adapter, const struct admin_ring *ring)
 	if (adapter->registers[REG_IRQ_MASK / 4] || adapter->vector_fds[ring->vector] < 0 ||
 	    random_percent(adapter->clock, adapter->settings.lost_admin_interrupt_percent))
 		return;
-	count(adapter, C_ADMIN_INTERRUPTS, 1);
-	adapter_interrupt(adapter, ring->vector);
-}
-
-static void run_command(struct timer *timer)
-{
-	struct pending_command *command = container_of(timer, struct pending_command, timer);
-	struct admin_completion *out = &command->call.out;
-	struct adapter *adapter = command->call.adapter;
-	struct admin *admin = &adapter->admin;
-	struct admin_ring *ring = &admin->completions;
-
-	if (adapter->settings.reserved_noise)
-		random_fill(adapter->clock, out, sizeof(*out));
-	out->status = admin_execute(&command->call);
-	out->id = (out->id & ~ADMIN_ID) | (command->call.in.id & ADMIN_ID);
-	out->flags = (out->flags & ~PHASE) | ring_phase(ring->position, ADMIN_DEPTH);
-	out->consumed = admin->commands.position;
-	count(adapter, C_ADMIN_ERRORS, out->status != ADMIN_OK);
-	adapter_note_order(adapter, C_REORDERED_ADMIN, &admin->latest_completed, command->serial);
-
-	dma_publish(adapter, ring->address + ring->position++ % ADMIN_DEPTH * sizeof(*out), out,
-		    sizeof(*out), offsetof(struct admin_completion, flags), 1);
-	admin_interrupt(adapter, ring);
-	g_queue_remove(&admin->pending, command);
-	g_free(command);
+	count(adapter, C_ADMIN_INTERRUPTS, adapter_interrupt(adapter, ring->vector));
 }
 
 static bool id_is_pending(struct admin *admin, u16 id)
@@ -66,6 +45,68 @@ static bool id_is_pending(struct admin *admin, u16 id)
 			return true;
 	}
 	return false;
+}
+
+static u16 checksum(const struct admin_completion *completion)
+{
+	const u8 *bytes = (const u8 *)completion;
+	u16 crc = ~0;
+
+	for (size_t i = 0; i < sizeof(*completion); i++) {
+		crc ^= bytes[i];
+		for (int bit = 0; bit < 8; bit++)
+			crc = crc >> 1 ^ (crc & 1 ? CHECKSUM_POLYNOMIAL : 0);
+	}
+	return ~crc;
+}
+
+static void post_completion(struct adapter *adapter, struct admin_completion *out, u16 id)
+{
+	struct admin_ring *ring = &adapter->admin.completions;
+
+	out->id = (out->id & ~ADMIN_ID) | (id & ADMIN_ID);
+	out->flags = (out->flags & ~PHASE) | ring_phase(ring->position, ADMIN_DEPTH);
+	out->consumed = adapter->admin.commands.position;
+	if (adapter->settings.api_version >= API_WITH_CHECKSUMS) {
+		out->detail = 0;
+		out->detail = checksum(out);
+	}
+	dma_publish(adapter, ring->address + ring->position++ % ADMIN_DEPTH * sizeof(*out), out,
+		    sizeof(*out), offsetof(struct admin_completion, flags), 1);
+	admin_interrupt(adapter, ring);
+}
+
+/* The false id shares its low bits with @id, as drivers keep a slot number there. */
+static void post_stray_completion(struct adapter *adapter, u16 id)
+{
+	struct admin_completion stray;
+
+	random_fill(adapter->clock, &stray, sizeof(stray));
+	stray.status = ADMIN_OK;
+	id = (id ^ STRAY_ID_BIT) & ADMIN_ID;
+	while (id_is_pending(&adapter->admin, id))
+		id = (id + ADMIN_DEPTH) & ADMIN_ID;
+	post_completion(adapter, &stray, id);
+}
+
+static void run_command(struct timer *timer)
+{
+	struct pending_command *command = container_of(timer, struct pending_command, timer);
+	struct admin_completion *out = &command->call.out;
+	struct adapter *adapter = command->call.adapter;
+	struct admin *admin = &adapter->admin;
+
+	if (adapter->settings.reserved_noise)
+		random_fill(adapter->clock, out, sizeof(*out));
+	out->status = admin_execute(&command->call);
+	count(adapter, C_ADMIN_ERRORS, out->status != ADMIN_OK);
+	adapter_note_order(adapter, C_REORDERED_ADMIN, &admin->latest_completed, command->serial);
+
+	if (lie_take(adapter, LIE_ADMIN_ID))
+		post_stray_completion(adapter, command->call.in.id);
+	post_completion(adapter, out, command->call.in.id);
+	g_queue_remove(&admin->pending, command);
+	g_free(command);
 }
 
 static void fetch_command(struct adapter *adapter)
@@ -109,19 +150,27 @@ void admin_doorbell(struct adapter *adapter, u16 submitted)
 			  admin->pending.length);
 		return;
 	}
+	if (adapter_is_halted(adapter) || adapter_has_fault(adapter, FAULT_ADMIN))
+		return;
 	while (announced--)
 		fetch_command(adapter);
+}
+
+void admin_discard_commands(struct adapter *adapter)
+{
+	struct pending_command *command;
+
+	while ((command = g_queue_pop_head(&adapter->admin.pending))) {
+		timer_stop(&command->timer);
+		g_free(command);
+	}
 }
 
 void admin_reset(struct adapter *adapter)
 {
 	struct admin *admin = &adapter->admin;
-	struct pending_command *command;
 
-	while ((command = g_queue_pop_head(&admin->pending))) {
-		timer_stop(&command->timer);
-		g_free(command);
-	}
+	admin_discard_commands(adapter);
 	timer_stop(&admin->keep_alive);
 	memset(admin, 0, sizeof(*admin));
 }

@@ -46,6 +46,7 @@ static inline bool admin_is_ready(const struct admin *admin)
 }
 
 void admin_doorbell(struct adapter *adapter, u16 submitted);
+void admin_discard_commands(struct adapter *adapter);
 void admin_reset(struct adapter *adapter);
 void admin_interrupt(struct adapter *adapter, const struct admin_ring *ring);
 
@@ -58,6 +59,7 @@ int admin_execute(struct admin_call *call);
 
 /* async.c */
 void async_doorbell(struct adapter *adapter, u32 consumed);
+void async_post(struct adapter *adapter, u16 group);
 void async_enable(struct adapter *adapter, u32 groups);
 
 /* features.c */

@@ -41,6 +41,7 @@ enum {
 #define RESET_REASON_MAX	8
 #define STATUS_READY		BIT(0)
 #define STATUS_RESETTING	BIT(3)
+#define STATUS_FATAL		BIT(5)
 #define READ_REQUEST_ID		GENMASK(15, 0)
 #define READ_REQUEST_OFFSET	GENMASK(31, 16)
 #define EQ_DOORBELL_NUMBER	GENMASK(15, 0)
@@ -110,6 +111,7 @@ enum feature {
 #define CAP_UNSOLICITED		BIT(4)
 
 #define ASYNC_GROUPS		GENMASK(4, 1)
+#define ASYNC_FATAL		1
 #define ASYNC_KEEP_ALIVE	4
 #define HOST_INFO_FLAGS		GENMASK(1, 0)
 
@@ -318,14 +320,12 @@ struct admin_completion {
 	u16 id;
 	u8 status;
 	u8 flags;
-	u16 detail;
+	u16 detail;	/* a checksum from API 0.2 on */
 	u16 consumed;
 	union {
 		u8 body[56];
 		u16 number;	/* of the new PD, UAR, AH or EQ */
 		u64 stats[7];
-		u16 hints[4];
-		u16 max_wide_inline;
 		struct device_feature device;
 		struct queues_feature queues;
 		struct {
@@ -370,6 +370,15 @@ struct admin_completion {
 			u32 max_eq_depth;
 			u32 event_types;
 		} events;
+		struct {
+			u16 read_timeout_ms;
+			u16 watchdog_ms;
+			u16 admin_timeout_ms;
+			u16 poll_interval_ms;
+		} hints;
+		struct {
+			u16 max_wide_inline;
+		} queues_2;
 	};
 };
 

@@ -4,6 +4,9 @@
 
 #define ANY (-1)
 #define MAX_BUSY_REPLIES 2
+#define DESTROYING_OPCODES	(BIT(ADMIN_DESTROY_QP) | BIT(ADMIN_DESTROY_AH) |	\
+				 BIT(ADMIN_DEREG_MR) | BIT(ADMIN_DESTROY_CQ) |		\
+				 BIT(ADMIN_FREE_PD) | BIT(ADMIN_FREE_UAR) | BIT(ADMIN_DESTROY_EQ))
 
 struct command_type {
 	const char *name;
@@ -75,6 +78,14 @@ static const struct command_type types[] = {
 	} },
 };
 
+/* A driver must be able to undo what it has done, so destroying is spared. */
+static bool is_due_to_fail(struct admin_call *call)
+{
+	u32 *countdown = &call->adapter->settings.fail_admin_after;
+
+	return *countdown && !(DESTROYING_OPCODES & BIT(call->in.opcode)) && !--*countdown;
+}
+
 int admin_execute(struct admin_call *call)
 {
 	u8 opcode = call->in.opcode;
@@ -95,7 +106,9 @@ int admin_execute(struct admin_call *call)
 	if (stray >= 0)
 		return admin_reject(call, V_ADMIN_RESERVED, "byte %d is %#x", stray,
 				    ((u8 *)&call->in)[stray]);
-	return types[opcode].run(call);
+	if (!call->adapter->settings.short_commands)
+		return ADMIN_MALFORMED;
+	return is_due_to_fail(call) ? ADMIN_NO_RESOURCES : types[opcode].run(call);
 }
 
 const char *const object_names[OBJECT_KINDS] = {

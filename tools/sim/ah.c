@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Address handles, and the transport context with a peer that each one implies. */
 #include "fabric.h"
+#include "lie.h"
 #include "request.h"
 
 struct ah *ah_find(struct adapter *adapter, const struct object *pd, const u8 *gid)
@@ -60,6 +61,11 @@ int admin_create_ah(struct admin_call *call)
 		return adapter->settings.duplicate_ah == DUPLICATE_AH_ALIAS ? ADMIN_OK : status;
 	}
 
+	ah = lie_with_live_object(adapter, LIE_NEW_AH_NUMBER, OBJECT_AH);
+	if (ah) {
+		call->out.number = ah->object.index;
+		return ADMIN_OK;
+	}
 	ah = table_add(&adapter->objects[OBJECT_AH], sizeof(*ah), adapter->settings.max_ahs);
 	if (!ah)
 		return ADMIN_NO_RESOURCES;

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The async event queue, and the keep-alives that feed it. */
+/* The async event queue, and its keep-alives. */
 #include "adapter.h"
 
 /* How often to look whether keep-alives have been switched on again. */
 #define SILENT_PERIOD_MS 1000
 
-static void post_event(struct adapter *adapter, u16 group)
+void async_post(struct adapter *adapter, u16 group)
 {
 	struct admin *admin = &adapter->admin;
 	struct admin_ring *ring = &admin->events;
@@ -16,6 +16,7 @@ static void post_event(struct adapter *adapter, u16 group)
 	};
 
 	if (!ring->address || !(admin->enabled_groups & BIT(group)) ||
+	    adapter_is_halted(adapter) ||
 	    ring->position - admin->events_consumed == AENQ_DEPTH)
 		return;
 	dma_publish(adapter, ring->address + ring->position++ % AENQ_DEPTH * sizeof(event), &event,
@@ -33,8 +34,8 @@ static void send_keep_alive(struct timer *timer)
 {
 	struct adapter *adapter = container_of(timer, struct adapter, admin.keep_alive);
 
-	if (adapter->settings.keep_alive_ms)
-		post_event(adapter, ASYNC_KEEP_ALIVE);
+	if (adapter->settings.keep_alive_ms && !adapter_has_fault(adapter, FAULT_KEEP_ALIVE))
+		async_post(adapter, ASYNC_KEEP_ALIVE);
 	start_keep_alive(adapter);
 }
 

@@ -49,7 +49,7 @@ static void ring_doorbell(struct adapter *adapter, u32 offset, u32 value)
 	struct cq *cq = NULL;
 
 	/* A driver that stops the device cannot stop its users at the same instant. */
-	if (!admin_is_ready(&adapter->admin))
+	if (!admin_is_ready(&adapter->admin) || adapter_is_halted(adapter))
 		return;
 
 	if (in_page < CQ_DOORBELLS)
@@ -76,6 +76,8 @@ void bar_write(struct adapter *adapter, u32 bar, u32 offset, const void *data, u
 {
 	u32 value;
 
+	if (adapter->faults & DEADLY_FAULTS)
+		return;
 	if (bar == SEND_RING_BAR) {
 		memcpy(adapter->send_rings + offset, data, size);
 		return;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The control commands. One that fails changes nothing. */
 #include "control.h"
+#include "lie.h"
 
 #define MAX_ARGUMENTS 3
 
@@ -77,11 +78,37 @@ static char *set(struct adapter *adapter, char **arguments)
 	return settings_set(&adapter->settings, arguments[0], arguments[1]);
 }
 
+static char *fault(struct adapter *adapter, char **arguments)
+{
+	u32 kind;
+	char *error = parse_word("the fault", fault_names, arguments[0], &kind);
+
+	if (!error)
+		fault_inject(adapter, kind);
+	return error;
+}
+
+static char *revive(struct adapter *adapter, char **arguments)
+{
+	fault_revive(adapter);
+	return NULL;
+}
+
+static char *lie(struct adapter *adapter, char **arguments)
+{
+	u32 kind;
+	char *error = parse_word("the lie", lie_names, arguments[0], &kind);
+
+	if (!error)
+		lie_order(adapter, kind);
+	return error;
+}
+
 static struct json_object *help(struct fabric *fabric);
 
 static const struct command commands[] = {
 	{ "help", "", "list the commands", BIT(0), .report = help },
-	{ "adapters", "", "show each adapter's profile, address and paths", BIT(0),
+	{ "adapters", "", "show each adapter's profile, address, paths and faults", BIT(0),
 	  .report = report_adapters },
 	{ "counters", "", "show what the adapters have done", BIT(0), .report = report_counters },
 	{ "objects", "", "count the objects alive now and at resets", BIT(0),
@@ -99,6 +126,9 @@ static const struct command commands[] = {
 	{ "hold", " [ADAPTER]", "keep RDMA writes in the fabric", BIT(0) | BIT(1), .apply = hold },
 	{ "release", " [ADAPTER]", "deliver held writes and stop holding", BIT(0) | BIT(1),
 	  .apply = release },
+	{ "fault", " KIND [ADAPTER]", "make an adapter fail", BIT(1) | BIT(2), 1, .apply = fault },
+	{ "revive", " [ADAPTER]", "power a dead adapter on", BIT(0) | BIT(1), .apply = revive },
+	{ "lie", " KIND [ADAPTER]", "make an adapter lie once", BIT(1) | BIT(2), 1, .apply = lie },
 };
 
 static struct json_object *help(struct fabric *fabric)

@@ -38,6 +38,7 @@ static const char *const names[COUNTERS] = {
 	[C_REORDERED_COMPLETIONS] = "reordered_completions",
 	[C_REORDERED_ADMIN] = "reordered_admin",
 	[C_VIOLATIONS] = "violations",
+	[C_EXCUSED_VIOLATIONS] = "excused_violations",
 };
 
 void counters_add(struct counters *total, const struct counters *part)

@@ -50,7 +50,10 @@ static void signal_if_due(struct adapter *adapter, struct eq *eq)
 		return;
 	eq->armed = false;
 	eq->unsignalled = false;
-	adapter_interrupt(adapter, eq->vector);
+	if (adapter_has_fault(adapter, FAULT_INTERRUPT))
+		adapter->faults &= ~BIT(FAULT_INTERRUPT);
+	else
+		adapter_interrupt(adapter, eq->vector);
 }
 
 void eq_doorbell(struct adapter *adapter, u32 value)
@@ -63,7 +66,7 @@ void eq_doorbell(struct adapter *adapter, u32 value)
 	/* A late interrupt may rearm an EQ that has just gone. */
 	if (number >= adapter->eq_numbers_issued)
 		violation(adapter, V_STALE_DOORBELL, "there never was an EQ %u", number);
-	if (eq && value & DOORBELL_ARM) {
+	if (eq && value & DOORBELL_ARM && !adapter_is_halted(adapter)) {
 		eq->armed = true;
 		signal_if_due(adapter, eq);
 	}

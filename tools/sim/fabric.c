@@ -46,10 +46,14 @@ struct adapter *fabric_find_gid(struct fabric *fabric, const u8 *gid)
 	return NULL;
 }
 
+static bool is_on_fabric(const struct adapter *adapter)
+{
+	return adapter && adapter->attached && !adapter_is_halted(adapter);
+}
+
 bool fabric_reaches(struct adapter *from, struct adapter *to)
 {
-	return from && to && from->attached && to->attached &&
-	       !g_ptr_array_find(from->cut_off, to, NULL);
+	return is_on_fabric(from) && is_on_fabric(to) && !g_ptr_array_find(from->cut_off, to, NULL);
 }
 
 void fabric_set_path(struct adapter *from, struct adapter *to, bool open)

@@ -15,7 +15,8 @@ static enum status bind_pages(struct request *request, struct mr *mr)
 			  mr->valid ? "valid" : "last known", mr->lkey);
 		return STATUS_BAD_LKEY;
 	}
-	if (!mr_access_supported(adapter, in->access))
+	if (!mr_access_supported(adapter, in->access) ||
+	    (in->access & ACCESS_REMOTE_WRITE && !adapter->settings.fast_reg_remote_write))
 		return STATUS_UNSUPPORTED;
 	if (!total || total > (direct ? mr->capacity : 1)) {
 		violation(adapter, V_FAST_REG_PARAMETER,

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What the device reports about itself: features and statistics. */
-#include "objects.h"
+#include "lie.h"
 
 static void describe_device(struct adapter *adapter, struct device_feature *device)
 {
@@ -51,7 +51,7 @@ static int reject_feature(struct admin_call *call)
 	return admin_reject(call, V_ADMIN_PARAMETER, "feature %u", call->in.feature.id);
 }
 
-int admin_get_feature(struct admin_call *call)
+static int describe_feature(struct admin_call *call)
 {
 	struct admin_completion *out = &call->out;
 	struct adapter *adapter = call->adapter;
@@ -75,7 +75,9 @@ int admin_get_feature(struct admin_call *call)
 		describe_queues(adapter, &out->queues);
 		return ADMIN_OK;
 	case FEATURE_HINTS:
-		memset(out->hints, 0, sizeof(out->hints));
+		memset(&out->hints, 0, sizeof(out->hints));
+		out->hints.watchdog_ms = adapter->settings.watchdog_hint_ms;
+		out->hints.admin_timeout_ms = adapter->settings.admin_timeout_hint_ms;
 		return ADMIN_OK;
 	case FEATURE_EVENTS:
 		out->events.max_eqs = adapter->settings.max_eqs;
@@ -83,11 +85,20 @@ int admin_get_feature(struct admin_call *call)
 		out->events.event_types = BIT(0);
 		return ADMIN_OK;
 	case FEATURE_QUEUES_2:
-		out->max_wide_inline = MAX_WIDE_INLINE;
+		out->queues_2.max_wide_inline = MAX_WIDE_INLINE;
 		return ADMIN_OK;
 	default:
 		return reject_feature(call);
 	}
+}
+
+int admin_get_feature(struct admin_call *call)
+{
+	int status = describe_feature(call);
+
+	if (!status)
+		lie_about_limits(call);
+	return status;
 }
 
 static int set_host_info(struct admin_call *call)

@@ -38,11 +38,10 @@ static void settle(struct landing *landing)
 static void finish(struct timer *timer)
 {
 	struct landing *landing = container_of(timer, struct landing, timer);
-	struct recv_queue *rq = &landing->qp->rq;
 
 	settle(landing);
 	if (landing->has_entry)
-		cq_post(rq->cq, rq->sub_cq, &landing->entry);
+		cq_post(landing->qp, &landing->entry);
 	landing_free(landing);
 }
 

@@ -128,8 +128,14 @@ int admin_alloc_mr(struct admin_call *call)
 	struct object *pd;
 	struct mr *mr;
 
-	if (adapter->settings.alloc_mr == ALLOC_MR_ABSENT)
+	switch (adapter->settings.alloc_mr) {
+	case ALLOC_MR_ABSENT:
 		return ADMIN_BAD_OPCODE;
+	case ALLOC_MR_UNSUPPORTED:
+		return ADMIN_UNSUPPORTED;
+	case ALLOC_MR_ILLEGAL:
+		return ADMIN_BAD_PARAMETER;
+	}
 	pd = admin_find(call, OBJECT_PD, call->in.alloc_mr.pd);
 	if (!pd || !capacity || capacity > adapter->settings.max_fast_reg_pages)
 		return ADMIN_BAD_PARAMETER;

@@ -59,7 +59,9 @@ struct cq {
 	bool reports_gid;
 	bool has_doorbell;
 	bool armed;
+	bool dead;
 	u8 sequence;
+	u64 known_consumed;		/* as of the last doorbell */
 	u64 produced[MAX_SUB_CQS];
 };
 
@@ -74,6 +76,7 @@ struct send_queue {
 	bool any_phase;			/* for the first WQE after a return to RESET */
 	GQueue requests;		/* taken and not completed */
 	GQueue paused;			/* those of them posted in SQD */
+	u64 busy_until;			/* with an RDMA that keeps later requests waiting */
 	u64 latest_started;
 	u64 latest_completed;
 };
@@ -95,6 +98,7 @@ struct qp {
 	struct object *uar;
 	enum transport transport;
 	enum qp_state state;
+	bool failed_unseen;		/* in a state that the driver has not set or read */
 	u16 number;
 	bool unsolicited;
 	u32 qkey;
@@ -159,11 +163,16 @@ void eq_post(struct adapter *adapter, struct eq *eq, u16 cq_number);
 int admin_create_cq(struct admin_call *call);
 int admin_destroy_cq(struct admin_call *call);
 void cq_doorbell(struct cq *cq, u32 value);
-void cq_post(struct cq *cq, u32 sub_cq, struct cqe *entry);
+/* The entry's flags say which of the QP's queues it is for. */
+void cq_post(struct qp *qp, struct cqe *entry);
+/* It takes no more entries and raises no event, and its QPs fail. */
+void cq_kill(struct cq *cq);
 
 /* qp.c */
 int admin_create_qp(struct admin_call *call);
 int admin_destroy_qp(struct admin_call *call);
+/* Drops its work, with no entries and no DMA. */
+void qp_halt(struct qp *qp);
 void qp_free(struct qp *qp);
 struct qp *qp_find_number(struct adapter *adapter, u16 number);
 /* Like admin_find(), by handle. */
@@ -178,6 +187,8 @@ static inline u32 max_llq_bytes(const struct adapter *adapter)
 int admin_modify_qp(struct admin_call *call);
 int admin_query_qp(struct admin_call *call);
 void qp_enter_error(struct qp *qp);
+/* The same, of the device's own accord. */
+void qp_fail(struct qp *qp);
 void qp_flush(struct qp *qp);
 /* Decides whether one flushed request gets an entry. */
 bool qp_reports_flush(struct qp *qp);

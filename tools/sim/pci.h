@@ -21,7 +21,8 @@ struct pci_function {
 };
 
 void pci_init(struct pci_function *pci, const struct profile *profile);
-void pci_write_config(struct pci_function *pci, u32 offset, const u8 *data, u32 size);
+/* Returns whether the write asks for a reset of the function. */
+bool pci_write_config(struct pci_function *pci, u32 offset, const u8 *data, u32 size);
 u32 pci_bar_size(const struct profile *profile, u32 bar);
 
 static inline bool pci_is_bus_master(const struct pci_function *pci)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Creating and destroying queue pairs, and their share of device memory. */
+#include "lie.h"
 #include "request.h"
 
 /* Numbers and handles both differ from the index, and from each other. */
@@ -130,7 +131,7 @@ int admin_create_qp(struct admin_call *call)
 	qp->transport = in->transport;
 	qp->number = NUMBER_HIGH_BITS | qp->object.index;
 	qp->unsolicited = in->options & QP_UNSOLICITED;
-	qp->rnr_retries = RNR_FOR_EVER;
+	qp->rnr_retries = adapter->settings.default_rnr_retries;
 	qp->sq.cq = send_cq;
 	qp->sq.sub_cq = random_below(adapter->clock, adapter->profile->sub_cqs);
 	qp->sq.offset = ring_offset;
@@ -152,15 +153,21 @@ int admin_create_qp(struct admin_call *call)
 	call->out.create_qp.sq_doorbell = sq_doorbell_offset(qp);
 	call->out.create_qp.rq_doorbell = rq_doorbell_offset(qp);
 	call->out.create_qp.sq_offset = qp->sq.offset;
+	lie_about_new_qp(call, qp);
 	return ADMIN_OK;
+}
+
+void qp_halt(struct qp *qp)
+{
+	timer_stop(&qp->flush_timer);
+	requests_discard(&qp->sq.requests);
+	requests_wake(&qp->rq.waiting, G_MAXUINT);
 }
 
 /* Touches no guest memory. */
 void qp_free(struct qp *qp)
 {
-	timer_stop(&qp->flush_timer);
-	requests_discard(&qp->sq.requests);
-	requests_wake(&qp->rq.waiting, G_MAXUINT);
+	qp_halt(qp);
 	mark_ring_space(qp, false);
 	count_dependencies(qp, -1);
 	table_remove(&qp->adapter->objects[OBJECT_QP], &qp->object);

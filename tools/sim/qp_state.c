@@ -65,6 +65,12 @@ void qp_enter_error(struct qp *qp)
 	adapter_schedule(qp->adapter, &qp->flush_timer, 0);
 }
 
+void qp_fail(struct qp *qp)
+{
+	qp->failed_unseen = true;
+	qp_enter_error(qp);
+}
+
 static void enter_reset(struct qp *qp)
 {
 	timer_stop(&qp->flush_timer);
@@ -73,6 +79,7 @@ static void enter_reset(struct qp *qp)
 		request_cancel(qp->sq.requests.head->data, false);
 	requests_wake(&qp->rq.waiting, G_MAXUINT);
 	qp->sq.taken = 0;
+	qp->sq.busy_until = 0;
 	qp->sq.any_phase = true;
 	qp->rq.posted = 0;
 	qp->rq.taken = 0;
@@ -88,9 +95,12 @@ int admin_modify_qp(struct admin_call *call)
 		return ADMIN_BAD_PARAMETER;
 	from = in->select & MODIFY_ASSUMED_STATE ? in->assumed_state : qp->state;
 	to = in->select & MODIFY_STATE ? in->state : from;
-	if (!transition_is_valid(from, to, in->select))
+	if (!transition_is_valid(from, to, in->select)) {
+		if (qp->failed_unseen && !(in->select & MODIFY_ASSUMED_STATE))
+			return ADMIN_BAD_PARAMETER;
 		return admin_reject(call, V_QP_TRANSITION, "state %u to %u, selecting %#x", from,
 				    to, in->select);
+	}
 
 	if (in->select & MODIFY_RNR_RETRIES) {
 		if (qp->transport != TRANSPORT_SRD || in->rnr_retries > RNR_FOR_EVER ||
@@ -105,6 +115,8 @@ int admin_modify_qp(struct admin_call *call)
 		qp->psn = in->psn;
 
 	qp->state = to;
+	if (in->select & MODIFY_STATE)
+		qp->failed_unseen = false;
 	if (to == QP_RESET)
 		enter_reset(qp);
 	else if (to == QP_ERR)
@@ -120,6 +132,7 @@ int admin_query_qp(struct admin_call *call)
 
 	if (!qp)
 		return ADMIN_BAD_PARAMETER;
+	qp->failed_unseen = false;
 	call->out.query_qp.state = qp->state;
 	call->out.query_qp.qkey = qp->qkey;
 	call->out.query_qp.psn = qp->psn;

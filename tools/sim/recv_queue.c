@@ -80,6 +80,6 @@ void rq_flush(struct qp *qp)
 		};
 
 		if (qp_reports_flush(qp))
-			cq_post(qp->rq.cq, qp->rq.sub_cq, &entry);
+			cq_post(qp, &entry);
 	}
 }

@@ -2,7 +2,6 @@
 /* BAR 0: readless reads, the reset handshake and the set-up of the admin rings. */
 #include "objects.h"
 
-#define API_VERSION		0x0001
 #define CONTROLLER_VERSION	0x00000001
 #define RESET_TIMEOUT		10	/* tenths of a second */
 
@@ -38,14 +37,15 @@ static u32 register_value(struct adapter *adapter, u32 offset)
 {
 	switch (offset) {
 	case REG_API_VERSION:
-		return API_VERSION;
+		return adapter->settings.api_version;
 	case REG_CONTROLLER_VERSION:
 		return CONTROLLER_VERSION;
 	case REG_CAPS:
 		return CAPS_CONTIGUOUS_RINGS | field_prep(CAPS_RESET_TIMEOUT, RESET_TIMEOUT) |
 		       field_prep(CAPS_DMA_WIDTH, DMA_WIDTH);
 	case REG_STATUS:
-		return STATUS_READY | (adapter->reset_phase >= RESET_HELD ? STATUS_RESETTING : 0);
+		return STATUS_READY | (adapter->reset_phase >= RESET_HELD ? STATUS_RESETTING : 0) |
+		       (adapter->faults & FATAL_FAULTS ? STATUS_FATAL : 0);
 	default:
 		violation(adapter, V_REGISTER_ACCESS, "read request for %#x", offset);
 		return ~0U;

@@ -3,7 +3,7 @@
 #include <arpa/inet.h>
 
 #include "control.h"
-#include "objects.h"
+#include "lie.h"
 
 static void add_number(struct json_object *json, const char *key, u64 value)
 {
@@ -53,6 +53,16 @@ static struct json_object *describe_host(const struct host_info *info)
 	return json;
 }
 
+static void add_names(struct json_object *json, const char *key, const char *const *names, u32 bits)
+{
+	struct json_object *array = json_object_new_array();
+
+	for (u32 i = 0; names[i]; i++)
+		if (bits & BIT(i))
+			json_object_array_add(array, json_object_new_string(names[i]));
+	json_object_object_add(json, key, array);
+}
+
 static struct json_object *describe_adapter(struct adapter *adapter)
 {
 	struct json_object *cut_off = json_object_new_array();
@@ -67,6 +77,8 @@ static struct json_object *describe_adapter(struct adapter *adapter)
 	add_string(json, "profile", adapter->profile->name);
 	add_string(json, "gid", inet_ntop(AF_INET6, adapter->gid, gid, sizeof(gid)));
 	json_object_object_add(json, "attached", json_object_new_boolean(adapter->attached));
+	add_names(json, "faults", fault_names, adapter->faults);
+	add_names(json, "lies", lie_names, adapter->lies);
 	json_object_object_add(json, "cannot_reach", cut_off);
 	json_object_object_add(json, "holding", json_object_new_boolean(adapter->holding_writes));
 	add_number(json, "writes_on_hold", adapter->held_writes.length);

@@ -106,11 +106,14 @@ static void post_entry(struct request *request, enum status status)
 	count(adapter, C_FAILED_WRITES, status && request->opcode == OP_WRITE);
 	adapter_note_order(adapter, C_REORDERED_COMPLETIONS, &qp->sq.latest_completed,
 			   request->serial);
-	cq_post(qp->sq.cq, qp->sq.sub_cq, &entry);
+	cq_post(qp, &entry);
 
-	if (status >= STATUS_UNSUPPORTED && status <= STATUS_BAD_LENGTH &&
-	    adapter->settings.send_error_stops_qp && qp->state == QP_RTS)
+	if (status < STATUS_UNSUPPORTED || status > STATUS_BAD_LENGTH || qp->state != QP_RTS)
+		return;
+	if (adapter->settings.send_error_stops_qp == SEND_ERROR_TO_SQE)
 		qp->state = QP_SQE;
+	else if (adapter->settings.send_error_stops_qp == SEND_ERROR_TO_ERR)
+		qp_fail(qp);
 }
 
 void request_complete(struct request *request, enum status status)
@@ -132,13 +135,35 @@ void request_complete_soon(struct request *request, enum status status)
 	request_schedule(request, complete_step, 0);
 }
 
+static bool can_be_orphaned(const struct request *request)
+{
+	return !request->executed && (request->opcode == OP_SEND || request->opcode == OP_WRITE);
+}
+
+static void orphan(struct request *request)
+{
+	g_queue_unlink(&request->qp->sq.requests, &request->owner_link);
+	g_queue_push_tail_link(&request->adapter->orphans, &request->owner_link);
+	request->qp = NULL;
+	request->ah = NULL;
+}
+
+bool request_fail_but_linger(struct request *request, enum status status)
+{
+	if (!can_be_orphaned(request) || request_capture_payload(request))
+		return false;
+	post_entry(request, status);
+	orphan(request);
+	request->lingers = true;
+	return true;
+}
+
 /* Whether the packets of a cancelled request are taken to have left already. */
 static bool outlives_cancellation(struct request *request)
 {
 	struct adapter *adapter = request->adapter;
 
-	if (!adapter->settings.late_packets || request->executed ||
-	    (request->opcode != OP_SEND && request->opcode != OP_WRITE))
+	if (!adapter->settings.late_packets || !can_be_orphaned(request))
 		return false;
 	if (request->parked_in)
 		return request->parked_in == &adapter->held_writes;
@@ -151,12 +176,8 @@ void request_cancel(struct request *request, bool report)
 
 	if (report)
 		post_entry(request, STATUS_FLUSHED);
-	if (!outlives) {
+	if (outlives)
+		orphan(request);
+	else
 		request_free(request);
-		return;
-	}
-	g_queue_unlink(&request->qp->sq.requests, &request->owner_link);
-	g_queue_push_tail_link(&request->adapter->orphans, &request->owner_link);
-	request->qp = NULL;
-	request->ah = NULL;
 }

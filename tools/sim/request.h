@@ -32,6 +32,7 @@ struct request {
 	bool started;
 	bool executed;			/* only the completion is left */
 	bool reset_by_peer;
+	bool lingers;			/* an orphan that waits for a path without end */
 	enum status status;
 	u64 deadline;			/* for an answer; 0 while the peer is answering */
 
@@ -54,6 +55,8 @@ void request_note_start(struct request *request);
 void request_complete(struct request *request, enum status status);
 void request_complete_soon(struct request *request, enum status status);
 void request_cancel(struct request *request, bool report);
+/* Completes a send or write and keeps its packets. Returns false if there are none. */
+bool request_fail_but_linger(struct request *request, enum status status);
 void requests_discard(GQueue *owner);
 
 /* local_memory.c */

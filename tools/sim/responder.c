@@ -86,7 +86,7 @@ static enum status serve_send(struct request *request, struct qp *qp)
 	if (entry.status) {
 		count(adapter, C_RECEIVE_DROPS, 1);
 		if (adapter->settings.recv_error_stops_qp)
-			qp_enter_error(qp);
+			qp_fail(qp);
 		return entry.status == STATUS_BAD_LENGTH ? STATUS_SHORT_RECEIVE :
 							   STATUS_BAD_RESPONSE;
 	}
@@ -222,7 +222,7 @@ bool responder_serve(struct request *request, enum status *status)
 		count(adapter, C_RECEIVE_DROPS, 1);
 		count(adapter, C_QKEY_MISMATCHES, 1);
 		*status = request->opcode == OP_SEND && adapter->settings.silent_qkey_drop ?
-			  STATUS_OK : STATUS_NO_DEST_QP;
+			  STATUS_OK : adapter->settings.wrong_qkey_status;
 		return true;
 	}
 

@@ -5,7 +5,8 @@
  */
 #include "request.h"
 
-#define UNWRITTEN 0xe7a5d1c3b5a79b8dULL
+#define UNWRITTEN	0xe7a5d1c3b5a79b8dULL
+#define MIB		BIT(20)
 
 static const enum counter opcode_counters[OPCODES] = {
 	[OP_SEND] = C_SENDS,
@@ -68,12 +69,34 @@ static bool fetch_wqe(struct qp *qp, struct wqe *wqe)
 	return false;
 }
 
-static void launch(struct request *request)
+static void start(struct request *request)
 {
 	if (request->opcode == OP_FAST_REG || request->opcode == OP_FAST_INV)
 		fast_reg_start(request);
 	else
 		transport_start(request);
+}
+
+/* An RDMA has its queue to itself for as long as it takes. */
+static void launch(struct request *request)
+{
+	struct adapter *adapter = request->adapter;
+	u64 now = adapter->clock->now;
+	struct send_queue *sq;
+
+	/* It was cancelled on its way out of SQD. */
+	if (!request->qp) {
+		start(request);
+		return;
+	}
+	sq = &request->qp->sq;
+	sq->busy_until = MAX(sq->busy_until, now);
+	if (request->opcode == OP_READ || request->opcode == OP_WRITE)
+		sq->busy_until += (u64)request->length * adapter->settings.rdma_us_per_mib / MIB;
+	if (sq->busy_until > now)
+		request_schedule(request, start, sq->busy_until - now);
+	else
+		start(request);
 }
 
 static void take_wqe(struct qp *qp)

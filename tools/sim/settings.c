@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "admin_abi.h"
+#include "queue_abi.h"
 #include "settings.h"
 
 struct setting {
@@ -13,7 +13,12 @@ struct setting {
 };
 
 static const char *const switch_words[] = { "off", "on", NULL };
-static const char *const alloc_mr_words[] = { "works", "absent", "unusable", NULL };
+static const char *const alloc_mr_words[] = {
+	"works", "absent", "unusable", "unsupported", "illegal", NULL
+};
+
+static const char *const send_error_words[] = { "off", "on", "err", NULL };
+static const char *const absurdity_words[] = { "off", "zeros", "ones", "odd", NULL };
 static const char *const duplicate_ah_words[] = { "new", "refuse", "alias", NULL };
 static const char *const validity_words[] = {
 	"0", "1", "2", "3", "4", "5", "6", "7", [VALIDITY_RANDOM] = "random", NULL
@@ -44,6 +49,9 @@ static const struct setting table[] = {
 	SETTING(max_rq_descriptors, BIT(15), .max = BIT(15), .power_of_2 = true),
 	SETTING(max_cq_depth, BIT(15), .max = BIT(15), .power_of_2 = true),
 	SETTING(max_eq_depth, 1024, .max = BIT(15), .power_of_2 = true),
+	SETTING(api_version, 1, .min = 1, .max = 3),
+	SETTING(watchdog_hint_ms, 0, .max = 0xffff),
+	SETTING(admin_timeout_hint_ms, 0, .max = 0xffff),
 
 	SWITCH(reorder, true),
 	SETTING(reorder_window_us, 400, .max = MINUTE_US),
@@ -54,7 +62,13 @@ static const struct setting table[] = {
 	SETTING(timeout_ms, 2000, .min = 1, .max = HOUR_MS),
 	SETTING(reset_ms, 150, .max = HOUR_MS),
 	SETTING(keep_alive_ms, 1000, .max = HOUR_MS),
+	SETTING(rnr_congestion_us, 0, .max = MINUTE_US),
+	SETTING(rdma_us_per_mib, 0, .max = MINUTE_US),
+
 	SETTING(corrupt_byte, 0, .max = BIT(30)),
+	SETTING(fail_admin_after, 0, .max = G_MAXUINT32),
+	SETTING(absurd_limits, ABSURD_OFF, .words = absurdity_words),
+	SETTING(absurd_field, 0, .words = absurd_field_names),
 
 	SETTING(alloc_mr, ALLOC_MR_WORKS, .words = alloc_mr_words),
 	SETTING(duplicate_ah, DUPLICATE_AH_NEW, .words = duplicate_ah_words),
@@ -72,10 +86,18 @@ static const struct setting table[] = {
 	SWITCH(silent_qkey_drop, false),
 	SWITCH(silent_reset, false),
 	SWITCH(late_invalidation, false),
-	SWITCH(send_error_stops_qp, false),
+	SETTING(send_error_stops_qp, SEND_ERROR_HARMLESS, .words = send_error_words),
 	SWITCH(recv_error_stops_qp, false),
 	SETTING(lost_admin_interrupt_percent, 0, .max = 100),
 	SETTING(busy_destroy_percent, 0, .max = 100),
+	SWITCH(short_commands, true),
+	SWITCH(fast_reg_remote_write, true),
+	SWITCH(fast_reg_source, true),
+	SWITCH(late_after_timeout, false),
+	SWITCH(overflow_kills_cq, false),
+	SETTING(wrong_qkey_status, STATUS_NO_DEST_QP, .min = STATUS_BAD_RKEY,
+		.max = STATUS_UNREACHABLE),
+	SETTING(default_rnr_retries, RNR_FOR_EVER, .max = RNR_FOR_EVER),
 };
 
 static const struct profile profiles[] = {
@@ -140,17 +162,17 @@ void settings_init(struct settings *settings, const struct profile *profile)
 	}
 }
 
-static char *parse_word(const struct setting *setting, const char *text, u32 *value)
+char *parse_word(const char *what, const char *const *words, const char *text, u32 *value)
 {
-	g_autofree char *choices = g_strjoinv(", ", (char **)setting->words);
+	g_autofree char *choices = g_strjoinv(", ", (char **)words);
 
-	for (u32 i = 0; setting->words[i]; i++) {
-		if (g_str_equal(setting->words[i], text)) {
+	for (u32 i = 0; words[i]; i++) {
+		if (g_str_equal(words[i], text)) {
 			*value = i;
 			return NULL;
 		}
 	}
-	return g_strdup_printf("%s must be one of: %s", setting->name, choices);
+	return g_strdup_printf("%s must be one of: %s", what, choices);
 }
 
 static char *parse_number(const struct setting *setting, const char *text, u32 *value)
@@ -176,7 +198,7 @@ char *settings_set(struct settings *settings, const char *name, const char *valu
 		if (!g_str_equal(setting->name, name))
 			continue;
 		if (setting->words)
-			return parse_word(setting, value, value_of(settings, setting));
+			return parse_word(name, setting->words, value, value_of(settings, setting));
 		return parse_number(setting, value, value_of(settings, setting));
 	}
 	return g_strdup_printf("no setting '%s'; 'settings' lists them", name);

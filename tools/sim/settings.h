@@ -12,7 +12,12 @@
 #define MAX_CQS		512
 #define MAX_UARS	252
 
-enum alloc_mr { ALLOC_MR_WORKS, ALLOC_MR_ABSENT, ALLOC_MR_UNUSABLE };
+enum alloc_mr {
+	ALLOC_MR_WORKS, ALLOC_MR_ABSENT, ALLOC_MR_UNUSABLE, ALLOC_MR_UNSUPPORTED, ALLOC_MR_ILLEGAL
+};
+
+enum send_error { SEND_ERROR_HARMLESS, SEND_ERROR_TO_SQE, SEND_ERROR_TO_ERR };
+enum absurdity { ABSURD_OFF, ABSURD_ZEROS, ABSURD_ONES, ABSURD_ODD };
 enum duplicate_ah { DUPLICATE_AH_NEW, DUPLICATE_AH_REFUSE, DUPLICATE_AH_ALIAS };
 
 /* One more than the largest mask. */
@@ -38,6 +43,9 @@ struct settings {
 	u32 max_rq_descriptors;
 	u32 max_cq_depth;
 	u32 max_eq_depth;
+	u32 api_version;
+	u32 watchdog_hint_ms;
+	u32 admin_timeout_hint_ms;
 
 	u32 reorder;
 	u32 reorder_window_us;
@@ -48,7 +56,13 @@ struct settings {
 	u32 timeout_ms;
 	u32 reset_ms;
 	u32 keep_alive_ms;
+	u32 rnr_congestion_us;
+	u32 rdma_us_per_mib;
+
 	u32 corrupt_byte;
+	u32 fail_admin_after;
+	u32 absurd_limits;
+	u32 absurd_field;
 
 	u32 alloc_mr;
 	u32 duplicate_ah;
@@ -70,6 +84,13 @@ struct settings {
 	u32 recv_error_stops_qp;
 	u32 lost_admin_interrupt_percent;
 	u32 busy_destroy_percent;
+	u32 short_commands;
+	u32 fast_reg_remote_write;
+	u32 fast_reg_source;
+	u32 late_after_timeout;
+	u32 overflow_kills_cq;
+	u32 wrong_qkey_status;
+	u32 default_rnr_retries;
 };
 
 struct profile {
@@ -88,7 +109,11 @@ struct profile {
 const struct profile *profile_find(const char *name);
 void settings_init(struct settings *settings, const struct profile *profile);
 
-/* Returns NULL, or a message that the caller frees. */
+/* absurd_limits.c */
+extern const char *absurd_field_names[];
+
+/* These return NULL, or a message that the caller frees. */
+char *parse_word(const char *what, const char *const *words, const char *text, u32 *value);
 char *settings_set(struct settings *settings, const char *name, const char *value);
 struct json_object *settings_to_json(struct settings *settings);
 

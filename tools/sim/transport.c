@@ -29,7 +29,12 @@ static void stall(struct request *request, void (*step)(struct request *))
 {
 	struct adapter *adapter = request->adapter;
 	u64 now = adapter->clock->now;
+	enum status status;
 
+	if (request->lingers) {
+		request_park(request, step, &adapter->fabric->stalled, CLOCK_NEVER);
+		return;
+	}
 	if (!is_acknowledged(request)) {
 		request_complete_soon(request, STATUS_OK);
 		return;
@@ -44,9 +49,13 @@ static void stall(struct request *request, void (*step)(struct request *))
 	count(adapter, C_TIMEOUTS, 1);
 	/* The first generation has one code for both. */
 	if (request->ah->answered || adapter->profile->device_id == DEVICE_EFA0)
-		request_complete_soon(request, STATUS_UNRESPONSIVE);
+		status = STATUS_UNRESPONSIVE;
 	else
-		request_complete_soon(request, STATUS_UNREACHABLE);
+		status = STATUS_UNREACHABLE;
+	if (adapter->settings.late_after_timeout && request_fail_but_linger(request, status))
+		request_park(request, step, &adapter->fabric->stalled, CLOCK_NEVER);
+	else
+		request_complete_soon(request, status);
 }
 
 static void acknowledge(struct request *request)
@@ -149,8 +158,22 @@ static void arrive(struct request *request)
 		answer(request, status);
 }
 
+/* Endless retries at any of the peer's QPs slow all that goes to it. */
+static u32 congestion_delay(const struct request *request)
+{
+	u32 delay = request->adapter->settings.rnr_congestion_us;
+	struct qp *qp;
+
+	if (!delay || !request->peer)
+		return 0;
+	for (u32 cursor = 0; (qp = table_next(&request->peer->objects[OBJECT_QP], &cursor));)
+		if (qp->rq.waiting.length)
+			return delay;
+	return 0;
+}
+
 void transport_start(struct request *request)
 {
 	request->unmoved = request->length;
-	request_schedule(request, arrive, one_way_delay(request));
+	request_schedule(request, arrive, one_way_delay(request) + congestion_delay(request));
 }

@@ -166,7 +166,7 @@ static int access_region(struct vfio_user_call *call)
 		return EINVAL;
 
 	if (write && is_config)
-		pci_write_config(&adapter->pci, access->offset, access->data, access->size);
+		adapter_write_config(adapter, access->offset, access->data, access->size);
 	else if (write)
 		bar_write(adapter, access->region, access->offset, access->data, access->size);
 	else if (is_config)

@@ -4,6 +4,8 @@
 /* A broken driver repeats itself; the count goes on, the record does not. */
 #define RECORDED_PER_KIND 16
 
+G_STATIC_ASSERT(VIOLATION_KINDS <= 8 * G_SIZEOF_MEMBER(struct adapter, excused));
+
 const char *const violation_names[VIOLATION_KINDS] = {
 	[V_BAR_READ] = "bar_read",
 	[V_REGISTER_ACCESS] = "register_access",
@@ -57,6 +59,10 @@ void violation(struct adapter *adapter, enum violation_kind kind, const char *fo
 	struct fabric *fabric = adapter->fabric;
 	va_list arguments;
 
+	if (adapter->excused & BIT(kind)) {
+		count(adapter, C_EXCUSED_VIOLATIONS, 1);
+		return;
+	}
 	adapter->counters.count[C_VIOLATIONS]++;
 	if (fabric->violation_counts[kind]++ >= RECORDED_PER_KIND)
 		return;

@@ -135,11 +135,19 @@ static enum status parse_buffers(struct request *request)
 		return reject(request, V_MESSAGE_TOO_LONG, STATUS_BAD_LENGTH, "%llu bytes", length);
 	request->length = length;
 
-	for (const struct segment *segment = segments; segment < segments + total; segment++)
-		if ((segment->length || !is_send) && !request_authorize(request, segment))
+	for (const struct segment *segment = segments; segment < segments + total; segment++) {
+		const struct mr *mr;
+
+		if (is_send && !segment->length)
+			continue;
+		mr = request_authorize(request, segment);
+		if (!mr)
 			return reject(request, V_BAD_LKEY, STATUS_BAD_LKEY,
 				      "key %#x for %u bytes at %#llx", segment->key,
 				      segment->length, segment->address);
+		if (mr->type == MR_FAST && request->opcode != OP_READ && !settings->fast_reg_source)
+			return STATUS_BAD_LKEY;
+	}
 	return !is_send && !length && settings->empty_rdma_fails ? STATUS_BAD_LENGTH : STATUS_OK;
 }
 

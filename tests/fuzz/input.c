@@ -50,9 +50,9 @@ u64 bend(u64 sound, u32 count)
 
 	switch (take_below(6)) {
 	case 0:
-		return sound + 1 + take_below(8);
+		return sound + take_from(1, 1, 1, 2, 7, 8);
 	case 1:
-		return sound - 1 - take_below(8);
+		return sound - take_from(1, 1, 1, 2, 7, 8);
 	case 2:
 		return sound ^ BIT(take_below(64));
 	case 3:

@@ -59,6 +59,15 @@ static void run(void (*step)(void))
 	regions_guard();
 }
 
+/* Give the peer's first packets something to aim at. */
+static void warm_up(void)
+{
+	run(consumer_register);
+	run(consumer_receive);
+	run(consumer_send);
+	run(consumer_send);
+}
+
 static void fail(void)
 {
 	efa_rc_conn_fail(conn, IB_WC_WR_FLUSH_ERR, 0);
@@ -78,6 +87,8 @@ void fuzz_one(void)
 	while (one_in(8))
 		run(steps[take_below(ARRAY_SIZE(steps))]);
 	run(establish);
+	if (!one_in(4))
+		warm_up();
 
 	while (input_left() && (conn->state != EFA_RC_CONN_CLOSED || steps_when_closed--))
 		run(steps[take_below(ARRAY_SIZE(steps))]);

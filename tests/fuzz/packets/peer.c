@@ -8,8 +8,9 @@
 
 #include "packets.h"
 
-/* One field in so many is bent. */
+/* One field in so many is bent, and more of those that index memory. */
 #define FAULT_RATE	48
+#define EDGE_FAULT_RATE	12
 #define MAX_RECORDS	6
 
 static struct {
@@ -82,7 +83,7 @@ static const struct region *take_region(int access)
 {
 	u32 first = take_below(NUM_REGIONS);
 
-	if (one_in(FAULT_RATE / 4))
+	if (one_in(EDGE_FAULT_RATE))
 		return &regions[first];
 
 	for (u32 i = 0; i < FOREIGN_REGION; i++) {
@@ -110,7 +111,7 @@ static bool take_range(struct range *range, int access, u32 most)
 		slack = ALIGN_DOWN(slack, sizeof(u64));
 
 	range->key = cpu_to_le32(field(region->key));
-	range->addr = cpu_to_le64(bend(region->iova + slack, FAULT_RATE / 4));
+	range->addr = cpu_to_le64(bend(region->iova + slack, EDGE_FAULT_RATE));
 	return true;
 }
 
@@ -134,7 +135,7 @@ static void put_send(void)
 			return;
 		rec.key = cpu_to_le32(field(region->key));
 	}
-	put_record(&rec, sizeof(rec), EFA_RC_OP_SEND, flags, (u16)bend(len, FAULT_RATE / 4));
+	put_record(&rec, sizeof(rec), EFA_RC_OP_SEND, flags, (u16)bend(len, EDGE_FAULT_RATE));
 }
 
 static void put_write(void)
@@ -188,7 +189,7 @@ static void put_atomic(void)
 
 static __le32 take_slot(void)
 {
-	return cpu_to_le32(field(take_from(0, 1, EFA_RC_GRANT_SLOTS - 1)));
+	return cpu_to_le32(bend(take_from(0, 1, EFA_RC_GRANT_SLOTS - 1), EDGE_FAULT_RATE));
 }
 
 static void put_grant(void)
@@ -235,7 +236,7 @@ static void put_read_data(void)
 	len = take_length(min(read->length - read->received, payload_room()));
 	rec.id = cpu_to_le32(field(read->id));
 	rec.offset = cpu_to_le32(bend(take_from(read->received, read->length - len),
-				      FAULT_RATE / 4));
+				      EDGE_FAULT_RATE));
 	put_record(&rec, sizeof(rec), EFA_RC_OP_READ_DATA, 0, (u16)field(len));
 }
 

@@ -95,6 +95,25 @@ class Guest:
         __tracebackhide__ = True
         self.sh(f"until {condition}\ndo sleep 0.1; done", timeout=timeout)
 
+    def freeze(self):
+        """Stop its CPUs. Its adapters go on."""
+        __tracebackhide__ = True
+        Job("freeze", self.name).wait()
+
+    def thaw(self):
+        __tracebackhide__ = True
+        Job("thaw", self.name).wait()
+
+    def power_off(self):
+        """End it with no shutdown. Its jobs fail."""
+        __tracebackhide__ = True
+        Job("power-off", self.name).wait()
+
+    def power_on(self):
+        """Boot it anew, and load its drivers."""
+        __tracebackhide__ = True
+        Job("power-on", self.name).wait(timeout=UP_SECONDS)
+
     def dmesg(self):
         """Return what the kernel has logged since the start of the test."""
         checks.flush_console(self.name)
@@ -151,6 +170,16 @@ class Lab:
     def _set(name, value, adapter):
         answer = simulator.ask(f"set {name} {value} {adapter}")
         assert "error" not in answer, answer
+
+    def unplug(self, adapter, surprise=False):
+        """Return when the guest's driver has let go of the adapter."""
+        __tracebackhide__ = True
+        Job("unplug", adapter, *["--surprise"] * surprise).wait()
+
+    def plug(self, adapter):
+        """Return when the guest's driver has probed the adapter."""
+        __tracebackhide__ = True
+        Job("plug", adapter).wait()
 
     def guests_with(self, driver):
         return [guest for guest in self.guests

@@ -5,7 +5,9 @@ import os
 import pty
 import random
 import re
+import struct
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +15,7 @@ from efalab import checks, state
 from efalab.errors import STATUS_LAB_FAILURE
 from efalab.paths import BUILD
 from harness import COMMAND_SECONDS, DOWN_SECONDS, LAB, UP_SECONDS, Job
+from stock import perftest
 
 pytestmark = pytest.mark.lab(kernel="stock")
 
@@ -124,6 +127,121 @@ class TestOptions:
         assert float(seconds) == pytest.approx(1, rel=0.02)
 
 
+def refusal(*arguments):
+    result = run(*arguments)
+    assert result.returncode == STATUS_LAB_FAILURE
+    return result.stderr
+
+
+def adapter_state(lab, name):
+    return lab.sim("adapters")["adapters"][name]
+
+
+def resets(lab, name):
+    return lab.counters()["adapters"][name]["resets"]
+
+
+def rdma_devices(guest):
+    return guest.sh("ls /sys/class/infiniband").stdout.split()
+
+
+def assert_adapters_talk(lab):
+    program = perftest("ib_send_bw -s 64", at_least={"receives": 1})
+    program.check(lab, lab.a, lab.b)
+
+
+@pytest.mark.long
+class TestDisruptions:
+    @pytest.mark.parametrize("surprise", [False, True])
+    def test_adapter_is_unplugged_and_plugged(self, lab, surprise):
+        assert "already plugged" in refusal("plug", "a0")
+        assert "no adapter 'a1'" in refusal("unplug", "a1")
+        lab.unplug("a0", surprise)
+        assert not lab.a.sh("echo 1 > /sys/bus/pci/rescan; "
+                            "lspci -d 1d0f:").stdout
+        assert adapter_state(lab, "a0")["faults"] == ["unplugged"]
+        # Only a driver that is told first can destroy its objects.
+        assert surprise == any(
+            lab.sim("objects")["adapters"]["a0"]["at_last_reset"].values())
+        assert "already unplugged" in refusal("unplug", "a0")
+        lab.plug("a0")
+        assert rdma_devices(lab.a) == ["efa_0"]
+        assert_adapters_talk(lab)
+
+    def test_frozen_guest_stands_still_and_its_adapter_does_not(self, lab):
+        def keep_alives():
+            return lab.counters()["adapters"]["b0"]["admin_interrupts"]
+
+        lab.b.freeze()
+        job = lab.b.start("echo awake")
+        before = keep_alives()
+        assert lab.a.sh(f"ping -c 1 -W 3 {lab.b.address}",
+                        check=False).returncode == 1
+        assert job.running()
+        assert keep_alives() > before
+        assert "frozen" in refusal("unplug", "b0")
+        assert not lab.take_problems()
+        lab.b.thaw()
+        assert job.wait().stdout == "awake\n"
+
+    @pytest.mark.parametrize("name", ["a", "b"])
+    def test_guest_is_powered_off_and_on(self, lab, name):
+        guest = getattr(lab, name)
+        assert "already running" in refusal("power-on", name)
+        job = guest.start("echo first boot > /dev/kmsg; touch /old; sleep 999")
+        guest.wait_until("test -e /old")
+        assert "first boot" in guest.dmesg()
+        guest.power_off()
+        assert job.wait(check=False).returncode == STATUS_LAB_FAILURE
+        assert not adapter_state(lab, f"{name}0")["attached"]
+        assert "powered off" in refusal("sh", name, "true")
+        assert "not running" in refusal("power-off", name)
+        guest.power_on()
+        guest.sh("test ! -e /old && test -d /sys/module/efa_rc")
+        assert "first boot" in guest.dmesg()
+        assert_adapters_talk(lab)
+
+    @pytest.mark.parametrize("method", ["flr", "pm", "bus"])
+    def test_pci_reset_cures_a_dead_adapter(self, lab, method):
+        path = lab.a.sh("realpath /sys/bus/pci/drivers/efa/0000:*").stdout
+        function = Path(path.strip())
+        lab.a.sh(f"echo {function.name} > {function}/driver/unbind")
+        lab.sim("fault dead a0")
+        lab.a.sh(f"""
+            set -e
+            cd {function}
+            echo {method} > reset_method
+            echo 1 > reset
+            echo default > reset_method
+        """)
+        assert not adapter_state(lab, "a0")["faults"]
+        lab.a.sh(f"echo {function.name} > /sys/bus/pci/drivers/efa/bind")
+        assert_adapters_talk(lab)
+
+    def test_injected_fatal_error_resets_the_adapter(self, lab):
+        name = lab.a.sh("cd /sys/bus/pci/drivers/efa; echo 0000:*").stdout
+        name, bus = name.strip(), int(name.split(":")[1], 16)
+        lab.a.sh(f"echo {name} > /sys/bus/pci/drivers/efa/unbind")
+        before = resets(lab, "a0")
+        malformed_packet = struct.pack("<4B7I", bus, 0, 0, 0, 1 << 18,
+                                       *[0] * 6)
+        lab.a.sh("modprobe aer_inject && dd of=/dev/aer_inject",
+                 input=malformed_packet)
+        lab.a.wait_until("dmesg | grep -q 'AER: device recovery'")
+        assert "MalfTLP" in lab.a.dmesg()
+        assert resets(lab, "a0") > before
+        # With no driver to ask, the kernel has given the function up.
+        lab.unplug("a0")
+        lab.plug("a0")
+        assert_adapters_talk(lab)
+
+    def test_down_accepts_a_guest_that_is_off_or_frozen(self, lab):
+        lab.a.power_off()
+        lab.b.freeze()
+        lab.retire()
+        assert not lab.take_problems()
+
+
 @pytest.mark.parametrize("arguments, complaint", [
     ("up --kernel none", "--kernel"),
     ("up --cpus 0", "--cpus"),
@@ -136,6 +254,12 @@ class TestOptions:
     ("sim counters", "not up"),
     ("driver theirs", "driver"),
     ("driver in-tree", "not up"),
+    ("unplug a0", "not up"),
+    ("plug", "adapter"),
+    ("freeze c", "guest"),
+    ("thaw a", "not up"),
+    ("power-off a", "not up"),
+    ("power-on a", "not up"),
     ("down", "not up"),
 ])
 def test_bad_arguments_are_named(arguments, complaint):

@@ -44,6 +44,8 @@ def console_text(guest: str) -> str:
 
 def flush_console(guest: str) -> None:
     """Wait until all that the kernel has logged is in the console file."""
+    if state.off_mark(guest).exists() or state.frozen_mark(guest).exists():
+        return
     mark = f"{MARK} {uuid.uuid4().hex[:8]}"
     shell.output(guest, f"echo '<7>{mark}' > /dev/kmsg")
     deadline = time.monotonic() + CONSOLE_SECONDS
@@ -70,6 +72,8 @@ def kernel_warnings(guest: str, since: int = 0) -> list[str]:
 
 
 def leaks(guest: str) -> list[str]:
+    if state.off_mark(guest).exists():
+        return []
     try:
         lines = shell.output(guest, LEAK_SCAN).splitlines()
     except LabError as error:

@@ -8,7 +8,7 @@ import os
 import signal
 from collections.abc import Callable
 
-from . import builds, lifecycle, shell, simulator
+from . import builds, hotplug, lifecycle, power, shell, simulator
 from .config import DRIVERS, GUESTS, Config
 from .kernels import KERNELS
 from .root import in_root
@@ -41,6 +41,42 @@ def sim(args: argparse.Namespace) -> int:
 def driver(args: argparse.Namespace) -> int:
     """change the guests' driver without a new boot"""
     lifecycle.change_driver(args.driver)
+    return 0
+
+
+def unplug(args: argparse.Namespace) -> int:
+    """take an adapter out of its running guest"""
+    hotplug.unplug(args.adapter, args.surprise)
+    return 0
+
+
+def plug(args: argparse.Namespace) -> int:
+    """put an adapter back"""
+    hotplug.plug(args.adapter)
+    return 0
+
+
+def freeze(args: argparse.Namespace) -> int:
+    """stop a guest's CPUs, and leave its adapters running"""
+    power.freeze(args.guest)
+    return 0
+
+
+def thaw(args: argparse.Namespace) -> int:
+    """let a frozen guest go on"""
+    power.thaw(args.guest)
+    return 0
+
+
+def power_off(args: argparse.Namespace) -> int:
+    """end a guest at once, with no shutdown"""
+    power.power_off(args.guest)
+    return 0
+
+
+def power_on(args: argparse.Namespace) -> int:
+    """boot a guest anew, and load its drivers"""
+    power.power_on(args.guest)
     return 0
 
 
@@ -93,11 +129,12 @@ def parser() -> argparse.ArgumentParser:
         prog="lab", description="Two guests joined by simulated EFA adapters.")
     commands = top.add_subparsers(required=True, metavar="COMMAND")
     options = {}
-    for command in up, sh, sim, driver, down, build, run:
-        options[command.__name__] = commands.add_parser(
-            command.__name__, help=command.__doc__,
-            description=command.__doc__)
-        options[command.__name__].set_defaults(action=command)
+    for command in (up, sh, sim, driver, unplug, plug, freeze, thaw, power_off,
+                    power_on, down, build, run):
+        name = command.__name__.replace("_", "-")
+        options[name] = commands.add_parser(name, help=command.__doc__,
+                                            description=command.__doc__)
+        options[name].set_defaults(action=command)
 
     for name in "up", "build":
         options[name].set_defaults(**dataclasses.asdict(Config()))
@@ -119,7 +156,13 @@ def parser() -> argparse.ArgumentParser:
 
     options["driver"].add_argument("driver", type=drivers,
                                    metavar="NAME[,NAME]")
-    options["sh"].add_argument("guest", choices=GUESTS)
+    for name in "unplug", "plug":
+        options[name].add_argument("adapter", help="a0, b0 and so on")
+    options["unplug"].add_argument(
+        "--surprise", action="store_true",
+        help="make it vanish before its driver is told")
+    for name in "sh", "freeze", "thaw", "power-off", "power-on":
+        options[name].add_argument("guest", choices=GUESTS)
     options["sh"].add_argument("command", nargs=argparse.REMAINDER)
     for name in "sim", "run":
         options[name].add_argument("command")

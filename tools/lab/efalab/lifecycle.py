@@ -11,7 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO
 
-from . import builds, checks, module_index, qemu, shell, simulator, state
+from . import (builds, checks, module_index, monitor, qemu, shell, simulator,
+               state)
 from .config import GUESTS, Config
 from .errors import LabError
 from .kernels import KERNELS, Kernel
@@ -55,16 +56,21 @@ def prepare_driver(kernel: Kernel, driver: str) -> tuple[Path, list[str]]:
     return module_index.build(kernel, modules, base), names
 
 
-def prepare(config: Config) -> tuple[dict[str, list[str]], dict[str, str]]:
-    """Build what is stale; return the processes, and each guest's set-up."""
+def prepare_guest(config: Config, guest: str) -> tuple[list[str], str]:
+    """Build what is stale; return the guest's process, and its set-up."""
     kernel = KERNELS[config.kernel]()
     initramfs = builds.initramfs(kernel)
+    directory, names = prepare_driver(kernel, config.driver_of(guest))
+    return (qemu.command_line(config, guest, kernel, inside(initramfs),
+                              inside(directory)),
+            " && ".join(f"modprobe {name}" for name in names))
+
+
+def prepare(config: Config) -> tuple[dict[str, list[str]], dict[str, str]]:
+    """The same for the whole lab."""
     commands, set_up = {}, {}
     for guest in GUESTS:
-        directory, names = prepare_driver(kernel, config.driver_of(guest))
-        commands[guest] = qemu.command_line(
-            config, guest, kernel, inside(initramfs), inside(directory))
-        set_up[guest] = " && ".join(f"modprobe {name}" for name in names)
+        commands[guest], set_up[guest] = prepare_guest(config, guest)
     if config.adapters:
         commands["sim"] = simulator.command_line(
             config, inside(builds.simulator()))
@@ -144,6 +150,11 @@ def change_driver(driver: str) -> None:
 def down() -> list[str]:
     """Stop the lab, and return what went wrong in it."""
     def inspect(guest: str) -> list[str]:
+        if state.frozen_mark(guest).exists():
+            state.frozen_mark(guest).unlink()
+            # The checks report a guest that does not wake.
+            with contextlib.suppress(LabError):
+                monitor.execute(guest, "cont")
         return checks.leaks(guest) + checks.kernel_warnings(guest)
 
     state.load_config()

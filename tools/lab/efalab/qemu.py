@@ -51,12 +51,17 @@ def ethernet(guest: str) -> list[str]:
     ]
 
 
+def port_of(adapter: str) -> str:
+    return f"{adapter}-port"
+
+
 def adapter(name: str, index: int) -> list[str]:
     device = {
-        "driver": "vfio-user-pci", "id": name, "bus": f"port{index}",
+        "driver": "vfio-user-pci", "id": name, "bus": port_of(name),
         "socket": {"type": "unix", "path": state.adapter_socket(name)},
     }
-    return ["-device", f"pcie-root-port,id=port{index},chassis={index + 1}",
+    return ["-device",
+            f"pcie-root-port,id={port_of(name)},chassis={index + 1}",
             "-device", json.dumps(device)]
 
 
@@ -69,7 +74,11 @@ def command_line(config: Config, guest: str, kernel: Kernel,
         *emulator(config), "-cpu", "qemu64", "-smp", str(config.cpus),
         "-kernel", str(kernel.image), "-initrd", str(initramfs),
         "-append", kernel_arguments(config, guest, modules),
-        "-serial", f"file:{state.console(guest).name}",
+        # A guest's later boots must not erase its earlier warnings.
+        "-chardev",
+        f"file,id=console,path={state.console(guest).name},append=on",
+        "-serial", "chardev:console",
+        "-qmp", f"unix:{state.monitor_socket(guest)},server=on,wait=off",
     ]
     if config.iommu:
         # QEMU wants the IOMMU ahead of every PCI device.

@@ -23,6 +23,8 @@ SILENCE_SECONDS = 60
 class Session:
     def __init__(self, guest: str) -> None:
         state.load_config()
+        if state.off_mark(guest).exists():
+            raise LabError(f"guest {guest} is powered off")
         self._guest = guest
         self._sending = threading.Lock()
         self._input_taken = threading.Semaphore(0)

@@ -17,6 +17,7 @@ CONFIG = STATE / "config.json"
 LOCK = STATE / "lock"
 SUPERVISOR_LOG = STATE / "supervisor.log"
 STOP_SOCKET = "stop.sock"
+POWER_SOCKET = "power.sock"
 SIM_SOCKET = "sim.sock"
 ETHERNET_SOCKET = "ethernet.sock"
 
@@ -27,6 +28,20 @@ def console(guest: str) -> Path:
 
 def process_log(name: str) -> Path:
     return STATE / f"{name}.log"
+
+
+def off_mark(guest: str) -> Path:
+    """Exists from "power-off" to "power-on"."""
+    return STATE / f"{guest}.off"
+
+
+def frozen_mark(guest: str) -> Path:
+    """Exists from "freeze" to "thaw"."""
+    return STATE / f"{guest}.frozen"
+
+
+def monitor_socket(guest: str) -> str:
+    return f"{guest}.qmp.sock"
 
 
 def agent_socket(guest: str) -> str:

@@ -4,13 +4,18 @@
 It runs inside the root. It reads {name: command line} as JSON, prints one
 line of JSON (null, or what went wrong), and ends when a client connects to
 the stop socket. Its one argument is the descriptor of the lab's lock.
+
+A client of the power socket sends a line of JSON: [guest, command line] to
+boot that guest again, or [guest, null] to kill it. The answer is as above.
 """
 
 import asyncio
 import json
 import os
 import sys
+from asyncio import StreamReader, StreamWriter
 from asyncio.subprocess import DEVNULL, PIPE, Process
+from collections.abc import Awaitable
 
 from . import state
 from .config import GUESTS
@@ -24,11 +29,24 @@ STOP_SECONDS = 5
 FAILURE_LINES = 25
 
 
+async def outcome(work: Awaitable[None]) -> str:
+    """Return null, or what went wrong, as JSON."""
+    failure = None
+    try:
+        await asyncio.wait_for(work, BOOT_SECONDS)
+    except TimeoutError:
+        failure = f"no boot in {BOOT_SECONDS} s; see build/lab/"
+    except (LabError, OSError) as error:
+        failure = str(error)
+    return json.dumps(failure)
+
+
 class Supervisor:
     def __init__(self, commands: dict[str, list[str]], lock: int) -> None:
         self._commands = commands
         self._lock = lock
         self._processes: dict[str, Process] = {}
+        self._relays = {guest: Relay() for guest in GUESTS}
 
     async def run(self) -> None:
         stop = asyncio.Event()
@@ -42,14 +60,7 @@ class Supervisor:
             await self._end(process)
 
     async def _start_and_report(self) -> None:
-        failure = None
-        try:
-            await asyncio.wait_for(self._start(), BOOT_SECONDS)
-        except TimeoutError:
-            failure = f"no boot in {BOOT_SECONDS} s; see build/lab/"
-        except (LabError, OSError) as error:
-            failure = str(error)
-        print(json.dumps(failure), flush=True)
+        print(await outcome(self._start()), flush=True)
 
     async def _start(self) -> None:
         if "sim" in self._commands:
@@ -57,14 +68,37 @@ class Supervisor:
             assert simulator.stdout
             if await simulator.stdout.readline() != b"ready\n":
                 raise self._failure("sim")
+        for guest, relay in self._relays.items():
+            await asyncio.start_unix_server(relay.serve_agent,
+                                            state.agent_socket(guest))
+            await asyncio.start_unix_server(relay.serve_client,
+                                            state.shell_socket(guest))
         await asyncio.gather(*map(self._boot, GUESTS))
+        await asyncio.start_unix_server(self._serve_power, state.POWER_SOCKET)
+
+    async def _serve_power(self, reader: StreamReader,
+                           writer: StreamWriter) -> None:
+        guest, command = json.loads(await reader.readline())
+        work = self._reboot(guest, command) if command else self._kill(guest)
+        writer.write((await outcome(work)).encode())
+        writer.close()
+
+    async def _kill(self, guest: str) -> None:
+        qemu = self._processes[guest]
+        if qemu.returncode is not None:
+            raise LabError(f"guest {guest} is not running")
+        qemu.kill()
+        await qemu.wait()
+
+    async def _reboot(self, guest: str, command: list[str]) -> None:
+        if self._processes[guest].returncode is None:
+            raise LabError(f"guest {guest} is already running")
+        self._commands[guest] = command
+        await self._boot(guest)
 
     async def _boot(self, guest: str) -> None:
-        relay = Relay()
-        await asyncio.start_unix_server(relay.serve_agent,
-                                        state.agent_socket(guest))
-        await asyncio.start_unix_server(relay.serve_client,
-                                        state.shell_socket(guest))
+        relay = self._relays[guest]
+        relay.booted.clear()
         state.console(guest).touch()
         qemu = await self._spawn(guest)
         await asyncio.wait([asyncio.create_task(relay.booted.wait()),
@@ -74,7 +108,7 @@ class Supervisor:
             raise self._failure(guest)
 
     async def _spawn(self, name: str) -> Process:
-        with state.process_log(name).open("wb") as log:
+        with state.process_log(name).open("ab") as log:
             self._processes[name] = await asyncio.create_subprocess_exec(
                 "setpriv", "--pdeathsig", "KILL", *self._commands[name],
                 stdin=DEVNULL, stdout=PIPE, stderr=log, pass_fds=[self._lock])

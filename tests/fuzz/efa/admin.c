@@ -35,6 +35,14 @@ static void respond(struct efa_resp *resp)
 	self.sent[self.num_sent++ % MAX_SENT] = *resp;
 }
 
+/* Near the registers, the end of a BAR, or the end of 32 bits. */
+static __le32 take_bar_offset(int bar)
+{
+	u32 edge = take_from(EFA_REGS_SIZE, pci_resource_len(dev->pdev, bar), 0);
+
+	return cpu_to_le32(edge - take_from(0, 4, 128));
+}
+
 void adapter_execute(const struct efa_cmd *cmd, struct efa_resp *resp)
 {
 	bool is_queues = cmd->opcode == EFA_CMD_GET_FEATURE &&
@@ -46,6 +54,10 @@ void adapter_execute(const struct efa_cmd *cmd, struct efa_resp *resp)
 		respond(&self.late);
 	self.has_late = false;
 
+	if (cmd->opcode == EFA_CMD_CREATE_CQ && one_in(FAULT_RATE))
+		resp->create_cq.doorbell = take_bar_offset(EFA_REG_BAR);
+	if (cmd->opcode == EFA_CMD_CREATE_QP && one_in(FAULT_RATE))
+		resp->create_qp.send_ring = take_bar_offset(EFA_SEND_RING_BAR);
 	bend_bytes(resp->body, span, is_queues ? 2 : 4);
 	if (one_in(4 * FAULT_RATE))
 		take_bytes(resp->body, sizeof(resp->body));

@@ -305,6 +305,9 @@ static void poll_queue(struct queue *queue)
 		request = oldest(queue);
 		assert(request->signaled || !succeeded);
 		assert(request->opcode == (wc.opcode & IB_WC_RECV ?: wc.opcode));
+		/* Nothing that the peer sends can make a plain buffer unusable. */
+		if (wc.status == IB_WC_LOC_PROT_ERR)
+			assert(request->regions[0] || request->regions[1]);
 
 		if (succeeded && queue == &self->rq)
 			check_received(request, &wc);

@@ -9,6 +9,8 @@
 #   make test-long       the tests that take too long for CI; also takes K
 #   make test-fuzz       a short, repeatable run of each fuzzer
 #   make fuzz            a long one; takes SECONDS_EACH and FUZZERS
+#   make soak            random faults under load; takes FAULTS, SEED and KERNEL
+#   make coverage        the lines of the drivers that "make test" runs
 #   make lint
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
@@ -60,5 +62,14 @@ test: $(if $(K),,lint test-sim test-fuzz)
 test-long:
 	$(PYTEST) -m long
 
+soak:
+	$(PYTEST) -s -m soak --faults=$(or $(FAULTS),500) $(SEED:%=--soak-seed=%) \
+		$(KERNEL:%=--kernel=%)
+
+coverage:
+	$(RM) -r build/coverage/counts
+	$(PYTEST) -m 'not long' --kernel=coverage
+	$(LAB) run tools/lab/coverage
+
 .PHONY: modules clean install-header uninstall-header demo lint test-sim test-fuzz fuzz test \
-	test-long
+	test-long soak coverage

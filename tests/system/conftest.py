@@ -8,6 +8,7 @@ import pytest
 
 from efalab import lifecycle, state
 from efalab.config import Config
+from efalab.kernels import KERNELS
 from efalab.steps import tail
 from harness import Lab
 
@@ -25,6 +26,9 @@ def config_of(item):
         options |= marker.kwargs
     if hasattr(item, "callspec"):
         options |= item.callspec.params.get("lab", {})
+    if (options["kernel"], item.config.getoption("kernel")) == \
+            ("debug", "coverage"):
+        options["kernel"] = "coverage"
     return Config(**options)
 
 
@@ -113,7 +117,7 @@ class LabKeeper:
 
 
 def pytest_addoption(parser):
-    parser.addoption("--kernel", default="debug", choices=["debug", "stock"],
+    parser.addoption("--kernel", default="debug", choices=KERNELS,
                      help="the kernel of tests that name none")
     parser.addoption("--faults", type=int, default=0,
                      help="run the soak, with this many")
@@ -136,6 +140,10 @@ def pytest_collection_modifyitems(config, items):
     if not config.getoption("faults"):
         items[:] = [item for item in items
                     if not item.get_closest_marker("soak")]
+    # Debian's kernel has no gcov, so its tests would add nothing.
+    if config.getoption("kernel") == "coverage":
+        items[:] = [item for item in items
+                    if config_of(item) and config_of(item).kernel != "stock"]
     items.sort(key=lambda item: (repr(boot_of(config_of(item))),
                                  wrecks_lab(item), repr(config_of(item))))
 

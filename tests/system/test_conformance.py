@@ -100,13 +100,6 @@ def test_a_thousand_connections_cost_ten_times_a_hundred(lab):
 
 
 @LONG
-def test_a_stalled_receiver_takes_nothing_from_its_lane(lab):
-    with links(lab.guests, "efa_rc"), counting(lab) as growth:
-        expect_conformance(lab.a, lab.b, "send.late_receive_*")
-    assert not growth["rnr"]
-
-
-@LONG
 @pytest.mark.parametrize("lab", [STOCK, {"iommu": True}], indirect=True)
 def test_faults(lab):
     def see_a_held_write():
@@ -119,6 +112,8 @@ def test_faults(lab):
         lab.sim("heal")
 
     favours = {
+        "slow the fabric": lambda: lab.sim("delay 250000"),
+        "speed the fabric up": lambda: lab.sim("delay 0"),
         "hold the client's WRITEs": lambda: lab.sim("hold a0"),
         "see that a WRITE is held": see_a_held_write,
         "release the WRITEs": lambda: lab.sim("release a0"),

@@ -2,14 +2,18 @@
 """An adapter that fails comes back, and a mounted volume does not notice."""
 
 import re
+import time
 from collections import Counter
 from functools import partial
 
 import pytest
 
+from efalab import builds, kernels
 from faults import (COMPLETER_ABORT, MALFORMED_TLP, RAIL_UP, STARTED, Adapter,
                     Log, riding)
-from storage import counting
+from protocol_loads import EndlessLoad, check_mixed
+from protocols import Nvme
+from storage import ADD_LINK, counting
 
 LONG = pytest.mark.long
 STOCK = {"kernel": "stock"}
@@ -176,6 +180,43 @@ def test_failed_restarts_back_off(lab):
     adapter.wait_until_healthy()
 
 
+@LONG
+@pytest.mark.parametrize("kind", ["zeros", "ones", "odd"])
+def test_absurd_limits_do_no_harm(lab, kind):
+    adapter = Adapter(lab, lab.a)
+    with riding(lab):
+        log = Log(lab.a)
+        with lab.settings([lab.a], absurd_limits=kind):
+            adapter.reload()
+            log.wait_for(f"unusable values|cannot use the adapter|{RAIL_UP}")
+        adapter.reload()
+
+
+@LONG
+@pytest.mark.lab(**STOCK)
+def test_kexec_stops_the_adapter_under_load(lab):
+    kernel = kernels.stock()
+    lab.a.sh(f"cat > /tmp/initrd && kexec -l {kernel.image} --reuse-cmdline "
+             "--initrd=/tmp/initrd",
+             input=builds.initramfs(kernel).read_bytes())
+    service = Nvme(lab).__enter__()
+    EndlessLoad(service)
+    log = Log(lab.a)
+    with counting(lab) as growth:
+        lab.a.start("kexec -e")
+        log.wait_for("Linux version")
+    assert growth["resets"] == 1
+    assert not any(lab.sim("objects")["adapters"]["a0"]["live"].values())
+
+    log.wait_for("Run /init")
+    while lab.a.sh("true", check=False).returncode:
+        assert time.monotonic() < log.since + 120
+    lab.a.sh(f"modprobe -a efa efa_rc && {ADD_LINK}")
+    service.connect()
+    check_mixed(service)
+    lab.retire()
+
+
 def sends(lab):
     return Counter({name: counters["sends"] for name, counters
                     in lab.counters()["adapters"].items()})
@@ -205,3 +246,17 @@ def test_io_spreads_and_moves_to_the_adapter_that_is_left(lab):
         log = Log(lab.a)
         lab.plug("a0")
         log.wait_for(RAIL_UP)
+
+
+@LONG
+@pytest.mark.lab(adapters=2, **STOCK)
+@pytest.mark.parametrize("near", [0, 1])
+def test_connections_prefer_the_local_node(lab, near):
+    """The guest has node 0 alone, and its adapters start with none."""
+    node = f"{Adapter(lab, lab.a, near).sysfs}/numa_node"
+    lab.a.sh(f"echo 0 > {node}")
+    with Nvme(lab) as service:
+        before = sends(lab)
+        check_mixed(service)
+        assert sorted(sends(lab) - before) == [f"a{near}", "b0", "b1"]
+    lab.a.sh(f"echo -1 > {node}")

@@ -29,7 +29,7 @@ FEW_OBJECTS = {"max_ahs": 4, "max_cqs": 16, "max_mrs": 64, "max_pds": 16,
     if group != "overlap" or name.startswith("stock")
 ], indirect=["lab", "host"])
 def test_cases(host, group):
-    if group == "revocation" and host.lab.config.kernel == "debug":
+    if group == "revocation" and host.lab.config.kernel != "stock":
         # Once a mapping has moved or split, lockdep faults the RDMA core's
         # own lock order at the next removal.
         host.lab.retire()

@@ -74,7 +74,7 @@ def modules(kernel: Kernel, *options: str) -> list[Path]:
             run_step(f"building {tree.relative_to(CHECKOUT)}", in_root(
                 "make", JOBS, "-C", kernel.headers, f"M={inside(tree)}",
                 "EFA_TEST_MODULES=y", "W=1", "KCFLAGS=-Werror", *options,
-                "modules"), directory / "modules.log")
+                *kernel.options, "modules"), directory / "modules.log")
             stamp.save()
     objects = (tree / "modules.order").read_text().split()
     return [(tree / Path(name).relative_to(inside(tree))).with_suffix(".ko")

@@ -3,7 +3,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from .cache import cached, read_recipe
@@ -31,6 +31,8 @@ class Kernel:
     image: Path
     headers: Path
     modules: Path
+    # For make, when it builds our modules.
+    options: tuple[str, ...] = field(default=(), repr=False)
 
 
 def source() -> Path:
@@ -84,4 +86,6 @@ def from_fragment(name: str) -> Kernel:
 KERNELS: dict[str, Callable[[], Kernel]] = {
     "stock": stock,
     "debug": lambda: from_fragment("debug"),
+    "coverage": lambda: replace(from_fragment("debug"), name="coverage",
+                                options=("GCOV_PROFILE=y",)),
 }

@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO
 
-from . import (builds, checks, module_index, monitor, qemu, shell, simulator,
-               state)
+from . import (builds, checks, coverage, module_index, monitor, qemu, shell,
+               simulator, state)
 from .config import GUESTS, Config
 from .errors import LabError
 from .kernels import KERNELS, Kernel
@@ -155,9 +155,11 @@ def down() -> list[str]:
             # The checks report a guest that does not wake.
             with contextlib.suppress(LabError):
                 monitor.execute(guest, "cont")
+        if config.kernel == "coverage" and not state.off_mark(guest).exists():
+            coverage.save(guest)
         return checks.leaks(guest) + checks.kernel_warnings(guest)
 
-    state.load_config()
+    config = state.load_config()
     with ThreadPoolExecutor() as pool:
         try:
             return sum(pool.map(inspect, GUESTS), []) + checks.violations()

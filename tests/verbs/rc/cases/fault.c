@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Draining when the fabric or the adapter misbehaves, which an operator must arrange. */
+/* A fabric or an adapter that misbehaves, which an operator must arrange. */
 
 #include "suites.h"
 
@@ -119,7 +119,57 @@ static void dead_adapter(void)
 	rc_expect_poison(link.buffer->bytes, IO_SIZE);
 }
 
+/* Return: the microseconds from a message's post until the server has it. */
+static s64 time_message(struct rc_conn *conn, struct rc_buffer *buffer)
+{
+	ktime_t start;
+
+	if (!rc_client())
+		rc_receive(conn, 1, buffer, 0, buffer->size);
+	rc_meet();
+	start = ktime_get();
+	if (rc_client())
+		rc_do(conn, IB_WR_SEND, .local = buffer, .length = buffer->size);
+	else
+		rc_expect_received(conn, 1, buffer->size);
+	return ktime_us_delta(ktime_get(), start);
+}
+
+/* On a slow fabric, the time shows how much of a stream is in flight at once. */
+static void stalled_receiver(void)
+{
+	struct rc_buffer *stream, *buffer;
+	struct rc_conn *stalled, *neighbour;
+	s64 alone, beside;
+
+	rc_require_operator();
+	stalled = rc_open();
+	neighbour = rc_open();
+	stream = rc_buffer(SZ_2M);
+	buffer = rc_client() ? rc_filled(IO_SIZE, 1) : rc_buffer(IO_SIZE);
+
+	rc_ask("slow the fabric");
+	alone = time_message(neighbour, stream);
+	for (int i = 0; i < IOS && rc_client(); i++)
+		rc_post(stalled, IB_WR_SEND, .id = i, .local = buffer, .length = IO_SIZE);
+	beside = time_message(neighbour, stream);
+	rc_ask("speed the fabric up");
+
+	for (int i = 0; i < IOS; i++) {
+		if (rc_client()) {
+			rc_expect_status(stalled, stalled->send_cq, i, IB_WC_SUCCESS);
+			continue;
+		}
+		rc_poison(buffer);
+		rc_receive(stalled, i, buffer, 0, IO_SIZE);
+		rc_expect_received(stalled, i, IO_SIZE);
+		rc_expect_pattern(buffer->bytes, IO_SIZE, 1);
+	}
+	rc_check(beside < alone * 5 / 4, "%lld us beside it, and %lld alone", beside, alone);
+}
+
 const struct rc_suite rc_fault_suite = { "fault", (const struct rc_case[]) {
+	RC_CASE(stalled_receiver),
 	RC_CASE(held_writes),
 	RC_CASE(dead_peer),
 	RC_CASE(dead_adapter),

@@ -84,9 +84,8 @@ class Adapter:
     def reload(self):
         self.guest.sh("rmmod efa && modprobe efa")
 
-    def replug(self):
-        self.lab.unplug(self.name)
-        self.guest.wait_until(f"[ ! -e {self.sysfs} ]")
+    def replug(self, surprise=False):
+        self.lab.unplug(self.name, surprise)
         self.lab.plug(self.name)
 
 

@@ -46,6 +46,7 @@ EVENTS = {
     "fatal": (fault("fatal"), "fatal error"),
     "fatal-aer": (pci_error(MALFORMED_TLP), "PCI error"),
     "replug": (Adapter.replug, None),
+    "surprise": (partial(Adapter.replug, surprise=True), None),
     "reload": (Adapter.reload, None),
     "silent-fatal": (fault("silent_fatal"), "fatal error in status"),
     "hang": (fault("hang"), "no keep-alive"),
@@ -165,6 +166,31 @@ def test_an_administrator_can_take_charge(lab):
 
 @LONG
 @pytest.mark.lab(**STOCK)
+def test_a_restart_waits_for_lustre(lab):
+    adapter = Adapter(lab, lab.a)
+    lab.a.sh("modprobe efa_lnd_test mrs=8 receives=16")
+    log = Log(lab.a)
+    adapter.fault("fatal")
+    log.wait_for("no recovery yet")
+    assert adapter.diagnosis()["obstacle"] == "the old device is still in use"
+    lab.a.sh("rmmod efa_lnd_test")
+    adapter.wait_until_healthy()
+
+
+@LONG
+@pytest.mark.lab(**STOCK)
+def test_unbinding_resets_a_function_that_ignored_its_reset(lab):
+    adapter = Adapter(lab, lab.a)
+    lab.a.sh(f"devlink health set {adapter.reporter} auto_recover false")
+    log = Log(lab.a)
+    adapter.fault("dead")
+    log.wait_for("reset did not finish")
+    adapter.rebind()
+    assert "ACTIVE" in lab.a.sh("rdma link show").stdout
+
+
+@LONG
+@pytest.mark.lab(**STOCK)
 def test_failed_restarts_back_off(lab):
     adapter = Adapter(lab, lab.a)
     adapter.rebind()
@@ -239,7 +265,6 @@ def test_io_spreads_and_moves_to_the_adapter_that_is_left(lab):
             lab.sim(f"partition b0 {peer}")
             lab.sim(f"partition {peer} b0")
         lab.unplug("a0")
-        lab.a.wait_until(f"[ ! -e {Adapter(lab, lab.a).sysfs} ]")
         assert {"a1", "b1"} <= set(busy_adapters()) <= {"a1", "b0", "b1"}
 
         lab.sim("heal")

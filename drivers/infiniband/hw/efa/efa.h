@@ -269,6 +269,5 @@ extern const struct ib_device_ops efa_stats_ops;
 /* efa_ibdev.c */
 int efa_register(struct efa_dev *dev);
 void efa_unregister(struct efa_dev *dev);
-bool efa_is_pinned(struct efa_dev *dev);
 
 #endif /* EFA_H */

@@ -28,6 +28,9 @@ struct efa_function {
 	struct pci_dev *pdev;
 	struct efa_dev *dev;		/* NULL between runs */
 	bool unconfirmed_reset;		/* of the last run */
+	bool withdrawing;		/* @withdrawal has been queued for this run */
+	struct work_struct withdrawal;
+	struct completion withdrawn;
 
 	enum efa_function_state state;
 	unsigned long holds;		/* a bit for each enum efa_hold */
@@ -43,6 +46,7 @@ struct efa_function {
 
 /* efa_run.c */
 int efa_run_begin(struct efa_function *function);
+bool efa_run_withdraw(struct efa_function *function, unsigned long timeout);
 void efa_run_end(struct efa_function *function);
 
 /* efa_recovery.c */
@@ -52,6 +56,8 @@ void efa_recovery_enable(struct efa_function *function);
 void efa_recovery_disable(struct efa_function *function);
 void efa_hold(struct efa_function *function, enum efa_hold hold);
 void efa_release(struct efa_function *function, enum efa_hold hold);
-void efa_restore_config(struct efa_function *function);
+void efa_note_pci_error(struct efa_function *function);
+void efa_after_link_reset(struct efa_function *function);
+int efa_reset_function(struct efa_function *function);
 
 #endif /* EFA_FUNCTION_H */

@@ -166,7 +166,7 @@ int efa_register(struct efa_dev *dev)
 	return 0;
 }
 
-/* Waits for kernel consumers to destroy their objects, and for no application. */
+/* Waits for kernel consumers to leave, and for applications' calls that are under way. */
 void efa_unregister(struct efa_dev *dev)
 {
 	struct ib_device *ibdev;
@@ -180,13 +180,4 @@ void efa_unregister(struct efa_dev *dev)
 	efa_contexts_revoke(to_efa_ibdev(ibdev));
 	ib_unregister_device(ibdev);
 	ib_dealloc_device(ibdev);
-}
-
-/*
- * Whether efa_unregister() would wait for a consumer that is not told to
- * leave. Lustre is one: it takes the device by name, and is no ib_client.
- */
-bool efa_is_pinned(struct efa_dev *dev)
-{
-	return refcount_read(&dev->ibdev->refcount) > 1;
 }

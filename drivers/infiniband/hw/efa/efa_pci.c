@@ -32,6 +32,9 @@ static void efa_remove(struct pci_dev *pdev)
 
 	efa_recovery_disable(function);
 	efa_run_end(function);
+	/* The next driver would turn bus mastering on, and let the old queues go on. */
+	if (function->unconfirmed_reset && pci_device_is_present(pdev))
+		efa_reset_function(function);
 	efa_function_destroy(function);
 }
 
@@ -57,7 +60,13 @@ static DEFINE_SIMPLE_DEV_PM_OPS(efa_pm_ops, efa_suspend, efa_resume);
 /* Even after an error that spares the link, a doorbell or a completion may be lost. */
 static pci_ers_result_t efa_error_detected(struct pci_dev *pdev, pci_channel_state_t state)
 {
-	efa_hold(pci_get_drvdata(pdev), EFA_HOLD_PCI_ERROR);
+	struct efa_function *function = pci_get_drvdata(pdev);
+
+	efa_note_pci_error(function);
+	if (state == pci_channel_io_normal)
+		return PCI_ERS_RESULT_CAN_RECOVER;
+
+	efa_hold(function, EFA_HOLD_PCI_ERROR);
 	return state == pci_channel_io_perm_failure ? PCI_ERS_RESULT_DISCONNECT :
 						      PCI_ERS_RESULT_NEED_RESET;
 }
@@ -67,7 +76,7 @@ static pci_ers_result_t efa_slot_reset(struct pci_dev *pdev)
 	if (!pci_device_is_present(pdev))
 		return PCI_ERS_RESULT_DISCONNECT;
 
-	efa_restore_config(pci_get_drvdata(pdev));
+	efa_after_link_reset(pci_get_drvdata(pdev));
 	return PCI_ERS_RESULT_RECOVERED;
 }
 

@@ -12,6 +12,8 @@
 #define EFA_MAX_PAUSE_SHIFT	5U
 /* From this many failures in a row, each start is preceded by a function reset. */
 #define EFA_FAILURES_TO_RESET	3
+/* Suspend, shutdown and the diagnosis wait for this too. */
+#define EFA_WITHDRAWAL_WAIT	(5 * HZ)
 
 /* Not on a reclaim queue, as unregistering flushes the core's, which are none. */
 static void efa_recovery_queue(struct efa_function *function, unsigned long delay)
@@ -30,42 +32,58 @@ static void efa_restart_later(struct efa_function *function)
 }
 
 /* The saved state has bus mastering off. */
-void efa_restore_config(struct efa_function *function)
+static void efa_restore_config(struct efa_function *function)
 {
 	pci_restore_state(function->pdev);
 	pci_save_state(function->pdev);
 }
 
-/* Not pci_try_reset_function(), whose callbacks take the lock that is held here. */
-static int efa_reset_function(struct efa_function *function)
+/*
+ * Between runs, with the device's lock held. Not pci_reset_function_locked(),
+ * whose callbacks take devlink's.
+ */
+int efa_reset_function(struct efa_function *function)
 {
-	struct pci_dev *pdev = function->pdev;
-	int err;
+	int err = __pci_reset_function_locked(function->pdev);
 
-	if (!pci_dev_trylock(pdev))
-		return -EBUSY;
-
-	err = __pci_reset_function_locked(pdev);
 	if (!err) {
 		efa_restore_config(function);
 		function->unconfirmed_reset = false;
 	}
-	pci_dev_unlock(pdev);
 	return err;
+}
+
+/* The PCI core resets the link only if it was frozen, which is when there is a hold. */
+void efa_after_link_reset(struct efa_function *function)
+{
+	struct devlink *devlink = priv_to_devlink(function);
+
+	devl_lock(devlink);
+	if (test_bit(EFA_HOLD_PCI_ERROR, &function->holds)) {
+		efa_restore_config(function);
+		function->unconfirmed_reset = false;
+		if (function->dev)
+			function->dev->unconfirmed_reset = false;
+	}
+	devl_unlock(devlink);
 }
 
 /* Return: NULL, or what stands in the way. */
 static const char *efa_replace_run(struct efa_function *function)
 {
-	if (function->dev && efa_is_pinned(function->dev))
-		return "a kernel consumer holds the old device";
+	if (!efa_run_withdraw(function, EFA_WITHDRAWAL_WAIT))
+		return "the old device is still in use";
 	efa_run_end(function);
 
 	if (!pci_device_is_present(function->pdev))
 		return "the adapter is not on the bus";
 
-	if (function->unconfirmed_reset || function->failures >= EFA_FAILURES_TO_RESET)
+	/* The device's lock comes before devlink's. */
+	if ((function->unconfirmed_reset || function->failures >= EFA_FAILURES_TO_RESET) &&
+	    pci_dev_trylock(function->pdev)) {
 		efa_reset_function(function);
+		pci_dev_unlock(function->pdev);
+	}
 	/* With bus mastering back on, it could resume DMA to memory that has been freed. */
 	if (function->unconfirmed_reset)
 		return "the adapter cannot be reset";
@@ -76,13 +94,8 @@ static const char *efa_replace_run(struct efa_function *function)
 static int efa_restart(struct efa_function *function)
 {
 	struct device *dev = &function->pdev->dev;
-	unsigned int noio;
 
-	/* Writeback may be waiting for this adapter. */
-	noio = memalloc_noio_save();
 	function->obstacle = efa_replace_run(function);
-	memalloc_noio_restore(noio);
-
 	if (function->obstacle) {
 		dev_err(dev, "no recovery yet: %s\n", function->obstacle);
 		function->unhealthy = true;
@@ -117,11 +130,12 @@ static void efa_restart_if_due(struct efa_function *function)
 /* Return: whether there is a new fault to report. */
 static bool efa_recovery_step(struct efa_function *function)
 {
-	if (function->holds)
+	if (test_bit(EFA_HOLD_UNBOUND, &function->holds))
 		return false;
 
 	if (function->state == EFA_FUNCTION_RESTARTING) {
-		efa_restart_if_due(function);
+		if (!function->holds)
+			efa_restart_if_due(function);
 		return false;
 	}
 	if (function->state == EFA_FUNCTION_FAILED || !READ_ONCE(function->dev->stopped))
@@ -146,6 +160,8 @@ static void efa_recovery_work(struct work_struct *work)
 {
 	struct efa_function *function = container_of(work, struct efa_function, work.work);
 	struct devlink *devlink = priv_to_devlink(function);
+	/* Writeback may be waiting for this adapter. */
+	unsigned int noio = memalloc_noio_save();
 	bool failed;
 
 	devl_lock(devlink);
@@ -154,6 +170,7 @@ static void efa_recovery_work(struct work_struct *work)
 
 	if (failed)
 		devlink_health_report(function->reporter, function->last_fault, function);
+	memalloc_noio_restore(noio);
 }
 
 /* @automatic is what devlink_health_report() was given, or NULL for an administrator. */
@@ -161,6 +178,7 @@ static int efa_health_recover(struct devlink_health_reporter *reporter, void *au
 			      struct netlink_ext_ack *extack)
 {
 	struct efa_function *function = devlink_health_reporter_priv(reporter);
+	unsigned int noio;
 	int err;
 
 	if (automatic) {
@@ -168,13 +186,17 @@ static int efa_health_recover(struct devlink_health_reporter *reporter, void *au
 		return -EINPROGRESS;
 	}
 
+	/* When its own recovery fails, the PCI core tells no one. */
+	__clear_bit(EFA_HOLD_PCI_ERROR, &function->holds);
 	if (function->holds) {
-		NL_SET_ERR_MSG_MOD(extack, "the PCI function is being reset, or has failed");
+		NL_SET_ERR_MSG_MOD(extack, "the PCI function is being reset or suspended");
 		return -EBUSY;
 	}
 
 	function->failures = 0;
+	noio = memalloc_noio_save();
 	err = efa_restart(function);
+	memalloc_noio_restore(noio);
 	if (err)
 		NL_SET_ERR_MSG_MOD(extack, "no recovery yet; the diagnosis says why");
 	else
@@ -222,11 +244,18 @@ void efa_hold(struct efa_function *function, enum efa_hold hold)
 
 	devl_lock(devlink);
 	__set_bit(hold, &function->holds);
-	if (function->dev) {
-		if (hold == EFA_HOLD_PCI_ERROR)
-			efa_fail(function->dev, reason, "PCI error");
+	if (function->dev)
 		efa_stop(function->dev, reason);
-	}
+	devl_unlock(devlink);
+}
+
+void efa_note_pci_error(struct efa_function *function)
+{
+	struct devlink *devlink = priv_to_devlink(function);
+
+	devl_lock(devlink);
+	if (function->dev)
+		efa_fail(function->dev, EFA_RESET_BY_OS, "PCI error");
 	devl_unlock(devlink);
 }
 

@@ -6,6 +6,7 @@
  * the run's group of resources, and so only after efa_stop().
  */
 #include <linux/dma-mapping.h>
+#include <linux/sched/mm.h>
 
 #include "efa_function.h"
 
@@ -130,7 +131,6 @@ err_free_uar:
 
 static void efa_finish(struct efa_dev *dev)
 {
-	efa_unregister(dev);
 	efa_watchdog_stop(dev);
 	efa_eq_irqs_cleanup(dev);
 	efa_eqs_destroy(dev);
@@ -208,7 +208,34 @@ err_free:
 	return err;
 }
 
-/* Waits for kernel consumers, and for no application. */
+static void efa_withdrawal_work(struct work_struct *work)
+{
+	struct efa_function *function = container_of(work, struct efa_function, withdrawal);
+	unsigned int noio = memalloc_noio_save();
+
+	efa_unregister(function->dev);
+	memalloc_noio_restore(noio);
+	complete_all(&function->withdrawn);
+}
+
+/*
+ * Unregister the run's device, which can take for ever: Lustre is no ib_client,
+ * and so is not told to leave. Return: whether efa_run_end() would not wait.
+ */
+bool efa_run_withdraw(struct efa_function *function, unsigned long timeout)
+{
+	if (!function->dev)
+		return true;
+
+	if (!function->withdrawing) {
+		function->withdrawing = true;
+		init_completion(&function->withdrawn);
+		INIT_WORK(&function->withdrawal, efa_withdrawal_work);
+		queue_work(system_unbound_wq, &function->withdrawal);
+	}
+	return wait_for_completion_timeout(&function->withdrawn, timeout);
+}
+
 void efa_run_end(struct efa_function *function)
 {
 	struct efa_dev *dev = function->dev;
@@ -219,6 +246,12 @@ void efa_run_end(struct efa_function *function)
 	/* Spare the first destroy command its timeout. */
 	if (!pci_device_is_present(dev->pdev))
 		efa_stop(dev, EFA_RESET_OTHER);
+
+	if (function->withdrawing)
+		flush_work(&function->withdrawal);
+	else
+		efa_unregister(dev);
+	function->withdrawing = false;
 
 	efa_finish(dev);
 	efa_close(dev, EFA_RESET_NORMAL);

@@ -122,7 +122,7 @@ def test_lesser_faults_need_no_reset(lab):
 @LONG
 @pytest.mark.parametrize("kind", [
     "request_id", "receive_id", "length", "qp_number", "duplicate_completion",
-    "missing_completion", "cq_number", "source_ah"])
+    "missing_completion", "cq_number", "source_ah", "missing_event"])
 def test_a_mount_outlives_a_lie(lab, kind):
     with riding(lab) as load:
         Adapter(lab, lab.b).lie(kind)

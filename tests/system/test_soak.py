@@ -15,7 +15,8 @@ from protocols import Iser, Nfs42, Nvme
 from storage import DISK_MIB, on_each
 
 LIES = ["request_id", "receive_id", "length", "qp_number", "cq_number",
-        "duplicate_completion", "missing_completion", "admin_id", "source_ah"]
+        "duplicate_completion", "missing_completion", "admin_id", "source_ah",
+        "missing_event"]
 RESUME_SECONDS = 300
 
 

@@ -96,8 +96,8 @@ void efa_rc_adapters_unuse(void)
 /* A probe through it has failed. Having no users, it would be picked for ever. */
 void efa_rc_rail_shun(struct efa_rc_rail *rail)
 {
-	guard(spinlock)(&efa_rc_pick_lock);
-	rail->shunned_until = get_jiffies_64() + EFA_RC_SHUN_TIME;
+	scoped_guard(spinlock, &efa_rc_pick_lock)
+		rail->shunned_until = get_jiffies_64() + EFA_RC_SHUN_TIME;
 }
 
 /* The lowest is best. */

@@ -181,6 +181,10 @@ struct efa_rc_lane {
 	struct hrtimer timer;
 	/* 0 while there are interrupts. */
 	u32 poll_interval_us;
+	/* Since the last tick; and the ticks that have found only the first true. */
+	bool had_completions;
+	bool had_event;
+	u8 deaf_ticks;
 	struct delayed_work watchdog;
 	unsigned long last_tick;
 } ____cacheline_aligned;

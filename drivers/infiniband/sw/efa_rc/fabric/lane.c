@@ -106,6 +106,7 @@ int efa_rc_lane_start(struct efa_rc_lane *lane)
 	lane->srd = srd;
 	lane->suspect = false;
 	lane->starved = false;
+	lane->deaf_ticks = 0;
 	lane->live = true;
 	irq_poll_sched(&lane->poller);
 	spin_unlock_irq(&lane->lock);

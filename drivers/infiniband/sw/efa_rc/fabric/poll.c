@@ -161,6 +161,7 @@ static bool efa_rc_poll_once(struct efa_rc_lane *lane, int *done)
 	if (polled == EFA_RC_POLL_BATCH)
 		return true;
 
+	lane->had_completions |= *done;
 	irq_poll_complete(&lane->poller);
 	efa_rc_poll_rest(lane, *done);
 	return false;
@@ -183,9 +184,12 @@ static int efa_rc_poll(struct irq_poll *poller, int budget)
 	return done;
 }
 
-void efa_rc_poll_interrupt(struct ib_cq *cq, void *lane)
+void efa_rc_poll_interrupt(struct ib_cq *cq, void *context)
 {
-	irq_poll_sched(&((struct efa_rc_lane *)lane)->poller);
+	struct efa_rc_lane *lane = context;
+
+	WRITE_ONCE(lane->had_event, true);
+	irq_poll_sched(&lane->poller);
 }
 
 static enum hrtimer_restart efa_rc_poll_timer(struct hrtimer *timer)

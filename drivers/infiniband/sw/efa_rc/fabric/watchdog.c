@@ -10,6 +10,7 @@
 #define EFA_RC_ABANDON_TIMEOUT	(EFA_RC_REQUEST_TIMEOUT + 3 * HZ)
 /* A direct WRITE names only a handle, and may land long after its connection closed. */
 #define EFA_RC_QUARANTINE_SECS	120
+#define EFA_RC_MAX_DEAF_TICKS	(4 * EFA_RC_TICKS_PER_SEC)
 
 /* Called with the lock held. */
 void efa_rc_lane_suspect(struct efa_rc_lane *lane)
@@ -54,6 +55,18 @@ static bool efa_rc_expire_slots(struct efa_rc_lane *lane)
 	return sound;
 }
 
+/* The adapter ignores the arming of a CQ that has lost an event, so it is the last. */
+static void efa_rc_check_events(struct efa_rc_lane *lane)
+{
+	if (READ_ONCE(lane->had_event) || lane->poll_interval_us)
+		lane->deaf_ticks = 0;
+	else
+		lane->deaf_ticks += lane->had_completions;
+	WRITE_ONCE(lane->had_event, false);
+	lane->had_completions = false;
+	irq_poll_sched(&lane->poller);
+}
+
 static void efa_rc_tick_channels(struct efa_rc_lane *lane)
 {
 	struct efa_rc_channel *channel;
@@ -63,6 +76,7 @@ static void efa_rc_tick_channels(struct efa_rc_lane *lane)
 		return;
 
 	lane->last_tick = jiffies;
+	efa_rc_check_events(lane);
 	list_for_each_entry(channel, &lane->channels, lane_node)
 		if (efa_rc_conn_tick(&channel->conn))
 			efa_rc_lane_wake(channel);
@@ -84,13 +98,10 @@ static bool efa_rc_lane_check(struct efa_rc_lane *lane)
 
 		efa_rc_tick_channels(lane);
 		efa_rc_lane_run(lane);
-		if (!sound || lane->starved)
+		if (!sound || lane->starved || lane->deaf_ticks >= EFA_RC_MAX_DEAF_TICKS)
 			return false;
 
 		swap(suspect, lane->suspect);
-		/* In case an interrupt was lost. */
-		if (lane->nr_free < lane->depth)
-			irq_poll_sched(&lane->poller);
 	}
 	return !suspect || efa_rc_srd_healthy(&lane->srd);
 }

@@ -55,7 +55,8 @@ static void take_message(struct queue *queue, const struct ib_wc *wc)
 	struct buffer *buffer = (struct buffer *)(uintptr_t)wc->wr_id;
 	struct device *dma_dev = adapter.device->dma_device;
 
-	if (WARN(wc->status, "receive failed with EFA status %u\n", wc->vendor_err))
+	if (wc->status == IB_WC_WR_FLUSH_ERR ||
+	    WARN(wc->status, "receive failed with EFA status %u\n", wc->vendor_err))
 		return;
 
 	dma_sync_single_for_cpu(dma_dev, buffer->dma, MESSAGE_SIZE, DMA_BIDIRECTIONAL);

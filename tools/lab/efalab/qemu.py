@@ -36,8 +36,24 @@ def emulator(config: Config) -> list[str]:
 
 
 def share(tag: str, path: Path) -> list[str]:
-    return ["-virtfs", f"local,path={path},mount_tag={tag},readonly=on,"
+    return ["-fsdev", f"local,id={tag},path={path},readonly=on,"
             "security_model=none,multidevs=remap"]
+
+
+def host_services(guest: str) -> list[str]:
+    """Only behind a PCIe port can they be left running by a suspend."""
+    line = [
+        "-chardev", f"socket,id=agent,path={state.agent_socket(guest)}",
+        *share("root", Path("/")), *share("src", inside(CHECKOUT)),
+        "-device", "pcie-root-port,id=services,hotplug=off",
+    ]
+    for function, device in enumerate([
+            "virtio-serial-pci,max_ports=2,multifunction=on",
+            "virtio-9p-pci,fsdev=root,mount_tag=root",
+            "virtio-9p-pci,fsdev=src,mount_tag=src"]):
+        line += ["-device", f"{device},bus=services,addr=0.{function},"
+                 "x-pcie-pm-no-soft-reset=on"]
+    return line + ["-device", "virtserialport,chardev=agent,name=agent"]
 
 
 def ethernet(guest: str) -> list[str]:
@@ -60,8 +76,9 @@ def adapter(name: str, index: int) -> list[str]:
         "driver": "vfio-user-pci", "id": name, "bus": port_of(name),
         "socket": {"type": "unix", "path": state.adapter_socket(name)},
     }
+    # After a reset of a faster link, Linux waits for a bit that QEMU omits.
     return ["-device",
-            f"pcie-root-port,id={port_of(name)},chassis={index + 1}",
+            f"pcie-root-port,id={port_of(name)},chassis={index + 1},x-speed=5",
             "-device", json.dumps(device)]
 
 
@@ -83,13 +100,8 @@ def command_line(config: Config, guest: str, kernel: Kernel,
     if config.iommu:
         # QEMU wants the IOMMU ahead of every PCI device.
         line += ["-device", "intel-iommu,caching-mode=on"]
-    line += [
-        "-chardev", f"socket,id=agent,path={state.agent_socket(guest)}",
-        "-device", "virtio-serial-pci,max_ports=2",
-        "-device", "virtserialport,chardev=agent,name=agent",
-        *share("root", Path("/")), *share("src", inside(CHECKOUT)),
-        *ethernet(guest),
-    ]
+    line += ethernet(guest)
     for index, name in enumerate(config.adapters_of(guest)):
         line += adapter(name, index)
-    return line
+    # Last, so that the adapters' buses are numbered from 1.
+    return line + host_services(guest)

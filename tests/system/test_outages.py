@@ -66,8 +66,8 @@ OUTAGES = {
 def notice(lab, begin):
     log = Log(lab.a)
     begin(lab)
-    log.wait_for(f"{TO_B}stopped answering|does not answer any more",
-                 NOTICE_SECONDS)
+    log.wait_for(f"{TO_B}(the peer reports: )?stopped answering|"
+                 "does not answer any more", NOTICE_SECONDS)
     return log
 
 
@@ -120,7 +120,9 @@ def test_a_link_follows_its_interface_through_a_new_name(lab):
 
     with riding(lab) as load:
         rename("eth0", "storage")
-        lab.a.sh("echo 1 > /sys/class/nvme/nvme0/reset_controller")
+        # It is refused if the outage has already begun a reconnect.
+        lab.a.sh("echo 1 > /sys/class/nvme/nvme0/reset_controller",
+                 check=False)
         load.wait_for_progress()
         rename("storage", "eth0")
 

@@ -91,6 +91,8 @@ void efa_rc_log_loss(const struct efa_rc_endpoint *ep)
 	else if (conn->end.status == IB_WC_RETRY_EXC_ERR)
 		efa_rc_log(ep, "stopped answering over SRD (adapter status %u)",
 			   conn->end.vendor_err);
+	else if (conn->end.theirs.unanswered)
+		efa_rc_log(ep, "the peer reports: stopped answering over SRD");
 	else if (conn->end.status != IB_WC_WR_FLUSH_ERR)
 		efa_rc_log(ep, "failed: %s (adapter status %u)", ib_wc_status_msg(conn->end.status),
 			   conn->end.vendor_err);

@@ -182,6 +182,7 @@ void efa_rc_conn_lose(struct efa_rc_conn *conn, enum ib_wc_status status, u32 ve
 	if (conn->state != EFA_RC_CONN_DRAINING) {
 		conn->end.status = status;
 		conn->end.vendor_err = vendor_err;
+		conn->end.ours.unanswered = status == IB_WC_RETRY_EXC_ERR;
 	}
 	conn->end.ours.end_seq = efa_rc_conn_delivered(conn);
 	conn->tx.broken = true;

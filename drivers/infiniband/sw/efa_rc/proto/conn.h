@@ -125,6 +125,8 @@ struct efa_rc_farewell {
 	/* The number after its last delivered one. */
 	u32 end_seq;
 	enum efa_rc_fault fault;
+	/* Its adapter got no answer. Only for the log. */
+	bool unanswered;
 	/* The record that it refused, if that was the fault. It applied all before. */
 	bool has_culprit;
 	struct efa_rc_position culprit;

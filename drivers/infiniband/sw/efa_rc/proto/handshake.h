@@ -111,7 +111,8 @@ struct efa_rc_msg_reject {
 
 struct efa_rc_msg_close {
 	u8 fault;
-	u8 reserved[3];
+	u8 unanswered;
+	u8 reserved[2];
 	__le32 end_seq;
 	/* Version 1 ends here. */
 	__le32 culprit_seq;

@@ -146,6 +146,7 @@ void efa_rc_farewell_pack(struct efa_rc_msg *msg, const struct efa_rc_farewell *
 {
 	msg->close = (struct efa_rc_msg_close) {
 		.fault = farewell->fault,
+		.unanswered = farewell->unanswered,
 		.end_seq = cpu_to_le32(farewell->end_seq),
 		.has_culprit = farewell->has_culprit,
 		.culprit_seq = cpu_to_le32(farewell->culprit.seq),
@@ -159,6 +160,7 @@ void efa_rc_farewell_unpack(struct efa_rc_farewell *farewell, const struct efa_r
 
 	*farewell = (struct efa_rc_farewell) {
 		.fault = close->fault,
+		.unanswered = close->unanswered,
 		.end_seq = le32_to_cpu(close->end_seq),
 		.has_culprit = msg->hdr.version >= EFA_RC_VERSION_ALL_VERBS && close->has_culprit,
 		.culprit.seq = le32_to_cpu(close->culprit_seq),

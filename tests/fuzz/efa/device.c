@@ -31,7 +31,7 @@ void efa_stop(struct efa_dev *dev, enum efa_reset_reason reason)
 	}
 }
 
-void efa_stop_async(struct efa_dev *dev)
+void efa_fail(struct efa_dev *dev, enum efa_reset_reason reason, const char *fmt, ...)
 {
 	stop_is_due = true;
 }

@@ -19,9 +19,19 @@ void fabric_stop(void)
 	free(channel);
 }
 
-struct efa_rc_rail *efa_rc_rail_pick(void)
+struct efa_rc_rail *efa_rc_rail_pick(int node)
 {
 	return one_in(32) ? NULL : malloc(sizeof(struct efa_rc_rail));
+}
+
+void efa_rc_rail_shun(struct efa_rc_rail *rail)
+{
+	assert(rail);
+}
+
+int efa_rc_channel_node(struct efa_rc_channel *channel)
+{
+	return NUMA_NO_NODE;
 }
 
 void efa_rc_rail_put(struct efa_rc_rail *rail)

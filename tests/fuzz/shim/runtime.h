@@ -25,7 +25,8 @@ void *kzalloc(size_t size, int gfp);
 #define dma_rmb()
 #define mb()							/* likewise */
 #define wmb()							/* likewise */
-#define DECLARE_PER_CPU(...)
+#define NUMA_NO_NODE			-1
+#define DECLARE_PER_CPU(type, name)	extern type name
 #define this_cpu_add(x, n)		((x) += (n))
 
 #define atomic_t			int
@@ -37,6 +38,7 @@ void *kzalloc(size_t size, int gfp);
 #define atomic_dec(p)			(--*(p))
 #define atomic_inc_return		atomic_inc
 #define atomic_dec_and_test(p)		(!atomic_dec(p))
+#define atomic_try_cmpxchg(p, old, new)	__sync_bool_compare_and_swap(p, *(old), new)
 #define atomic64_inc			atomic_inc
 #define atomic64_fetch_add(n, p)	__sync_fetch_and_add(p, n)
 #define atomic64_cmpxchg		__sync_val_compare_and_swap

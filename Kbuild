@@ -10,6 +10,7 @@ export LINUXINCLUDE := $(include-dirs:%=-I%) $(LINUXINCLUDE)
 module-dirs := drivers/infiniband/*/*
 ifeq ($(EFA_TEST_MODULES),y)
 module-dirs += tests/verbs/* $(if $(CONFIG_KUNIT),tests/kunit/*)
+module-dirs += $(if $(EFA_GCOV_SOURCE),tests/gcov)
 endif
 
 obj-m += $(patsubst $(src)/%Kbuild,%,$(wildcard $(module-dirs:%=$(src)/%/Kbuild)))

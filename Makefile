@@ -68,7 +68,7 @@ soak:
 
 coverage:
 	$(RM) -r build/coverage/counts
-	$(PYTEST) -m 'not long' --kernel=coverage
+	$(PYTEST) -m 'not long' --gcov
 	$(LAB) run tools/lab/coverage
 
 .PHONY: modules clean install-header uninstall-header demo lint test-sim test-fuzz fuzz test \

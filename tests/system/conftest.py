@@ -21,14 +21,12 @@ def config_of(item):
     """Merge a test's markers and its "lab" parameter, the nearest winning."""
     if item is None or "lab" not in item.fixturenames:
         return None
-    options = {"kernel": item.config.getoption("kernel")}
+    options = {name: item.config.getoption(name)
+               for name in ("kernel", "gcov")}
     for marker in reversed(list(item.iter_markers("lab"))):
         options |= marker.kwargs
     if hasattr(item, "callspec"):
         options |= item.callspec.params.get("lab", {})
-    if (options["kernel"], item.config.getoption("kernel")) == \
-            ("debug", "coverage"):
-        options["kernel"] = "coverage"
     return Config(**options)
 
 
@@ -119,6 +117,7 @@ class LabKeeper:
 def pytest_addoption(parser):
     parser.addoption("--kernel", default="debug", choices=KERNELS,
                      help="the kernel of tests that name none")
+    parser.addoption("--gcov", action="store_true", help="for every lab")
     parser.addoption("--faults", type=int, default=0,
                      help="run the soak, with this many")
     parser.addoption("--soak-seed", type=int, help="by default, a random one")
@@ -140,10 +139,6 @@ def pytest_collection_modifyitems(config, items):
     if not config.getoption("faults"):
         items[:] = [item for item in items
                     if not item.get_closest_marker("soak")]
-    # Debian's kernel has no gcov, so its tests would add nothing.
-    if config.getoption("kernel") == "coverage":
-        items[:] = [item for item in items
-                    if config_of(item) and config_of(item).kernel != "stock"]
     items.sort(key=lambda item: (repr(boot_of(config_of(item))),
                                  wrecks_lab(item), repr(config_of(item))))
 

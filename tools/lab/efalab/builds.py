@@ -34,7 +34,8 @@ class Stamp:
 
 def module_sources() -> list[Path]:
     found = [CHECKOUT / "Kbuild"]
-    for directory in "drivers", "include", "tests/kunit", "tests/verbs":
+    for directory in ("drivers", "include", "tests/gcov", "tests/kunit",
+                      "tests/verbs"):
         for pattern in "Kbuild", "*.[ch]":
             found += (CHECKOUT / directory).rglob(pattern)
     return sorted(path for path in found if not path.name.endswith(".mod.c")
@@ -53,12 +54,21 @@ def mirror(sources: list[Path], tree: Path) -> None:
             link.symlink_to(os.path.relpath(path, link.parent))
 
 
+def gcov_options(kernel: Kernel) -> list[str]:
+    if not kernel.gcov:
+        return []
+    if kernel.name == "debug":
+        return ["GCOV_PROFILE=y"]
+    return ["GCOV_PROFILE=y", "CONFIG_GCOV_KERNEL=y",
+            f"EFA_GCOV_SOURCE={source()}/kernel/gcov"]
+
+
 def modules(kernel: Kernel, *options: str) -> list[Path]:
     """Build the drivers and the test modules, and return the .ko files.
 
     Warnings are always errors, so that lint and the lab share one build.
     """
-    directory = BUILD / kernel.name
+    directory = kernel.output
     tree = directory / "src"
     sources = module_sources()
     with locked(directory / "lock"):
@@ -74,7 +84,8 @@ def modules(kernel: Kernel, *options: str) -> list[Path]:
             run_step(f"building {tree.relative_to(CHECKOUT)}", in_root(
                 "make", JOBS, "-C", kernel.headers, f"M={inside(tree)}",
                 "EFA_TEST_MODULES=y", "W=1", "KCFLAGS=-Werror", *options,
-                *kernel.options, "modules"), directory / "modules.log")
+                *gcov_options(kernel),
+                "modules"), directory / "modules.log")
             stamp.save()
     objects = (tree / "modules.order").read_text().split()
     return [(tree / Path(name).relative_to(inside(tree))).with_suffix(".ko")

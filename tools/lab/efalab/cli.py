@@ -151,6 +151,8 @@ def parser() -> argparse.ArgumentParser:
     add("--iommu", action="store_true", help="put the adapters behind one")
     add("--icount", action="store_true",
         help="make each instruction a nanosecond of a guest's clock")
+    add("--gcov", action="store_true",
+        help="count the lines that our modules run")
     add("--seed", type=between(0, 2**32 - 1), metavar="N",
         help="of the simulator's reordering (default: %(default)s)")
 

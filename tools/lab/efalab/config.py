@@ -25,6 +25,7 @@ class Config:
     cpus: int = 2
     iommu: bool = False
     icount: bool = False
+    gcov: bool = False
     seed: int = 1
 
     def driver_of(self, guest: str) -> str:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Report the drivers' line coverage over every lab of the coverage kernel."""
+"""Report the drivers' line coverage over every lab that had --gcov."""
 
 import json
 import subprocess

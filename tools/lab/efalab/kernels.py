@@ -3,12 +3,12 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from .cache import cached, read_recipe
 from .errors import LabError
-from .paths import RECIPES, inside
+from .paths import BUILD, RECIPES, inside
 from .root import in_root, package_version, root
 from .steps import run_step
 
@@ -31,8 +31,13 @@ class Kernel:
     image: Path
     headers: Path
     modules: Path
-    # For make, when it builds our modules.
-    options: tuple[str, ...] = field(default=(), repr=False)
+    # Of our modules alone, so no part of the cache's keys.
+    gcov: bool = field(default=False, repr=False)
+
+    @property
+    def output(self) -> Path:
+        """Where our modules for it are built, outside the root."""
+        return BUILD / (f"{self.name}-gcov" if self.gcov else self.name)
 
 
 def source() -> Path:
@@ -86,6 +91,4 @@ def from_fragment(name: str) -> Kernel:
 KERNELS: dict[str, Callable[[], Kernel]] = {
     "stock": stock,
     "debug": lambda: from_fragment("debug"),
-    "coverage": lambda: replace(from_fragment("debug"), name="coverage",
-                                options=("GCOV_PROFILE=y",)),
 }

@@ -42,6 +42,10 @@ def try_lock(lock: IO[str]) -> bool:
     return True
 
 
+def kernel_of(config: Config) -> Kernel:
+    return dataclasses.replace(KERNELS[config.kernel](), gcov=config.gcov)
+
+
 def prepare_driver(kernel: Kernel, driver: str) -> tuple[Path, list[str]]:
     """Return a guest's module directory, and what to load from it."""
     modules = builds.modules(kernel)
@@ -52,13 +56,12 @@ def prepare_driver(kernel: Kernel, driver: str) -> tuple[Path, list[str]]:
         modules = [module for module in modules if module.stem != "efa"]
         if kernel.name == "stock":
             modules.append(builds.in_tree_driver(kernel))
-    base = BUILD / kernel.name / driver
-    return module_index.build(kernel, modules, base), names
+    return module_index.build(kernel, modules, kernel.output / driver), names
 
 
 def prepare_guest(config: Config, guest: str) -> tuple[list[str], str]:
     """Build what is stale; return the guest's process, and its set-up."""
-    kernel = KERNELS[config.kernel]()
+    kernel = kernel_of(config)
     initramfs = builds.initramfs(kernel)
     directory, names = prepare_driver(kernel, config.driver_of(guest))
     return (qemu.command_line(config, guest, kernel, inside(initramfs),
@@ -138,7 +141,7 @@ def change_driver(driver: str) -> None:
     scripts = {}
     for guest in GUESTS:
         if new.driver_of(guest) != old.driver_of(guest):
-            directory, names = prepare_driver(KERNELS[new.kernel](),
+            directory, names = prepare_driver(kernel_of(new),
                                               new.driver_of(guest))
             scripts[guest] = CHANGE_DRIVER.format(directory=inside(directory),
                                                   names=" ".join(names))
@@ -155,8 +158,9 @@ def down() -> list[str]:
             # The checks report a guest that does not wake.
             with contextlib.suppress(LabError):
                 monitor.execute(guest, "cont")
-        if config.kernel == "coverage" and not state.off_mark(guest).exists():
-            coverage.save(guest)
+        if config.gcov and not state.off_mark(guest).exists():
+            with contextlib.suppress(LabError):
+                coverage.save(guest)
         return checks.leaks(guest) + checks.kernel_warnings(guest)
 
     config = state.load_config()

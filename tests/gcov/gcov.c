@@ -7,7 +7,9 @@
 #undef device_initcall
 #define device_initcall(function)
 
+#undef pr_fmt
 #include <base.c>
+#undef pr_fmt
 #include <fs.c>
 #include <gcc_4_7.c>
 #include <gcc_base.c>

@@ -2,6 +2,7 @@
 """Storage carries on when something that it needs is short, or late."""
 
 import re
+import time
 
 import pytest
 
@@ -116,7 +117,7 @@ def test_swap_makes_progress_through_reconnects(lab):
         return int(lab.a.sh("grep pswpout /proc/vmstat").stdout.split()[1])
 
     with SwapNvme(lab) as service:
-        # Huge pages take the rest of the memory out of reach.
+        # Huge pages take most memory out of reach, and MAP_LOCKED the rest.
         lab.a.sh(f"""
             set -e
             mkswap {service.path} && swapon {service.path}
@@ -126,7 +127,10 @@ def test_swap_makes_progress_through_reconnects(lab):
                 /proc/sys/vm/nr_hugepages
         """)
         hog = lab.a.start(f"""python3 -Sc '
-import mmap, os
+import mmap, os, re
+free = int(re.search(r"MemFree: *(\\d+)", open("/proc/meminfo").read())[1])
+ballast = mmap.mmap(-1, max((free << 10) - {FREE_MIB * MIB}, 1),
+                    flags=mmap.MAP_PRIVATE | 0x2000)
 memory = mmap.mmap(-1, {2 * FREE_MIB * MIB}, flags=mmap.MAP_PRIVATE)
 pages = range(0, len(memory), mmap.PAGESIZE)
 lap = 0
@@ -137,8 +141,11 @@ while lap < 2 or not os.path.exists("/tmp/stop-hog"):
     lap += 1'
         """)
         for adapter in Adapter(lab, lab.b), Adapter(lab, lab.a):
-            lab.a.wait_until("(($(sed -n 's/pswpout//p' /proc/vmstat) > "
-                             f"{swapped() + 1000}))", timeout=300)
+            goal, deadline = swapped() + 1000, time.monotonic() + 200
+            while swapped() < goal:
+                assert hog.running(), hog.wait()
+                assert time.monotonic() < deadline, \
+                    lab.a.sh("cat /proc/meminfo").stdout
             log = Log(lab.a)
             adapter.fault("fatal")
             log.wait_for("Successfully reconnected", 180)

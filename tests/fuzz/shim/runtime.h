@@ -7,7 +7,7 @@
 void *kvmalloc(size_t size, int gfp);
 void *kzalloc(size_t size, int gfp);
 #define kvzalloc			kzalloc
-#define vmalloc(size)			kvmalloc(size, 0)
+#define __vmalloc			kvmalloc
 #define kvmalloc_array(n, size, gfp)	kvmalloc((size_t)(n) * (size), gfp)
 #define kcalloc(n, size, gfp)		kzalloc((size_t)(n) * (size), gfp)
 #define kvcalloc			kcalloc

@@ -65,7 +65,8 @@ int efa_rc_conn_init(struct efa_rc_conn *conn, struct ib_qp *ibqp,
 
 	conn->tables = kvzalloc(sizeof(*conn->tables), GFP_KERNEL);
 	/* A packet that starts in the last cell runs on past it, and stays in one piece. */
-	conn->rx.ring = vmalloc(EFA_RC_WINDOW * EFA_RC_CELL + EFA_RC_MAX_PACKET);
+	conn->rx.ring = __vmalloc(EFA_RC_WINDOW * EFA_RC_CELL + EFA_RC_MAX_PACKET,
+				  GFP_KERNEL | __GFP_NOWARN);
 	if (!conn->tables || !conn->rx.ring)
 		goto free_tables;
 

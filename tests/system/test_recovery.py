@@ -12,7 +12,7 @@ from efalab import builds, kernels
 from faults import (COMPLETER_ABORT, MALFORMED_TLP, RAIL_UP, STARTED, Adapter,
                     Log, riding)
 from protocol_loads import EndlessLoad, check_mixed
-from protocols import Nvme
+from protocols import Iser, Nfs42, Nvme
 from storage import ADD_LINK, counting
 
 LONG = pytest.mark.long
@@ -101,6 +101,19 @@ def test_a_mount_rides_through(lab, hints, steps):
     with riding(lab) as load:
         for end, name in steps:
             ride(lab, load, end, name)
+
+
+@pytest.mark.lab(**STOCK)
+@pytest.mark.parametrize("protocol", [Nfs42, pytest.param(Iser, marks=LONG)])
+def test_a_client_waits_for_its_adapter(lab, protocol):
+    with protocol(lab) as service:
+        load = EndlessLoad(service)
+        log = Log(lab.a)
+        lab.a.sh("rmmod efa")
+        log.wait_for("connection to .*: no EFA adapter")
+        lab.a.sh("modprobe efa")
+        load.wait_for_progress()
+        load.finish()
 
 
 @LONG

@@ -143,8 +143,11 @@ static void start_listening(void)
 static void start_connecting(void)
 {
 	struct iw_cm_conn_param param = take_param();
+	int err = efa_rc_connect(&id, &param);
 
-	state = efa_rc_connect(&id, &param) ? ID_DONE : ID_CONNECTING;
+	/* NFS would fail its I/O for these. */
+	assert(err != -ENODEV && err != -ENOMEM);
+	state = err ? ID_DONE : ID_CONNECTING;
 	ep = container_of(queue.latest, struct efa_rc_endpoint, work);
 }
 

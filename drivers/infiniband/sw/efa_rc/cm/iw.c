@@ -34,6 +34,20 @@ static int efa_rc_bind_consumer(struct efa_rc_endpoint *ep, struct iw_cm_id *cm_
 	return 0;
 }
 
+/* NFS tries again after a network's errors. Any other reaches its applications. */
+static int efa_rc_network_errno(int err)
+{
+	switch (err) {
+	case -ENODEV:
+		return -ENETDOWN;
+	case -ENOMEM:
+	case -EBUSY:
+		return -ENOBUFS;
+	default:
+		return err;
+	}
+}
+
 int efa_rc_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
 {
 	struct efa_rc_channel *channel = efa_rc_qp_channel(cm_id->device, param->qpn);
@@ -50,7 +64,7 @@ int efa_rc_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
 
 	ep = efa_rc_endpoint_create(EFA_RC_CM_DIALING);
 	if (!ep)
-		return -ENOMEM;
+		return efa_rc_network_errno(-ENOMEM);
 
 	ep->local.addr = cm_id->local_addr;
 	ep->remote.addr = cm_id->remote_addr;
@@ -66,7 +80,7 @@ int efa_rc_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
 	if (err)
 		ep->state = EFA_RC_CM_CLOSED;
 	efa_rc_endpoint_release(ep);
-	return err;
+	return efa_rc_network_errno(err);
 }
 
 int efa_rc_accept(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)

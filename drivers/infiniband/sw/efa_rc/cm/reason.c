@@ -19,7 +19,7 @@ static const struct efa_rc_explanation {
 		true,
 	},
 	[EFA_RC_REASON_VERSION] = { -EPROTONOSUPPORT, "no wire version in common", true },
-	[EFA_RC_REASON_NO_ADAPTER] = { -ENODEV, "no EFA adapter", true },
+	[EFA_RC_REASON_NO_ADAPTER] = { -ENETDOWN, "no EFA adapter", true },
 	[EFA_RC_REASON_NO_PATH] = {
 		-EHOSTUNREACH,
 		"never answered: TCP works but SRD does not; the security group must allow all traffic to and from itself",

@@ -395,11 +395,25 @@ static void repeated_qp_number_stops_the_device(struct kunit *test)
 	expect_wc(test, 1, IB_WC_WR_FLUSH_ERR, IB_WC_RECV);
 }
 
+static void qp_number_of_another_cq_stops_the_device(struct kunit *test)
+{
+	add_qp(test, EFA_QPT_SRD);
+	fake->responses[9][8]++;
+	add_cq(test, 32);
+	fake_forget();
+	expect_stop(test, make_qp(test, EFA_QPT_SRD, small_cap));
+}
+
 static void repeated_cq_number_stops_the_device(struct kunit *test)
 {
+	/* So that no event queue can notice. */
+	int num_eqs = fake->dev.num_eqs;
+
 	add_cq(test, 1);
 	fake_forget();
+	fake->dev.num_eqs = 0;
 	expect_stop(test, make_cq(test, 1));
+	fake->dev.num_eqs = num_eqs;
 }
 
 static void repeated_ah_number_stops_the_device(struct kunit *test)
@@ -468,6 +482,7 @@ static struct kunit_case command_cases[] = {
 	KUNIT_CASE(query_qp_command),
 	KUNIT_CASE(false_qp_offsets_are_refused),
 	KUNIT_CASE(repeated_qp_number_stops_the_device),
+	KUNIT_CASE(qp_number_of_another_cq_stops_the_device),
 	KUNIT_CASE(repeated_cq_number_stops_the_device),
 	KUNIT_CASE(repeated_ah_number_stops_the_device),
 	KUNIT_CASE(reserved_ah_number_stops_the_device),

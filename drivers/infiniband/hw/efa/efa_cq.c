@@ -189,6 +189,18 @@ static int efa_cq_create_on_device(struct efa_cq *cq, struct efa_resp *resp)
 	return efa_admin_exec(cq->dev, &cmd, resp);
 }
 
+static bool efa_cqn_is_taken(struct efa_dev *dev, u16 cqn)
+{
+	struct efa_cq *cq;
+
+	guard(mutex)(&dev->stop_lock);
+
+	list_for_each_entry(cq, &dev->cqs, dev_node)
+		if (cq->cqn == cqn)
+			return true;
+	return false;
+}
+
 static int efa_cq_connect_eq(struct efa_cq *cq, const struct efa_resp_create_cq *resp)
 {
 	int err;
@@ -268,6 +280,11 @@ int efa_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	if (err)
 		goto err_free_rings;
 	cq->cqn = le16_to_cpu(resp.create_cq.cqn);
+
+	if (efa_cqn_is_taken(dev, cq->cqn)) {
+		err = efa_reject_id(dev, "CQ", cq->cqn);
+		goto err_destroy;
+	}
 
 	err = efa_cq_connect_eq(cq, &resp.create_cq);
 	if (err)

@@ -149,6 +149,19 @@ out_unlock:
 	return err;
 }
 
+static bool efa_qpn_is_taken(struct efa_dev *dev, u32 qpn)
+{
+	struct efa_qp *qp;
+
+	guard(mutex)(&dev->stop_lock);
+
+	/* One that has failed has given its number back. */
+	list_for_each_entry(qp, &dev->qps, dev_node)
+		if (qp->ibqp.qp_num == qpn && READ_ONCE(qp->state) != IB_QPS_ERR)
+			return true;
+	return false;
+}
+
 static int efa_qp_map(struct efa_dev *dev, struct efa_qp *qp, const struct efa_resp_create_qp *resp)
 {
 	qp->sq.ring = efa_map_send_ring(dev, le32_to_cpu(resp->send_ring),
@@ -175,7 +188,7 @@ void efa_qp_fail(struct efa_qp *qp)
 
 	if (qp->state == IB_QPS_ERR)
 		return;
-	qp->state = IB_QPS_ERR;
+	WRITE_ONCE(qp->state, IB_QPS_ERR);
 
 	efa_qp_lock_cqs(qp);
 	efa_qp_destroy_on_device(to_efa_dev(qp->ibqp.device), qp);
@@ -209,6 +222,11 @@ int efa_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, struct ib_ud
 	err = efa_qp_create_on_device(dev, qp, &resp);
 	if (err)
 		goto err_cleanup_rq;
+
+	if (efa_qpn_is_taken(dev, ibqp->qp_num)) {
+		err = efa_reject_id(dev, "QP", ibqp->qp_num);
+		goto err_destroy;
+	}
 
 	err = efa_qp_map(dev, qp, &resp.create_qp) ?: efa_track(dev, &qp->dev_node, &dev->qps);
 	if (err)

@@ -78,11 +78,16 @@ def test_slow_cases(lab, cases, options):
 @LONG
 @pytest.mark.lab(**STOCK)
 def test_a_thousand_connections_cost_ten_times_a_hundred(lab):
+    def free_kib(guest):
+        # MemFree leaves out the megabytes on each CPU's own lists.
+        zones = guest.sh("echo > /proc/sys/vm/stat_refresh; "
+                         "cat /proc/zoneinfo").stdout
+        return 4 * sum(map(int, re.findall(r"(?:pages free|count:) +(\d+)",
+                                           zones)))
+
     def measure():
         arrived = time.monotonic()
-        free = [int(guest.sh("echo > /proc/sys/vm/stat_refresh; "
-                             "grep MemFree /proc/meminfo").stdout.split()[1])
-                for guest in lab.guests]
+        free = [free_kib(guest) for guest in lab.guests]
         marks.append((arrived, time.monotonic(), free))
 
     marks = []

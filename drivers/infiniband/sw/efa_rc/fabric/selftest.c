@@ -10,7 +10,8 @@
 
 #include "internal.h"
 
-#define EFA_RC_TEST_DEPTH	4
+/* Its CQ never wraps. */
+#define EFA_RC_TEST_DEPTH	8
 #define EFA_RC_TEST_TIMEOUT	(2 * HZ)
 #define EFA_RC_TEST_POLL_US	100
 #define EFA_RC_TEST_IMM		0x01020304

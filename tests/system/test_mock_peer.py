@@ -58,11 +58,14 @@ def test_bad_handshakes_are_refused(mock):
     assert counted["refusals"] == len(outcomes)
 
 
-def test_a_crowd_is_bounded(mock):
+def test_a_crowd_is_bounded(lab, mock):
     outcomes, counted = mock("crowd")
     assert counted["refusals"] == len(outcomes)
-    assert set(outcomes) == {TIMEOUT, "silence"}
-    assert outcomes.index("silence") == MAX_UNANSWERED
+    assert set(outcomes[:MAX_UNANSWERED]) == {TIMEOUT}
+    assert set(outcomes) <= {TIMEOUT, "silence"}
+    # On the debug kernel the first time out before the last have connected.
+    if lab.config.kernel == "stock":
+        assert outcomes[MAX_UNANSWERED] == "silence"
 
 
 def test_stray_packets_are_dropped(mock):

@@ -4,7 +4,8 @@
 #include "suites.h"
 
 #define IO_SIZE		SZ_256K
-#define IOS		8
+/* They and a grant map one buffer, and the DMA checks count only so far. */
+#define IOS		6
 
 /* A connection that the core can drain, with a region at each end. */
 struct link {

@@ -5,7 +5,7 @@
 
 /* A module has one entry point, which calls the others. */
 #undef device_initcall
-#define device_initcall(function)
+#define device_initcall(...)
 
 #undef pr_fmt
 #include <base.c>

@@ -25,8 +25,8 @@ void *kzalloc(size_t size, int gfp);
 #define dma_rmb()
 #define mb()							/* likewise */
 #define wmb()							/* likewise */
-#define NUMA_NO_NODE			-1
-#define DECLARE_PER_CPU(type, name)	extern type name
+#define NUMA_NO_NODE			(-1)
+#define DECLARE_PER_CPU(type, name)	extern typeof(type) name
 #define this_cpu_add(x, n)		((x) += (n))
 
 #define atomic_t			int

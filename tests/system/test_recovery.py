@@ -117,6 +117,20 @@ def test_a_client_waits_for_its_adapter(lab, protocol):
 
 
 @LONG
+@pytest.mark.lab(**STOCK)
+def test_isert_keeps_its_tags_while_a_completion_is_missing(lab):
+    with Iser(lab) as service:
+        load = EndlessLoad(service)
+        # The one that matters is an RDMA's, which is about one in five.
+        for _ in range(10):
+            log = Log(lab.a)
+            Adapter(lab, lab.b).lie("missing_completion")
+            log.wait_for("detected conn error")
+            load.wait_for_progress()
+        load.finish()
+
+
+@LONG
 def test_lesser_faults_need_no_reset(lab):
     adapter = Adapter(lab, lab.a)
     with riding(lab) as load, counting(lab) as growth:

@@ -121,7 +121,7 @@ def test_a_client_waits_for_its_adapter(lab, protocol):
 def test_isert_keeps_its_tags_while_a_completion_is_missing(lab):
     with Iser(lab) as service:
         load = EndlessLoad(service)
-        # The one that matters is an RDMA's, which is about one in five.
+        # It may be a packet's, an RDMA's or a registration's.
         for _ in range(10):
             log = Log(lab.a)
             Adapter(lab, lab.b).lie("missing_completion")

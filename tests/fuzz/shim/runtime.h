@@ -26,7 +26,7 @@ void *kzalloc(size_t size, int gfp);
 #define mb()							/* likewise */
 #define wmb()							/* likewise */
 #define NUMA_NO_NODE			(-1)
-#define DECLARE_PER_CPU(type, name)	extern typeof(type) name
+#define DECLARE_PER_CPU(type, name)	extern struct efa_rc_stats name	/* its one use */
 #define this_cpu_add(x, n)		((x) += (n))
 
 #define atomic_t			int

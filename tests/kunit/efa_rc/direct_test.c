@@ -82,6 +82,38 @@ static void a_send_leaves_at_once_and_waits_at_the_receiver(struct kunit *test)
 	take_wc(model, &model->b.recv_cq, IB_WC_SUCCESS);
 }
 
+static void an_answer_completes_after_what_it_answers(struct kunit *test)
+{
+	struct model *model = model_create(test, &model_defaults);
+	struct region *region = region_share(&model->b, LENGTH, IB_ACCESS_REMOTE_WRITE);
+
+	model->held = BIT(MODEL_DONE) | BIT(MODEL_ACK);
+	post_recv(&model->a, NULL, 0);
+	post_recv(&model->b, NULL, 0);
+	post_rdma(&model->a, IB_WR_RDMA_WRITE, model_buffer(model, LENGTH), LENGTH, region->key,
+		  region->iova);
+	post_send(&model->a, NULL, 0);
+	model_run(model);
+	take_wc(model, &model->b.recv_cq, IB_WC_SUCCESS);
+
+	post_send(&model->b, NULL, 0);
+	model_run(model);
+	KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->a.recv_cq));
+
+	/* Unless another needs its place. */
+	post_send(&model->b, NULL, 0);
+	model_run(model);
+	take_wc(model, &model->a.recv_cq, IB_WC_SUCCESS);
+	post_recv(&model->a, NULL, 0);
+	model_run(model);
+	KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->a.recv_cq));
+
+	/* The answer stands for the adapter's acknowledgment of the SEND. */
+	model->held = BIT(MODEL_ACK);
+	model_run(model);
+	take_wc(model, &model->a.recv_cq, IB_WC_SUCCESS);
+}
+
 static void registrations_run_side_by_side(struct kunit *test)
 {
 	struct model *model = model_create(test, &model_defaults);
@@ -324,6 +356,7 @@ static struct kunit_case direct_cases[] = {
 	KUNIT_CASE(a_grant_is_as_specified),
 	KUNIT_CASE(separate_pages_in_many_requests_take_one_operation),
 	KUNIT_CASE(a_send_leaves_at_once_and_waits_at_the_receiver),
+	KUNIT_CASE(an_answer_completes_after_what_it_answers),
 	KUNIT_CASE(registrations_run_side_by_side),
 	KUNIT_CASE(small_regions_and_read_sinks_get_no_grant),
 	KUNIT_CASE(a_local_invalidation_revokes_before_the_key_returns),

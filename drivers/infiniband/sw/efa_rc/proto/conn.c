@@ -138,12 +138,16 @@ void efa_rc_conn_start(struct efa_rc_conn *conn, const struct efa_rc_terms *peer
 	conn->state = EFA_RC_CONN_RUNNING;
 }
 
-/* Every sequence number before the result has reached the peer's adapter. */
+/* Every sequence number before the result has reached the peer, says it or its adapter. */
 u32 efa_rc_conn_delivered(const struct efa_rc_conn *conn)
 {
+	u32 seq;
+
 	if (list_empty(&conn->tx.flights))
 		return conn->tx.next;
-	return list_first_entry(&conn->tx.flights, struct efa_rc_flight, node)->seq;
+
+	seq = list_first_entry(&conn->tx.flights, struct efa_rc_flight, node)->seq;
+	return efa_rc_seq_before(seq, conn->tx.applied) ? conn->tx.applied : seq;
 }
 
 /* The peer has closed. Apply what it was told had arrived, and then close too. */
@@ -241,6 +245,19 @@ static void efa_rc_complete_receives(struct efa_rc_conn *conn)
 
 	while ((wqe = efa_rc_first_wqe(&conn->rq.filled)) && !wqe->pending)
 		efa_rc_wqe_complete(wqe);
+}
+
+/*
+ * Whether the peer has seen requests whose completions still wait behind a READ
+ * or WRITE. Its answers then wait too, as with an RC adapter: isert frees its
+ * tags at those completions, and sleeps on the same CQ when it has none.
+ */
+static bool efa_rc_peer_is_ahead(struct efa_rc_conn *conn)
+{
+	struct efa_rc_wqe *wqe = efa_rc_first_wqe(&conn->sq.sent);
+
+	return wqe && !efa_rc_wqe_is_local(wqe) &&
+	       efa_rc_seq_before(wqe->end_seq, conn->tx.applied);
 }
 
 static bool efa_rc_send_finished(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe)
@@ -369,7 +386,6 @@ static void efa_rc_settle(struct efa_rc_conn *conn)
 {
 	if (conn->rx.blocked)
 		efa_rc_apply_waiting(conn);
-	efa_rc_complete_receives(conn);
 
 	/* A completion can be what preparation was waiting for. */
 	do {
@@ -378,6 +394,10 @@ static void efa_rc_settle(struct efa_rc_conn *conn)
 			efa_rc_pass_local(conn);
 		}
 	} while (!conn->tx.broken && efa_rc_complete_sends(conn) && !list_empty(&conn->sq.posted));
+
+	/* A consumer that has run out of receives posts more only for completions. */
+	if (!efa_rc_peer_is_ahead(conn) || conn->rx.blocked)
+		efa_rc_complete_receives(conn);
 
 	/* A receive that waits for its invalidation completes in the flush. */
 	if (conn->end.peer_closed &&

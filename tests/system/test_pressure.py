@@ -144,8 +144,10 @@ def test_swap_makes_progress_through_reconnects(lab, protocol):
             echo $(((free / 1024 - {FREE_MIB}) / 2)) > \\
                 /proc/sys/vm/nr_hugepages
         """)
+        start = Log(lab.a)
         hog = lab.a.start(f"""python3 -Sc '
 import mmap, os, re
+kmsg = os.open("/dev/kmsg", os.O_WRONLY)
 free = int(re.search(r"MemFree: *(\\d+)", open("/proc/meminfo").read())[1])
 ballast = mmap.mmap(-1, max((free << 10) - {FREE_MIB * MIB}, 1),
                     flags=mmap.MAP_PRIVATE | 0x2000)
@@ -156,8 +158,12 @@ while lap < 2 or not os.path.exists("/tmp/stop-hog"):
     for page in pages:
         assert memory[page] == (lap and (page // 4096 + lap) % 256)
         memory[page] = (page // 4096 + lap + 1) % 256
-    lap += 1'
+    lap += 1
+    os.write(kmsg, b"hog: lap\\n")'
         """)
+        # Until then it would take every page that an outage frees, and the
+        # protocol's own reconnect could not allocate.
+        start.wait_for("hog: lap", 600)
         for adapter in Adapter(lab, lab.b), Adapter(lab, lab.a):
             goal, deadline = swapped() + 1000, time.monotonic() + 200
             while swapped() < goal:

@@ -122,11 +122,13 @@ void efa_rc_carrier_destroy(struct efa_rc_map *map)
 	add_job((struct job) { JOB_DESTROY, .map = map });
 }
 
-/* Nothing waits for the map of an operation that never started, as no one can use it. */
+/* No one can use the map of an operation that never started, so only its MR waits for it. */
 void efa_rc_carrier_unmap(struct efa_rc_map *map)
 {
-	if (map->mr || map->waiter)
+	if (map->role == EFA_RC_MAP_GRANT || map->waiter)
 		check_lent(map);
+	else if (map->mr)
+		assert(region_of(map->mr->key));
 }
 
 void efa_rc_carrier_put_map(struct efa_rc_map *map)

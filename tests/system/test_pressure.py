@@ -106,7 +106,7 @@ def test_sockets_of_both_transports_share_a_lock_order(lab):
         check_mixed(service)
 
 
-SWAP_MIB, FREE_MIB = 256, 96
+SWAP_MIB, FREE_MIB, EXCESS_MIB = 256, 96, 16
 
 
 class SwapNvme(Nvme):
@@ -151,19 +151,26 @@ kmsg = os.open("/dev/kmsg", os.O_WRONLY)
 free = int(re.search(r"MemFree: *(\\d+)", open("/proc/meminfo").read())[1])
 ballast = mmap.mmap(-1, max((free << 10) - {FREE_MIB * MIB}, 1),
                     flags=mmap.MAP_PRIVATE | 0x2000)
-memory = mmap.mmap(-1, {2 * FREE_MIB * MIB}, flags=mmap.MAP_PRIVATE)
-pages = range(0, len(memory), mmap.PAGESIZE)
-lap = 0
-while lap < 2 or not os.path.exists("/tmp/stop-hog"):
-    for page in pages:
-        assert memory[page] == (lap and (page // 4096 + lap) % 256)
-        memory[page] = (page // 4096 + lap + 1) % 256
-    lap += 1
-    os.write(kmsg, b"hog: lap\\n")'
+memory = mmap.mmap(-1, {(FREE_MIB + EXCESS_MIB) * MIB}, flags=mmap.MAP_PRIVATE)
+pages, step = len(memory) // 4096, 0
+# What went out during a fault comes back within this many more steps.
+left = {EXCESS_MIB * 512}
+while left:
+    lap, page = divmod(step, pages)
+    assert memory[page * 4096] == (lap and (page + lap) % 256)
+    memory[page * 4096] = (page + lap + 1) % 256
+    step += 1
+    if step == pages:
+        os.write(kmsg, b"hog: lap\\n")
+    if step % 256 == 0 and os.path.exists("/tmp/stop-hog"):
+        left -= 256'
         """)
         # Until then it would take every page that an outage frees, and the
         # protocol's own reconnect could not allocate.
-        start.wait_for("hog: lap", 600)
+        while "hog: lap" not in start.text():
+            assert hog.running(), hog.wait()
+            assert time.monotonic() < start.since + 600
+            time.sleep(1)
         for adapter in Adapter(lab, lab.b), Adapter(lab, lab.a):
             goal, deadline = swapped() + 1000, time.monotonic() + 200
             while swapped() < goal:

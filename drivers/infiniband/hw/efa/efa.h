@@ -198,12 +198,13 @@ static inline void efa_count(struct efa_dev *dev, enum efa_counter counter)
 	atomic64_inc(&dev->counters[counter]);
 }
 
-/* efa_regs.c */
+/* efa_regs.c: registers, and then the other parts of the BARs. */
 int efa_regs_init(struct efa_dev *dev);
-int efa_read_reg(struct efa_dev *dev, u16 offset, u32 *value);
-void efa_write_ring_base(struct efa_dev *dev, u16 offset, dma_addr_t addr);
 int efa_reset(struct efa_dev *dev, enum efa_reset_reason reason);
 int efa_identify(struct efa_dev *dev);
+int efa_read_reg(struct efa_dev *dev, u16 offset, u32 *value);
+void efa_write_ring_base(struct efa_dev *dev, u16 offset, dma_addr_t addr);
+
 bool efa_fits_bar(struct efa_dev *dev, int bar, u32 offset, u32 size, u32 align);
 void __iomem *efa_map_doorbell(struct efa_dev *dev, u32 offset);
 void __iomem *efa_map_send_ring(struct efa_dev *dev, u32 offset, u32 size);

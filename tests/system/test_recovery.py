@@ -130,6 +130,44 @@ def test_isert_keeps_its_tags_while_a_completion_is_missing(lab):
         load.finish()
 
 
+class FreezableIser(Iser):
+    backing = "/dev/loop0"
+    create_backing = """
+        set -e
+        modprobe brd rd_nr=1 rd_size=65536
+        modprobe loop
+        mkfs.ext4 -q /dev/ram0
+        mount /dev/ram0 /mnt
+        truncate -s 16M /mnt/disk
+        losetup /dev/loop0 /mnt/disk
+    """
+    remove_backing = """
+        losetup -d /dev/loop0
+        until umount /mnt; do sleep 0.1; done
+        rmmod brd
+    """
+
+
+# The debug kernel is so slow that LIO's login timer would come to the rescue.
+@LONG
+@pytest.mark.lab(kernel="stock")
+def test_iser_survives_a_fault_during_its_login(lab):
+    adapter = Adapter(lab, lab.a)
+    with FreezableIser(lab) as service:
+        lab.b.sh("fsfreeze -f /mnt")
+        write = lab.a.start(f"dd if=/dev/zero of={service.path} bs=4k count=1 "
+                            "oflag=direct")
+        lab.b.wait_until("grep '1$' /sys/block/loop0/inflight")
+        adapter.fault("qp")
+        # The new login waits for the old session's write.
+        lab.b.wait_until("grep session_reinstatement /proc/*/stack")
+        adapter.fault("qp")
+        lab.b.wait_until("rdma resource show qp | grep -c 'RC state ERR' | "
+                         "grep -x 2")
+        lab.b.sh("fsfreeze -u /mnt")
+        write.wait(timeout=60)
+
+
 @LONG
 def test_lesser_faults_need_no_reset(lab):
     adapter = Adapter(lab, lab.a)

@@ -48,6 +48,16 @@ class SoakNfs(Beside, Nfs42):
     pass
 
 
+@contextlib.contextmanager
+def stacks_on_failure(lab):
+    """The consoles, which a failure keeps, then show who waits for what."""
+    try:
+        yield
+    except AssertionError:
+        on_each(lab.guests, "echo w > /proc/sysrq-trigger")
+        raise
+
+
 def outage(begin, end, seconds):
     begin()
     time.sleep(seconds)
@@ -91,6 +101,7 @@ def test_soak(lab, request):
     done = Counter()
 
     with contextlib.ExitStack() as stack:
+        stack.enter_context(stacks_on_failure(lab))
         stack.enter_context(lab.settings(lab.guests, watchdog_hint_ms=8000))
         on_each(lab.guests, "rmmod efa && modprobe efa")
         services = [stack.enter_context(protocol(lab))

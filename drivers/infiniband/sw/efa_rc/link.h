@@ -32,8 +32,10 @@ struct efa_rc_qp {
 	struct ib_qp ibqp;
 	struct efa_rc_channel *channel;
 	struct ib_qp_cap cap;
-	/* The state that was asked for, until the connection starts or fails. */
+	/* The state that was asked for. The connection's own overrides it. */
 	enum ib_qp_state state;
+	/* A chain of receives has been posted. Under the channel's lock. */
+	bool stocked;
 };
 
 static inline struct efa_rc_link *to_efa_rc_link(struct ib_device *ibdev)

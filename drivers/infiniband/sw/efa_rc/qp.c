@@ -190,10 +190,12 @@ static int efa_rc_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mas
 	if (!(mask & IB_QP_STATE))
 		return 0;
 
-	if (attr->qp_state == IB_QPS_SQD || attr->qp_state == IB_QPS_ERR)
+	if (attr->qp_state == IB_QPS_SQD || attr->qp_state == IB_QPS_ERR) {
+		WRITE_ONCE(qp->state, IB_QPS_ERR);
 		efa_rc_channel_fail(qp->channel, IB_WC_WR_FLUSH_ERR);
-	else
+	} else {
 		WRITE_ONCE(qp->state, attr->qp_state);
+	}
 	return 0;
 }
 
@@ -245,13 +247,34 @@ static int efa_rc_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 	return err;
 }
 
+/*
+ * LIO forgets a disconnection in the middle of a login, and the dead session
+ * then blocks its portal for good. Only a refusal of the first chain of
+ * receives, which ends the login, tells it again.
+ */
+static int efa_rc_check_first_chain(struct efa_rc_qp *qp, const struct ib_recv_wr *wr,
+				    const struct ib_recv_wr **bad_wr)
+{
+	if (likely(qp->stocked || !wr || !wr->next))
+		return 0;
+
+	qp->stocked = true;
+	if (!efa_rc_conn_failed(&qp->channel->conn) || READ_ONCE(qp->state) == IB_QPS_ERR)
+		return 0;
+
+	*bad_wr = wr;
+	return -ENOTCONN;
+}
+
 static int efa_rc_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 			    const struct ib_recv_wr **bad_wr)
 {
 	struct efa_rc_channel *channel = to_efa_rc_qp(ibqp)->channel;
 	unsigned long flags = efa_rc_channel_lock(channel);
-	int err = efa_rc_conn_post_recv(&channel->conn, wr, bad_wr);
+	int err;
 
+	err = efa_rc_check_first_chain(to_efa_rc_qp(ibqp), wr, bad_wr) ?:
+	      efa_rc_conn_post_recv(&channel->conn, wr, bad_wr);
 	if (unlikely(channel->conn.rx.blocked || efa_rc_conn_failed(&channel->conn)))
 		efa_rc_channel_run(channel);
 	efa_rc_channel_unlock(channel, flags);

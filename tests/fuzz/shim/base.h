@@ -23,6 +23,7 @@
 #define s64			__s64
 #define U8_MAX			UINT8_MAX
 #define U16_MAX			UINT16_MAX
+#define U32_MAX			UINT32_MAX
 #define S16_MAX			INT16_MAX
 #define S32_MAX			INT32_MAX
 
@@ -68,6 +69,7 @@
 #define BIT(n)			(1UL << (n))
 #define BIT_ULL			BIT
 #define GENMASK(high, low)	((2UL << (high)) - BIT(low))
+#define GENMASK_ULL		GENMASK
 #define __ffs			__builtin_ctzl
 #define FIELD_GET(mask, word)	(((word) & (mask)) >> __ffs(mask))
 #define FIELD_PREP(mask, n)	((mask) & (u64)(n) << __ffs(mask))

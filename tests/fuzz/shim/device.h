@@ -22,6 +22,7 @@ void *dma_alloc_coherent(struct device *dev, size_t size, dma_addr_t *addr, int 
 void *dmam_alloc_coherent(struct device *dev, size_t size, dma_addr_t *addr, int gfp);
 
 #define writel_relaxed				writel
+#define writeq_relaxed(value, to)		(*(u64 *)(to) = (value))
 #define __iowrite64_copy(to, from, words)	memcpy(to, from, (words) * sizeof(u64))
 #define pci_iomap_wc_range			pci_iomap_range
 #define pci_iounmap(pdev, addr)			(discard(pdev), free(addr))

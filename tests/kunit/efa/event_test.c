@@ -120,6 +120,23 @@ static void arming_sums_the_sub_cqs(struct kunit *test)
 	EXPECT_WRITES(test, { 4, FAKE_CQ_DOORBELL, 0x80000105 });
 }
 
+static void polling_alone_reports_every_half_cq(struct kunit *test)
+{
+	u32 period = rig.cq->cqe / 2 + 1;
+	u32 i;
+
+	for (i = 1; i <= 2 * period; i++) {
+		KUNIT_ASSERT_EQ(test, post_recv(i, 64), 0);
+		complete_request(2, rq_id((i - 1) % to_efa_qp(rig.qp)->rq.depth), 0);
+		fake_forget();
+		expect_wc(test, i, IB_WC_SUCCESS, IB_WC_RECV);
+		if (i % period)
+			KUNIT_EXPECT_EQ(test, fake->num_writes, 0);
+		else
+			EXPECT_WRITES(test, { 4, FAKE_CQ_DOORBELL, i });
+	}
+}
+
 static void arming_reports_missed_entries(struct kunit *test)
 {
 	KUNIT_ASSERT_EQ(test, post_recv(1, 64), 0);
@@ -252,6 +269,7 @@ static struct kunit_case event_cases[] = {
 	KUNIT_CASE(watchdog_stands_in_for_a_few_interrupts),
 	KUNIT_CASE(arming_counts_events_across_laps),
 	KUNIT_CASE(arming_sums_the_sub_cqs),
+	KUNIT_CASE(polling_alone_reports_every_half_cq),
 	KUNIT_CASE(arming_reports_missed_entries),
 	KUNIT_CASE(one_arming_gives_one_call),
 	KUNIT_CASE(stray_events_are_ignored),

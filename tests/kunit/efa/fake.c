@@ -173,6 +173,14 @@ void fake_writel(u32 value, void __iomem *addr)
 		fake_read_request(value);
 }
 
+/* An entry's last word is recorded as the whole of it. */
+void fake_write_word(u64 value, void __iomem *to)
+{
+	*(__le64 __force *)to = cpu_to_le64(value);
+	if (++fake->ring_words % 8 == 0)
+		fake_record(to + 8 - 64, 64);
+}
+
 void fake_write_ring(void __iomem *to, const void *from, size_t words)
 {
 	fake_record(to, words * 8);

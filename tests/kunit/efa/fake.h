@@ -59,6 +59,7 @@ struct fake {
 	bool dma_disabled;
 
 	u8 *bars[PCI_STD_NUM_BARS];
+	u32 ring_words;
 	u32 asq_head;
 	u32 acq_tail;
 	struct irq_work interrupt;
@@ -68,6 +69,7 @@ extern struct fake *fake;
 
 /* fake.c: what the driver calls in place of the bus */
 void fake_writel(u32 value, void __iomem *addr);
+void fake_write_word(u64 value, void __iomem *to);
 void fake_write_ring(void __iomem *to, const void *from, size_t words);
 void __iomem *fake_map(struct pci_dev *pdev, int bar, unsigned long offset, unsigned long size);
 void fake_unmap(struct pci_dev *pdev, void __iomem *addr);

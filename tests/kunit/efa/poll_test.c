@@ -172,6 +172,48 @@ static void false_entries_are_dropped(struct kunit *test)
 	expect_no_wc(test);
 }
 
+/* After a success, the next entry of the same queue takes a shorter path. */
+static void a_success_lowers_no_guard(struct kunit *test)
+{
+	static const u8 lies[][32] = {
+		{ 0x00, 0x00, 0, 0x02, 0x21, 0x43 },	/* the first again */
+		{ 0x09, 0x00, 0, 0x02, 0x21, 0x43 },	/* the wrong generation */
+		{ 0x01, 0x00, 0, 0x02, 0x21, 0x44 },	/* an unknown QP */
+		{ 0x01, 0x00, 0, 0x04, 0x21, 0x43 },	/* the other queue */
+		{ 0x01, 0x00, 0, 0x82, 0x21, 0x43 },	/* unsolicited */
+	};
+	int i;
+
+	/* The next CQ needs a number of its own. */
+	fake->responses[9][8]++;
+	rig.recv_cq = make_cq(test, 8);
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, rig.recv_cq);
+	rig_up(test, EFA_QPT_SRD, 8);
+	for (i = 0; i < 5; i++)
+		KUNIT_ASSERT_EQ(test, post_empty_send(i), 0);
+
+	complete_request(1, 0, 0);
+	expect_wc(test, 0, IB_WC_SUCCESS, IB_WC_SEND);
+	for (i = 0; i < ARRAY_SIZE(lies); i++) {
+		write_cqe(0, lies[i]);
+		expect_no_wc(test);
+	}
+
+	complete_request(1, 1, 5);
+	expect_wc(test, 1, IB_WC_LOC_PROT_ERR, IB_WC_SEND);
+
+	complete_request(1, 2, 0);
+	scoped_guard(spinlock_irq, &to_efa_cq(rig.cq)->lock)
+		efa_cq_harvest(to_efa_cq(rig.cq));
+	complete_request(1, 3, 0);
+	expect_wc(test, 2, IB_WC_SUCCESS, IB_WC_SEND);
+	expect_wc(test, 3, IB_WC_SUCCESS, IB_WC_SEND);
+
+	efa_wq_abandon(&to_efa_qp(rig.qp)->sq.wq);
+	complete_request(1, 4, 0);
+	expect_no_wc(test);
+}
+
 static void repeated_entry_spares_the_next_user_of_its_id(struct kunit *test)
 {
 	int i;
@@ -228,6 +270,7 @@ static struct kunit_case poll_cases[] = {
 	KUNIT_CASE(sub_cqs_take_turns),
 	KUNIT_CASE(entries_find_their_qp_by_the_whole_number),
 	KUNIT_CASE(false_entries_are_dropped),
+	KUNIT_CASE(a_success_lowers_no_guard),
 	KUNIT_CASE(repeated_entry_spares_the_next_user_of_its_id),
 	KUNIT_CASE(false_receives_become_errors),
 	KUNIT_CASE(false_writes_become_errors),

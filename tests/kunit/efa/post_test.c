@@ -62,6 +62,18 @@ static void expect_entry(struct kunit *test, const struct ib_send_wr *wr, const 
 	EXPECT_WRITES(test, RING(0), SQ_BELL(1));
 }
 
+static void plain_send(struct kunit *test)
+{
+	static const u8 entry[64] = {
+		[2] = 0x80, 0x1c, DESTINATION,
+		[6] = 1,
+		[32] = 0x23, 0x01, 0, 0, 0xef, 0xcd, 0xab, 0, 8, 7, 6, 5, 4, 3, 2, 1,
+	};
+	struct ib_srd_rdma_wr wr = request(IB_WR_SEND, 1);
+
+	expect_entry(test, &wr.wr.wr, entry);
+}
+
 static void send_with_two_segments(struct kunit *test)
 {
 	static const u8 entry[64] = {
@@ -221,6 +233,8 @@ static void invalid_requests_never_reach_the_device(struct kunit *test)
 	EXPECT_REFUSED(test, IB_WR_SEND, 2, sge[0].length = 8929 - 0x0456);
 	EXPECT_REFUSED(test, IB_WR_SEND, 2, sge[0].length = -0x0456);
 	EXPECT_REFUSED(test, IB_WR_SEND, 2, sge[1].lkey = 0x1000000);
+	EXPECT_REFUSED(test, IB_WR_SEND, 1, sge[0].length = 8929);
+	EXPECT_REFUSED(test, IB_WR_SEND, 1, sge[0].lkey = 0x1000000);
 	EXPECT_REFUSED(test, IB_WR_SEND, 1, rdma.wr.ah = foreign_ah);
 	EXPECT_REFUSED(test, IB_WR_SEND, 1, rdma.wr.ah = NULL);
 	EXPECT_REFUSED(test, IB_WR_SEND, 1, rdma.wr.remote_qpn = 0x10000);
@@ -351,6 +365,7 @@ static void send_phase_and_counter_wrap(struct kunit *test)
 	wq->posted = count;
 	wq->completed = count;
 	for (i = 0; i < 40; i++, count++) {
+		fake_forget();
 		KUNIT_ASSERT_EQ(test, post_empty_send(i), 0);
 		KUNIT_EXPECT_EQ(test, sq_entry(count % 8)[3], count / 8 % 2 ? 0x1d : 0x1c);
 		EXPECT_WRITES(test, RING(count % 8), SQ_BELL((count + 1) % 65536));
@@ -402,6 +417,7 @@ static void invalid_receives_are_refused(struct kunit *test)
 }
 
 static struct kunit_case post_cases[] = {
+	KUNIT_CASE(plain_send),
 	KUNIT_CASE(send_with_two_segments),
 	KUNIT_CASE(empty_send_with_immediate),
 	KUNIT_CASE(inline_send),

@@ -52,21 +52,23 @@ static void efa_cq_soft_event(struct irq_work *work)
 	spin_unlock_irqrestore(&cq->eq->lock, flags);
 }
 
-static void efa_cq_ring_arm(struct efa_cq *cq)
+/* Tell the device what has been consumed. @arm is EFA_CQ_DB_ARM, or 0 to change nothing else. */
+void efa_cq_ring_doorbell(struct efa_cq *cq, u32 arm)
 {
 	u16 consumed = 0;
 	int i;
 
 	lockdep_assert_held(&cq->lock);
 
-	if (cq->halted || !cq->num_queues)
+	cq->until_doorbell = cq->ibcq.cqe / 2;
+	if (!cq->eq || cq->halted || !cq->num_queues)
 		return;
-	cq->ever_armed = true;
+	cq->ever_armed |= arm;
 
 	for (i = 0; i < cq->num_sub_cqs; i++)
 		consumed += cq->sub_cqs[i].taken;
 
-	writel(EFA_CQ_DB_ARM | FIELD_PREP(EFA_CQ_DB_CONSUMED, consumed) |
+	writel(arm | FIELD_PREP(EFA_CQ_DB_CONSUMED, consumed) |
 	       FIELD_PREP(EFA_CQ_DB_EVENTS, cq->events & FIELD_MAX(EFA_CQ_DB_EVENTS)),
 	       cq->doorbell);
 }
@@ -98,7 +100,7 @@ int efa_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify)
 
 	spin_lock_irqsave(&cq->lock, flags);
 	cq->armed = true;
-	efa_cq_ring_arm(cq);
+	efa_cq_ring_doorbell(cq, EFA_CQ_DB_ARM);
 
 	if (notify & IB_CQ_REPORT_MISSED_EVENTS) {
 		/* Store the doorbell before loading the phases. */
@@ -118,7 +120,7 @@ void efa_cq_add_queue(struct efa_cq *cq)
 
 	spin_lock_irq(&cq->lock);
 	if (!cq->num_queues++ && cq->armed)
-		efa_cq_ring_arm(cq);
+		efa_cq_ring_doorbell(cq, EFA_CQ_DB_ARM);
 	spin_unlock_irq(&cq->lock);
 }
 
@@ -159,6 +161,8 @@ static int efa_cq_alloc_rings(struct efa_cq *cq, u32 depth)
 		return -ENOMEM;
 	}
 
+	cq->turn = cq->sub_cqs;
+	cq->recent_key = EFA_NO_KEY;
 	for (i = 0; i < cq->num_sub_cqs; i++) {
 		cq->sub_cqs[i].entries = cq->buffer + i * ring_size;
 		cq->sub_cqs[i].depth = depth;
@@ -263,6 +267,7 @@ int efa_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		return err;
 
 	ibcq->cqe = roundup_pow_of_two(attr->cqe);
+	cq->until_doorbell = ibcq->cqe / 2;
 	cq->dev = dev;
 	if (dev->num_eqs)
 		cq->eq = &dev->eqs[attr->comp_vector];

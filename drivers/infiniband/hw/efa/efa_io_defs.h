@@ -147,6 +147,14 @@ struct efa_cqe {
 	u8 reserved[14];
 };
 
+/* Its first 64 bits, and the parts of the 32 that say whose it is and how it ended. */
+#define EFA_CQE_HEAD_ID			GENMASK_ULL(15, 0)
+#define EFA_CQE_HEAD_KEY		GENMASK_ULL(47, 16)
+#define   EFA_KEY_STATUS		GENMASK(7, 0)
+#define   EFA_KEY_QUEUE			(EFA_CQE_QUEUE << 8)
+#define   EFA_KEY_UNSOLICITED		(EFA_CQE_UNSOLICITED << 8)
+#define   EFA_KEY_QPN			GENMASK(31, 16)
+
 #define EFA_CQ_DB_CONSUMED		GENMASK(15, 0)
 #define EFA_CQ_DB_EVENTS		GENMASK(30, 29)
 #define EFA_CQ_DB_ARM			BIT(31)

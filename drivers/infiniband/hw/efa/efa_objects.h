@@ -109,6 +109,7 @@ struct efa_sq {
 	u32 depth;
 	u32 max_batch;			/* entries for each doorbell */
 	u32 max_inline;
+	u32 max_plain;			/* the longest send of efa_sq_push_plain(), or 0 */
 	u32 implied_flags;		/* IB_SEND_SIGNALED, or none */
 };
 
@@ -134,6 +135,7 @@ struct efa_qp {
 };
 
 #define EFA_CQ_HASH_BITS	5
+#define EFA_NO_KEY		U32_MAX
 
 struct efa_cq {
 	struct ib_cq ibcq;
@@ -142,11 +144,14 @@ struct efa_cq {
 	spinlock_t lock;		/* down to @events */
 	struct efa_ring *sub_cqs;
 	u16 num_sub_cqs;
-	u16 next_sub_cq;
+	struct efa_ring *turn;		/* the one to poll first */
 	struct list_head parked;	/* work queues with parked completions */
 	DECLARE_HASHTABLE(queues, EFA_CQ_HASH_BITS);
+	struct efa_wq *recent;		/* the last of those to be polled */
+	u32 recent_key;			/* its key, or EFA_NO_KEY */
 	u32 reserved;			/* entries that those queues may fill */
 	u32 num_queues;			/* those, and the flushed ones */
+	int until_doorbell;		/* entries to poll before the device is told */
 	bool halted;			/* the doorbell must not be written */
 	bool armed;			/* the consumer waits for a call */
 	bool ever_armed;		/* on the device */
@@ -217,7 +222,7 @@ static inline bool efa_same_mr(u32 key, u32 other)
 /* Names a work queue by the two things that a completion says about it. */
 static inline u32 efa_wq_key(u16 qpn, enum efa_queue_type type)
 {
-	return qpn << 2 | type;
+	return FIELD_PREP(EFA_KEY_QPN, qpn) | FIELD_PREP(EFA_KEY_QUEUE, type);
 }
 
 static inline struct efa_request *efa_wq_request(const struct efa_wq *wq, u16 id)
@@ -225,10 +230,10 @@ static inline struct efa_request *efa_wq_request(const struct efa_wq *wq, u16 id
 	return &wq->requests[id & wq->mask];
 }
 
-static inline bool efa_wq_is_posted(const struct efa_wq *wq, u16 id)
+static inline bool efa_request_is_posted(const struct efa_request *request, u16 id)
 {
 	/* Pairs with the release in efa_wq_commit(). */
-	return smp_load_acquire(&efa_wq_request(wq, id)->tag) == (id | EFA_REQ_POSTED);
+	return smp_load_acquire(&request->tag) == (id | EFA_REQ_POSTED);
 }
 
 /* efa_pd.c */
@@ -255,6 +260,7 @@ int efa_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify);
 void efa_cq_event(struct efa_cq *cq);
 void efa_cq_add_queue(struct efa_cq *cq);
 void efa_cq_remove_queue(struct efa_cq *cq);
+void efa_cq_ring_doorbell(struct efa_cq *cq, u32 arm);
 void efa_cq_halt(struct efa_cq *cq);
 
 /* efa_qp_state.c */

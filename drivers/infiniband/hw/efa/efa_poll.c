@@ -48,14 +48,15 @@ static noinline __cold void efa_report_stray(struct efa_cq *cq, const struct efa
 }
 
 /* Return: the queue with the request that @cqe completes, or NULL to drop it. */
-static __always_inline struct efa_wq *efa_cq_match(struct efa_cq *cq, const struct efa_cqe *cqe)
+static struct efa_wq *efa_cq_match(struct efa_cq *cq, const struct efa_cqe *cqe)
 {
 	u32 key = efa_wq_key(le16_to_cpu(cqe->qpn), FIELD_GET(EFA_CQE_QUEUE, cqe->flags));
 	struct efa_wq *wq = efa_cq_find_wq(cq, key);
+	u16 id = le16_to_cpu(cqe->id);
 
 	/* None of our QPs asks for unsolicited entries, whose id means nothing. */
 	if (unlikely(!wq || (cqe->flags & EFA_CQE_UNSOLICITED) ||
-		     !efa_wq_is_posted(wq, le16_to_cpu(cqe->id)))) {
+		     !efa_request_is_posted(efa_wq_request(wq, id), id))) {
 		efa_report_stray(cq, cqe);
 		return NULL;
 	}
@@ -69,11 +70,12 @@ static __always_inline struct efa_wq *efa_cq_match(struct efa_cq *cq, const stru
 	return wq;
 }
 
-static inline void efa_complete_recv(const struct efa_request *request,
-				     const struct efa_cqe *cqe, struct ib_wc *wc)
+/* @cqe may still be in the ring, where the device can change it between two reads. */
+static inline void efa_complete_recv(const struct efa_cqe *cqe, struct ib_wc *wc)
 {
-	u8 opcode = FIELD_GET(EFA_CQE_OPCODE, cqe->flags);
-	u32 length = le16_to_cpu(cqe->length);
+	u32 length = le16_to_cpu(READ_ONCE(cqe->length));
+	u8 flags = READ_ONCE(cqe->flags);
+	u8 opcode = FIELD_GET(EFA_CQE_OPCODE, flags);
 
 	wc->src_qp = le16_to_cpu(cqe->src_qpn);
 	wc->slid = le16_to_cpu(cqe->src_ahn);
@@ -86,43 +88,50 @@ static inline void efa_complete_recv(const struct efa_request *request,
 		/* This data went to an MR, so the request's buffers do not bound it. */
 		wc->opcode = IB_WC_RECV_RDMA_WITH_IMM;
 		length |= (u32)le16_to_cpu(cqe->length_high) << 16;
-		if (unlikely(!(cqe->flags & EFA_CQE_IMM) || wc->qp->qp_type != EFA_QPT_SRD))
+		if (unlikely(!(flags & EFA_CQE_IMM) || wc->qp->qp_type != EFA_QPT_SRD))
 			wc->status = wc->status ?: IB_WC_GENERAL_ERR;
 	} else if (likely(wc->status == IB_WC_SUCCESS)) {
 		if (unlikely(opcode != EFA_OP_SEND))
 			wc->status = IB_WC_GENERAL_ERR;
-		else if (unlikely(length > request->length))
+		else if (unlikely(length > wc->byte_len))
 			wc->status = IB_WC_LOC_LEN_ERR;
 	}
 
 	wc->byte_len = likely(wc->status == IB_WC_SUCCESS) ? length : 0;
-	if (cqe->flags & EFA_CQE_IMM) {
+	if (flags & EFA_CQE_IMM) {
 		wc->wc_flags = IB_WC_WITH_IMM;
 		wc->ex.imm_data = cpu_to_be32(le32_to_cpu(cqe->imm));
 	}
 }
 
-static __always_inline void efa_complete(struct efa_wq *wq, const struct efa_cqe *cqe,
-					 struct ib_wc *wc)
+static __always_inline void efa_complete(struct efa_wq *wq, struct efa_request *request, u16 id,
+					 u8 status, const struct efa_cqe *cqe, struct ib_wc *wc)
 {
-	u16 id = le16_to_cpu(cqe->id);
-	struct efa_request *request = efa_wq_request(wq, id);
+	enum ib_wc_opcode opcode = request->opcode;
+	u32 completed = wq->completed;
 
 	wc->wr_id = request->wr_id;
 	wc->qp = wq->ibqp;
-	wc->opcode = request->opcode;
+	wc->opcode = opcode;
 	wc->byte_len = request->length;
 	wc->wc_flags = 0;
-	wc->vendor_err = cqe->status;
-	wc->status = likely(cqe->status < ARRAY_SIZE(efa_wc_statuses)) ?
-		     efa_wc_statuses[cqe->status] : IB_WC_GENERAL_ERR;
-	if (request->opcode == IB_WC_RECV)
-		efa_complete_recv(request, cqe, wc);
+	wc->vendor_err = status;
+	wc->status = status < ARRAY_SIZE(efa_wc_statuses) ? efa_wc_statuses[status] :
+							    IB_WC_GENERAL_ERR;
+	if (opcode == IB_WC_RECV)
+		efa_complete_recv(cqe, wc);
 
 	WRITE_ONCE(request->tag, 0);
-	wq->free_ids[wq->completed & wq->mask] = id + wq->mask + 1;
+	wq->free_ids[completed & wq->mask] = id + wq->mask + 1;
 	/* A poster that sees the count, in efa_wq_next_id(), may reuse the request. */
-	smp_store_release(&wq->completed, wq->completed + 1);
+	smp_store_release(&wq->completed, completed + 1);
+}
+
+static void efa_complete_copy(struct efa_wq *wq, const struct efa_cqe *cqe, struct ib_wc *wc)
+{
+	u16 id = le16_to_cpu(cqe->id);
+
+	efa_complete(wq, efa_wq_request(wq, id), id, cqe->status, cqe, wc);
 }
 
 /* Keep the completion of a posted request for the next poll. */
@@ -137,6 +146,8 @@ void efa_cq_park(struct efa_wq *wq, const struct efa_cqe *cqe)
 	if (wq->abandoned)
 		return;
 
+	/* The next poll must come here first. */
+	cq->recent_key = EFA_NO_KEY;
 	kfifo_put(&wq->parked, *cqe);
 	if (list_empty(&wq->parked_node))
 		list_add_tail(&wq->parked_node, &cq->parked);
@@ -175,11 +186,58 @@ static noinline int efa_poll_parked(struct efa_cq *cq, int budget, struct ib_wc 
 	while (polled < budget && !list_empty(&cq->parked)) {
 		wq = list_first_entry(&cq->parked, struct efa_wq, parked_node);
 		if (kfifo_get(&wq->parked, &cqe))
-			efa_complete(wq, &cqe, &wc[polled++]);
+			efa_complete_copy(wq, &cqe, &wc[polled++]);
 		if (kfifo_is_empty(&wq->parked))
 			list_del_init(&wq->parked_node);
 	}
 	return polled;
+}
+
+/* Return: a queue's key, if the entry that starts with @head reports a success of it. */
+static inline u32 efa_success_key(u64 head)
+{
+	return FIELD_GET(EFA_CQE_HEAD_KEY, head) &
+	       (EFA_KEY_STATUS | EFA_KEY_QUEUE | EFA_KEY_UNSOLICITED | EFA_KEY_QPN);
+}
+
+/* Return: whether it took @cqe, which it does only for a success of the recent queue. */
+static __always_inline bool efa_take_recent(struct efa_cq *cq, struct efa_ring *ring,
+					    const struct efa_cqe *cqe, struct ib_wc *wc)
+{
+	struct efa_request *request;
+	u64 head;
+	u16 id;
+
+	/* Load the phase before the rest of the entry. */
+	dma_rmb();
+	head = le64_to_cpu(READ_ONCE(*(const __le64 *)cqe));
+	if (unlikely(efa_success_key(head) != cq->recent_key))
+		return false;
+
+	id = FIELD_GET(EFA_CQE_HEAD_ID, head);
+	request = efa_wq_request(cq->recent, id);
+	if (unlikely(!efa_request_is_posted(request, id)))
+		return false;
+
+	ring->taken++;
+	efa_complete(cq->recent, request, id, EFA_IO_OK, cqe, wc);
+	return true;
+}
+
+/* Return: whether the next entry of @ring was a completion to report. */
+static noinline bool efa_take_any(struct efa_cq *cq, struct efa_ring *ring, struct ib_wc *wc)
+{
+	struct efa_cqe cqe;
+	struct efa_wq *wq;
+
+	wq = efa_ring_take(ring, &cqe) ? efa_cq_match(cq, &cqe) : NULL;
+	if (!wq)
+		return false;
+
+	efa_complete_copy(wq, &cqe, wc);
+	cq->recent = wq;
+	cq->recent_key = wq->key;
+	return true;
 }
 
 static inline int efa_poll_ring(struct efa_cq *cq, struct efa_ring *ring, int budget,
@@ -187,14 +245,32 @@ static inline int efa_poll_ring(struct efa_cq *cq, struct efa_ring *ring, int bu
 {
 	/* Stray entries use none of the budget, so bound them as well. */
 	u32 limit = ring->depth;
-	struct efa_cqe cqe;
-	struct efa_wq *wq;
+	const struct efa_cqe *cqe;
 	int polled = 0;
 
-	while (polled < budget && limit-- && efa_ring_take(ring, &cqe)) {
-		wq = efa_cq_match(cq, &cqe);
-		if (likely(wq))
-			efa_complete(wq, &cqe, &wc[polled++]);
+	while (efa_ring_peek(ring, &cqe) && polled < budget && limit--)
+		if (efa_take_recent(cq, ring, cqe, &wc[polled]) ||
+		    efa_take_any(cq, ring, &wc[polled]))
+			polled++;
+	return polled;
+}
+
+static noinline int efa_poll_all(struct efa_cq *cq, int budget, struct ib_wc *wc)
+{
+	int i, polled = 0;
+
+	/* These are older than anything in the rings. */
+	if (unlikely(!list_empty(&cq->parked)))
+		polled = efa_poll_parked(cq, budget, wc);
+
+	for (i = 0; i < cq->num_sub_cqs && polled < budget; i++) {
+		polled += efa_poll_ring(cq, cq->turn, budget - polled, wc + polled);
+
+		/* The turn passes on from one that used up the budget, if another could starve. */
+		if (polled == budget && cq->num_queues == 1)
+			break;
+		if (++cq->turn == cq->sub_cqs + cq->num_sub_cqs)
+			cq->turn = cq->sub_cqs;
 	}
 	return polled;
 }
@@ -202,23 +278,22 @@ static inline int efa_poll_ring(struct efa_cq *cq, struct efa_ring *ring, int bu
 int efa_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
 {
 	struct efa_cq *cq = to_efa_cq(ibcq);
+	const struct efa_cqe *cqe;
 	unsigned long flags;
-	int i, polled = 0;
+	int polled;
 
 	spin_lock_irqsave(&cq->lock, flags);
+	if (budget == 1 && cq->num_queues == 1 && efa_ring_peek(cq->turn, &cqe) &&
+	    efa_take_recent(cq, cq->turn, cqe, wc))
+		polled = 1;
+	else
+		polled = efa_poll_all(cq, budget, wc);
 
-	/* These are older than anything in the rings. */
-	if (unlikely(!list_empty(&cq->parked)))
-		polled = efa_poll_parked(cq, budget, wc);
-
-	/* The turn passes on from a sub-CQ that used up the budget, so none starves. */
-	for (i = 0; i < cq->num_sub_cqs && polled < budget; i++) {
-		polled += efa_poll_ring(cq, &cq->sub_cqs[cq->next_sub_cq], budget - polled,
-					wc + polled);
-		if (++cq->next_sub_cq == cq->num_sub_cqs)
-			cq->next_sub_cq = 0;
-	}
-
+	/* A device that counts the room may take a CQ that is seldom armed for full. */
+	cq->until_doorbell -= polled;
+	if (unlikely(cq->until_doorbell < 0))
+		efa_cq_ring_doorbell(cq, 0);
 	spin_unlock_irqrestore(&cq->lock, flags);
+
 	return polled;
 }

@@ -24,7 +24,7 @@ static inline void efa_wq_commit(struct efa_wq *wq, u16 id, u64 wr_id,
 	request->wr_id = wr_id;
 	request->opcode = opcode;
 	request->length = length;
-	/* A poller that sees the tag, in efa_wq_is_posted(), sees the rest. */
+	/* A poller that sees the tag, in efa_request_is_posted(), sees the rest. */
 	smp_store_release(&request->tag, id | EFA_REQ_POSTED);
 	wq->posted++;
 }
@@ -70,10 +70,15 @@ static inline enum ib_wc_opcode efa_wc_opcode(enum ib_wr_opcode opcode)
 	}
 }
 
+static inline bool efa_destination_valid(struct efa_qp *qp, struct ib_ah *ah, u32 qpn)
+{
+	return ah && ah->pd == qp->ibqp.pd && qpn <= U16_MAX;
+}
+
 static inline bool efa_set_destination(struct efa_qp *qp, struct efa_wqe *wqe,
 				       struct ib_ah *ah, u32 qpn, u32 qkey)
 {
-	if (unlikely(!ah || ah->pd != qp->ibqp.pd || qpn > U16_MAX))
+	if (unlikely(!efa_destination_valid(qp, ah, qpn)))
 		return false;
 
 	wqe->ahn = cpu_to_le16(to_efa_ah(ah)->ahn);
@@ -279,6 +284,64 @@ static inline s64 efa_build_wqe(struct efa_qp *qp, struct efa_wqe *wqe,
 	}
 }
 
+static inline u8 efa_wqe_ctl(const struct efa_sq *sq)
+{
+	/* Unlike on the rings that the device fills, the first lap has phase 0. */
+	return EFA_WQE_FIRST | EFA_WQE_LAST | EFA_WQE_SIGNALED |
+	       FIELD_PREP(EFA_WQE_PHASE, !!(sq->wq.posted & sq->depth));
+}
+
+static inline void __iomem *efa_sq_slot(const struct efa_sq *sq)
+{
+	return &sq->ring[sq->wq.posted & (sq->depth - 1)];
+}
+
+/* A member of struct efa_wqe, in its place in a 64-bit word. */
+#define EFA_WQE_BITS(member, value) \
+	((u64)(value) << offsetof(struct efa_wqe, member) % sizeof(u64) * BITS_PER_BYTE)
+
+/*
+ * The common request, an SRD send from one buffer, goes from registers straight
+ * to the device. Return: false, with nothing done, for any other or a bad one.
+ */
+static __always_inline bool efa_sq_push_plain(struct efa_qp *qp, const struct ib_send_wr *wr)
+{
+	const struct ib_srd_wr *srd = srd_wr(wr);
+	struct efa_sq *sq = &qp->sq;
+	struct ib_sge sge;
+	u64 __iomem *words;
+	int id;
+
+	if (unlikely(wr->opcode != IB_WR_SEND || wr->num_sge != 1 ||
+		     (wr->send_flags | sq->implied_flags) != IB_SEND_SIGNALED ||
+		     sq->wq.state != EFA_WQ_LIVE))
+		return false;
+
+	sge = *wr->sg_list;
+	if (unlikely(sge.length - 1 >= sq->max_plain || !FIELD_FIT(EFA_LKEY, sge.lkey) ||
+		     !efa_destination_valid(qp, srd->ah, srd->remote_qpn)))
+		return false;
+
+	id = efa_wq_next_id(&sq->wq);
+	if (unlikely(id < 0))
+		return false;
+
+	words = efa_sq_slot(sq);
+	writeq_relaxed(EFA_WQE_BITS(id, id) | EFA_WQE_BITS(ctl, efa_wqe_ctl(sq)) |
+		       EFA_WQE_BITS(op, EFA_WQE_HEADER | FIELD_PREP(EFA_WQE_OPCODE, EFA_OP_SEND)) |
+		       EFA_WQE_BITS(dest_qpn, srd->remote_qpn) | EFA_WQE_BITS(count, 1), words);
+	writeq_relaxed(EFA_WQE_BITS(ahn, to_efa_ah(srd->ah)->ahn), words + 1);
+	writeq_relaxed(EFA_WQE_BITS(qkey, srd->remote_qkey), words + 2);
+	writeq_relaxed(0, words + 3);
+	writeq_relaxed(EFA_WQE_BITS(segments[0].length, sge.length) |
+		       EFA_WQE_BITS(segments[0].lkey, sge.lkey), words + 4);
+	writeq_relaxed(sge.addr, words + 5);
+	writeq_relaxed(0, words + 6);
+	writeq_relaxed(0, words + 7);
+	efa_wq_commit(&sq->wq, id, wr->wr_id, IB_WC_SEND, sge.length);
+	return true;
+}
+
 static inline int efa_sq_push(struct efa_qp *qp, const struct ib_send_wr *wr)
 {
 	struct efa_sq *sq = &qp->sq;
@@ -292,15 +355,12 @@ static inline int efa_sq_push(struct efa_qp *qp, const struct ib_send_wr *wr)
 
 	wqe.id = cpu_to_le16(id);
 	wqe.op = EFA_WQE_HEADER;
-	/* Unlike on the rings that the device fills, the first lap has phase 0. */
-	wqe.ctl = EFA_WQE_FIRST | EFA_WQE_LAST | EFA_WQE_SIGNALED |
-		  FIELD_PREP(EFA_WQE_PHASE, !!(sq->wq.posted & sq->depth));
+	wqe.ctl = efa_wqe_ctl(sq);
 	length = efa_build_wqe(qp, &wqe, wr);
 	if (unlikely(length < 0))
 		return length;
 
-	__iowrite64_copy(&sq->ring[sq->wq.posted & (sq->depth - 1)], &wqe,
-			 sizeof(wqe) / sizeof(u64));
+	__iowrite64_copy(efa_sq_slot(sq), &wqe, sizeof(wqe) / sizeof(u64));
 	efa_wq_commit(&sq->wq, id, wr->wr_id, efa_wc_opcode(wr->opcode), length);
 	return 0;
 }
@@ -314,18 +374,17 @@ static inline void efa_sq_ring_doorbell(struct efa_sq *sq)
 	wmb();
 }
 
-int efa_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
-		  const struct ib_send_wr **bad_wr)
+static noinline int efa_sq_post_chain(struct efa_qp *qp, const struct ib_send_wr *wr,
+				      const struct ib_send_wr **bad_wr)
 {
-	struct efa_qp *qp = to_efa_qp(ibqp);
 	struct efa_sq *sq = &qp->sq;
-	unsigned long flags;
 	u32 batch = 0;
 	int err = 0;
 
-	spin_lock_irqsave(&sq->wq.lock, flags);
 	for (; wr; wr = wr->next) {
-		if (likely(sq->wq.state == EFA_WQ_LIVE)) {
+		if (efa_sq_push_plain(qp, wr)) {
+			batch++;
+		} else if (likely(sq->wq.state == EFA_WQ_LIVE)) {
 			err = efa_sq_push(qp, wr);
 			batch += !err;
 		} else {
@@ -342,7 +401,22 @@ int efa_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 	}
 	if (batch)
 		efa_sq_ring_doorbell(sq);
-	spin_unlock_irqrestore(&sq->wq.lock, flags);
+	return err;
+}
+
+int efa_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+		  const struct ib_send_wr **bad_wr)
+{
+	struct efa_qp *qp = to_efa_qp(ibqp);
+	unsigned long flags;
+	int err = 0;
+
+	spin_lock_irqsave(&qp->sq.wq.lock, flags);
+	if (likely(wr && !wr->next && efa_sq_push_plain(qp, wr)))
+		efa_sq_ring_doorbell(&qp->sq);
+	else
+		err = efa_sq_post_chain(qp, wr, bad_wr);
+	spin_unlock_irqrestore(&qp->sq.wq.lock, flags);
 
 	return err;
 }

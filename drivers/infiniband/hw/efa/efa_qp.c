@@ -61,6 +61,8 @@ static int efa_sq_init(struct efa_qp *qp, const struct ib_qp_init_attr *attr)
 	/* A device with a minimum depth cannot take a whole ring in one doorbell. */
 	sq->max_batch = min_not_zero(sq->depth - !!limits->min_sq_depth, (u32)limits->max_batch);
 	sq->max_inline = attr->cap.max_inline_data;
+	if (attr->qp_type == EFA_QPT_SRD && attr->cap.max_send_sge)
+		sq->max_plain = limits->mtu;
 	if (attr->sq_sig_type == IB_SIGNAL_ALL_WR)
 		sq->implied_flags = IB_SEND_SIGNALED;
 

@@ -17,21 +17,21 @@ struct efa_ring {
 };
 
 /* The device writes phase 1 on its first lap, and inverts it on each wrap. */
-static __always_inline const void *
-__efa_ring_peek(const struct efa_ring *ring, size_t size, size_t flags_offset)
+static __always_inline bool
+__efa_ring_peek(const struct efa_ring *ring, const void **entry, size_t size, size_t flags_offset)
 {
-	const u8 *entry = ring->entries + (ring->taken & (ring->depth - 1)) * size;
-	bool phase = READ_ONCE(entry[flags_offset]) & EFA_PHASE;
+	const u8 *bytes = ring->entries + (ring->taken & (ring->depth - 1)) * size;
 
-	return phase == !(ring->taken & ring->depth) ? entry : NULL;
+	*entry = bytes;
+	return (READ_ONCE(bytes[flags_offset]) + !!(ring->taken & ring->depth)) & EFA_PHASE;
 }
 
 static __always_inline bool
 __efa_ring_take(struct efa_ring *ring, void *copy, size_t size, size_t flags_offset)
 {
-	const void *entry = __efa_ring_peek(ring, size, flags_offset);
+	const void *entry;
 
-	if (!entry)
+	if (!__efa_ring_peek(ring, &entry, size, flags_offset))
 		return false;
 
 	/* Load the phase before the rest of the entry. */
@@ -43,8 +43,17 @@ __efa_ring_take(struct efa_ring *ring, void *copy, size_t size, size_t flags_off
 	return true;
 }
 
-#define efa_ring_pending(ring, type) \
-	(!!__efa_ring_peek(ring, sizeof(type), offsetof(type, flags)))
+/* Point *@entry to the next one's place, and tell whether the device has filled it. */
+#define efa_ring_peek(ring, entry) ({						\
+	typeof(entry) __at = (entry);						\
+	__efa_ring_peek(ring, (const void **)__at, sizeof(**__at),		\
+			offsetof(typeof(**__at), flags));			\
+})
+
+#define efa_ring_pending(ring, type) ({						\
+	const type *__next;							\
+	efa_ring_peek(ring, &__next);						\
+})
 
 /* Move the next entry, if there is one, to @copy. */
 #define efa_ring_take(ring, copy) ({						\

@@ -152,6 +152,7 @@ void efa_wq_abandon(struct efa_wq *wq)
 {
 	spin_lock_irq(&wq->cq->lock);
 	wq->abandoned = true;
+	wq->cq->recent_key = EFA_NO_KEY;
 	list_del_init(&wq->parked_node);
 	spin_unlock_irq(&wq->cq->lock);
 }
@@ -199,6 +200,7 @@ void efa_wq_flush(struct efa_wq *wq)
 	 */
 	efa_cq_harvest(wq->cq);
 	hash_del(&wq->cq_node);
+	wq->cq->recent_key = EFA_NO_KEY;
 
 	/* From the oldest slot, which is posting order if completions kept to it. */
 	for (i = 0; i <= wq->mask; i++) {

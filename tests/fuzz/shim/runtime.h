@@ -42,6 +42,7 @@ void *kzalloc(size_t size, int gfp);
 #define atomic64_inc			atomic_inc
 #define atomic64_fetch_add(n, p)	__sync_fetch_and_add(p, n)
 #define atomic64_cmpxchg		__sync_val_compare_and_swap
+#define cmpxchg				__sync_val_compare_and_swap
 
 struct kref {
 	int users;
@@ -138,8 +139,12 @@ void irq_work_sync(struct irq_work *work);
 #define init_irq_work(w, fn)		(*(w) = (struct irq_work) { .func = (fn) })
 #define irq_work_queue(w)		((w)->pending = true)
 
-/* No fuzzer arms a CQ of efa_rc, so its poller and timer never start. */
+/* No fuzzer arms a CQ of efa_rc, so its tasklet and timer never start. */
 struct irq_poll {
+	unsigned long state;
+};
+
+struct tasklet_struct {
 	unsigned long state;
 };
 
@@ -149,10 +154,10 @@ struct hrtimer {
 	enum hrtimer_restart (*function)(struct hrtimer *timer);
 };
 
-#define IRQ_POLL_F_SCHED		0
-#define irq_poll_init			discard
-#define irq_poll_complete		discard
-#define irq_poll_sched(...)		abort()
+#define TASKLET_STATE_SCHED		0
+#define tasklet_setup			discard
+#define tasklet_kill			discard
+#define tasklet_schedule(...)		abort()
 #define hrtimer_init(timer, ...)	discard(timer)
 #define hrtimer_cancel			discard
 #define hrtimer_start(...)		abort()

@@ -17,6 +17,7 @@ struct efa_rc_params {
 	unsigned int pool_mrs;
 	unsigned int max_sge;
 	unsigned int max_connections;
+	unsigned int coalesce_us;
 	bool force_relayed;
 	bool integrity;
 };

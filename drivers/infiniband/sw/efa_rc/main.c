@@ -18,6 +18,7 @@ struct efa_rc_params efa_rc_params = {
 	/* nvmet and isert size every queue entry by it. */
 	.max_sge = 16,
 	.max_connections = SZ_16K,
+	.coalesce_us = 250,
 };
 
 struct workqueue_struct *efa_rc_conn_wq;
@@ -67,6 +68,16 @@ static int efa_rc_set_max_connections(const char *text, const struct kernel_para
 module_param_call(max_connections, efa_rc_set_max_connections, param_get_uint,
 		  &efa_rc_params.max_connections, 0644);
 MODULE_PARM_DESC(max_connections, "Connections of the whole host (default 16384)");
+
+static int efa_rc_set_coalesce_us(const char *text, const struct kernel_param *kp)
+{
+	return param_set_uint_minmax(text, kp, 0, USEC_PER_MSEC);
+}
+
+module_param_call(coalesce_us, efa_rc_set_coalesce_us, param_get_uint, &efa_rc_params.coalesce_us,
+		  0644);
+MODULE_PARM_DESC(coalesce_us,
+		 "How long a busy consumer's requests may wait for more, to 1000 (default 250)");
 
 module_param_named(force_relayed, efa_rc_params.force_relayed, bool, 0644);
 MODULE_PARM_DESC(force_relayed, "New connections use no hardware READ or WRITE (default N)");

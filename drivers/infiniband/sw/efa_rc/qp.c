@@ -5,6 +5,8 @@
 
 #include "link.h"
 
+#define EFA_RC_RDMA_RW_SGE	16
+
 /*
  * What iw_cm holds in place of a queue pair. The core frees the real one when
  * destroy_qp returns, and waiting there for iw_cm to let go would deadlock
@@ -45,6 +47,44 @@ static int efa_rc_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 {
 	efa_rc_cq_destroy(to_efa_rc_cq(ibcq));
 	return 0;
+}
+
+static void efa_rc_drive(struct efa_rc_cq *cq)
+{
+	struct efa_rc_conn *conn;
+	struct efa_rc_lane *lane;
+
+	guard(rcu)();
+
+	conn = READ_ONCE(cq->driven);
+	/* Pairs with the release in efa_rc_channel_join(). */
+	lane = conn ? smp_load_acquire(&to_efa_rc_channel(conn)->lane) : NULL;
+	if (lane)
+		efa_rc_lane_drive(lane);
+}
+
+static int efa_rc_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
+{
+	struct efa_rc_cq *cq = to_efa_rc_cq(ibcq);
+	int polled;
+
+	if (READ_ONCE(cq->driven))
+		efa_rc_drive(cq);
+
+	polled = efa_rc_cq_poll(ibcq, budget, wc);
+	if (READ_ONCE(cq->corked))
+		efa_rc_cq_uncork(cq);
+	return polled;
+}
+
+static int efa_rc_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
+{
+	struct efa_rc_cq *cq = to_efa_rc_cq(ibcq);
+	int missed = efa_rc_cq_arm(ibcq, flags);
+
+	if (READ_ONCE(cq->corked))
+		efa_rc_cq_uncork(cq);
+	return missed;
 }
 
 static struct ib_qp *efa_rc_get_proxy(struct ib_device *ibdev, int qpn)
@@ -137,6 +177,11 @@ static int efa_rc_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 	err = efa_rc_check_qp_attr(ibqp->device, attr);
 	if (err)
 		return err;
+
+	/* rdma_rw cuts a WRITE into requests of this many pages, and NFS asks for only 5. */
+	if (attr->cap.max_rdma_ctxs)
+		attr->cap.max_send_sge = clamp_t(u32, EFA_RC_RDMA_RW_SGE, attr->cap.max_send_sge,
+						 ibqp->device->attrs.max_send_sge);
 
 	guard(efa_rc_noio)();
 
@@ -242,7 +287,7 @@ static int efa_rc_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 	unsigned long flags = efa_rc_channel_lock(channel);
 	int err = efa_rc_conn_post_send(&channel->conn, wr, bad_wr);
 
-	efa_rc_channel_run(channel);
+	efa_rc_channel_posted(channel);
 	efa_rc_channel_unlock(channel, flags);
 	return err;
 }
@@ -285,8 +330,8 @@ const struct ib_device_ops efa_rc_queue_ops = {
 	.create_cq = efa_rc_create_cq,
 	.destroy_cq = efa_rc_destroy_cq,
 	.modify_cq = efa_rc_cq_moderate,
-	.poll_cq = efa_rc_cq_poll,
-	.req_notify_cq = efa_rc_cq_arm,
+	.poll_cq = efa_rc_poll_cq,
+	.req_notify_cq = efa_rc_req_notify_cq,
 	INIT_RDMA_OBJ_SIZE(ib_cq, efa_rc_cq, ibcq),
 
 	.create_qp = efa_rc_create_qp,

@@ -44,6 +44,8 @@ void efa_rc_carrier_start(struct efa_rc_map *map, u32 peer_key, u64 peer_addr, u
 
 	slot = efa_rc_slot_for(hw->channel, EFA_RC_JOB_OPERATION, map->role == EFA_RC_MAP_READ ?
 			       IB_WR_RDMA_READ : IB_WR_RDMA_WRITE_WITH_IMM);
+	if (map->role == EFA_RC_MAP_READ)
+		efa_rc_slot_await(hw->lane, slot);
 	slot->hw = hw;
 	slot->wr.ex.imm_data = cpu_to_be32(imm);
 	slot->rdma.rkey = peer_key;
@@ -142,10 +144,12 @@ void efa_rc_carrier_put_map(struct efa_rc_map *map)
 	struct efa_rc_hw_map *hw = to_efa_rc_hw_map(map);
 
 	hw->channel = NULL;
-	if (hw->bound)
-		efa_rc_carrier_unbind(map);
-	else
+	if (hw->bound) {
+		list_add_tail(&hw->node, &hw->lane->spent);
+		efa_rc_sweep_soon(hw->lane);
+	} else {
 		efa_rc_pool_return(&hw->lane->rail->pool, hw);
+	}
 }
 
 static int efa_rc_hw_access(const struct efa_rc_map *map)
@@ -168,6 +172,8 @@ static void efa_rc_binding_start(struct efa_rc_lane *lane, struct efa_rc_hw_map 
 
 	slot = efa_rc_slot_take(lane, EFA_RC_JOB_BINDING,
 				hw->bound ? IB_WR_LOCAL_INV : IB_WR_REG_MR);
+	if (hw->channel)
+		efa_rc_slot_await(lane, slot);
 	slot->hw = hw;
 	if (hw->bound) {
 		slot->wr.ex.invalidate_rkey = hw->mr->rkey;

@@ -9,6 +9,10 @@
 unsigned long efa_rc_channel_lock(struct efa_rc_channel *channel)
 	__acquires(channel->lock)
 {
+	/* A poll or a completion that is raised meanwhile must not wait for ksoftirqd. */
+	if (!irqs_disabled())
+		local_bh_disable();
+
 	for (;;) {
 		/* Pairs with the release in efa_rc_channel_join(). */
 		spinlock_t *lock = smp_load_acquire(&channel->lock);
@@ -25,6 +29,8 @@ void efa_rc_channel_unlock(struct efa_rc_channel *channel, unsigned long flags)
 	__releases(channel->lock)
 {
 	spin_unlock_irqrestore(channel->lock, flags);
+	if (!irqs_disabled_flags(flags))
+		local_bh_enable();
 }
 
 /* After each turn, hand on what needs a context that can sleep. */
@@ -41,6 +47,8 @@ void efa_rc_channel_notice(struct efa_rc_channel *channel)
 		return;
 
 	channel->noticed = conn->state;
+	if (conn->tx.corked)
+		efa_rc_uncork(channel);
 	if (efa_rc_conn_failed(conn) && channel->watcher)
 		mod_delayed_work(efa_rc_conn_wq, channel->watcher, 0);
 	if (conn->state == EFA_RC_CONN_CLOSED)
@@ -188,6 +196,7 @@ struct efa_rc_channel *efa_rc_channel_create(struct ib_qp *ibqp, const struct ib
 	spin_lock_init(&channel->own_lock);
 	channel->lock = &channel->own_lock;
 	INIT_LIST_HEAD(&channel->turn_node);
+	INIT_LIST_HEAD(&channel->cork.node);
 	INIT_WORK(&channel->work, efa_rc_channel_work);
 	init_completion(&channel->detached);
 	kref_init(&channel->kref);
@@ -232,7 +241,8 @@ static int efa_rc_channel_join(struct efa_rc_channel *channel, struct efa_rc_lan
 		return -ENODEV;
 
 	kref_get(&lane->rail->kref);
-	channel->lane = lane;
+	/* Pairs with the acquire in efa_rc_drive(). */
+	smp_store_release(&channel->lane, lane);
 	channel->watcher = watcher;
 	list_add_tail(&channel->lane_node, &lane->channels);
 	efa_rc_conn_listen(&channel->conn, terms);
@@ -242,6 +252,17 @@ static int efa_rc_channel_join(struct efa_rc_channel *channel, struct efa_rc_lan
 	/* Pairs with the acquire in efa_rc_channel_lock(). */
 	smp_store_release(&channel->lock, &lane->lock);
 	return 0;
+}
+
+/* A CQ drives the lane of one connection, so its others need interrupts. */
+static struct efa_rc_lane *efa_rc_channel_choose_lane(struct efa_rc_channel *channel,
+						      struct efa_rc_rail *rail)
+{
+	struct efa_rc_cq *cq = channel->conn.rq.queue.cq;
+
+	if (cq->ibcq.poll_ctx == IB_POLL_DIRECT && !cmpxchg(&cq->driven, NULL, &channel->conn))
+		return efa_rc_rail_polled_lane(rail, cq->vector);
+	return efa_rc_rail_lane(rail, cq->vector);
 }
 
 /**
@@ -256,7 +277,7 @@ static int efa_rc_channel_join(struct efa_rc_channel *channel, struct efa_rc_lan
 int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *rail,
 			  struct delayed_work *watcher, struct efa_rc_msg_terms *wire)
 {
-	struct efa_rc_lane *lane = efa_rc_rail_lane(rail, channel->conn.rq.queue.cq->vector);
+	struct efa_rc_lane *lane = efa_rc_channel_choose_lane(channel, rail);
 	struct efa_rc_terms terms = {
 		.cookie = get_random_u32(),
 		.first_seq = get_random_u32(),
@@ -320,6 +341,8 @@ unlock:
 void efa_rc_channel_drain(struct efa_rc_channel *channel, const struct efa_rc_farewell *farewell)
 {
 	spin_lock_irq(&channel->lane->lock);
+	/* What has been delivered is not to be flushed. */
+	efa_rc_poll_results(channel->lane);
 	if (!efa_rc_conn_failed(&channel->conn)) {
 		efa_rc_conn_drain(&channel->conn, farewell);
 		efa_rc_channel_run(channel);
@@ -332,6 +355,11 @@ void efa_rc_channel_fail(struct efa_rc_channel *channel, enum ib_wc_status statu
 {
 	unsigned long flags = efa_rc_channel_lock(channel);
 
+	/* A last message is to leave, as it would have without the cork. */
+	if (channel->conn.tx.corked)
+		efa_rc_uncork(channel);
+	if (channel->conn.state == EFA_RC_CONN_RUNNING)
+		efa_rc_poll_results(channel->lane);
 	if (!efa_rc_conn_failed(&channel->conn)) {
 		efa_rc_conn_fail(&channel->conn, status, 0);
 		efa_rc_channel_run(channel);

@@ -18,6 +18,7 @@
 #define EFA_RC_FABRIC_H
 
 #include <linux/hrtimer.h>
+#include <linux/irq_poll.h>
 #include <rdma/efa_verbs.h>
 
 #include "../efa_rc.h"
@@ -29,10 +30,11 @@ struct efa_rc_channel;
 struct efa_rc_lane;
 struct efa_rc_rail;
 
-/* A queue pair of the adapter, with a CQ of its own. */
+/* A queue pair of the adapter, with CQs of its own. */
 struct efa_rc_srd {
 	struct ib_qp *qp;
-	struct ib_cq *cq;
+	struct ib_cq *send_cq;
+	struct ib_cq *recv_cq;
 	u32 qkey;
 };
 
@@ -82,7 +84,7 @@ struct efa_rc_peer {
 	/* It has left a request unanswered for too long, and gets no more. */
 	bool dead;
 	/* Slots that it holds on each lane, under that lane's lock. */
-	u16 slots[EFA_RC_MAX_LANES];
+	u16 slots[2 * EFA_RC_MAX_LANES];
 };
 
 /* A test of the path to a peer: a send, and then a READ if both ends have it. */
@@ -115,6 +117,8 @@ struct efa_rc_slot {
 	/* On the free list, or waiting to be posted again. */
 	struct list_head node;
 	enum efa_rc_job job;
+	/* It counts among the lane's waiters. */
+	bool awaited;
 	struct efa_rc_channel *channel;
 	union {
 		struct efa_rc_hw_map *hw;
@@ -139,11 +143,23 @@ struct efa_rc_receive {
 	void *buf;
 };
 
+/* Its interrupt handler takes no lock. */
+struct efa_rc_lane_cq {
+	bool armed;
+	/* Since the last tick: it has interrupted; a poll has found entries while it was armed. */
+	bool fired;
+	bool missed;
+	/* The ticks that have found only the second true. */
+	u8 deaf_ticks;
+};
+
 struct efa_rc_lane {
 	spinlock_t lock;	/* see the top of this file */
+	/* efa_rc_lane_up() has been called. */
+	bool tried;
 	/* @srd may be posted to and polled. */
 	bool live;
-	/* Its queue pair may have failed; or is to be replaced, as it lacks a receive. */
+	/* Its queue pair may have failed; or is to be replaced, as it lacks a receive or events. */
 	bool suspect;
 	bool starved;
 	struct efa_rc_srd srd;
@@ -158,6 +174,9 @@ struct efa_rc_lane {
 	/* Requests that are built, to be posted together before the lock is dropped. */
 	struct ib_send_wr *chain;
 	struct ib_send_wr **chain_end;
+	bool posted;
+	/* Slots and channels that want the send queue's results at once. */
+	u32 waiters;
 
 	/* Those that wait for a turn, for room, for a slot, or for the peer's receives. */
 	struct list_head ready;
@@ -165,6 +184,10 @@ struct efa_rc_lane {
 	struct list_head bindings;
 	struct list_head probes;
 	struct list_head retries;
+	/* Hardware MRs whose invalidation is in no hurry, and waits for a doorbell. */
+	struct list_head spent;
+	struct list_head corked;
+	struct hrtimer uncorker;
 
 	struct list_head channels;
 	/* A closed channel's handle holds the time, until its quarantine ends. */
@@ -172,6 +195,9 @@ struct efa_rc_lane {
 	u32 next_handle;
 
 	struct efa_rc_receive *receives;
+	/* Those that are to be posted again. */
+	struct ib_recv_wr *used;
+	u32 nr_used;
 	struct efa_rc_buffer *chunks;
 	u32 nr_chunks;
 
@@ -181,10 +207,12 @@ struct efa_rc_lane {
 	struct hrtimer timer;
 	/* 0 while there are interrupts. */
 	u32 poll_interval_us;
-	/* Since the last tick; and the ticks that have found only the first true. */
-	bool had_completions;
-	bool had_event;
-	u8 deaf_ticks;
+	struct efa_rc_lane_cq results;
+	struct efa_rc_lane_cq arrivals;
+	/* A consumer polls it; and has done so since the last sweep. */
+	bool driven;
+	bool polled;
+	struct timer_list sweeper;
 	struct delayed_work watchdog;
 	unsigned long last_tick;
 } ____cacheline_aligned;
@@ -208,14 +236,26 @@ struct efa_rc_rail {
 	struct efa_rc_buffer beacon;
 	struct ib_mr *beacon_mr;
 
-	/* Guards @peers and @down, and is held while an address handle is made. */
+	/* Guards @peers and @down, and is held while an address handle or a lane is made. */
 	struct mutex peers_lock;
 	struct list_head peers;
 	bool down;
 
 	struct efa_rc_pool pool;
+	/* The lanes after these are for consumers that poll, and start when one comes. */
+	u32 nr_shared;
 	u32 nr_lanes;
 	struct efa_rc_lane lanes[] __counted_by(nr_lanes);
+};
+
+struct efa_rc_cork {
+	struct list_head node;
+	/* The most that a client has had unanswered, since it last failed to follow up. */
+	int depth;
+	/* Posts that are held back; that are to go at once; and that were to, last time. */
+	int posts;
+	u32 to_pass;
+	u32 penalty;
 };
 
 struct efa_rc_channel {
@@ -228,6 +268,9 @@ struct efa_rc_channel {
 	u32 peer_qkey;
 	/* On the lane's ready or stalled list. */
 	struct list_head turn_node;
+	/* It counts among the lane's waiters. */
+	bool waiting;
+	struct efa_rc_cork cork;
 	struct efa_rc_conn conn;
 
 	/* What @work and @watcher have been told of. */
@@ -265,6 +308,7 @@ struct efa_rc_rail *efa_rc_rail_up(struct ib_device *ibdev);
 void efa_rc_rail_down(struct efa_rc_rail *rail);
 void efa_rc_rail_put(struct efa_rc_rail *rail);
 struct efa_rc_lane *efa_rc_rail_lane(struct efa_rc_rail *rail, u32 hint);
+struct efa_rc_lane *efa_rc_rail_polled_lane(struct efa_rc_rail *rail, u32 hint);
 int efa_rc_rail_describe(struct efa_rc_rail *rail, struct efa_rc_msg_site *site);
 
 /* peer.c */
@@ -293,6 +337,13 @@ void efa_rc_channel_fail(struct efa_rc_channel *channel, enum ib_wc_status statu
 void efa_rc_channel_unwatch(struct efa_rc_channel *channel);
 bool efa_rc_channel_failed(struct efa_rc_channel *channel);
 int efa_rc_channel_node(struct efa_rc_channel *channel);
+
+/* cork.c */
+void efa_rc_channel_posted(struct efa_rc_channel *channel);
+void efa_rc_cq_uncork(struct efa_rc_cq *cq);
+
+/* poll.c */
+void efa_rc_lane_drive(struct efa_rc_lane *lane);
 
 /* recall.c */
 void efa_rc_recall(struct efa_rc_mr *mr);

@@ -55,18 +55,39 @@ void efa_rc_lane_suspect(struct efa_rc_lane *lane);
 /* poll.c */
 void efa_rc_poll_init(struct efa_rc_lane *lane);
 void efa_rc_poll_interrupt(struct ib_cq *cq, void *lane);
-void efa_rc_poll_soon(struct efa_rc_lane *lane);
+void efa_rc_poll_expect(struct efa_rc_lane *lane);
+void efa_rc_poll_results(struct efa_rc_lane *lane);
+
+static inline void efa_rc_sweep_soon(struct efa_rc_lane *lane)
+{
+	if (!timer_pending(&lane->sweeper))
+		mod_timer(&lane->sweeper, jiffies);
+}
+
+/* deliver.c */
+int efa_rc_take_results(struct efa_rc_lane *lane);
+int efa_rc_take_arrivals(struct efa_rc_lane *lane);
+
+/* cork.c */
+void efa_rc_cork_init(struct efa_rc_lane *lane);
+void efa_rc_uncork(struct efa_rc_channel *channel);
 
 /* schedule.c */
 enum efa_rc_room efa_rc_lane_room(const struct efa_rc_lane *lane, const struct efa_rc_peer *peer);
-void efa_rc_lane_wake(struct efa_rc_channel *channel);
 void efa_rc_lane_run(struct efa_rc_lane *lane);
+
+/* Something has happened to the connection, so give it a turn in the next run. */
+static inline void efa_rc_lane_wake(struct efa_rc_channel *channel)
+{
+	list_move_tail(&channel->turn_node, &channel->lane->ready);
+}
 
 /* slot.c */
 struct efa_rc_slot *efa_rc_slot_take(struct efa_rc_lane *lane, enum efa_rc_job job,
 				     enum ib_wr_opcode opcode);
 void efa_rc_slot_address(struct efa_rc_lane *lane, struct efa_rc_slot *slot,
 			 struct efa_rc_peer *peer, u32 qpn, u32 qkey);
+void efa_rc_slot_await(struct efa_rc_lane *lane, struct efa_rc_slot *slot);
 void efa_rc_slots_post(struct efa_rc_lane *lane);
 void efa_rc_slots_retry(struct efa_rc_lane *lane);
 void efa_rc_slot_complete(struct efa_rc_lane *lane, struct efa_rc_slot *slot,

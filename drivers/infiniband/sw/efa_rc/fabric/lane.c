@@ -75,7 +75,7 @@ static void efa_rc_lane_lay_out(struct efa_rc_lane *lane)
 		list_add_tail(&slot->node, &lane->free_slots);
 
 		*receive = (struct efa_rc_receive) {
-			.wr = { .wr_id = lane->depth + i, .sg_list = &receive->sge, .num_sge = 1 },
+			.wr = { .wr_id = i, .sg_list = &receive->sge, .num_sge = 1 },
 			.sge = { in.dma, lane->rail->mtu, lane->rail->pd->local_dma_lkey },
 			.buf = in.cpu,
 		};
@@ -89,8 +89,8 @@ int efa_rc_lane_start(struct efa_rc_lane *lane)
 	int err;
 	u32 i;
 
-	err = efa_rc_srd_create(&srd, lane->rail->pd, lane->depth, lane->index,
-				efa_rc_poll_interrupt, lane);
+	err = efa_rc_srd_create(&srd, lane->rail->pd, lane->depth,
+				lane->index % lane->rail->nr_shared, efa_rc_poll_interrupt, lane);
 	if (err)
 		return err;
 
@@ -106,7 +106,10 @@ int efa_rc_lane_start(struct efa_rc_lane *lane)
 	lane->srd = srd;
 	lane->suspect = false;
 	lane->starved = false;
-	lane->deaf_ticks = 0;
+	lane->results = (struct efa_rc_lane_cq) {};
+	lane->arrivals = (struct efa_rc_lane_cq) {};
+	lane->used = NULL;
+	lane->nr_used = 0;
 	lane->live = true;
 	irq_poll_sched(&lane->poller);
 	spin_unlock_irq(&lane->lock);
@@ -152,21 +155,24 @@ void efa_rc_lane_init(struct efa_rc_lane *lane, struct efa_rc_rail *rail, u32 in
 	INIT_LIST_HEAD(&lane->ready);
 	INIT_LIST_HEAD(&lane->stalled);
 	INIT_LIST_HEAD(&lane->bindings);
+	INIT_LIST_HEAD(&lane->spent);
 	INIT_LIST_HEAD(&lane->probes);
 	INIT_LIST_HEAD(&lane->retries);
 	INIT_LIST_HEAD(&lane->channels);
 	xa_init_flags(&lane->handles, XA_FLAGS_ALLOC);
 	INIT_DELAYED_WORK(&lane->watchdog, efa_rc_watchdog);
 	efa_rc_poll_init(lane);
+	efa_rc_cork_init(lane);
 }
 
 /* After a failure too, efa_rc_lane_down() and efa_rc_lane_free() clean up. */
 int efa_rc_lane_up(struct efa_rc_lane *lane)
 {
 	const struct ib_device_attr *attr = &lane->rail->ibdev->attrs;
-	int depth = min3(attr->max_qp_wr, attr->max_cqe / 2, EFA_RC_MAX_LANE_DEPTH);
+	int depth = min3(attr->max_qp_wr, attr->max_cqe, EFA_RC_MAX_LANE_DEPTH);
 	int err;
 
+	lane->tried = true;
 	if (depth < EFA_RC_MIN_LANE_DEPTH)
 		return -EOPNOTSUPP;
 
@@ -176,7 +182,8 @@ int efa_rc_lane_up(struct efa_rc_lane *lane)
 	efa_rc_lane_lay_out(lane);
 
 	err = efa_rc_lane_start(lane);
-	if (!err)
+	/* The watchdog keeps trying to start a polled lane. A rail does without a shared one. */
+	if (!err || lane->index >= lane->rail->nr_shared)
 		queue_delayed_work(efa_rc_hw_wq, &lane->watchdog, 0);
 	return err;
 }
@@ -185,6 +192,8 @@ void efa_rc_lane_down(struct efa_rc_lane *lane)
 {
 	disable_delayed_work_sync(&lane->watchdog);
 	efa_rc_lane_stop(lane);
+	timer_shutdown_sync(&lane->sweeper);
+	hrtimer_cancel(&lane->uncorker);
 	hrtimer_cancel(&lane->timer);
 	irq_poll_disable(&lane->poller);
 	efa_rc_lane_free_chunks(lane);

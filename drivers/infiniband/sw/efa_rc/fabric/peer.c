@@ -130,7 +130,6 @@ void efa_rc_peers_down(struct efa_rc_rail *rail)
 
 	guard(mutex)(&rail->peers_lock);
 
-	rail->down = true;
 	list_for_each_entry(peer, &rail->peers, node) {
 		rdma_destroy_ah(peer->ah, RDMA_DESTROY_AH_SLEEPABLE);
 		peer->ah = NULL;

@@ -22,6 +22,7 @@ static void efa_rc_probe_post(struct efa_rc_lane *lane, struct efa_rc_probe *pro
 
 	slot = efa_rc_slot_take(lane, EFA_RC_JOB_PROBE,
 				probe->reading ? IB_WR_RDMA_READ : IB_WR_SEND);
+	efa_rc_slot_await(lane, slot);
 	slot->probe = probe;
 	efa_rc_slot_address(lane, slot, probe->peer, le32_to_cpu(site->address.qpn),
 			    le32_to_cpu(site->address.qkey));

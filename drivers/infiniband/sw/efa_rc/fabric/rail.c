@@ -31,7 +31,8 @@ void efa_rc_rail_put(struct efa_rc_rail *rail)
 static struct efa_rc_rail *efa_rc_rail_alloc(struct ib_device *ibdev)
 {
 	u32 share = max(ibdev->attrs.max_qp / EFA_RC_QP_SHARE, 1);
-	u32 i, nr_lanes = min3(num_online_cpus(), share, EFA_RC_MAX_LANES);
+	u32 nr_shared = min3(num_online_cpus(), share, EFA_RC_MAX_LANES);
+	u32 i, nr_lanes = min(2 * nr_shared, share);
 	struct efa_rc_rail *rail;
 
 	rail = kvzalloc(struct_size(rail, lanes, nr_lanes), GFP_KERNEL);
@@ -39,6 +40,7 @@ static struct efa_rc_rail *efa_rc_rail_alloc(struct ib_device *ibdev)
 		return NULL;
 
 	rail->nr_lanes = nr_lanes;
+	rail->nr_shared = nr_shared;
 	rail->ibdev = ibdev;
 	kref_init(&rail->kref);
 	mutex_init(&rail->peers_lock);
@@ -85,7 +87,7 @@ static int efa_rc_rail_start_lanes(struct efa_rc_rail *rail)
 	int err = 0;
 	u32 i;
 
-	for (i = 0; i < rail->nr_lanes && !err; i++)
+	for (i = 0; i < rail->nr_shared && !err; i++)
 		err = efa_rc_lane_up(&rail->lanes[i]);
 	return err && i == 1 ? err : i - !!err;
 }
@@ -125,6 +127,8 @@ void efa_rc_rail_down(struct efa_rc_rail *rail)
 {
 	u32 i;
 
+	scoped_guard(mutex, &rail->peers_lock)
+		rail->down = true;
 	for (i = 0; i < rail->nr_lanes; i++)
 		efa_rc_lane_down(&rail->lanes[i]);
 	efa_rc_pool_destroy(&rail->pool);
@@ -140,13 +144,29 @@ struct efa_rc_lane *efa_rc_rail_lane(struct efa_rc_rail *rail, u32 hint)
 {
 	u32 i;
 
-	for (i = 0; i < rail->nr_lanes; i++) {
-		struct efa_rc_lane *lane = &rail->lanes[(hint + i) % rail->nr_lanes];
+	for (i = 0; i < rail->nr_shared; i++) {
+		struct efa_rc_lane *lane = &rail->lanes[(hint + i) % rail->nr_shared];
 
 		if (READ_ONCE(lane->live))
 			return lane;
 	}
 	return rail->lanes;
+}
+
+/* A lane that needs no interrupts while it is polled, or failing that a shared one. */
+struct efa_rc_lane *efa_rc_rail_polled_lane(struct efa_rc_rail *rail, u32 hint)
+{
+	u32 count = rail->nr_lanes - rail->nr_shared;
+	struct efa_rc_lane *lane;
+
+	if (!count)
+		return efa_rc_rail_lane(rail, hint);
+
+	lane = &rail->lanes[rail->nr_shared + hint % count];
+	scoped_guard(mutex, &rail->peers_lock)
+		if (!rail->down && !lane->tried)
+			efa_rc_lane_up(lane);
+	return READ_ONCE(lane->live) ? lane : efa_rc_rail_lane(rail, hint);
 }
 
 /* Return: 0, or -ENODEV if no lane is live. */

@@ -25,16 +25,11 @@ enum efa_rc_room efa_rc_lane_room(const struct efa_rc_lane *lane, const struct e
 	return held + reserve < lane->nr_free ? EFA_RC_ROOM_CONTROL : EFA_RC_ROOM_NONE;
 }
 
-/* Something has happened to the connection, so give it a turn in the next run. */
-void efa_rc_lane_wake(struct efa_rc_channel *channel)
-{
-	list_move_tail(&channel->turn_node, &channel->lane->ready);
-}
-
 static void efa_rc_give_turns(struct efa_rc_lane *lane, struct efa_rc_channel *channel)
 {
 	int turns = EFA_RC_TURNS_AT_ONCE;
 	enum efa_rc_turn turn;
+	bool waiting;
 
 	do {
 		turn = efa_rc_conn_turn(&channel->conn, efa_rc_lane_room(lane, channel->peer));
@@ -45,6 +40,10 @@ static void efa_rc_give_turns(struct efa_rc_lane *lane, struct efa_rc_channel *c
 	else
 		list_move_tail(&channel->turn_node,
 			       turn == EFA_RC_TURN_MORE ? &lane->ready : &lane->stalled);
+
+	waiting = efa_rc_conn_awaits_acks(&channel->conn);
+	lane->waiters += waiting - channel->waiting;
+	channel->waiting = waiting;
 	efa_rc_channel_notice(channel);
 }
 
@@ -59,8 +58,14 @@ void efa_rc_lane_run(struct efa_rc_lane *lane)
 		while (!list_empty(&lane->ready))
 			efa_rc_give_turns(lane, list_first_entry(&lane->ready,
 								 struct efa_rc_channel, turn_node));
+		if (!list_empty(&lane->spent) &&
+		    (lane->chain || !list_empty(&lane->bindings) || !lane->live))
+			list_splice_tail_init(&lane->spent, &lane->bindings);
 		if (!list_empty(&lane->bindings))
 			efa_rc_bindings_start(lane);
 		efa_rc_slots_post(lane);
 	} while (unlikely(!list_empty(&lane->ready)));
+
+	if (lane->nr_free < lane->depth && lane->live)
+		efa_rc_poll_expect(lane);
 }

@@ -39,7 +39,8 @@ static int efa_rc_test_run(struct efa_rc_test *test, const struct ib_send_wr *wr
 	while (!err && completions) {
 		bool late = time_is_before_jiffies(deadline);
 
-		if (ib_poll_cq(test->srd.cq, 1, &wc) != 1) {
+		if (ib_poll_cq(test->srd.send_cq, 1, &wc) != 1 &&
+		    ib_poll_cq(test->srd.recv_cq, 1, &wc) != 1) {
 			if (late)
 				return -ETIMEDOUT;
 			fsleep(EFA_RC_TEST_POLL_US);

@@ -38,6 +38,13 @@ void efa_rc_slot_address(struct efa_rc_lane *lane, struct efa_rc_slot *slot,
 	slot->send.remote_qkey = qkey;
 }
 
+/* Its result is not to wait for the next arrival. */
+void efa_rc_slot_await(struct efa_rc_lane *lane, struct efa_rc_slot *slot)
+{
+	lane->waiters += !slot->awaited;
+	slot->awaited = true;
+}
+
 static void efa_rc_slot_free(struct efa_rc_lane *lane, struct efa_rc_slot *slot)
 {
 	if (slot->peer)
@@ -45,6 +52,8 @@ static void efa_rc_slot_free(struct efa_rc_lane *lane, struct efa_rc_slot *slot)
 	slot->peer = NULL;
 	slot->channel = NULL;
 	slot->job = EFA_RC_JOB_NONE;
+	lane->waiters -= slot->awaited;
+	slot->awaited = false;
 
 	/* Last in, first out: its buffer is still in the cache. */
 	list_move(&slot->node, &lane->free_slots);
@@ -101,6 +110,7 @@ void efa_rc_slot_complete(struct efa_rc_lane *lane, struct efa_rc_slot *slot,
 	/* It was not delivered, so it can go again. The watchdog keeps its deadline. */
 	if (unlikely(status == IB_WC_RNR_RETRY_EXC_ERR) && efa_rc_slot_wanted(slot)) {
 		list_add_tail(&slot->node, &lane->retries);
+		efa_rc_slot_await(lane, slot);
 		return;
 	}
 
@@ -145,7 +155,7 @@ void efa_rc_slots_post(struct efa_rc_lane *lane)
 
 	lane->chain = NULL;
 	lane->chain_end = &lane->chain;
-	efa_rc_poll_soon(lane);
+	lane->posted = true;
 	if (likely(!ib_post_send(lane->srd.qp, chain, &refused)))
 		return;
 

@@ -39,7 +39,8 @@ int efa_rc_srd_create(struct efa_rc_srd *srd, struct ib_pd *pd, u32 depth, u32 v
 		      ib_comp_handler handler, void *context)
 {
 	struct ib_cq_init_attr cq_attr = {
-		.cqe = 2 * depth,
+		/* The adapter learns late of what has been polled. */
+		.cqe = min_t(u32, 2 * depth, pd->device->attrs.max_cqe),
 		.comp_vector = vector % pd->device->num_comp_vectors,
 	};
 	struct ib_qp_init_attr qp_attr = {
@@ -54,23 +55,33 @@ int efa_rc_srd_create(struct efa_rc_srd *srd, struct ib_pd *pd, u32 depth, u32 v
 	};
 	int err;
 
-	srd->cq = ib_create_cq(pd->device, handler, NULL, context, &cq_attr);
-	if (IS_ERR(srd->cq))
-		return PTR_ERR(srd->cq);
+	srd->send_cq = ib_create_cq(pd->device, handler, NULL, context, &cq_attr);
+	if (IS_ERR(srd->send_cq))
+		return PTR_ERR(srd->send_cq);
 
-	qp_attr.send_cq = srd->cq;
-	qp_attr.recv_cq = srd->cq;
+	srd->recv_cq = ib_create_cq(pd->device, handler, NULL, context, &cq_attr);
+	err = PTR_ERR_OR_ZERO(srd->recv_cq);
+	if (err)
+		goto destroy_send_cq;
+
+	qp_attr.send_cq = srd->send_cq;
+	qp_attr.recv_cq = srd->recv_cq;
 	srd->qp = ib_create_qp(pd, &qp_attr);
-	if (IS_ERR(srd->qp)) {
-		ib_destroy_cq(srd->cq);
-		return PTR_ERR(srd->qp);
-	}
+	err = PTR_ERR_OR_ZERO(srd->qp);
+	if (err)
+		goto destroy_recv_cq;
 
 	/* A new key keeps out what was meant for the last QP of this number. */
 	srd->qkey = get_random_u32() & S32_MAX;
 	err = efa_rc_srd_start(srd);
-	if (err)
-		efa_rc_srd_destroy(srd);
+	if (!err)
+		return 0;
+
+	ib_destroy_qp(srd->qp);
+destroy_recv_cq:
+	ib_destroy_cq(srd->recv_cq);
+destroy_send_cq:
+	ib_destroy_cq(srd->send_cq);
 	return err;
 }
 
@@ -78,7 +89,8 @@ int efa_rc_srd_create(struct efa_rc_srd *srd, struct ib_pd *pd, u32 depth, u32 v
 void efa_rc_srd_destroy(struct efa_rc_srd *srd)
 {
 	ib_destroy_qp(srd->qp);
-	ib_destroy_cq(srd->cq);
+	ib_destroy_cq(srd->recv_cq);
+	ib_destroy_cq(srd->send_cq);
 }
 
 /* The adapter raises no event when it fails a queue pair. */

@@ -56,15 +56,14 @@ static bool efa_rc_expire_slots(struct efa_rc_lane *lane)
 }
 
 /* The adapter ignores the arming of a CQ that has lost an event, so it is the last. */
-static void efa_rc_check_events(struct efa_rc_lane *lane)
+static void efa_rc_check_events(struct efa_rc_lane *lane, struct efa_rc_lane_cq *cq)
 {
-	if (READ_ONCE(lane->had_event) || lane->poll_interval_us)
-		lane->deaf_ticks = 0;
-	else
-		lane->deaf_ticks += lane->had_completions;
-	WRITE_ONCE(lane->had_event, false);
-	lane->had_completions = false;
-	irq_poll_sched(&lane->poller);
+	if (READ_ONCE(cq->fired) || lane->poll_interval_us)
+		cq->deaf_ticks = 0;
+	else if (cq->missed && ++cq->deaf_ticks >= EFA_RC_MAX_DEAF_TICKS)
+		lane->starved = true;
+	WRITE_ONCE(cq->fired, false);
+	cq->missed = false;
 }
 
 static void efa_rc_tick_channels(struct efa_rc_lane *lane)
@@ -76,7 +75,9 @@ static void efa_rc_tick_channels(struct efa_rc_lane *lane)
 		return;
 
 	lane->last_tick = jiffies;
-	efa_rc_check_events(lane);
+	efa_rc_check_events(lane, &lane->results);
+	efa_rc_check_events(lane, &lane->arrivals);
+	irq_poll_sched(&lane->poller);
 	list_for_each_entry(channel, &lane->channels, lane_node)
 		if (efa_rc_conn_tick(&channel->conn))
 			efa_rc_lane_wake(channel);
@@ -98,7 +99,7 @@ static bool efa_rc_lane_check(struct efa_rc_lane *lane)
 
 		efa_rc_tick_channels(lane);
 		efa_rc_lane_run(lane);
-		if (!sound || lane->starved || lane->deaf_ticks >= EFA_RC_MAX_DEAF_TICKS)
+		if (!sound || lane->starved)
 			return false;
 
 		swap(suspect, lane->suspect);

@@ -71,6 +71,7 @@ int efa_rc_conn_init(struct efa_rc_conn *conn, struct ib_qp *ibqp,
 		goto free_tables;
 
 	conn->sq.queue = (struct efa_rc_queue) { .ibqp = ibqp, .cq = to_efa_rc_cq(attr->send_cq) };
+	conn->sq.crowd = cap->max_send_wr / 2;
 	conn->sq.max_inline = cap->max_inline_data;
 	err = efa_rc_queue_init(&conn->sq.queue, cap->max_send_wr + slack + EFA_RC_DRAIN_SLACK,
 				cap->max_send_sge,
@@ -97,6 +98,7 @@ void efa_rc_conn_destroy(struct efa_rc_conn *conn)
 {
 	WARN_ON(!list_empty(&conn->maps.all));
 
+	efa_rc_cq_forget(conn->rq.queue.cq, conn);
 	efa_rc_queue_destroy(&conn->rq.queue);
 	efa_rc_queue_destroy(&conn->sq.queue);
 	vfree(conn->rx.ring);
@@ -288,6 +290,8 @@ static bool efa_rc_complete_sends(struct efa_rc_conn *conn)
 	while ((wqe = efa_rc_first_wqe(&conn->sq.sent))) {
 		if (!efa_rc_send_finished(conn, wqe))
 			return any;
+		conn->sq.unfinished--;
+		conn->sq.awaited -= !!(wqe->flags & EFA_RC_WQE_AWAITED);
 		efa_rc_wqe_complete(wqe);
 		any = true;
 	}

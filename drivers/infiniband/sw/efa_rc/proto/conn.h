@@ -32,9 +32,9 @@
 #include "wire.h"
 
 #define EFA_RC_MAX_MESSAGE	SZ_1G
-/* 384 KiB. Less the quarter that may await a credit, that keeps 256 KiB moving. */
+/* 384 KiB. Less the eighth that may await a credit, that keeps 256 KiB moving. */
 #define EFA_RC_WINDOW		1536
-/* Credit is returned every quarter window, so the rest must hold a whole packet. */
+/* A peer may keep the credit for a quarter window, so the rest must hold a whole packet. */
 #define EFA_RC_MIN_WINDOW	(2 * EFA_RC_MAX_PACKET / EFA_RC_CELL)
 /* An immediate's 16 bits must tell a number in the window from one just behind it. */
 #define EFA_RC_MAX_WINDOW	S16_MAX
@@ -174,12 +174,21 @@ struct efa_rc_conn {
 	u8 access;
 	/* The MRs that it was the last to register. */
 	struct list_head registered;
+	/* Messages posted, less those received. At a server it is not positive. */
+	int unanswered;
 
 	struct {
 		struct efa_rc_queue queue;
 		struct list_head posted;
 		struct list_head prepared;
 		struct list_head sent;
+		/* Unfinished requests; and those whose completion the consumer may wait for. */
+		u32 unfinished;
+		u32 awaited;
+		/* With more unfinished ones than this, it may be waiting for room. */
+		u32 crowd;
+		/* Bytes posted or registered since the owner last cleared this. */
+		u64 backlog;
 		u32 max_inline;
 		bool signal_all;
 	} sq;
@@ -206,6 +215,8 @@ struct efa_rc_conn {
 		u32 mtu;
 		/* Something was not delivered, or the connection has failed. */
 		bool broken;
+		/* The owner holds new requests back. */
+		bool corked;
 		bool responses_first;
 		bool grant_used;
 	} tx;
@@ -282,6 +293,43 @@ struct efa_rc_conn {
 static inline bool efa_rc_conn_failed(const struct efa_rc_conn *conn)
 {
 	return conn->state >= EFA_RC_CONN_FAILED;
+}
+
+static inline bool efa_rc_credit_due(const struct efa_rc_conn *conn)
+{
+	return conn->rx.next - conn->rx.advertised >= conn->local.window / 8;
+}
+
+/* Waiting for credit for a whole packet keeps a stalled stream from going on in slivers. */
+static inline bool efa_rc_has_credit(const struct efa_rc_conn *conn)
+{
+	return conn->tx.next - conn->tx.applied + efa_rc_cells(conn->tx.mtu) <= conn->peer.window;
+}
+
+/* Its data acknowledges all before it, or else the carrier reports its end at once. */
+static inline bool efa_rc_read_is_oldest(struct efa_rc_conn *conn)
+{
+	struct efa_rc_wqe *wqe = efa_rc_first_wqe(&conn->sq.sent);
+
+	return wqe && wqe->opcode == IB_WC_RDMA_READ && wqe->pending;
+}
+
+/* Whether anything is held up until the carrier reports on what it has been given. */
+static inline bool efa_rc_conn_awaits_acks(struct efa_rc_conn *conn)
+{
+	if (unlikely(conn->state != EFA_RC_CONN_RUNNING))
+		return !list_empty(&conn->maps.running);
+	if (conn->tx.control && efa_rc_credit_due(conn))
+		return true;
+	/* Receives may be waiting for a WRITE. */
+	if (!list_empty(&conn->rq.filled) && !list_empty(&conn->maps.running))
+		return true;
+	if (list_empty(&conn->tx.flights))
+		return false;
+	if (conn->sq.awaited && !efa_rc_read_is_oldest(conn))
+		return true;
+	return !conn->tx.corked && efa_rc_has_credit(conn) &&
+	       !(list_empty(&conn->sq.posted) && list_empty(&conn->sq.prepared));
 }
 
 /* These sleep, and need no lock. */

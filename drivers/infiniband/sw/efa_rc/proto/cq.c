@@ -4,17 +4,19 @@
 
 #include "queue.h"
 
-static int efa_rc_cq_call_handler(struct irq_poll *notifier, int budget)
+#define EFA_RC_UNHURRIED_COUNT	8
+#define EFA_RC_UNHURRIED_US	2000
+#define EFA_RC_MIN_HURRIED	16
+#define EFA_RC_MAX_HURRIED	4096
+
+static void efa_rc_cq_call_handler(struct tasklet_struct *notifier)
 {
 	struct efa_rc_cq *cq = container_of(notifier, struct efa_rc_cq, notifier);
 
-	/* First, as the handler may arm the CQ and so need this again at once. */
-	irq_poll_complete(notifier);
 	cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
 
 	if (atomic_dec_and_test(&cq->notifying))
 		wake_up_var(&cq->notifying);
-	return 0;
 }
 
 static void efa_rc_cq_notify(struct efa_rc_cq *cq)
@@ -25,9 +27,9 @@ static void efa_rc_cq_notify(struct efa_rc_cq *cq)
 	cq->put_off = 0;
 
 	/* A call that is still to come serves this arming too. */
-	if (!test_bit(IRQ_POLL_F_SCHED, &cq->notifier.state)) {
+	if (!test_bit(TASKLET_STATE_SCHED, &cq->notifier.state)) {
 		atomic_inc(&cq->notifying);
-		irq_poll_sched(&cq->notifier);
+		tasklet_schedule(&cq->notifier);
 	}
 }
 
@@ -37,8 +39,11 @@ static enum hrtimer_restart efa_rc_cq_period_over(struct hrtimer *timer)
 	unsigned long flags;
 
 	spin_lock_irqsave(&cq->lock, flags);
-	if (cq->put_off)
+	if (cq->put_off) {
+		cq->penalty = clamp(2 * cq->penalty, EFA_RC_MIN_HURRIED, EFA_RC_MAX_HURRIED);
+		WRITE_ONCE(cq->to_hurry, cq->penalty);
 		efa_rc_cq_notify(cq);
+	}
 	spin_unlock_irqrestore(&cq->lock, flags);
 	return HRTIMER_NORESTART;
 }
@@ -49,9 +54,10 @@ void efa_rc_cq_init(struct efa_rc_cq *cq)
 	INIT_LIST_HEAD(&cq->completed);
 	hrtimer_init(&cq->moderator, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
 	cq->moderator.function = efa_rc_cq_period_over;
-	irq_poll_init(&cq->notifier, 1, efa_rc_cq_call_handler);
+	tasklet_setup(&cq->notifier, efa_rc_cq_call_handler);
 }
 
+/* Unlike tasklet_kill(), this loses no call that is asked for meanwhile. */
 static void efa_rc_cq_wait_for_calls(struct efa_rc_cq *cq)
 {
 	wait_var_event(&cq->notifying, !atomic_read(&cq->notifying));
@@ -60,7 +66,7 @@ static void efa_rc_cq_wait_for_calls(struct efa_rc_cq *cq)
 void efa_rc_cq_destroy(struct efa_rc_cq *cq)
 {
 	hrtimer_cancel(&cq->moderator);
-	efa_rc_cq_wait_for_calls(cq);
+	tasklet_kill(&cq->notifier);
 }
 
 static bool efa_rc_cq_awaits(const struct efa_rc_cq *cq, const struct efa_rc_wqe *wqe)
@@ -74,11 +80,31 @@ static bool efa_rc_cq_awaits(const struct efa_rc_cq *cq, const struct efa_rc_wqe
 /* An error is never put off. */
 static void efa_rc_cq_notify_in_time(struct efa_rc_cq *cq, const struct efa_rc_wqe *wqe)
 {
-	if (!cq->moderation_us || wqe->status != IB_WC_SUCCESS ||
-	    ++cq->put_off >= cq->moderation_count)
+	bool unhurried = (wqe->flags & EFA_RC_WQE_UNHURRIED) && !cq->moderation_us;
+	u32 count = unhurried ? EFA_RC_UNHURRIED_COUNT : cq->moderation_count;
+	u32 usecs = unhurried ? EFA_RC_UNHURRIED_US : cq->moderation_us;
+
+	if (!usecs || wqe->status != IB_WC_SUCCESS) {
 		efa_rc_cq_notify(cq);
-	else if (cq->put_off == 1)
-		hrtimer_start(&cq->moderator, cq->moderation_us * NSEC_PER_USEC, HRTIMER_MODE_REL);
+	} else if (++cq->put_off >= count) {
+		cq->penalty /= 2;
+		efa_rc_cq_notify(cq);
+	} else if (cq->put_off == 1) {
+		hrtimer_start(&cq->moderator, usecs * NSEC_PER_USEC, HRTIMER_MODE_REL);
+	}
+}
+
+/*
+ * Whether to let a reply's completion wait for others, which saves the core's
+ * worker a wake-up. A consumer that waits for each shows itself by the timer.
+ */
+bool efa_rc_cq_is_patient(struct efa_rc_cq *cq)
+{
+	u16 to_hurry = READ_ONCE(cq->to_hurry);
+
+	if (to_hurry)
+		WRITE_ONCE(cq->to_hurry, to_hurry - 1);
+	return !to_hurry && cq->ibcq.poll_ctx == IB_POLL_WORKQUEUE;
 }
 
 /* Interrupts are off. */
@@ -111,6 +137,45 @@ void efa_rc_cq_purge(struct efa_rc_cq *cq, const struct efa_rc_queue *queue)
 	efa_rc_cq_wait_for_calls(cq);
 }
 
+/* What has already read either pointer does so under RCU. */
+void efa_rc_cq_forget(struct efa_rc_cq *cq, struct efa_rc_conn *conn)
+{
+	cmpxchg(&cq->driven, conn, NULL);
+
+	spin_lock_irq(&cq->lock);
+	if (cq->corked == conn)
+		WRITE_ONCE(cq->corked, NULL);
+	spin_unlock_irq(&cq->lock);
+}
+
+/* Interrupts are off. Return: whether the next poll or arming will release @conn. */
+bool efa_rc_cq_hold(struct efa_rc_cq *cq, struct efa_rc_conn *conn)
+{
+	bool held;
+
+	if (!READ_ONCE(cq->in_batch))
+		return false;
+
+	spin_lock(&cq->lock);
+	if (cq->in_batch && !cq->corked)
+		WRITE_ONCE(cq->corked, conn);
+	held = cq->corked == conn;
+	spin_unlock(&cq->lock);
+	return held;
+}
+
+struct efa_rc_conn *efa_rc_cq_release(struct efa_rc_cq *cq)
+{
+	struct efa_rc_conn *conn;
+	unsigned long flags;
+
+	spin_lock_irqsave(&cq->lock, flags);
+	conn = cq->corked;
+	WRITE_ONCE(cq->corked, NULL);
+	spin_unlock_irqrestore(&cq->lock, flags);
+	return conn;
+}
+
 static void efa_rc_fill_wc(struct ib_wc *wc, const struct efa_rc_wqe *wqe)
 {
 	*wc = (struct ib_wc) {
@@ -140,14 +205,17 @@ int efa_rc_cq_poll(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
 	struct efa_rc_cq *cq = to_efa_rc_cq(ibcq);
 	struct efa_rc_wqe *wqe;
 	unsigned long flags;
-	int polled = 0;
+	int polled = 0, receives = 0;
 
 	spin_lock_irqsave(&cq->lock, flags);
 	while (polled < budget && (wqe = efa_rc_first_wqe(&cq->completed))) {
+		receives += !!(wqe->opcode & IB_WC_RECV);
 		efa_rc_fill_wc(&wc[polled++], wqe);
 		list_del(&wqe->node);
 		efa_rc_wqe_put(wqe);
 	}
+	/* Only ib_alloc_cq() sets ->wc. */
+	WRITE_ONCE(cq->in_batch, receives > 1 && ibcq->wc && ibcq->poll_ctx != IB_POLL_DIRECT);
 	spin_unlock_irqrestore(&cq->lock, flags);
 	return polled;
 }
@@ -164,6 +232,7 @@ int efa_rc_cq_arm(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 		return -EINVAL;
 
 	spin_lock_irqsave(&cq->lock, irq_flags);
+	WRITE_ONCE(cq->in_batch, false);
 	cq->armed = max(cq->armed, arming);
 	missed = !list_empty(&cq->completed);
 	spin_unlock_irqrestore(&cq->lock, irq_flags);

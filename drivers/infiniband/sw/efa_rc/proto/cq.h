@@ -10,9 +10,10 @@
 #define EFA_RC_CQ_H
 
 #include <linux/hrtimer.h>
-#include <linux/irq_poll.h>
+#include <linux/interrupt.h>
 #include <rdma/ib_verbs.h>
 
+struct efa_rc_conn;
 struct efa_rc_queue;
 struct efa_rc_wqe;
 
@@ -26,19 +27,32 @@ enum efa_rc_arming {
 struct efa_rc_cq {
 	struct ib_cq ibcq;
 	u32 vector;
+	/* A connection whose packets its polls are to fetch. */
+	struct efa_rc_conn *driven;
 	/* Guards the fields down to @moderator. Nests inside a connection's lock. */
 	spinlock_t lock;
 	struct list_head completed;
 	enum efa_rc_arming armed;
+	/* The core has taken several completions, and will be back when they are handled. */
+	bool in_batch;
+	/* A connection whose posts wait until then. */
+	struct efa_rc_conn *corked;
 
 	/* A call is put off until it is due for so many completions, or for so long. */
 	u16 moderation_count;
 	u16 moderation_us;
 	u16 put_off;
+	/* The completions to hurry, as a wait for more was in vain; and those after the last. */
+	u16 to_hurry;
+	u16 penalty;
 	struct hrtimer moderator;
 
-	/* Calls the consumer later, with none of our locks and outside any post. */
-	struct irq_poll notifier;
+	/*
+	 * Calls the consumer later, with none of our locks and outside any post.
+	 * Not from an irq_poll: scheduling the core's own from there leaves the
+	 * softirq raised with nothing to do, and wakes ksoftirqd for every I/O.
+	 */
+	struct tasklet_struct notifier;
 	atomic_t notifying;
 };
 
@@ -49,8 +63,12 @@ static inline struct efa_rc_cq *to_efa_rc_cq(struct ib_cq *ibcq)
 
 void efa_rc_cq_init(struct efa_rc_cq *cq);
 void efa_rc_cq_destroy(struct efa_rc_cq *cq);
+bool efa_rc_cq_is_patient(struct efa_rc_cq *cq);
 void efa_rc_cq_add(struct efa_rc_cq *cq, struct efa_rc_wqe *wqe);
 void efa_rc_cq_purge(struct efa_rc_cq *cq, const struct efa_rc_queue *queue);
+void efa_rc_cq_forget(struct efa_rc_cq *cq, struct efa_rc_conn *conn);
+bool efa_rc_cq_hold(struct efa_rc_cq *cq, struct efa_rc_conn *conn);
+struct efa_rc_conn *efa_rc_cq_release(struct efa_rc_cq *cq);
 int efa_rc_cq_poll(struct ib_cq *ibcq, int budget, struct ib_wc *wc);
 int efa_rc_cq_arm(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
 int efa_rc_cq_moderate(struct ib_cq *ibcq, u16 count, u16 period_us);

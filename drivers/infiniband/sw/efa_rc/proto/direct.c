@@ -71,14 +71,20 @@ static u32 efa_rc_gather_sge(struct efa_rc_map *map, u32 lkey, u64 addr, u32 len
 	return is_vmalloc_addr(mem) ? 0 : efa_rc_map_add(map, mem, len);
 }
 
+static bool efa_rc_sges_adjoin(const struct ib_sge *sge)
+{
+	return sge[0].addr + sge[0].length == sge[1].addr && sge[0].lkey == sge[1].lkey;
+}
+
 /* Fill @map from the unplanned part of @wqe onwards, up to @limit or the first gap. */
 static void efa_rc_gather(struct efa_rc_map *map, struct efa_rc_wqe *wqe, u32 limit)
 {
 	for (; wqe; wqe = efa_rc_continuation(map->conn, wqe)) {
-		const struct ib_sge *sge;
+		const struct ib_sge *sge, *end = wqe->sge + wqe->num_sge;
 		u32 skip = wqe->planned;
 
-		for (sge = wqe->sge; sge < wqe->sge + wqe->num_sge; sge++) {
+		for (sge = wqe->sge; sge < end; sge++) {
+			u64 addr;
 			u32 len;
 
 			if (skip >= sge->length) {
@@ -86,8 +92,13 @@ static void efa_rc_gather(struct efa_rc_map *map, struct efa_rc_wqe *wqe, u32 li
 				continue;
 			}
 
-			len = min(sge->length - skip, limit - map->length);
-			if (efa_rc_gather_sge(map, sge->lkey, sge->addr + skip, len) < len ||
+			addr = sge->addr + skip;
+			len = sge->length - skip;
+			for (; sge + 1 < end && efa_rc_sges_adjoin(sge); sge++)
+				len += sge[1].length;
+
+			len = min(len, limit - map->length);
+			if (efa_rc_gather_sge(map, sge->lkey, addr, len) < len ||
 			    map->length == limit)
 				return;
 			skip = 0;

@@ -229,6 +229,34 @@ static int efa_rc_copy_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 	}
 }
 
+/*
+ * Unless its queue is filling up, a consumer with one CQ waits for the answer to
+ * a SEND, which acknowledges it too. A server with two may only want a reply's
+ * memory back. Any other signalled request is waited for itself.
+ */
+static u16 efa_rc_urgency(struct efa_rc_conn *conn, const struct efa_rc_wqe *wqe)
+{
+	if (!(wqe->flags & EFA_RC_WQE_SIGNALED))
+		return 0;
+	if (wqe->opcode != IB_WC_SEND || conn->sq.unfinished > conn->sq.crowd)
+		return EFA_RC_WQE_AWAITED;
+	if (conn->sq.queue.cq == conn->rq.queue.cq)
+		return 0;
+	if (conn->unanswered <= 0 && efa_rc_cq_is_patient(conn->sq.queue.cq))
+		return EFA_RC_WQE_UNHURRIED;
+	return EFA_RC_WQE_AWAITED;
+}
+
+static void efa_rc_note_urgency(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
+				const struct ib_send_wr *wr)
+{
+	conn->sq.unfinished++;
+	conn->unanswered += wqe->opcode == IB_WC_SEND || (wqe->flags & EFA_RC_WQE_IMMEDIATE);
+	wqe->flags |= efa_rc_urgency(conn, wqe);
+	conn->sq.awaited += !!(wqe->flags & EFA_RC_WQE_AWAITED);
+	conn->sq.backlog += wqe->opcode == IB_WC_REG_MR ? reg_wr(wr)->mr->length : wqe->length;
+}
+
 static int efa_rc_queue_send(struct efa_rc_conn *conn, const struct ib_send_wr *wr,
 			     const struct ib_send_wr *previous)
 {
@@ -250,6 +278,7 @@ static int efa_rc_queue_send(struct efa_rc_conn *conn, const struct ib_send_wr *
 
 	if (unlikely(previous && previous->opcode == IB_WR_REG_MR_INTEGRITY))
 		efa_rc_add_tuples(wqe, reg_wr(previous));
+	efa_rc_note_urgency(conn, wqe, wr);
 	list_add_tail(&wqe->node, &conn->sq.posted);
 	return 0;
 }

@@ -70,7 +70,8 @@ static bool efa_rc_prepare_one(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe)
 	switch (wqe->opcode) {
 	case IB_WC_RDMA_READ:
 	case IB_WC_RDMA_WRITE:
-		return efa_rc_direct_plan(conn, wqe);
+		/* An earlier request's operation may have covered it. */
+		return wqe->planned == wqe->length || efa_rc_direct_plan(conn, wqe);
 	case IB_WC_REG_MR:
 	case IB_WC_LOCAL_INV:
 		err = efa_rc_prepare_local(conn, wqe);

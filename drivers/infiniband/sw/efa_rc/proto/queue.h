@@ -18,6 +18,10 @@ enum efa_rc_wqe_flags {
 	EFA_RC_WQE_LOCAL_ONLY	= BIT(4),
 	EFA_RC_WQE_SOLICITED	= BIT(5),
 	EFA_RC_WQE_IMMEDIATE	= BIT(6),
+	/* It counts in its connection's sq.awaited. */
+	EFA_RC_WQE_AWAITED	= BIT(7),
+	/* Its completion may wait for others, before the consumer is called. */
+	EFA_RC_WQE_UNHURRIED	= BIT(8),
 };
 
 /**
@@ -61,9 +65,9 @@ struct efa_rc_wqe {
 	u32 vendor_err;
 	u32 pending;
 	u16 end_offset;
+	u16 flags;
 	u8 opcode;
 	u8 status;
-	u8 flags;
 	u8 access;
 	u8 num_sge;
 	struct ib_sge sge[];

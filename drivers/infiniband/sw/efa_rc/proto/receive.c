@@ -73,6 +73,7 @@ static void efa_rc_mark_filled(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 		wqe->flags |= EFA_RC_WQE_SOLICITED;
 	if (flags & EFA_RC_SEND_IMMEDIATE)
 		wqe->flags |= EFA_RC_WQE_IMMEDIATE;
+	conn->unanswered--;
 	list_move_tail(&wqe->node, &conn->rq.filled);
 }
 

@@ -253,17 +253,15 @@ static void efa_rc_send_packet(struct efa_rc_conn *conn, struct efa_rc_builder *
 	efa_rc_carrier_send(conn, b->used);
 }
 
-/* Waiting for credit for a whole packet keeps a stalled stream from going on in slivers. */
 static bool efa_rc_requests_due(const struct efa_rc_conn *conn)
 {
 	return (!list_empty(&conn->sq.prepared) || conn->maps.refused || conn->grants.news) &&
-	       conn->tx.next - conn->tx.applied + efa_rc_cells(conn->tx.mtu) <= conn->peer.window;
+	       !conn->tx.corked && efa_rc_has_credit(conn);
 }
 
 static bool efa_rc_control_due(const struct efa_rc_conn *conn)
 {
-	return !conn->tx.control &&
-	       (conn->rx.greet || conn->rx.next - conn->rx.advertised >= conn->local.window / 4);
+	return !conn->tx.control && (conn->rx.greet || efa_rc_credit_due(conn));
 }
 
 static bool efa_rc_anything_due(const struct efa_rc_conn *conn)
@@ -336,7 +334,9 @@ enum efa_rc_turn efa_rc_transmit(struct efa_rc_conn *conn, enum efa_rc_room room
 	if (room == EFA_RC_ROOM_DATA && efa_rc_send_data(conn))
 		return efa_rc_anything_due(conn) ? EFA_RC_TURN_MORE : EFA_RC_TURN_IDLE;
 
-	if (room != EFA_RC_ROOM_NONE && efa_rc_control_due(conn)) {
+	/* The reserve is for one at a time. On a long path that is not enough to keep up. */
+	if (room == EFA_RC_ROOM_DATA ? conn->rx.greet || efa_rc_credit_due(conn) :
+	    room == EFA_RC_ROOM_CONTROL && efa_rc_control_due(conn)) {
 		efa_rc_send_control(conn);
 		return EFA_RC_TURN_MORE;
 	}

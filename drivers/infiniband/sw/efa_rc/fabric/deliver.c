@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Passing on what a lane's CQs hold. A request's id is its index among its kind. */
+
+#include "internal.h"
+
+/* Buffers go back to the adapter together, when this share of them is used. */
+#define EFA_RC_REFILL_DIVISOR	8
+
+static struct efa_rc_channel *efa_rc_lane_channel(struct efa_rc_lane *lane, u16 handle)
+{
+	struct efa_rc_channel *channel = xa_load(&lane->handles, handle);
+
+	return channel && !xa_is_value(channel) && channel->lane == lane ? channel : NULL;
+}
+
+static bool efa_rc_deliver_packet(struct efa_rc_lane *lane, const struct efa_rc_hdr *hdr,
+				  const struct ib_wc *wc)
+{
+	struct efa_rc_channel *channel;
+
+	if (wc->byte_len < sizeof(*hdr) || wc->byte_len > lane->rail->mtu)
+		return false;
+	/* The adapter's acknowledgment is all the answer that it needs. */
+	if (unlikely(hdr->type == EFA_RC_PACKET_PROBE))
+		return true;
+
+	channel = efa_rc_lane_channel(lane, le16_to_cpu(hdr->handle));
+	if (!channel)
+		return false;
+
+	efa_rc_lane_wake(channel);
+	return efa_rc_conn_receive(&channel->conn, hdr, wc->byte_len, wc->slid);
+}
+
+static bool efa_rc_deliver_immediate(struct efa_rc_lane *lane, const struct ib_wc *wc)
+{
+	u32 imm = be32_to_cpu(wc->ex.imm_data);
+	struct efa_rc_channel *channel;
+
+	channel = efa_rc_lane_channel(lane, FIELD_GET(EFA_RC_IMM_HANDLE, imm));
+	if (!channel)
+		return false;
+
+	efa_rc_lane_wake(channel);
+	return efa_rc_conn_landed(&channel->conn, FIELD_GET(EFA_RC_IMM_SEQ, imm), wc->slid);
+}
+
+static void efa_rc_deliver(struct efa_rc_lane *lane, const struct efa_rc_receive *receive,
+			   const struct ib_wc *wc)
+{
+	bool kept;
+
+	if (unlikely(wc->status != IB_WC_SUCCESS))
+		kept = false;
+	else if (wc->opcode == IB_WC_RECV_RDMA_WITH_IMM)
+		kept = efa_rc_deliver_immediate(lane, wc);
+	else
+		kept = efa_rc_deliver_packet(lane, receive->buf, wc);
+
+	if (unlikely(!kept))
+		efa_rc_count(&efa_rc_lane_stats, EFA_RC_STAT_DROPS, 1);
+}
+
+static bool efa_rc_may_fail_qp(enum ib_wc_status status)
+{
+	return status == IB_WC_WR_FLUSH_ERR || status == IB_WC_LOC_QP_OP_ERR ||
+	       status == IB_WC_LOC_PROT_ERR || status == IB_WC_LOC_LEN_ERR ||
+	       status == IB_WC_GENERAL_ERR;
+}
+
+static int efa_rc_take_batch(struct efa_rc_lane *lane, struct ib_cq *cq)
+{
+	int polled = ib_poll_cq(cq, EFA_RC_POLL_BATCH, lane->wc);
+
+	if (unlikely(polled < 0))
+		efa_rc_lane_suspect(lane);
+	return max(polled, 0);
+}
+
+static void efa_rc_check_status(struct efa_rc_lane *lane, const struct ib_wc *wc)
+{
+	if (unlikely(wc->status != IB_WC_SUCCESS) && efa_rc_may_fail_qp(wc->status))
+		efa_rc_lane_suspect(lane);
+}
+
+int efa_rc_take_results(struct efa_rc_lane *lane)
+{
+	int polled = efa_rc_take_batch(lane, lane->srd.send_cq);
+	struct ib_wc *wc;
+
+	for (wc = lane->wc; wc < lane->wc + polled; wc++) {
+		efa_rc_check_status(lane, wc);
+		efa_rc_slot_complete(lane, &lane->slots[wc->wr_id], wc->status, wc->vendor_err);
+	}
+	return polled;
+}
+
+static void efa_rc_refill(struct efa_rc_lane *lane)
+{
+	if (ib_post_recv(lane->srd.qp, lane->used, NULL)) {
+		lane->starved = true;
+		efa_rc_lane_suspect(lane);
+	}
+	lane->used = NULL;
+	lane->nr_used = 0;
+}
+
+int efa_rc_take_arrivals(struct efa_rc_lane *lane)
+{
+	int polled = efa_rc_take_batch(lane, lane->srd.recv_cq);
+	struct ib_wc *wc;
+
+	for (wc = lane->wc; wc < lane->wc + polled; wc++) {
+		struct efa_rc_receive *receive = &lane->receives[wc->wr_id];
+
+		efa_rc_check_status(lane, wc);
+		efa_rc_deliver(lane, receive, wc);
+
+		/* A flushed queue would hand it straight back, for ever. */
+		if (unlikely(wc->status == IB_WC_WR_FLUSH_ERR)) {
+			lane->starved = true;
+			continue;
+		}
+		receive->wr.next = lane->used;
+		lane->used = &receive->wr;
+		lane->nr_used++;
+	}
+
+	if (lane->nr_used >= lane->depth / EFA_RC_REFILL_DIVISOR)
+		efa_rc_refill(lane);
+	return polled;
+}

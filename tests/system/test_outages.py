@@ -83,6 +83,31 @@ def test_an_outage_is_noticed_and_survived(lab, name):
         load.wait_for_progress()
 
 
+def test_one_socket_keeps_watch_for_all(lab):
+    def expect_one_watcher(sockets):
+        # Each of the others has most of a minute left.
+        lab.a.wait_until(f"""
+            timers=$(ss -Hto state established dst {lab.b.address})
+            [ "$(grep -c keepalive <<< "$timers")" = {sockets} ] &&
+            [ "$(grep -cE ',([0-4][.s]|[0-9]+ms)' <<< "$timers")" = 1 ]
+        """, timeout=10)
+
+    options = "--duplicate-connect --nr-io-queues=1 --reconnect-delay=1"
+    begin, end = OUTAGES["tcp"]
+    with Volume(lab.a, lab.b) as volume:
+        volume.connect(options)
+        volume.connect(options)
+        expect_one_watcher(4)
+        lab.a.sh("nvme disconnect -d nvme0")
+        expect_one_watcher(2)
+
+        volume.connect(options)
+        log = Log(lab.a)
+        begin(lab)
+        log.wait_for("(?s)(starting error recovery.*){2}", NOTICE_SECONDS)
+        end(lab)
+
+
 def test_a_peer_is_powered_off_and_comes_back(lab):
     """Its disk is in memory, so only reads can be asked to carry on."""
     with Nvme(lab) as service, bystander(lab.a):

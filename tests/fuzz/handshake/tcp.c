@@ -222,3 +222,12 @@ __be16 *efa_rc_addr_port(struct sockaddr_storage *addr)
 {
 	return &((struct sockaddr_in *)addr)->sin_port;
 }
+
+void efa_rc_keepalive_join(struct efa_rc_endpoint *ep)
+{
+	assert(ep->socket.sock);
+}
+
+void efa_rc_keepalive_leave(struct efa_rc_endpoint *ep)
+{
+}

@@ -42,6 +42,8 @@ static void efa_rc_endpoint_enter(struct efa_rc_endpoint *ep, enum efa_rc_cm_sta
 {
 	atomic_add(efa_rc_is_unanswered(state) - efa_rc_is_unanswered(ep->state),
 		   &efa_rc_unanswered);
+	if (state == EFA_RC_CM_ESTABLISHED && ep->state != state)
+		efa_rc_keepalive_join(ep);
 	ep->state = state;
 	ep->deadline = jiffies + efa_rc_cm_patience(state) * HZ;
 }
@@ -164,6 +166,7 @@ static unsigned int efa_rc_endpoint_next_event(struct efa_rc_endpoint *ep)
 /* Cut off everything that could run the work again, and let go of the rest. */
 static void efa_rc_endpoint_dismantle(struct efa_rc_endpoint *ep)
 {
+	efa_rc_keepalive_leave(ep);
 	efa_rc_socket_close(&ep->socket);
 	efa_rc_probe_cancel(&ep->probe);
 	if (ep->claimed)
@@ -225,6 +228,8 @@ struct efa_rc_endpoint *efa_rc_endpoint_create(enum efa_rc_cm_state state)
 	kref_init(&ep->kref);
 	kref_get(&ep->kref);
 	INIT_DELAYED_WORK(&ep->work, efa_rc_endpoint_work);
+	INIT_LIST_HEAD(&ep->keepalive.node);
+	INIT_LIST_HEAD(&ep->keepalive.followers);
 	mutex_init(&ep->lock);
 	mutex_lock(&ep->lock);
 

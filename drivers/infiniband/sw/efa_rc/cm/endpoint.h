@@ -22,6 +22,12 @@ struct efa_rc_party {
 	u8 direct;
 };
 
+struct efa_rc_keepalive {
+	/* Among the sentinels, among the followers of one, or alone. */
+	struct list_head node;
+	struct list_head followers;
+};
+
 struct efa_rc_endpoint {
 	struct kref kref;
 	/* iw_cm holds this and not a pointer, as it may drop a request in silence. */
@@ -29,6 +35,7 @@ struct efa_rc_endpoint {
 	struct delayed_work work;
 	/* The last link has gone. */
 	bool cancelled;
+	struct efa_rc_keepalive keepalive;
 
 	/* Guards the rest. Taken inside rdma_cm's locks, and outside the socket's. */
 	struct mutex lock;
@@ -72,6 +79,10 @@ void efa_rc_endpoints_cancel(void);
 /* actions.c */
 enum efa_rc_reason efa_rc_endpoint_act(struct efa_rc_endpoint *ep, enum efa_rc_cm_action action);
 enum efa_rc_reason efa_rc_endpoint_pick_rail(struct efa_rc_endpoint *ep, int node);
+
+/* keepalive.c */
+void efa_rc_keepalive_join(struct efa_rc_endpoint *ep);
+void efa_rc_keepalive_leave(struct efa_rc_endpoint *ep);
 
 /* reason.c */
 int efa_rc_reason_errno(const struct efa_rc_endpoint *ep);

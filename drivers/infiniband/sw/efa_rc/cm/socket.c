@@ -8,11 +8,6 @@
 #include "../efa_rc.h"
 #include "socket.h"
 
-/* A silent peer is asked after the first, then at the second, and dead after the third. */
-#define EFA_RC_KEEPALIVE_IDLE_SECS	4
-#define EFA_RC_KEEPALIVE_INTERVAL_SECS	2
-#define EFA_RC_USER_TIMEOUT_MS		10000
-
 __be16 *efa_rc_addr_port(struct sockaddr_storage *addr)
 {
 	return addr->ss_family == AF_INET ? &((struct sockaddr_in *)addr)->sin_port :
@@ -45,10 +40,8 @@ void efa_rc_socket_adopt(struct efa_rc_socket *socket, struct socket *sock,
 			 struct delayed_work *watcher)
 {
 	tcp_sock_set_nodelay(sock->sk);
-	tcp_sock_set_keepidle(sock->sk, EFA_RC_KEEPALIVE_IDLE_SECS);
-	tcp_sock_set_keepintvl(sock->sk, EFA_RC_KEEPALIVE_INTERVAL_SECS);
 	tcp_sock_set_user_timeout(sock->sk, EFA_RC_USER_TIMEOUT_MS);
-	sock_set_keepalive(sock->sk);
+	efa_rc_keepalive_start(sock->sk);
 	efa_rc_socket_watch(socket, sock, watcher);
 }
 
@@ -136,6 +129,7 @@ void efa_rc_socket_close(struct efa_rc_socket *socket)
 	if (!socket->sock)
 		return;
 
+	tcp_sock_set_user_timeout(socket->sock->sk, EFA_RC_USER_TIMEOUT_MS);
 	remove_wait_queue(&socket->sock->wq.wait, &socket->wait);
 	sock_release(socket->sock);
 	socket->sock = NULL;

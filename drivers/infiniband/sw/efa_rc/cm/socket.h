@@ -8,6 +8,10 @@
 #include <linux/wait.h>
 #include <linux/workqueue.h>
 
+#define EFA_RC_USER_TIMEOUT_MS	10000
+
+struct sock;
+
 struct efa_rc_socket {
 	/* NULL while it is closed. */
 	struct socket *sock;
@@ -26,5 +30,8 @@ int efa_rc_socket_connected(struct efa_rc_socket *socket);
 int efa_rc_socket_send(struct efa_rc_socket *socket, void *data, size_t len);
 int efa_rc_socket_receive(struct efa_rc_socket *socket, void *data, size_t len);
 void efa_rc_socket_close(struct efa_rc_socket *socket);
+
+/* keepalive.c */
+void efa_rc_keepalive_start(struct sock *sk);
 
 #endif /* EFA_RC_SOCKET_H */

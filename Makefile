@@ -11,13 +11,17 @@
 #   make fuzz            a long one; takes SECONDS_EACH and FUZZERS
 #   make soak            random faults under load; takes FAULTS, SEED and KERNEL
 #   make coverage        the lines of the drivers that "make test" runs
+#   make bench           what an I/O costs, against TCP, siw and rxe
+#   make profile         one cell of it, by function; takes PROTOCOL, TRANSPORT, CELL
 #   make lint
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 KSRC ?= $(firstword $(wildcard $(KDIR)/source $(dir $(KDIR:/=))source) $(KDIR))
 HEADER = $(DESTDIR)$(KSRC)/include/rdma/efa_verbs.h
+CELL ?= read,4,1
 LAB := tools/lab/lab
 PYTEST = $(LAB) run pytest -v --durations=10 $(if $(K),-k '$(K)')
+BENCH = $(LAB) run env PYTHONPATH=tools/lab:tests/system python3 -uB
 FUZZ = $(LAB) run make -j$(shell nproc) -f tests/fuzz/Makefile \
 	$(if $(FUZZERS),FUZZERS='$(FUZZERS)')
 
@@ -71,5 +75,12 @@ coverage:
 	$(PYTEST) -m 'not long' --gcov
 	$(LAB) run tools/lab/coverage
 
+bench:
+	$(BENCH) tests/bench/bench.py
+
+profile:
+	@$(BENCH) tests/bench/profile_cell.py $(or $(PROTOCOL),nvme) $(or $(TRANSPORT),efa) \
+		$(CELL)
+
 .PHONY: modules clean install-header uninstall-header demo lint test-sim test-fuzz fuzz test \
-	test-long soak coverage
+	test-long soak coverage bench profile

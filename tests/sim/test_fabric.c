@@ -208,6 +208,19 @@ TEST(a_held_write_outlives_its_qp_but_not_its_target)
 	}
 }
 
+TEST(bytes_are_in_flight_until_their_request_ends)
+{
+	start("default");
+	control("hold a0");
+	post_rdma(&a, WRITE, 24, NULL);
+	settle();
+	assert_reply("adapters", "/adapters/a0/bytes_in_flight", "24");
+	assert_reply("adapters", "/adapters/b0/bytes_in_flight", "0");
+	control("release");
+	assert_eq(next_status(&a), 0);
+	assert_reply("adapters", "/adapters/a0/bytes_in_flight", "0");
+}
+
 TEST(a_flushed_send_may_still_arrive)
 {
 	u32 arrived = 0;

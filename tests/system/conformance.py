@@ -104,3 +104,8 @@ def documented(kind, case):
 def surprises(kind, results):
     return {case: outcome for case, outcome in results.items()
             if outcome[0] not in documented(kind, case)}
+
+
+def expect_conformance(*arguments, **options):
+    __tracebackhide__ = True
+    assert not surprises("efa_rc", run_suite(*arguments, **options))

@@ -216,5 +216,5 @@ class Lab:
         """Stop a broken lab unchecked, and keep its logs."""
         lifecycle.stop()
         shutil.copytree(STATE, BUILD / "broken-labs" / name,
-                        ignore=shutil.ignore_patterns("*.sock"),
+                        ignore=shutil.ignore_patterns("*.sock", "*.blocks"),
                         dirs_exist_ok=True)

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from conformance import links, run_suite, surprises
+from conformance import expect_conformance, links, run_suite, surprises
 from efalab import builds, kernels
 from efalab.paths import inside
 from storage import counting, link_counter, on_each
@@ -27,11 +27,6 @@ PROFILES = {"default": (True, True), "new": (True, True),
             "tight": (True, True), "read-only": (True, False),
             "old": (False, False)}
 EFA_UNRESPONSIVE_REMOTE = 13
-
-
-def expect_conformance(*arguments, **options):
-    __tracebackhide__ = True
-    assert not surprises("efa_rc", run_suite(*arguments, **options))
 
 
 def case(lab, path, hosts, cases, marks=LONG):

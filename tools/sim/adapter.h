@@ -75,6 +75,7 @@ struct adapter {
 	GPtrArray *cut_off;		/* adapters that our packets do not reach */
 	bool holding_writes;
 	GQueue held_writes;
+	u64 bytes_in_flight;
 	GQueue orphans;			/* cancelled requests whose packets live on */
 	GQueue landings;
 };

@@ -47,6 +47,7 @@ static void request_free(struct request *request)
 	timer_stop(&request->timer);
 	g_queue_unlink(request->qp ? &request->qp->sq.requests : &request->adapter->orphans,
 		       &request->owner_link);
+	request->adapter->bytes_in_flight -= request->in_flight;
 	g_free(request->payload);
 	g_free(request);
 }

@@ -29,6 +29,7 @@ struct request {
 
 	u8 *payload;			/* the source bytes, once out of guest memory */
 	u32 unmoved;			/* bytes at the start of an RDMA that are left */
+	u32 in_flight;			/* its part of the adapter's bytes_in_flight */
 	bool started;
 	bool executed;			/* only the completion is left */
 	bool reset_by_peer;

@@ -174,6 +174,8 @@ static u32 congestion_delay(const struct request *request)
 
 void transport_start(struct request *request)
 {
+	request->in_flight = request->length;
+	request->adapter->bytes_in_flight += request->length;
 	request->unmoved = request->length;
 	request_schedule(request, arrive, one_way_delay(request) + congestion_delay(request));
 }

@@ -128,3 +128,16 @@ def simulator() -> Path:
             "make", JOBS, "-C", "tools/sim", f"O={inside(directory)}"),
             directory / "build.log")
     return directory / "efa-sim"
+
+
+def block_counter() -> Path:
+    plugin = CHECKOUT / "tools/lab/plugin/blocks.c"
+
+    def build(entry: Path, log: Path) -> None:
+        run_step("building the QEMU plugin", in_root(
+            "sh", "-c", "gcc -O2 -Wall -Werror -shared -fPIC "
+            f"-o {inside(entry)}/blocks.so {inside(plugin)} "
+            "$(pkgconf --cflags --libs glib-2.0)"), log)
+
+    recipe = [path.read_text() for path in sorted(plugin.parent.iterdir())]
+    return cached("plugin", recipe, build) / "blocks.so"

@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 from . import builds, hotplug, lifecycle, power, shell, simulator
 from .config import DRIVERS, GUESTS, Config
+from .errors import LabError
 from .kernels import KERNELS
 from .root import in_root
 from .steps import say
@@ -17,6 +18,8 @@ from .steps import say
 
 def up(args: argparse.Namespace) -> int:
     """build what is stale and boot guests a and b"""
+    if args.count and not args.icount:
+        raise LabError("--count needs --icount")
     lifecycle.up(Config(**{field.name: getattr(args, field.name)
                            for field in dataclasses.fields(Config)}))
     return 0
@@ -153,6 +156,8 @@ def parser() -> argparse.ArgumentParser:
         help="make each instruction a nanosecond of a guest's clock")
     add("--gcov", action="store_true",
         help="count the lines that our modules run")
+    add("--count", action="store_true",
+        help="count the code that guests run; needs --icount")
     add("--seed", type=between(0, 2**32 - 1), metavar="N",
         help="of the simulator's reordering (default: %(default)s)")
 

@@ -27,6 +27,7 @@ class Config:
     icount: bool = False
     gcov: bool = False
     seed: int = 1
+    count: bool = False
 
     def driver_of(self, guest: str) -> str:
         return share_of(guest, self.driver)

@@ -91,4 +91,5 @@ def from_fragment(name: str) -> Kernel:
 KERNELS: dict[str, Callable[[], Kernel]] = {
     "stock": stock,
     "debug": lambda: from_fragment("debug"),
+    "lean": lambda: from_fragment("lean"),
 }

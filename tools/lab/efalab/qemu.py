@@ -4,7 +4,7 @@
 import json
 from pathlib import Path
 
-from . import state
+from . import builds, state
 from .config import ADDRESSES, GUESTS, Config
 from .kernels import Kernel
 from .paths import CHECKOUT, inside
@@ -97,6 +97,9 @@ def command_line(config: Config, guest: str, kernel: Kernel,
         "-serial", "chardev:console",
         "-qmp", f"unix:{state.monitor_socket(guest)},server=on,wait=off",
     ]
+    if config.count:
+        line += ["-plugin", f"{inside(builds.block_counter())},"
+                 f"counts={state.block_counts(guest).name}"]
     if config.iommu:
         # QEMU wants the IOMMU ahead of every PCI device.
         line += ["-device", "intel-iommu,caching-mode=on"]

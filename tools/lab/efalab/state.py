@@ -30,6 +30,10 @@ def process_log(name: str) -> Path:
     return STATE / f"{name}.log"
 
 
+def block_counts(guest: str) -> Path:
+    return STATE / f"{guest}.blocks"
+
+
 def off_mark(guest: str) -> Path:
     """Exists from "power-off" to "power-on"."""
     return STATE / f"{guest}.off"

@@ -1,0 +1,111 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""What one load costs each guest, from a stretch in the middle of one run."""
+
+import contextlib
+import dataclasses
+import re
+import time
+from collections import Counter
+
+from efalab.blocks import USER_SPACE, Blocks
+from efalab.config import Config
+from harness import Lab
+
+KIB = 1 << 10
+# It runs once for each of fio's I/Os, whatever the protocol.
+IO_DONE = "aio_complete_rw"
+TIMER_INTERRUPT = "sysvec_apic_timer_interrupt"
+# The emulator charges these far more than a CPU does.
+NOT_CORE = re.compile(r"_*(memcpy|memmove|memset|rep_\w+_alternative|copy_page"
+                      r"|clear_page|copy_(to|from)_iter|csum_partial|do_csum"
+                      r"|crc32|chksum_update)")
+IOS = {4 * KIB: 6000, 128 * KIB: 1600, 1024 * KIB: 160}
+STALL_SECONDS = 240
+
+
+@dataclasses.dataclass(frozen=True)
+class Cell:
+    op: str
+    size: int
+    depth: int
+
+    def __str__(self):
+        return f"{self.op} {self.size // KIB}K d{self.depth}"
+
+
+@dataclasses.dataclass
+class Cost:
+    """All are for each I/O. The first two have a Counter for each guest."""
+
+    instructions: list
+    calls: list
+    adapter: dict
+
+    def row(self):
+        row = {name: self.adapter[name] for name in
+               ("sends", "doorbells", "interrupts", "admin_commands")}
+        row["timer_interrupts"] = sum(calls[TIMER_INTERRUPT]
+                                      for calls in self.calls)
+        for end, functions in zip(("initiator", "target"), self.instructions):
+            row[end] = round(functions.total())
+            row[f"{end}_core"] = round(sum(
+                count for name, count in functions.items()
+                if name != USER_SPACE and not NOT_CORE.match(name)))
+        return row
+
+
+@contextlib.contextmanager
+def counting_lab():
+    lab = Lab(Config(kernel="lean", cpus=1, icount=True, count=True))
+    try:
+        yield lab
+    finally:
+        lab.down()
+
+
+class Meter:
+    """Make it once the path's modules are loaded."""
+
+    def __init__(self, lab, path):
+        self._lab, self._path = lab, path
+        self._blocks = [Blocks(guest.name) for guest in lab.guests]
+
+    def _mark_after(self, ios, fio):
+        initiator = self._blocks[0]
+        deadline = time.monotonic() + STALL_SECONDS
+        goal = initiator.runs(initiator.entries(IO_DONE)) + ios
+        # A block is new each time that the emulator cuts one short.
+        while initiator.runs(initiator.entries(IO_DONE)) < goal:
+            assert fio.running(), fio.wait()
+            assert time.monotonic() < deadline, "the load has stalled"
+            time.sleep(0.25)
+        # These are milliseconds apart, and a stretch lasts seconds.
+        return [blocks.mark() for blocks in self._blocks], self._lab.counters()
+
+    def measure(self, cell):
+        order = "rand" if cell.size == 4 * KIB else ""
+        fio = self._lab.a.start(f"""
+            cd /tmp
+            fio --name=bench --filename={self._path} --rw={order}{cell.op} \\
+                --bs={cell.size} --iodepth={cell.depth} --thread --direct=1 \\
+                --ioengine=libaio --norandommap --gtod_reduce=1 \\
+                --disk_util=0 \\
+                --clocksource=clock_gettime --scramble_buffers=0 \\
+                --time_based --runtime=1h
+        """)
+        first, before = self._mark_after(IOS[cell.size] // 5, fio)
+        last, after = self._mark_after(IOS[cell.size], fio)
+        self._lab.a.sh("pkill -INT fio")
+        fio.wait(check=False)
+
+        instructions, calls = zip(*map(Blocks.between, self._blocks, first,
+                                       last))
+        ios = calls[0][IO_DONE]
+
+        def each_io(counts):
+            return Counter({name: counts[name] / ios for name in counts})
+
+        return Cost([*map(each_io, instructions)], [*map(each_io, calls)],
+                    each_io({name: after[name] - before[name]
+                             for name in after if name not in
+                             ("errors", "adapters")}))

@@ -1,0 +1,87 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Each way to a remote disk. A path is a context that yields the disk."""
+
+import contextlib
+
+from conformance import links
+from protocols import RECIPES, Iser, Nfs42, Nvme
+from storage import PARAMETERS, SCRIPTS, on_each
+
+NULL_DISK = "/dev/nullb0"
+PEER_MODULES = {"siw": "siw", "rxe": "rdma_rxe"}
+
+
+@contextlib.contextmanager
+def network(lab, transport):
+    if transport in ("tcp", "loop"):
+        yield
+        return
+    if transport in PEER_MODULES:
+        on_each(lab.guests, f"modprobe {PEER_MODULES[transport]}")
+    on_each(lab.guests, f"echo {transport == 'efa-relayed':d} > "
+                        f"{PARAMETERS}/force_relayed")
+    with links(lab.guests, "efa_rc" if "efa" in transport else transport):
+        yield
+
+
+@contextlib.contextmanager
+def null_disk(guest, block):
+    guest.sh(f"modprobe null_blk gb=1 irqmode=0 bs={block} max_sectors=2048 "
+             "hw_queue_depth=256")
+    yield
+    guest.wait_until("rmmod null_blk")
+
+
+@contextlib.contextmanager
+def nvme(lab, transport, options=""):
+    server = lab.a if transport == "loop" else lab.b
+    kind = transport if transport in ("tcp", "loop") else "rdma"
+    recipe = f"{RECIPES}/nvme"
+    with network(lab, transport), null_disk(server, 4096):
+        server.sh(f"""
+            set -e
+            modprobe {"nvme-loop" if kind == "loop" else f"nvmet-{kind}"}
+            {recipe} serve {NULL_DISK}
+            {recipe} listen 1 {kind} ipv4 {server.address}
+        """)
+        lab.a.sh(f"nvme connect -t loop -n {Nvme.nqn}" if kind == "loop" else
+                 f"{recipe} connect {kind} {server.address} "
+                 f"--keep-alive-tmo=600 {options}")
+        yield lab.a.sh(f"{SCRIPTS}/namespace {Nvme.nqn}").stdout.strip()
+        lab.a.sh(f"{recipe} disconnect")
+        server.sh(f"{recipe} stop")
+
+
+@contextlib.contextmanager
+def served(service, transport):
+    service.serve()
+    if transport == "tcp":
+        service.connect_by_tcp()
+    else:
+        service.connect()
+    yield service.path
+    service.disconnect()
+    service.stop()
+
+
+@contextlib.contextmanager
+def iscsi(lab, transport):
+    service = Iser(lab)
+    service.backing = NULL_DISK
+    # The recipe's portal serves both, and needs a link even for TCP.
+    with network(lab, "efa"), null_disk(lab.b, 512), \
+            served(service, transport) as path:
+        yield path
+
+
+@contextlib.contextmanager
+def nfs(lab, transport):
+    service = Nfs42(lab)
+    lab.b.sh(f"{service.create_backing} && dd if=/dev/zero bs=1M count=16 "
+             f"of={service.backing}")
+    with network(lab, "efa"), served(service, transport) as path:
+        yield path
+    lab.b.sh(service.remove_backing)
+
+
+PATHS = {"nvme": nvme, "iscsi": iscsi, "nfs": nfs}

@@ -1,0 +1,100 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Counts of an I/O's cost, which the tests and the benchmark share."""
+
+import contextlib
+import json
+import statistics
+
+from efalab import simulator
+
+KIB = 1 << 10
+# By operation and size.
+ROUND_TRIPS = {("read", 4 * KIB): 1, ("write", 4 * KIB): 1,
+               ("read", 128 * KIB): 1, ("write", 128 * KIB): 2,
+               ("read", 1024 * KIB): 1, ("write", 1024 * KIB): 2}
+LEAST_IN_FLIGHT = {"direct": 2048 * KIB, "relayed": 256 * KIB}
+# Far more than the emulator takes for an I/O.
+ONE_WAY_US = 150000
+TRACING = "/sys/kernel/tracing"
+ALLOCATORS = "kmalloc kmem_cache_alloc mm_page_alloc"
+
+
+def start_fio(guest, path, options):
+    return guest.start(f"cd /tmp; fio --name=count --filename={path} --thread "
+                       "--direct=1 --ioengine=libaio --output-format=json "
+                       + options)
+
+
+def fio(guest, path, options):
+    output = start_fio(guest, path, options).wait().stdout
+    return json.loads(output[output.index("{"):])["jobs"][0]
+
+
+def delayed(lab):
+    return lab.settings(lab.guests, delay_us=ONE_WAY_US)
+
+
+def round_trips(lab, path, op, size):
+    """Return those of the quickest of a few I/Os, to the nearest half."""
+    with delayed(lab):
+        report = fio(lab.a, path, f"--rw={op} --bs={size} --number_ios=3")
+    return round(report[op]["lat_ns"]["min"] / (ONE_WAY_US * 1000)) / 2
+
+
+def bytes_in_flight(lab, path, op):
+    """Return the busier adapter's mean over time, under a deep queue."""
+    def sample():
+        return max(adapter["bytes_in_flight"] for adapter
+                   in simulator.ask("adapters")["adapters"].values())
+
+    samples = []
+    with delayed(lab):
+        load = start_fio(lab.a, path, f"--rw={op} --bs=256k --iodepth=32 "
+                                      "--size=16m --cpus_allowed=0")
+        while load.running():
+            samples.append(sample())
+        load.wait()
+    return statistics.mean(filter(None, samples))
+
+
+@contextlib.contextmanager
+def allocations(guests):
+    """Yield a list that gets the stacks of those under our modules."""
+    found = []
+    for guest in guests:
+        guest.sh(f"""
+            set -e
+            mountpoint -q {TRACING} || mount -t tracefs none {TRACING}
+            cd {TRACING}
+            echo 16384 > buffer_size_kb
+            echo > trace
+            echo 1 > options/stacktrace
+            echo {ALLOCATORS} > set_event
+        """)
+    yield found
+    for guest in guests:
+        found += guest.sh(f"""
+            set -e
+            cd {TRACING}
+            echo > set_event
+            if grep '^overrun: [1-9]' per_cpu/*/stats; then exit 1; fi
+            grep -B8 '=> efa_' trace || true
+        """).stdout.splitlines()
+
+
+def interrupts_when_polled(lab, path):
+    """Return the initiator's, for each I/O. It needs a poll queue."""
+    def interrupts():
+        # Not those of the management vector, which bring keep-alives.
+        lines = lab.a.sh("grep efa-comp /proc/interrupts").stdout.splitlines()
+        return sum(int(count) for line in lines
+                   for count in line.split()[1:1 + lab.config.cpus])
+
+    def run(ios):
+        before = interrupts()
+        fio(lab.a, path, "--ioengine=io_uring --hipri --rw=randread --bs=4k "
+                         f"--io_size={4 * ios}k")
+        return interrupts() - before
+
+    # The first packets of a run find the lane armed.
+    return max(run(2100) - run(100), 0) / 2000

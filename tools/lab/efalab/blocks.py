@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""What a guest has executed, in a lab with --count."""
+
+import bisect
+import itertools
+import mmap
+from collections import Counter
+
+from . import shell, state
+
+USER_SPACE = "(user space)"
+# Each is a word, after the number of blocks.
+ADDRESS, INSTRUCTIONS, RUNS, FIELDS = range(4)
+
+
+class Blocks:
+    """It knows the modules that are loaded when it is made."""
+
+    def __init__(self, guest: str) -> None:
+        with state.block_counts(guest).open("rb") as file:
+            self._words = memoryview(mmap.mmap(
+                file.fileno(), 0, prot=mmap.PROT_READ)).cast("Q")
+        listing = shell.output(guest, "cat /proc/kallsyms")
+        symbols = sorted(
+            (int(address, 16), " ".join(name))
+            for address, kind, *name in map(str.split, listing.splitlines())
+            if kind in "tTwW" and not name[0].startswith("__pfx_"))
+        self._starts = [0, *(address for address, _ in symbols)]
+        self._names = [USER_SPACE, *(name for _, name in symbols)]
+
+    def _column(self, field: int) -> list[int]:
+        return self._words[1 + field:1 + FIELDS * self._words[0]:FIELDS] \
+            .tolist()
+
+    def mark(self) -> list[int]:
+        return self._column(RUNS)
+
+    def entries(self, function: str) -> list[int]:
+        """Return the blocks that begin a function, for runs()."""
+        start = self._starts[self._names.index(function)]
+        return [index for index, address in enumerate(self._column(ADDRESS))
+                if address == start]
+
+    def runs(self, blocks: list[int]) -> int:
+        return sum(self._words[1 + FIELDS * index + RUNS] for index in blocks)
+
+    def between(self, first: list[int],
+                last: list[int]) -> tuple[Counter[str], Counter[str]]:
+        """Return the instructions and calls of each function."""
+        instructions: Counter[str] = Counter()
+        calls: Counter[str] = Counter()
+        for before, after, address, length in zip(
+                itertools.chain(first, itertools.repeat(0)), last,
+                self._column(ADDRESS), self._column(INSTRUCTIONS)):
+            if runs := after - before:
+                index = bisect.bisect(self._starts, address) - 1
+                instructions[self._names[index]] += runs * length
+                if address == self._starts[index]:
+                    calls[self._names[index]] += runs
+        return instructions, calls

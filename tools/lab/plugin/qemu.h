@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* Debian ships no header for the plugin interface. This is its version 7. */
+#ifndef QEMU_H
+#define QEMU_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct qemu_plugin_tb;
+
+void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id,
+					   void (*call)(struct qemu_plugin_tb *, void *),
+					   void *data);
+void qemu_plugin_register_vcpu_tb_exec_cb(struct qemu_plugin_tb *tb,
+					  void (*call)(unsigned int, void *), int flags,
+					  void *data);
+size_t qemu_plugin_tb_n_insns(const struct qemu_plugin_tb *tb);
+uint64_t qemu_plugin_tb_vaddr(const struct qemu_plugin_tb *tb);
+int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv);
+
+#endif /* QEMU_H */

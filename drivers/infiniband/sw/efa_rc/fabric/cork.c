@@ -12,9 +12,14 @@
 #define EFA_RC_CORK_BYTES	SZ_256K
 /* The rest of a client's requests keep its server busy. */
 #define EFA_RC_CORK_DIVISOR	2
-/* The posts that are not held after a wait in vain. It doubles with each, and wears off. */
-#define EFA_RC_MIN_PENALTY	16U
-#define EFA_RC_MAX_PENALTY	SZ_64K
+#define EFA_RC_CORK_MAX_PENALTY	SZ_64K
+#define EFA_RC_CORK_RELIEF	16
+
+static void efa_rc_end_batch(struct efa_rc_channel *channel)
+{
+	channel->cork.posts = 0;
+	channel->conn.sq.backlog = 0;
+}
 
 /* Let the channel's requests go in the next run. */
 void efa_rc_uncork(struct efa_rc_channel *channel)
@@ -22,9 +27,8 @@ void efa_rc_uncork(struct efa_rc_channel *channel)
 	struct efa_rc_cork *cork = &channel->cork;
 	struct efa_rc_lane *lane = channel->lane;
 
-	cork->posts = 0;
-	cork->penalty -= cork->penalty / EFA_RC_MIN_PENALTY;
-	channel->conn.sq.backlog = 0;
+	efa_rc_end_batch(channel);
+	efa_rc_backoff_relax(&cork->backoff, EFA_RC_CORK_RELIEF);
 	channel->conn.tx.corked = false;
 	list_del_init(&cork->node);
 	if (list_empty(&lane->corked) && hrtimer_is_queued(&lane->uncorker))
@@ -40,11 +44,8 @@ static enum hrtimer_restart efa_rc_uncork_timer(struct hrtimer *timer)
 
 	spin_lock_irqsave(&lane->lock, flags);
 	list_for_each_entry_safe(channel, next, &lane->corked, cork.node) {
-		struct efa_rc_cork *cork = &channel->cork;
-
-		cork->depth = 0;
-		cork->penalty = clamp(2 * cork->penalty, EFA_RC_MIN_PENALTY, EFA_RC_MAX_PENALTY);
-		cork->to_pass = cork->penalty;
+		channel->cork.depth = 0;
+		efa_rc_backoff_raise(&channel->cork.backoff, EFA_RC_CORK_MAX_PENALTY);
 		efa_rc_uncork(channel);
 	}
 	efa_rc_lane_run(lane);
@@ -76,10 +77,8 @@ static bool efa_rc_may_cork(struct efa_rc_channel *channel)
 	struct efa_rc_cork *cork = &channel->cork;
 
 	cork->depth = max(cork->depth, conn->unanswered);
-	if (cork->to_pass) {
-		cork->to_pass--;
+	if (efa_rc_backoff_passes(&cork->backoff))
 		return false;
-	}
 
 	return conn->state == EFA_RC_CONN_RUNNING && !conn->sq.awaited &&
 	       conn->sq.backlog < EFA_RC_CORK_BYTES && ++cork->posts < EFA_RC_CORK_POSTS &&
@@ -94,10 +93,10 @@ void efa_rc_channel_posted(struct efa_rc_channel *channel)
 	struct efa_rc_conn *conn = &channel->conn;
 
 	if (!limit || !efa_rc_may_cork(channel)) {
-		conn->sq.backlog = 0;
-		channel->cork.posts = 0;
 		if (conn->tx.corked)
 			efa_rc_uncork(channel);
+		else
+			efa_rc_end_batch(channel);
 		efa_rc_channel_run(channel);
 	} else if (!conn->tx.corked) {
 		if (list_empty(&lane->corked))

@@ -252,10 +252,9 @@ struct efa_rc_cork {
 	struct list_head node;
 	/* The most that a client has had unanswered, since it last failed to follow up. */
 	int depth;
-	/* Posts that are held back; that are to go at once; and that were to, last time. */
+	/* Those that are held back. */
 	int posts;
-	u32 to_pass;
-	u32 penalty;
+	struct efa_rc_backoff backoff;
 };
 
 struct efa_rc_channel {

@@ -6,8 +6,8 @@
 
 #define EFA_RC_UNHURRIED_COUNT	8
 #define EFA_RC_UNHURRIED_US	2000
-#define EFA_RC_MIN_HURRIED	16
-#define EFA_RC_MAX_HURRIED	4096
+#define EFA_RC_CQ_MAX_PENALTY	4096
+#define EFA_RC_CQ_RELIEF	2
 
 static void efa_rc_cq_call_handler(struct tasklet_struct *notifier)
 {
@@ -40,8 +40,7 @@ static enum hrtimer_restart efa_rc_cq_period_over(struct hrtimer *timer)
 
 	spin_lock_irqsave(&cq->lock, flags);
 	if (cq->put_off) {
-		cq->penalty = clamp(2 * cq->penalty, EFA_RC_MIN_HURRIED, EFA_RC_MAX_HURRIED);
-		WRITE_ONCE(cq->to_hurry, cq->penalty);
+		efa_rc_backoff_raise(&cq->backoff, EFA_RC_CQ_MAX_PENALTY);
 		efa_rc_cq_notify(cq);
 	}
 	spin_unlock_irqrestore(&cq->lock, flags);
@@ -87,7 +86,7 @@ static void efa_rc_cq_notify_in_time(struct efa_rc_cq *cq, const struct efa_rc_w
 	if (!usecs || wqe->status != IB_WC_SUCCESS) {
 		efa_rc_cq_notify(cq);
 	} else if (++cq->put_off >= count) {
-		cq->penalty /= 2;
+		efa_rc_backoff_relax(&cq->backoff, EFA_RC_CQ_RELIEF);
 		efa_rc_cq_notify(cq);
 	} else if (cq->put_off == 1) {
 		hrtimer_start(&cq->moderator, usecs * NSEC_PER_USEC, HRTIMER_MODE_REL);
@@ -100,11 +99,7 @@ static void efa_rc_cq_notify_in_time(struct efa_rc_cq *cq, const struct efa_rc_w
  */
 bool efa_rc_cq_is_patient(struct efa_rc_cq *cq)
 {
-	u16 to_hurry = READ_ONCE(cq->to_hurry);
-
-	if (to_hurry)
-		WRITE_ONCE(cq->to_hurry, to_hurry - 1);
-	return !to_hurry && cq->ibcq.poll_ctx == IB_POLL_WORKQUEUE;
+	return !efa_rc_backoff_passes(&cq->backoff) && cq->ibcq.poll_ctx == IB_POLL_WORKQUEUE;
 }
 
 /* Interrupts are off. */

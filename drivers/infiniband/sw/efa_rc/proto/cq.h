@@ -13,6 +13,8 @@
 #include <linux/interrupt.h>
 #include <rdma/ib_verbs.h>
 
+#include "backoff.h"
+
 struct efa_rc_conn;
 struct efa_rc_queue;
 struct efa_rc_wqe;
@@ -42,13 +44,11 @@ struct efa_rc_cq {
 	u16 moderation_count;
 	u16 moderation_us;
 	u16 put_off;
-	/* The completions to hurry, as a wait for more was in vain; and those after the last. */
-	u16 to_hurry;
-	u16 penalty;
+	struct efa_rc_backoff backoff;
 	struct hrtimer moderator;
 
 	/*
-	 * Calls the consumer later, with none of our locks and outside any post.
+	 * Calls the consumer later, from a softirq that holds none of our locks.
 	 * Not from an irq_poll: scheduling the core's own from there leaves the
 	 * softirq raised with nothing to do, and wakes ksoftirqd for every I/O.
 	 */

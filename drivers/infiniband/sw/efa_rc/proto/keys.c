@@ -106,7 +106,7 @@ static int efa_rc_mr_stage_page(struct ib_mr *ibmr, u64 addr)
 	return 0;
 }
 
-/* As ib_sg_to_pages() at a third of the cost, if each entry is one whole page. */
+/* A cheaper ib_sg_to_pages(), for the usual list in which each entry is one whole page. */
 static bool efa_rc_mr_stage_whole_pages(struct efa_rc_mr *mr, struct scatterlist *list, int nents)
 {
 	u32 page_size = mr->ibmr.page_size;
@@ -226,20 +226,8 @@ bool efa_rc_mr_allows(const struct efa_rc_mr *mr, u32 key, u64 addr, u32 len, in
 	       offset <= mr->length && len <= mr->length - offset;
 }
 
-/* The memory behind an allowed @addr. Cuts @len at the end of its page. */
+/* The memory behind an allowed @addr. Cuts @len where that is no longer contiguous. */
 void *efa_rc_mr_extent(const struct efa_rc_mr *mr, u64 addr, u32 *len)
-{
-	const struct efa_rc_layout *layout = &mr->live;
-	u32 offset = addr - mr->iova + layout->first_offset;
-	u32 page_size = 1U << layout->page_shift;
-	u32 in_page = offset & (page_size - 1);
-
-	*len = min(*len, page_size - in_page);
-	return efa_rc_dma_to_cpu(layout->pages[offset >> layout->page_shift] + in_page);
-}
-
-/* As efa_rc_mr_extent(), but cuts @len only where the memory is not contiguous. */
-void *efa_rc_mr_run(const struct efa_rc_mr *mr, u64 addr, u32 *len)
 {
 	const struct efa_rc_layout *layout = &mr->live;
 	u32 offset = addr - mr->iova + layout->first_offset;

@@ -131,7 +131,6 @@ void efa_rc_mr_register(struct efa_rc_mr *mr, u32 key, u64 iova, int access,
 void efa_rc_keys_disown(struct efa_rc_keys *keys, struct list_head *owner);
 bool efa_rc_mr_allows(const struct efa_rc_mr *mr, u32 key, u64 addr, u32 len, int access);
 void *efa_rc_mr_extent(const struct efa_rc_mr *mr, u64 addr, u32 *len);
-void *efa_rc_mr_run(const struct efa_rc_mr *mr, u64 addr, u32 *len);
 void efa_rc_mr_read(const struct efa_rc_mr *mr, u64 addr, void *to, u32 len);
 void efa_rc_mr_write(const struct efa_rc_mr *mr, u64 addr, const void *from, u32 len);
 

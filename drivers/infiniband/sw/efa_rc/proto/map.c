@@ -56,7 +56,7 @@ u32 efa_rc_map_add_mr(struct efa_rc_map *map, const struct efa_rc_mr *mr, u64 ad
 
 	while (done < len) {
 		u32 part = len - done;
-		void *mem = efa_rc_mr_run(mr, addr + done, &part);
+		void *mem = efa_rc_mr_extent(mr, addr + done, &part);
 		u32 taken = efa_rc_map_add(map, mem, part);
 
 		done += taken;

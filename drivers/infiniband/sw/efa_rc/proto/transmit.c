@@ -259,9 +259,14 @@ static bool efa_rc_requests_due(const struct efa_rc_conn *conn)
 	       !conn->tx.corked && efa_rc_has_credit(conn);
 }
 
+static bool efa_rc_control_wanted(const struct efa_rc_conn *conn)
+{
+	return conn->rx.greet || efa_rc_credit_due(conn);
+}
+
 static bool efa_rc_control_due(const struct efa_rc_conn *conn)
 {
-	return !conn->tx.control && (conn->rx.greet || efa_rc_credit_due(conn));
+	return !conn->tx.control && efa_rc_control_wanted(conn);
 }
 
 static bool efa_rc_anything_due(const struct efa_rc_conn *conn)
@@ -335,7 +340,7 @@ enum efa_rc_turn efa_rc_transmit(struct efa_rc_conn *conn, enum efa_rc_room room
 		return efa_rc_anything_due(conn) ? EFA_RC_TURN_MORE : EFA_RC_TURN_IDLE;
 
 	/* The reserve is for one at a time. On a long path that is not enough to keep up. */
-	if (room == EFA_RC_ROOM_DATA ? conn->rx.greet || efa_rc_credit_due(conn) :
+	if (room == EFA_RC_ROOM_DATA ? efa_rc_control_wanted(conn) :
 	    room == EFA_RC_ROOM_CONTROL && efa_rc_control_due(conn)) {
 		efa_rc_send_control(conn);
 		return EFA_RC_TURN_MORE;

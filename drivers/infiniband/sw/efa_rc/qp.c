@@ -5,8 +5,6 @@
 
 #include "link.h"
 
-#define EFA_RC_RDMA_RW_SGE	16
-
 /*
  * What iw_cm holds in place of a queue pair. The core frees the real one when
  * destroy_qp returns, and waiting there for iw_cm to let go would deadlock
@@ -177,11 +175,6 @@ static int efa_rc_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 	err = efa_rc_check_qp_attr(ibqp->device, attr);
 	if (err)
 		return err;
-
-	/* rdma_rw cuts a WRITE into requests of this many pages, and NFS asks for only 5. */
-	if (attr->cap.max_rdma_ctxs)
-		attr->cap.max_send_sge = clamp_t(u32, EFA_RC_RDMA_RW_SGE, attr->cap.max_send_sge,
-						 ibqp->device->attrs.max_send_sge);
 
 	guard(efa_rc_noio)();
 

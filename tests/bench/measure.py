@@ -86,6 +86,9 @@ class Meter:
         order = "rand" if cell.size == 4 * KIB else ""
         fio = self._lab.a.start(f"""
             cd /tmp
+            # Use up the scattered free pages, so that fio's are alike each run.
+            fallocate -l 128M ballast
+            trap 'rm ballast' EXIT
             fio --name=bench --filename={self._path} --rw={order}{cell.op} \\
                 --bs={cell.size} --iodepth={cell.depth} --thread --direct=1 \\
                 --ioengine=libaio --norandommap --gtod_reduce=1 \\

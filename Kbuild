@@ -1,7 +1,23 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 
+ifeq ($(shell test $(VERSION) -gt 6 -o $(VERSION) -eq 6 -a $(PATCHLEVEL) -ge 1 && echo y),)
+$(error efa-rc needs Linux 6.1 or later, and this is $(KERNELRELEASE))
+endif
+
+needed := 64BIT INET INFINIBAND INFINIBAND_ADDR_TRANS INFINIBAND_VIRT_DMA CRC_T10DIF
+ifneq ($(EFA_RC_ONLY),y)
+needed += INFINIBAND_USER_ACCESS PCI_MSI NET_DEVLINK
 export CONFIG_INFINIBAND_EFA := m
+else
+export CONFIG_INFINIBAND_EFA :=
+endif
 export CONFIG_INFINIBAND_EFA_RC := m
+
+# "make clean" reads this file without the kernel's configuration.
+lacking := $(strip $(foreach option,$(needed:%=CONFIG_%),$(if $($(option)),,$(option))))
+ifneq ($(and $(CONFIG_MODULES),$(lacking)),)
+$(error efa-rc needs a kernel with $(lacking))
+endif
 
 # Our headers replace the kernel's older ones of the same name.
 include-dirs := $(wildcard $(src)/include $(src)/include/uapi)

@@ -110,7 +110,7 @@ struct efa_cq *create_cq(u32 depth, u32 vector, void (*handler)(struct ib_cq *cq
 	struct efa_cq *cq = calloc(1, sizeof(*cq));
 
 	cq->ibcq = (struct ib_cq) { .device = &ibdev.ibdev, .comp_handler = handler };
-	if (!efa_create_cq(&cq->ibcq, &attr, NULL))
+	if (!efa_create_cq(&cq->ibcq, &attr))
 		return cq;
 
 	free(cq);

@@ -158,7 +158,7 @@ struct hrtimer {
 #define tasklet_setup			discard
 #define tasklet_kill			discard
 #define tasklet_schedule(...)		abort()
-#define hrtimer_init(timer, ...)	discard(timer)
+#define hrtimer_setup(timer, call, ...)	((timer)->function = (call))
 #define hrtimer_cancel			discard
 #define hrtimer_start(...)		abort()
 

@@ -82,7 +82,7 @@ struct ib_cq *make_cq(struct kunit *test, int depth)
 
 	cq->device = &fake->verbs.ibdev;
 	cq->comp_handler = count_event;
-	return object_keep(test, cq, efa_create_cq(cq, &attr, NULL), destroy_cq);
+	return object_keep(test, cq, efa_create_cq(cq, &attr), destroy_cq);
 }
 
 static void destroy_qp(struct kunit_resource *res)

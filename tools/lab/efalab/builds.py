@@ -6,9 +6,9 @@ import shutil
 from pathlib import Path
 
 from .cache import cached, locked
-from .kernels import JOBS, Kernel, source
+from .kernels import JOBS, Kernel, compiler_prefix, source
 from .paths import BUILD, CHECKOUT, inside
-from .root import in_root
+from .root import guest_root, in_root
 from .steps import run_step
 
 GUEST = CHECKOUT / "tools/lab/guest"
@@ -36,7 +36,7 @@ def module_sources() -> list[Path]:
     found = [CHECKOUT / "Kbuild"]
     for directory in ("drivers", "include", "tests/gcov", "tests/kunit",
                       "tests/verbs"):
-        for pattern in "Kbuild", "*.[ch]":
+        for pattern in "Kbuild*", "*.[ch]", "features", "probe":
             found += (CHECKOUT / directory).rglob(pattern)
     return sorted(path for path in found if not path.name.endswith(".mod.c")
                   and not path.is_relative_to(USER_VERBS_TESTS))
@@ -84,7 +84,7 @@ def modules(kernel: Kernel, *options: str) -> list[Path]:
             run_step(f"building {tree.relative_to(CHECKOUT)}", in_root(
                 "make", JOBS, "-C", kernel.headers, f"M={inside(tree)}",
                 "EFA_TEST_MODULES=y", "W=1", "KCFLAGS=-Werror", *options,
-                *gcov_options(kernel),
+                *kernel.make_options, *gcov_options(kernel),
                 "modules"), directory / "modules.log")
             stamp.save()
     objects = (tree / "modules.order").read_text().split()
@@ -115,7 +115,8 @@ def initramfs(kernel: Kernel) -> Path:
     def build(entry: Path, log: Path) -> None:
         run_step("building the initramfs", in_root(
             inside(GUEST / "make-initramfs"), inside(entry / "initramfs"),
-            kernel.release, kernel.modules), log)
+            kernel.release, kernel.modules, guest_root(kernel.arch),
+            f"{compiler_prefix(kernel.arch)}gcc"), log)
 
     recipe = [path.read_text() for path in sorted(GUEST.iterdir())]
     return cached("initramfs", [repr(kernel), *recipe], build) / "initramfs"

@@ -8,11 +8,10 @@ import os
 import signal
 from collections.abc import Callable
 
-from . import builds, hotplug, lifecycle, power, shell, simulator
-from .config import DRIVERS, GUESTS, Config
+from . import builds, hotplug, kernels, lifecycle, power, shell, simulator
+from .config import ARCHES, DRIVERS, GUESTS, NATIVE, Config
 from .errors import LabError
-from .kernels import KERNELS
-from .root import in_root
+from .root import guest_root, in_root
 from .steps import say
 
 
@@ -20,6 +19,8 @@ def up(args: argparse.Namespace) -> int:
     """build what is stale and boot guests a and b"""
     if args.count and not args.icount:
         raise LabError("--count needs --icount")
+    if args.iommu and set(args.arch.split(",")) != {NATIVE}:
+        raise LabError(f"--iommu needs {NATIVE}")
     lifecycle.up(Config(**{field.name: getattr(args, field.name)
                            for field in dataclasses.fields(Config)}))
     return 0
@@ -93,7 +94,9 @@ def down(args: argparse.Namespace) -> int:
 
 def build(args: argparse.Namespace) -> int:
     """build the modules and the simulator, and boot nothing"""
-    builds.modules(KERNELS[args.kernel]())
+    for arch in args.arch.split(","):
+        guest_root(arch)
+        builds.modules(kernels.find(args.kernel, arch))
     builds.simulator()
     return 0
 
@@ -121,10 +124,13 @@ def per_guest(text: str) -> str:
     return text
 
 
-def drivers(text: str) -> str:
-    if not set(per_guest(text).split(",")) <= set(DRIVERS):
-        raise argparse.ArgumentTypeError(f"must be {' or '.join(DRIVERS)}")
-    return text
+def each_of(choices: tuple[str, ...]) -> Callable[[str], str]:
+    def names(text: str) -> str:
+        if not set(per_guest(text).split(",")) <= set(choices):
+            raise argparse.ArgumentTypeError(f"must be {' or '.join(choices)}")
+        return text
+
+    return names
 
 
 def parser() -> argparse.ArgumentParser:
@@ -141,9 +147,12 @@ def parser() -> argparse.ArgumentParser:
 
     for name in "up", "build":
         options[name].set_defaults(**dataclasses.asdict(Config()))
-        options[name].add_argument("--kernel", choices=KERNELS)
+        options[name].add_argument("--kernel", choices=kernels.KERNELS)
+        options[name].add_argument(
+            "--arch", type=each_of(ARCHES), metavar="NAME[,NAME]",
+            help=f"{', '.join(ARCHES)}, or one for each guest")
     add = options["up"].add_argument
-    add("--driver", type=drivers, metavar="NAME[,NAME]",
+    add("--driver", type=each_of(DRIVERS), metavar="NAME[,NAME]",
         help=f"{' or '.join(DRIVERS)}, or one for each guest")
     add("--profile", type=per_guest, metavar="NAME[,NAME]",
         help="the adapters' generation, or one for each guest")
@@ -161,7 +170,7 @@ def parser() -> argparse.ArgumentParser:
     add("--seed", type=between(0, 2**32 - 1), metavar="N",
         help="of the simulator's reordering (default: %(default)s)")
 
-    options["driver"].add_argument("driver", type=drivers,
+    options["driver"].add_argument("driver", type=each_of(DRIVERS),
                                    metavar="NAME[,NAME]")
     for name in "unplug", "plug":
         options[name].add_argument("adapter", help="a0, b0 and so on")

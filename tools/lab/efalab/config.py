@@ -6,6 +6,8 @@ from dataclasses import dataclass
 ADDRESSES = {"a": "192.0.2.1", "b": "192.0.2.2"}
 GUESTS = tuple(ADDRESSES)
 DRIVERS = ("ours", "in-tree")
+NATIVE = "x86_64"
+ARCHES = (NATIVE, "arm64", "arm64-16k")
 
 
 def share_of(guest: str, option: str) -> str:
@@ -28,9 +30,13 @@ class Config:
     gcov: bool = False
     seed: int = 1
     count: bool = False
+    arch: str = NATIVE
 
     def driver_of(self, guest: str) -> str:
         return share_of(guest, self.driver)
+
+    def arch_of(self, guest: str) -> str:
+        return share_of(guest, self.arch)
 
     def profile_of(self, guest: str) -> str:
         return share_of(guest, self.profile)

@@ -2,17 +2,23 @@
 """The kernels that guests can boot, and Debian's source for them."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from . import host
 from .cache import cached, read_recipe
+from .config import NATIVE
 from .errors import LabError
 from .paths import BUILD, RECIPES, inside
 from .root import in_root, package_version, root
 from .steps import run_step
 
 SOURCE_PACKAGE = "linux-source-6.12"
+SUITES = {"stock": "trixie", "6.1": "bookworm",
+          "backports": "trixie-backports"}
+BUILT = ("debug", "lean")
+KERNELS = (*BUILT, *SUITES)
+FETCH = RECIPES / "fetch-kernel.sh"
 JOBS = f"-j{len(os.sched_getaffinity(0))}"
 # Lockdep, debugobjects and the unwinder run at every lock and allocation.
 # Sanitizing them as well slows the guests, and checks nothing of ours.
@@ -33,11 +39,17 @@ class Kernel:
     modules: Path
     # Of our modules alone, so no part of the cache's keys.
     gcov: bool = field(default=False, repr=False)
+    arch: str = field(default=NATIVE, repr=False)
+    make_options: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def output(self) -> Path:
         """Where our modules for it are built, outside the root."""
         return BUILD / (f"{self.name}-gcov" if self.gcov else self.name)
+
+
+def compiler_prefix(arch: str) -> str:
+    return "" if arch == NATIVE else "aarch64-linux-gnu-"
 
 
 def source() -> Path:
@@ -56,6 +68,32 @@ def stock() -> Kernel:
     modules = Path("/usr/lib/modules", release)
     return Kernel("stock", release, Path(f"/boot/vmlinuz-{release}"),
                   modules / "build", modules)
+
+
+def fetched(name: str, arch: str) -> Kernel:
+    """Unpack a kernel that cannot be installed beside the root's own."""
+    recipe = [SUITES[name], "amd64" if arch == NATIVE else arch]
+    label = f"{name}-{arch}"
+
+    def build(entry: Path, log: Path) -> None:
+        host.require("mmdebstrap", "newuidmap")
+        run_step(f"fetching the {label} kernel",
+                 [str(FETCH), str(entry), *recipe], log)
+        for makefile in entry.glob(f"usr/src/*-{recipe[1]}/Makefile"):
+            makefile.write_text(makefile.read_text().replace(
+                "/usr/src/", f"{inside(entry)}/usr/src/"))
+        release, = (entry / "usr/lib/modules").iterdir()
+        run_step("indexing its modules", in_root(
+            "depmod", "-b", inside(entry), release.name), log)
+
+    entry = cached(f"kernel-{label}", recipe + read_recipe(FETCH), build)
+    modules = next((entry / "usr/lib/modules").iterdir())
+    image, = [*entry.glob("boot/vmlinuz-*"), *modules.glob("vmlinuz")]
+    headers = entry / f"usr/src/linux-headers-{modules.name}"
+    prefix = compiler_prefix(arch)
+    return Kernel(label, modules.name, inside(image), inside(headers),
+                  inside(modules), arch=arch, make_options=(
+                      f"CROSS_COMPILE={prefix}", f"CC={prefix}gcc"))
 
 
 def from_fragment(name: str) -> Kernel:
@@ -88,8 +126,11 @@ def from_fragment(name: str) -> Kernel:
                   inside(modules))
 
 
-KERNELS: dict[str, Callable[[], Kernel]] = {
-    "stock": stock,
-    "debug": lambda: from_fragment("debug"),
-    "lean": lambda: from_fragment("lean"),
-}
+def find(name: str, arch: str = NATIVE) -> Kernel:
+    if (name, arch) == ("stock", NATIVE):
+        return stock()
+    if name in BUILT and arch == NATIVE:
+        return from_fragment(name)
+    if name in BUILT or (name, arch) == ("6.1", "arm64-16k"):
+        raise LabError(f"there is no {name} kernel for {arch}")
+    return fetched(name, arch)

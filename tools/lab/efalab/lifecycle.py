@@ -15,7 +15,7 @@ from . import (builds, checks, coverage, module_index, monitor, qemu, shell,
                simulator, state)
 from .config import GUESTS, Config
 from .errors import LabError
-from .kernels import KERNELS, Kernel
+from .kernels import Kernel, find
 from .paths import BUILD, STATE, inside
 from .root import in_root
 from .steps import say
@@ -42,8 +42,9 @@ def try_lock(lock: IO[str]) -> bool:
     return True
 
 
-def kernel_of(config: Config) -> Kernel:
-    return dataclasses.replace(KERNELS[config.kernel](), gcov=config.gcov)
+def kernel_of(config: Config, guest: str) -> Kernel:
+    return dataclasses.replace(find(config.kernel, config.arch_of(guest)),
+                               gcov=config.gcov)
 
 
 def prepare_driver(kernel: Kernel, driver: str) -> tuple[Path, list[str]]:
@@ -61,7 +62,7 @@ def prepare_driver(kernel: Kernel, driver: str) -> tuple[Path, list[str]]:
 
 def prepare_guest(config: Config, guest: str) -> tuple[list[str], str]:
     """Build what is stale; return the guest's process, and its set-up."""
-    kernel = kernel_of(config)
+    kernel = kernel_of(config, guest)
     initramfs = builds.initramfs(kernel)
     directory, names = prepare_driver(kernel, config.driver_of(guest))
     return (qemu.command_line(config, guest, kernel, inside(initramfs),
@@ -141,7 +142,7 @@ def change_driver(driver: str) -> None:
     scripts = {}
     for guest in GUESTS:
         if new.driver_of(guest) != old.driver_of(guest):
-            directory, names = prepare_driver(kernel_of(new),
+            directory, names = prepare_driver(kernel_of(new, guest),
                                               new.driver_of(guest))
             scripts[guest] = CHANGE_DRIVER.format(directory=inside(directory),
                                                   names=" ".join(names))

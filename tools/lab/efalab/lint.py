@@ -11,7 +11,7 @@ from pathlib import Path
 
 from . import builds
 from .errors import LabError
-from .kernels import KERNELS, source
+from .kernels import find, source
 from .paths import BUILD, CHECKOUT, RECIPES, inside
 from .root import in_root
 from .steps import say
@@ -91,8 +91,8 @@ def checkpatch() -> None:
 
 def compiler() -> None:
     """Build with W=1. The debug kernel builds every file, so it has sparse."""
-    builds.modules(KERNELS["stock"](), "-k")
-    builds.modules(KERNELS["debug"](), "-k", "C=2", "CF=-Wsparse-error")
+    builds.modules(find("stock"), "-k")
+    builds.modules(find("debug"), "-k", "C=2", "CF=-Wsparse-error")
 
 
 def shellcheck() -> None:

@@ -5,26 +5,38 @@ import json
 from pathlib import Path
 
 from . import builds, state
-from .config import ADDRESSES, GUESTS, Config
+from .config import ADDRESSES, GUESTS, NATIVE, Config
 from .kernels import Kernel
 from .paths import CHECKOUT, inside
+from .root import guest_root
 
 # q35 puts the last GiB of this above 4 GiB, so DMA addresses need 64 bits.
 MEMORY = "3G"
 
 
 def kernel_arguments(config: Config, guest: str, modules: Path) -> str:
+    arch = config.arch_of(guest)
     arguments = [
-        "console=ttyS0", "loglevel=8", "printk.devkmsg=on",
+        f"console={'ttyS0' if arch == NATIVE else 'ttyAMA0'}",
+        "loglevel=8", "printk.devkmsg=on",
         "panic=-1", "oops=panic", "nokaslr", "mitigations=off",
         # Emulated clocks drift apart when the host is busy.
         "tsc=reliable", "no_timer_check",
         f"lab_host={guest}", f"lab_address={ADDRESSES[guest]}",
-        f"lab_modules={modules}",
+        f"lab_modules={modules}", f"lab_root={guest_root(arch)}",
     ]
     if config.iommu:
         arguments += ["intel_iommu=on", "iommu.strict=1"]
     return " ".join(arguments)
+
+
+def machine(arch: str) -> list[str]:
+    if arch == NATIVE:
+        return ["qemu-system-x86_64", "-cpu", "qemu64",
+                "-machine", "q35,sata=off,smbus=off,i8042=off"]
+    # The core of Graviton2.
+    return ["qemu-system-aarch64", "-cpu", "neoverse-n1",
+            "-machine", "virt,gic-version=3"]
 
 
 def emulator(config: Config) -> list[str]:
@@ -85,10 +97,10 @@ def adapter(name: str, index: int) -> list[str]:
 def command_line(config: Config, guest: str, kernel: Kernel,
                  initramfs: Path, modules: Path) -> list[str]:
     line = [
-        "qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot",
-        "-machine", "q35,memory-backend=memory,sata=off,smbus=off,i8042=off",
+        *machine(kernel.arch), "-nodefaults", "-display", "none", "-no-reboot",
+        "-machine", "memory-backend=memory",
         "-object", f"memory-backend-memfd,id=memory,size={MEMORY},share=on",
-        *emulator(config), "-cpu", "qemu64", "-smp", str(config.cpus),
+        *emulator(config), "-smp", str(config.cpus),
         "-kernel", str(kernel.image), "-initrd", str(initramfs),
         "-append", kernel_arguments(config, guest, modules),
         # A guest's later boots must not erase its earlier warnings.

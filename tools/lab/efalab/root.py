@@ -7,10 +7,12 @@ from pathlib import Path
 
 from . import host
 from .cache import cached, read_recipe
+from .config import NATIVE
 from .paths import CACHE, CHECKOUT, MOUNTS, RECIPES, inside
 from .steps import run_step
 
 BOOTSTRAP = RECIPES / "bootstrap.sh"
+UNPACK_ARM64 = RECIPES / "unpack-arm64.sh"
 ALREADY_INSIDE = "EFA_LAB_INSIDE" in os.environ
 
 
@@ -26,6 +28,21 @@ def root() -> Path:
                  [str(BOOTSTRAP), str(entry), *packages], log)
 
     return cached("root", sorted(packages) + read_recipe(BOOTSTRAP), build)
+
+
+def guest_root(arch: str) -> Path:
+    """Return a guest's user space, as it is named inside the root."""
+    if arch == NATIVE:
+        return Path("/")
+    packages = " ".join(read_recipe(RECIPES / "arm64.packages")).split()
+
+    def build(entry: Path, log: Path) -> None:
+        host.require("mmdebstrap", "newuidmap")
+        run_step("unpacking the arm64 root",
+                 [str(UNPACK_ARM64), str(entry), *packages], log)
+
+    return inside(cached("root-arm64", packages + read_recipe(UNPACK_ARM64),
+                         build))
 
 
 def package_version(package: str) -> str:

@@ -8,14 +8,8 @@ set -euo pipefail
 directory=$1
 shift
 
-add_backports=$(cat <<'HOOK'
-sed -n 's/ trixie main$/ trixie-backports main/p' "$1/etc/apt/sources.list" \
-	> "$1/etc/apt/sources.list.d/backports.list"
-HOOK
-)
-
 INITRD=No mmdebstrap --verbose --variant=apt --format=tar --include="$*" \
-	--setup-hook="$add_backports" \
+	--setup-hook="$(cat "$(dirname "$0")/add-backports.hook")" \
 	--dpkgopt='path-exclude=/usr/share/doc/*' \
 	--dpkgopt='path-include=/usr/share/doc/rdma-core*' \
 	--dpkgopt='path-exclude=/usr/share/locale/*' \

@@ -16,6 +16,7 @@
 #include <linux/workqueue.h>
 #include <linux/xarray.h>
 #include <rdma/ib_verbs.h>
+#include <efa_compat.h>
 
 #include "efa_admin_defs.h"
 #include "efa_io_defs.h"

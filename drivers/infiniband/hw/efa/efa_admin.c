@@ -11,6 +11,7 @@
 #include <linux/dma-mapping.h>
 
 #include "efa.h"
+#include "efa_trace.h"
 
 #define EFA_ADMIN_TIMEOUT_MS		30000
 #define EFA_ADMIN_POLL_INTERVAL_MS	100
@@ -135,6 +136,7 @@ static int efa_admin_submit(struct efa_dev *dev, const struct efa_cmd *cmd,
 	if (!(admin->submitted & EFA_ADMIN_DEPTH))
 		entry->flags |= EFA_PHASE;
 
+	trace_efa_admin_submit(dev, call->id, cmd->opcode);
 	admin->submitted++;
 	efa_count(dev, EFA_COUNT_SUBMITTED_CMDS);
 	efa_write_reg(dev, EFA_REG_ASQ_DOORBELL, (u16)admin->submitted);
@@ -184,6 +186,7 @@ static int efa_admin_exec_once(struct efa_dev *dev, const struct efa_cmd *cmd,
 	up(&dev->admin.room);
 
 	err = err ?: call.err;
+	trace_efa_admin_finish(dev, call.id, err, err ? 0 : resp->status);
 	if (err || resp->status)
 		efa_count(dev, EFA_COUNT_CMDS_ERR);
 	/* Someone else has begun to stop the device. Wait until that is done. */

@@ -254,8 +254,7 @@ static bool efa_cq_needs_events(const struct ib_cq *ibcq)
 	return ibcq->wc && ibcq->poll_ctx != IB_POLL_DIRECT;
 }
 
-int efa_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
-		  struct uverbs_attr_bundle *attrs)
+int efa_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr)
 {
 	struct efa_dev *dev = to_efa_dev(ibcq->device);
 	struct efa_cq *cq = to_efa_cq(ibcq);

@@ -83,14 +83,15 @@ static struct ib_mr *efa_op_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u
 }
 
 static struct ib_mr *efa_op_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
-					int access, struct ib_udata *udata)
+					int access, EFA_AFTER_DMAH(struct ib_udata *udata))
 {
 	return efa_counted_mr(ibpd, EFA_COUNT_REG_MR_ERR,
 			      efa_user_mr_pin(ibpd, start, length, iova, access, udata));
 }
 
 static struct ib_mr *efa_op_reg_dmabuf(struct ib_pd *ibpd, u64 offset, u64 length, u64 iova,
-				       int fd, int access, struct uverbs_attr_bundle *attrs)
+				       int fd, int access,
+				       EFA_AFTER_DMAH(struct efa_dmabuf_args *args))
 {
 	return efa_counted_mr(ibpd, EFA_COUNT_REG_MR_ERR,
 			      efa_user_mr_import(ibpd, fd, offset, length, iova, access));
@@ -106,7 +107,7 @@ static int efa_op_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 }
 
 static int efa_op_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
-			    struct uverbs_attr_bundle *attrs)
+			    struct efa_cq_args *args)
 {
 	struct efa_dev *dev = to_efa_dev(ibcq->device);
 	bool user = ibcq->uobject;
@@ -114,8 +115,8 @@ static int efa_op_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *at
 
 	err = efa_share_claim(dev, EFA_SHARE_CQ, user);
 	if (!err) {
-		err = user ? efa_user_cq_create(ibcq, attr, attrs) :
-			     efa_create_cq(ibcq, attr, attrs);
+		err = user ? efa_user_cq_create(ibcq, attr, efa_cq_bundle(args)) :
+			     efa_create_cq(ibcq, attr);
 		if (err)
 			efa_share_return(dev, EFA_SHARE_CQ, user);
 	}
@@ -213,7 +214,7 @@ const struct ib_device_ops efa_object_ops = {
 	INIT_RDMA_OBJ_SIZE(ib_qp, efa_qp, ibqp),
 };
 
-const struct uapi_definition efa_uapi[] = {
+const struct uapi_definition efa_uapi_with_cq_buffers[] = {
 	UAPI_DEF_CHAIN(efa_user_mr_uapi),
 	UAPI_DEF_CHAIN(efa_user_cq_uapi),
 	{}

@@ -192,8 +192,8 @@ int efa_enable_async_events(struct efa_dev *dev)
 
 static void efa_fill_host_info(struct efa_dev *dev, struct efa_host_info *info)
 {
-	strscpy(info->os_release, init_utsname()->release);
-	strscpy(info->kernel_build, init_utsname()->version);
+	strscpy(info->os_release, init_utsname()->release, sizeof(info->os_release));
+	strscpy(info->kernel_build, init_utsname()->version, sizeof(info->kernel_build));
 	info->os = cpu_to_le32(EFA_OS_LINUX);
 	info->kernel_version = cpu_to_le32(KERNEL_VERSION(LINUX_VERSION_MAJOR,
 							  LINUX_VERSION_PATCHLEVEL,

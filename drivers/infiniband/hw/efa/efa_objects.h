@@ -253,8 +253,7 @@ int efa_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
 
 /* efa_cq.c */
 int efa_cq_check_attr(struct efa_dev *dev, const struct ib_cq_init_attr *attr, bool events);
-int efa_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
-		  struct uverbs_attr_bundle *attrs);
+int efa_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr);
 int efa_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
 int efa_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify);
 void efa_cq_event(struct efa_cq *cq);

@@ -305,7 +305,7 @@ struct efa_function *efa_function_create(struct pci_dev *pdev)
 	function->holds = BIT(EFA_HOLD_UNBOUND);
 	INIT_DELAYED_WORK(&function->work, efa_recovery_work);
 
-	reporter = devlink_health_reporter_create(devlink, &efa_health_ops, 0, function);
+	reporter = devlink_health_reporter_create(devlink, &efa_health_ops, function);
 	if (IS_ERR(reporter)) {
 		devlink_free(devlink);
 		return ERR_CAST(reporter);

@@ -167,6 +167,6 @@ int efa_user_qp_destroy(struct ib_qp *ibqp);
 
 /* efa_dispatch.c */
 extern const struct ib_device_ops efa_object_ops;
-extern const struct uapi_definition efa_uapi[];
+extern const struct uapi_definition efa_uapi_with_cq_buffers[];
 
 #endif /* EFA_USER_H */

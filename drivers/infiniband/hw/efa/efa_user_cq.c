@@ -7,16 +7,9 @@
 #define UVERBS_MODULE_NAME efa_ib
 #include <rdma/uverbs_named_ioctl.h>
 
-/* Attributes of the core's method that give a CQ its memory. This core lacks them. */
-enum {
-	UVERBS_ATTR_CREATE_CQ_BUFFER_VA = 8,
-	UVERBS_ATTR_CREATE_CQ_BUFFER_LENGTH,
-	UVERBS_ATTR_CREATE_CQ_BUFFER_FD,
-	UVERBS_ATTR_CREATE_CQ_BUFFER_OFFSET,
-};
-
 #define EFA_CQ_BUFFER_U64(id)	UVERBS_ATTR_PTR_IN(id, UVERBS_ATTR_TYPE(u64), UA_OPTIONAL)
 
+/* The attributes that give a CQ its memory, for a core that lacks them. */
 ADD_UVERBS_ATTRIBUTES_SIMPLE(efa_cq_buffer, UVERBS_OBJECT_CQ, UVERBS_METHOD_CQ_CREATE,
 			     EFA_CQ_BUFFER_U64(UVERBS_ATTR_CREATE_CQ_BUFFER_VA),
 			     EFA_CQ_BUFFER_U64(UVERBS_ATTR_CREATE_CQ_BUFFER_LENGTH),
@@ -39,6 +32,8 @@ static struct ib_umem *efa_cq_pin_buffer(struct ib_device *ibdev, struct uverbs_
 	u64 start, length;
 	int fd, err;
 
+	if (uverbs_attr_is_valid(attrs, UVERBS_ATTR_CREATE_CQ_BUF_UMEM))
+		return ERR_PTR(-EOPNOTSUPP);
 	if (has_va + has_fd != has_length || has_fd != has_offset)
 		return ERR_PTR(-EINVAL);
 	if (!has_length)
@@ -50,7 +45,7 @@ static struct ib_umem *efa_cq_pin_buffer(struct ib_device *ibdev, struct uverbs_
 	if (err)
 		return ERR_PTR(err);
 	if (has_va)
-		return ib_umem_get(ibdev, start, length, IB_ACCESS_LOCAL_WRITE);
+		return ib_umem_get_va(ibdev, start, length, IB_ACCESS_LOCAL_WRITE);
 
 	err = uverbs_get_raw_fd(&fd, attrs, UVERBS_ATTR_CREATE_CQ_BUFFER_FD);
 	if (err)

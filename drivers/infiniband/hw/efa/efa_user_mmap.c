@@ -160,7 +160,7 @@ static void efa_vma_replace(struct vm_area_struct *vma, struct page *dummy)
 {
 	unsigned long addr;
 
-	zap_vma_ptes(vma, vma->vm_start, vma->vm_end - vma->vm_start);
+	zap_special_vma_range(vma, vma->vm_start, vma->vm_end - vma->vm_start);
 	vm_flags_mod(vma, VM_MIXEDMAP, VM_PFNMAP);
 	vma->vm_page_prot = vm_get_page_prot(vma->vm_flags);
 
@@ -243,17 +243,18 @@ static bool efa_area_claim(struct efa_area *area, struct vm_area_struct *vma)
 }
 
 /*
- * x86 reserves a cache mode for each mapping. If the mapping is then split, it
- * leaks the reservation and logs, without limit. So the area takes it over.
+ * VM_PAT marks a cache mode reserved for the mapping. If that is then split, the
+ * kernel leaks the reservation and logs, without limit. So the area takes it over.
  */
 static void efa_area_adopt_cache_mode(struct efa_area *area, struct vm_area_struct *vma)
 {
-#ifdef VM_PAT
+	if (!VM_PAT)
+		return;
+
 	vm_flags_clear(vma, VM_PAT);
 	if (area->owns_cache_mode)
 		arch_io_free_memtype_wc(PFN_PHYS(area->pfn), efa_area_size(area));
 	area->owns_cache_mode = true;
-#endif
 }
 
 static int efa_mmap_bar(struct efa_area *area, struct vm_area_struct *vma)

@@ -82,7 +82,7 @@ struct ib_mr *efa_user_mr_pin(struct ib_pd *ibpd, u64 start, u64 length, u64 iov
 	if (err)
 		return ERR_PTR(err);
 
-	umem = ib_umem_get(ibpd->device, start, length, access);
+	umem = ib_umem_get_va(ibpd->device, start, length, access);
 	if (IS_ERR(umem))
 		return ERR_CAST(umem);
 	return efa_user_mr_create(ibpd, umem, iova, access);

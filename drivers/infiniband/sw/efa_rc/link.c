@@ -54,11 +54,11 @@ static void efa_rc_link_init(struct efa_rc_link *link, struct net_device *netdev
 	ibdev->node_type = RDMA_NODE_RNIC;
 	ibdev->node_guid = cpu_to_be64((mac >> 24) << 40 | (u64)EFA_RC_GUID_FILLER << 24 |
 				       (mac & GENMASK(23, 0)));
-	strscpy(ibdev->node_desc, "RC over EFA");
+	strscpy(ibdev->node_desc, "RC over EFA", sizeof(ibdev->node_desc));
 	ibdev->phys_port_cnt = 1;
 	ibdev->num_comp_vectors = min(num_online_cpus(), EFA_RC_MAX_LANES);
 	ibdev->local_dma_lkey = EFA_RC_DMA_LKEY;
-	strscpy(ibdev->iw_ifname, netdev->name);
+	strscpy(ibdev->iw_ifname, netdev->name, sizeof(ibdev->iw_ifname));
 	ibdev->iw_driver_flags = IW_F_NO_PORT_MAP;
 
 	ib_set_device_ops(ibdev, &efa_rc_link_ops);
@@ -66,6 +66,7 @@ static void efa_rc_link_init(struct efa_rc_link *link, struct net_device *netdev
 	ib_set_device_ops(ibdev, &efa_rc_memory_ops);
 	ib_set_device_ops(ibdev, &efa_rc_queue_ops);
 	ib_set_device_ops(ibdev, &efa_rc_srq_ops);
+	ib_set_device_ops(ibdev, &efa_rc_inspect_ops);
 }
 
 static int efa_rc_check_netdev(struct net_device *netdev)
@@ -150,7 +151,7 @@ static int efa_rc_netdev_event(struct notifier_block *block, unsigned long event
 		efa_rc_raise_port_event(ibdev, netdev);
 		break;
 	case NETDEV_CHANGENAME:
-		strscpy(ibdev->iw_ifname, netdev->name);
+		strscpy(ibdev->iw_ifname, netdev->name, sizeof(ibdev->iw_ifname));
 		break;
 	case NETDEV_UNREGISTER:
 		ib_unregister_device_queued(ibdev);

@@ -43,6 +43,11 @@ static inline struct efa_rc_link *to_efa_rc_link(struct ib_device *ibdev)
 	return container_of(ibdev, struct efa_rc_link, ibdev);
 }
 
+static inline struct efa_rc_qp *to_efa_rc_qp(struct ib_qp *ibqp)
+{
+	return container_of(ibqp, struct efa_rc_qp, ibqp);
+}
+
 /* link.c */
 int efa_rc_links_init(void);
 void efa_rc_links_exit(void);
@@ -52,6 +57,7 @@ extern const struct ib_device_ops efa_rc_query_ops;
 extern const struct ib_device_ops efa_rc_memory_ops;
 extern const struct ib_device_ops efa_rc_queue_ops;
 extern const struct ib_device_ops efa_rc_srq_ops;
+extern const struct ib_device_ops efa_rc_inspect_ops;
 
 /* qp.c */
 struct efa_rc_channel *efa_rc_qp_channel(struct ib_device *ibdev, u32 qpn);

@@ -34,7 +34,7 @@ static struct ib_mr *efa_rc_get_dma_mr(struct ib_pd *ibpd, int access)
 
 /* rdma_cm passes over a device without this verb. No user space can call it. */
 static struct ib_mr *efa_rc_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
-					int access, struct ib_udata *udata)
+					int access, EFA_AFTER_DMAH(struct ib_udata *udata))
 {
 	return ERR_PTR(-EOPNOTSUPP);
 }

@@ -15,18 +15,13 @@ struct efa_rc_proxy {
 	struct kref kref;
 };
 
-static struct efa_rc_qp *to_efa_rc_qp(struct ib_qp *ibqp)
-{
-	return container_of(ibqp, struct efa_rc_qp, ibqp);
-}
-
 static struct efa_rc_proxy *to_efa_rc_proxy(struct ib_qp *ibqp)
 {
 	return container_of(ibqp, struct efa_rc_proxy, qp.ibqp);
 }
 
 static int efa_rc_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
-			    struct uverbs_attr_bundle *attrs)
+			    struct efa_cq_args *args)
 {
 	struct efa_rc_cq *cq = to_efa_rc_cq(ibcq);
 
@@ -237,42 +232,6 @@ static int efa_rc_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mas
 	return 0;
 }
 
-static int efa_rc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
-			   struct ib_qp_init_attr *init_attr)
-{
-	struct efa_rc_qp *qp = to_efa_rc_qp(ibqp);
-	struct efa_rc_conn *conn = &qp->channel->conn;
-	enum ib_qp_state state = READ_ONCE(qp->state);
-	unsigned long flags;
-
-	flags = efa_rc_channel_lock(qp->channel);
-	if (conn->state != EFA_RC_CONN_IDLE)
-		state = efa_rc_conn_failed(conn) ? IB_QPS_ERR : IB_QPS_RTS;
-
-	*attr = (struct ib_qp_attr) {
-		.qp_state = state,
-		.cur_qp_state = state,
-		.path_mtu = IB_MTU_4096,
-		.qp_access_flags = conn->access,
-		.cap = qp->cap,
-		.max_rd_atomic = conn->policy.read_depth,
-		.max_dest_rd_atomic = conn->policy.peer_read_depth,
-		.port_num = 1,
-	};
-	efa_rc_channel_unlock(qp->channel, flags);
-
-	*init_attr = (struct ib_qp_init_attr) {
-		.qp_type = IB_QPT_RC,
-		.qp_context = ibqp->qp_context,
-		.send_cq = ibqp->send_cq,
-		.recv_cq = ibqp->recv_cq,
-		.srq = ibqp->srq,
-		.cap = qp->cap,
-		.sq_sig_type = conn->sq.signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
-	};
-	return 0;
-}
-
 static int efa_rc_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 			    const struct ib_send_wr **bad_wr)
 {
@@ -330,7 +289,6 @@ const struct ib_device_ops efa_rc_queue_ops = {
 	.create_qp = efa_rc_create_qp,
 	.destroy_qp = efa_rc_destroy_qp,
 	.modify_qp = efa_rc_modify_qp,
-	.query_qp = efa_rc_query_qp,
 	.post_send = efa_rc_post_send,
 	.post_recv = efa_rc_post_recv,
 	INIT_RDMA_OBJ_SIZE(ib_qp, efa_rc_qp, ibqp),

@@ -3,6 +3,7 @@
 
 #include <linux/slab.h>
 
+#include "../trace.h"
 #include "endpoint.h"
 
 /* Bounds the memory that peers can hold without a consumer's consent. */
@@ -42,6 +43,7 @@ static void efa_rc_endpoint_enter(struct efa_rc_endpoint *ep, enum efa_rc_cm_sta
 {
 	atomic_add(efa_rc_is_unanswered(state) - efa_rc_is_unanswered(ep->state),
 		   &efa_rc_unanswered);
+	trace_efa_rc_handshake(ep->id, &ep->remote.addr, state, ep->reason);
 	if (state == EFA_RC_CM_ESTABLISHED && ep->state != state)
 		efa_rc_keepalive_join(ep);
 	ep->state = state;

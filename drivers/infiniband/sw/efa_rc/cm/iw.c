@@ -23,6 +23,7 @@ static int efa_rc_bind_consumer(struct efa_rc_endpoint *ep, struct iw_cm_id *cm_
 	if (err)
 		return err;
 
+	channel->remote = ep->remote.addr;
 	kref_get(&channel->kref);
 	ep->channel = channel;
 	cm_id->add_ref(cm_id);

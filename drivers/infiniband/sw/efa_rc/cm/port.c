@@ -7,9 +7,10 @@
 
 static void efa_rc_port_work_fn(struct work_struct *work);
 
-/* Guards the count. The sockets change only while the work is disabled. */
 static DEFINE_MUTEX(efa_rc_port_lock);
 static unsigned int efa_rc_port_users;
+/* The work takes this one, so it is never held while waiting for other work. */
+static DEFINE_MUTEX(efa_rc_port_sockets_lock);
 static struct efa_rc_socket efa_rc_port4, efa_rc_port6;
 static DECLARE_DELAYED_WORK(efa_rc_port_work, efa_rc_port_work_fn);
 
@@ -47,7 +48,7 @@ static void efa_rc_port_admit(struct socket *sock)
 	efa_rc_endpoint_release(ep);
 }
 
-/* One at a time, so that a flood can neither hold the worker nor delay its disabling. */
+/* One at a time, so that a flood can neither hold the worker nor delay the closing. */
 static void efa_rc_port_accept(struct efa_rc_socket *port)
 {
 	struct socket *sock;
@@ -67,6 +68,7 @@ static void efa_rc_port_accept(struct efa_rc_socket *port)
 static void efa_rc_port_work_fn(struct work_struct *work)
 {
 	guard(efa_rc_noio)();
+	guard(mutex)(&efa_rc_port_sockets_lock);
 
 	efa_rc_port_accept(&efa_rc_port4);
 	efa_rc_port_accept(&efa_rc_port6);
@@ -81,6 +83,8 @@ static void efa_rc_port_close(void)
 static int efa_rc_port_open(void)
 {
 	int err;
+
+	guard(mutex)(&efa_rc_port_sockets_lock);
 
 	err = efa_rc_socket_listen(&efa_rc_port4, AF_INET, &efa_rc_port_work) ?:
 	      efa_rc_socket_listen(&efa_rc_port6, AF_INET6, &efa_rc_port_work);
@@ -100,13 +104,12 @@ int efa_rc_port_use(void)
 
 	guard(mutex)(&efa_rc_port_lock);
 
-	if (!efa_rc_port_users) {
-		disable_delayed_work_sync(&efa_rc_port_work);
+	if (!efa_rc_port_users)
 		err = efa_rc_port_open();
-		enable_delayed_work(&efa_rc_port_work);
-	}
-	if (err)
+	if (err) {
+		cancel_delayed_work_sync(&efa_rc_port_work);
 		return err;
+	}
 
 	efa_rc_port_users++;
 	mod_delayed_work(efa_rc_conn_wq, &efa_rc_port_work, 0);
@@ -120,8 +123,8 @@ void efa_rc_port_unuse(void)
 	if (--efa_rc_port_users)
 		return;
 
-	disable_delayed_work_sync(&efa_rc_port_work);
-	efa_rc_port_close();
-	enable_delayed_work(&efa_rc_port_work);
+	scoped_guard(mutex, &efa_rc_port_sockets_lock)
+		efa_rc_port_close();
+	cancel_delayed_work_sync(&efa_rc_port_work);
 	efa_rc_endpoints_cancel();
 }

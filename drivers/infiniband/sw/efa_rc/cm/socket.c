@@ -4,6 +4,7 @@
 #include <net/ipv6.h>
 #include <net/tcp_states.h>
 #include <rdma/ib_addr.h>
+#include <efa_compat.h>
 
 #include "../efa_rc.h"
 #include "socket.h"
@@ -28,7 +29,7 @@ static void efa_rc_socket_watch(struct efa_rc_socket *socket, struct socket *soc
 				struct delayed_work *watcher)
 {
 	sock->sk->sk_allocation = GFP_NOIO;
-	sock->sk->sk_use_task_frag = false;
+	efa_avoid_task_frag(sock->sk);
 
 	socket->sock = sock;
 	socket->watcher = watcher;
@@ -48,7 +49,7 @@ void efa_rc_socket_adopt(struct efa_rc_socket *socket, struct socket *sock,
 static int efa_rc_socket_bind(struct socket *sock, struct sockaddr_storage addr, u16 port)
 {
 	*efa_rc_addr_port(&addr) = htons(port);
-	return kernel_bind(sock, (struct sockaddr *)&addr, rdma_addr_size_kss(&addr));
+	return kernel_bind(sock, (struct sockaddr_unsized *)&addr, rdma_addr_size_kss(&addr));
 }
 
 /* After a failure of this or the next, the socket is still to be closed. */
@@ -83,7 +84,8 @@ int efa_rc_socket_connect(struct efa_rc_socket *socket, struct sockaddr_storage 
 	efa_rc_socket_adopt(socket, sock, watcher);
 	*efa_rc_addr_port(&to) = htons(efa_rc_params.port);
 	err = efa_rc_socket_bind(sock, from, 0) ?:
-	      kernel_connect(sock, (struct sockaddr *)&to, rdma_addr_size_kss(&to), O_NONBLOCK);
+	      kernel_connect(sock, (struct sockaddr_unsized *)&to, rdma_addr_size_kss(&to),
+			     O_NONBLOCK);
 	return err == -EINPROGRESS ? 0 : err;
 }
 

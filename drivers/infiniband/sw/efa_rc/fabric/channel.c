@@ -4,6 +4,7 @@
 #include <linux/random.h>
 #include <linux/slab.h>
 
+#include "../trace.h"
 #include "internal.h"
 
 unsigned long efa_rc_channel_lock(struct efa_rc_channel *channel)
@@ -46,6 +47,7 @@ void efa_rc_channel_notice(struct efa_rc_channel *channel)
 	if (likely(conn->state == channel->noticed))
 		return;
 
+	trace_efa_rc_state(conn);
 	channel->noticed = conn->state;
 	if (conn->tx.corked)
 		efa_rc_uncork(channel);

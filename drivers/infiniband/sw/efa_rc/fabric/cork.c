@@ -56,8 +56,7 @@ static enum hrtimer_restart efa_rc_uncork_timer(struct hrtimer *timer)
 void efa_rc_cork_init(struct efa_rc_lane *lane)
 {
 	INIT_LIST_HEAD(&lane->corked);
-	hrtimer_init(&lane->uncorker, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
-	lane->uncorker.function = efa_rc_uncork_timer;
+	hrtimer_setup(&lane->uncorker, efa_rc_uncork_timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
 }
 
 static bool efa_rc_more_will_follow(struct efa_rc_channel *channel)

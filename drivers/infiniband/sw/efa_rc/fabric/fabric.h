@@ -155,8 +155,9 @@ struct efa_rc_lane_cq {
 
 struct efa_rc_lane {
 	spinlock_t lock;	/* see the top of this file */
-	/* efa_rc_lane_up() has been called. */
+	/* efa_rc_lane_up() has been called, and efa_rc_lane_down(). */
 	bool tried;
+	bool retired;
 	/* @srd may be posted to and polled. */
 	bool live;
 	/* Its queue pair may have failed; or is to be replaced, as it lacks a receive or events. */
@@ -278,6 +279,9 @@ struct efa_rc_channel {
 	struct work_struct work;
 	/* Is run when the connection fails. */
 	struct delayed_work *watcher;
+
+	/* For the administrator. It is set before @peer. */
+	struct sockaddr_storage remote;
 
 	spinlock_t own_lock;	/* see @lock */
 	struct list_head lane_node;

@@ -190,7 +190,9 @@ int efa_rc_lane_up(struct efa_rc_lane *lane)
 
 void efa_rc_lane_down(struct efa_rc_lane *lane)
 {
-	disable_delayed_work_sync(&lane->watchdog);
+	scoped_guard(spinlock_irq, &lane->lock)
+		lane->retired = true;
+	cancel_delayed_work_sync(&lane->watchdog);
 	efa_rc_lane_stop(lane);
 	timer_shutdown_sync(&lane->sweeper);
 	hrtimer_cancel(&lane->uncorker);

@@ -199,7 +199,6 @@ void efa_rc_poll_init(struct efa_rc_lane *lane)
 	BUILD_BUG_ON(EFA_RC_POLL_BUDGET % EFA_RC_POLL_BATCH);
 
 	irq_poll_init(&lane->poller, EFA_RC_POLL_BUDGET, efa_rc_poll);
-	hrtimer_init(&lane->timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
-	lane->timer.function = efa_rc_poll_timer;
+	hrtimer_setup(&lane->timer, efa_rc_poll_timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
 	timer_setup(&lane->sweeper, efa_rc_sweep, 0);
 }

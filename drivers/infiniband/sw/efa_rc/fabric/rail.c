@@ -2,6 +2,7 @@
 /* Taking an adapter's resources for a rail, and giving them back. */
 
 #include <linux/iommu.h>
+#include <linux/pci.h>
 #include <linux/slab.h>
 #include <rdma/ib_cache.h>
 
@@ -55,6 +56,8 @@ static bool efa_rc_has_coherent_iommu(struct device *dev)
 {
 	struct iommu_domain *domain = iommu_get_domain_for_dev(dev);
 
+	if (dev_is_pci(dev) && to_pci_dev(dev)->untrusted)
+		return false;
 	return domain && iommu_is_dma_domain(domain) &&
 	       device_iommu_capable(dev, IOMMU_CAP_CACHE_COHERENCY);
 }

@@ -15,7 +15,7 @@
 /* Called with the lock held. */
 void efa_rc_lane_suspect(struct efa_rc_lane *lane)
 {
-	if (!lane->suspect)
+	if (!lane->suspect && !lane->retired)
 		mod_delayed_work(efa_rc_hw_wq, &lane->watchdog, 0);
 	lane->suspect = true;
 }

@@ -190,6 +190,8 @@ void efa_rc_conn_lose(struct efa_rc_conn *conn, enum ib_wc_status status, u32 ve
 		conn->end.status = status;
 		conn->end.vendor_err = vendor_err;
 		conn->end.ours.unanswered = status == IB_WC_RETRY_EXC_ERR;
+		if (status != IB_WC_WR_FLUSH_ERR || conn->end.ours.fault)
+			efa_rc_count(conn->stats, EFA_RC_STAT_RESETS, 1);
 	}
 	conn->end.ours.end_seq = efa_rc_conn_delivered(conn);
 	conn->tx.broken = true;

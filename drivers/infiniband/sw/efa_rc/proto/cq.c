@@ -51,8 +51,7 @@ void efa_rc_cq_init(struct efa_rc_cq *cq)
 {
 	spin_lock_init(&cq->lock);
 	INIT_LIST_HEAD(&cq->completed);
-	hrtimer_init(&cq->moderator, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
-	cq->moderator.function = efa_rc_cq_period_over;
+	hrtimer_setup(&cq->moderator, efa_rc_cq_period_over, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
 	tasklet_setup(&cq->notifier, efa_rc_cq_call_handler);
 }
 

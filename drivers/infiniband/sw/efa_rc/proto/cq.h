@@ -12,6 +12,7 @@
 #include <linux/hrtimer.h>
 #include <linux/interrupt.h>
 #include <rdma/ib_verbs.h>
+#include <efa_compat.h>
 
 #include "backoff.h"
 

@@ -149,8 +149,11 @@ bool efa_rc_direct_plan(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe)
 		u32 len;
 
 		grant = efa_rc_grant_find(conn, wqe->key, addr, efa_rc_right_for(wqe));
-		if (!grant)
+		if (!grant) {
+			if (wqe->length - wqe->planned >= conn->policy.threshold)
+				efa_rc_count(conn->stats, EFA_RC_STAT_GRANT_MISSES, 1);
 			break;
+		}
 
 		/* Never in mid-request: an operation that covers its start could not go on. */
 		if (!wqe->planned && conn->maps.operations >= EFA_RC_MAX_OPERATIONS)
@@ -245,6 +248,8 @@ int efa_rc_direct_start(struct efa_rc_map *map)
 		return -EAGAIN;
 
 	map->flight.seq = conn->tx.next;
+	trace_efa_rc_direct(map);
+	efa_rc_count(conn->stats, EFA_RC_STAT_GRANT_HITS, 1);
 	if (map->role == EFA_RC_MAP_WRITE) {
 		list_add_tail(&map->flight.node, &conn->tx.flights);
 		conn->tx.next++;

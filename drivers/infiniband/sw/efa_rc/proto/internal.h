@@ -3,6 +3,7 @@
 #ifndef EFA_RC_INTERNAL_H
 #define EFA_RC_INTERNAL_H
 
+#include "../trace.h"
 #include "conn.h"
 
 /* A packet being filled. */

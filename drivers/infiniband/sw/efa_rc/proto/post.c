@@ -279,6 +279,7 @@ static int efa_rc_queue_send(struct efa_rc_conn *conn, const struct ib_send_wr *
 	if (unlikely(previous && previous->opcode == IB_WR_REG_MR_INTEGRITY))
 		efa_rc_add_tuples(wqe, reg_wr(previous));
 	efa_rc_note_urgency(conn, wqe, wr);
+	trace_efa_rc_post(wqe);
 	list_add_tail(&wqe->node, &conn->sq.posted);
 	return 0;
 }
@@ -312,11 +313,14 @@ int efa_rc_queue_recv(struct efa_rc_queue *queue, struct list_head *posted,
 	wqe->opcode = IB_WC_RECV;
 	wqe->flags = EFA_RC_WQE_SIGNALED;
 	err = efa_rc_copy_sges(wqe, wr->sg_list, wr->num_sge);
-	if (err)
+	if (err) {
 		efa_rc_wqe_put(wqe);
-	else
-		list_add_tail(&wqe->node, posted);
-	return err;
+		return err;
+	}
+
+	trace_efa_rc_post(wqe);
+	list_add_tail(&wqe->node, posted);
+	return 0;
 }
 
 int efa_rc_conn_post_recv(struct efa_rc_conn *conn, const struct ib_recv_wr *wr,

@@ -2,6 +2,7 @@
 
 #include <linux/slab.h>
 
+#include "../trace.h"
 #include "queue.h"
 
 int efa_rc_queue_init(struct efa_rc_queue *queue, u32 depth, u32 max_sge, u32 inline_room)
@@ -61,6 +62,7 @@ static bool efa_rc_failure_is_reported(const struct efa_rc_wqe *wqe)
 /* Take @wqe off its connection's list and report it, if it is to be reported. */
 void efa_rc_wqe_complete(struct efa_rc_wqe *wqe)
 {
+	trace_efa_rc_complete(wqe);
 	list_del(&wqe->node);
 	if ((wqe->flags & EFA_RC_WQE_SIGNALED) ||
 	    (wqe->status != IB_WC_SUCCESS && efa_rc_failure_is_reported(wqe)))

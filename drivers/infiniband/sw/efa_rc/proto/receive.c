@@ -323,6 +323,7 @@ bool efa_rc_conn_receive(struct efa_rc_conn *conn, const void *packet, u32 len, 
 	if (efa_rc_conn_failed(conn) || le32_to_cpu(hdr->cookie) != conn->local.cookie)
 		return false;
 
+	trace_efa_rc_packet_in(conn, hdr, len);
 	if (len > conn->local.mtu || (started && !efa_rc_take_credit(conn, hdr))) {
 		efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
 		return false;

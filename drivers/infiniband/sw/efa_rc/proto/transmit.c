@@ -12,6 +12,7 @@
 void efa_rc_mark_sent(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, u32 end_seq)
 {
 	wqe->end_seq = end_seq;
+	trace_efa_rc_sent(wqe);
 	list_move_tail(&wqe->node, &conn->sq.sent);
 }
 
@@ -250,6 +251,7 @@ static void efa_rc_send_packet(struct efa_rc_conn *conn, struct efa_rc_builder *
 		list_add_tail(&b->packet->flight.node, &conn->tx.flights);
 		conn->tx.next += efa_rc_cells(b->used);
 	}
+	trace_efa_rc_packet_out(conn, hdr, b->used);
 	efa_rc_carrier_send(conn, b->used);
 }
 
@@ -283,12 +285,14 @@ static bool efa_rc_send_requests(struct efa_rc_conn *conn)
 		return false;
 
 	efa_rc_builder_init(conn, &b);
-	if (efa_rc_fill_requests(conn, &b))
-		return true;
-	if (efa_rc_builder_empty(&b))
-		return false;
+	if (!efa_rc_fill_requests(conn, &b)) {
+		if (efa_rc_builder_empty(&b))
+			return false;
+		efa_rc_send_packet(conn, &b, EFA_RC_PACKET_REQUESTS);
+	}
 
-	efa_rc_send_packet(conn, &b, EFA_RC_PACKET_REQUESTS);
+	if (!list_empty(&conn->sq.prepared) && !efa_rc_has_credit(conn))
+		efa_rc_count(conn->stats, EFA_RC_STAT_CREDIT_STALLS, 1);
 	return true;
 }
 

@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * The drivers are written for the newest kernel. This gives the older ones what
+ * they lack, as found by compiling the file "features" against them.
+ */
+#ifndef EFA_COMPAT_H
+#define EFA_COMPAT_H
+
+#include <linux/hrtimer.h>
+#include <linux/mm.h>
+#include <net/devlink.h>
+#include <net/sock.h>
+#include <rdma/ib_umem.h>
+#include <rdma/uverbs_ioctl.h>
+
+#include "efa_probed.h"
+
+#if __has_include(<rdma/iter.h>)
+#include <rdma/iter.h>
+#endif
+
+#ifndef __counted_by
+#define __counted_by(...)
+#endif
+
+#ifndef struct_size_t
+#define struct_size_t(type, member, count)	struct_size((type *)NULL, member, count)
+#endif
+
+#ifndef HAVE_HRTIMER_SETUP
+static inline void hrtimer_setup(struct hrtimer *timer,
+				 enum hrtimer_restart (*function)(struct hrtimer *timer),
+				 clockid_t clock, enum hrtimer_mode mode)
+{
+	hrtimer_init(timer, clock, mode);
+	timer->function = function;
+}
+#endif
+
+/* Enough for a timer that only its own function starts again. */
+#ifndef HAVE_TIMER_SHUTDOWN
+#define timer_shutdown_sync	del_timer_sync
+#endif
+
+#ifndef HAVE_VM_FLAGS_MOD
+static inline void vm_flags_mod(struct vm_area_struct *vma, vm_flags_t set, vm_flags_t clear)
+{
+	vma->vm_flags = (vma->vm_flags | set) & ~clear;
+}
+
+#define vm_flags_set(vma, flags)	vm_flags_mod(vma, flags, 0)
+#define vm_flags_clear(vma, flags)	vm_flags_mod(vma, 0, flags)
+#endif
+
+/* Only x86 had it, until the kernel learned to split such mappings. */
+#ifndef VM_PAT
+#define VM_PAT	0
+#endif
+
+#ifndef HAVE_ZAP_SPECIAL_VMA_RANGE
+#define zap_special_vma_range	zap_vma_ptes
+#endif
+
+/* Behind an IOMMU, such a kernel bounces only for an untrusted device. */
+#ifndef HAVE_SG_DMA_IS_SWIOTLB
+#define sg_dma_is_swiotlb(...)	false
+#endif
+
+#ifndef HAVE_SOCKADDR_UNSIZED
+#define sockaddr_unsized	sockaddr
+#endif
+
+/* Without the field, a socket's GFP_NOIO has this effect. */
+static inline void efa_avoid_task_frag(struct sock *sk)
+{
+#ifdef HAVE_SK_USE_TASK_FRAG
+	sk->sk_use_task_frag = false;
+#endif
+}
+
+#ifndef HAVE_HEALTH_PERIOD_IN_OPS
+#define devlink_health_reporter_create(devlink, ops, priv) \
+	devlink_health_reporter_create(devlink, ops, 0, priv)
+#endif
+
+#ifndef HAVE_UMEM_GET_VA
+#define ib_umem_get_va	ib_umem_get
+#endif
+
+#define EFA_CORE_HAS_CQ_BUFFERS	__is_defined(HAVE_CQ_BUFFER_ATTRS)
+#ifndef HAVE_CQ_BUFFER_ATTRS
+enum {
+	UVERBS_ATTR_CREATE_CQ_BUFFER_VA = 8,
+	UVERBS_ATTR_CREATE_CQ_BUFFER_LENGTH,
+	UVERBS_ATTR_CREATE_CQ_BUFFER_FD,
+	UVERBS_ATTR_CREATE_CQ_BUFFER_OFFSET,
+};
+#endif
+
+#ifndef HAVE_CQ_UMEM_ATTR
+#define UVERBS_ATTR_CREATE_CQ_BUF_UMEM	12
+#endif
+
+/* The last parameter of create_cq, and the bundle of an application's. */
+#ifdef HAVE_CREATE_CQ_BUNDLE
+#define efa_cq_args		uverbs_attr_bundle
+#define efa_cq_bundle(args)	(args)
+#else
+#define efa_cq_args		ib_udata
+#define efa_cq_bundle		rdma_udata_to_uverbs_attr_bundle
+#endif
+
+/* The last parameter of reg_user_mr_dmabuf. */
+#ifdef HAVE_DMABUF_UDATA
+#define efa_dmabuf_args		ib_udata
+#else
+#define efa_dmabuf_args		uverbs_attr_bundle
+#endif
+
+/* The handle is always NULL, as we offer no verb that makes one. */
+#ifdef HAVE_DMA_HANDLES
+#define EFA_AFTER_DMAH(...)	struct ib_dmah *dmah, __VA_ARGS__
+#else
+#define EFA_AFTER_DMAH(...)	__VA_ARGS__
+#endif
+
+#endif /* EFA_COMPAT_H */

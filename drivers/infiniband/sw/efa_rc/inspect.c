@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* What a queue pair says of itself, to its consumer and to "rdma resource". */
+
+#include <linux/inet.h>
+#include <net/netlink.h>
+
+#include "link.h"
+
+/* Return: its channel, or NULL. The core lets netlink ask while it is being destroyed. */
+static struct efa_rc_channel *efa_rc_qp_get_channel(struct ib_qp *ibqp)
+{
+	struct xarray *qps = &to_efa_rc_link(ibqp->device)->qps;
+	struct efa_rc_channel *channel;
+
+	xa_lock(qps);
+	channel = efa_rc_qp_channel(ibqp->device, ibqp->qp_num);
+	if (channel)
+		kref_get(&channel->kref);
+	xa_unlock(qps);
+	return channel;
+}
+
+static int efa_rc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+			   struct ib_qp_init_attr *init_attr)
+{
+	struct efa_rc_channel *channel = efa_rc_qp_get_channel(ibqp);
+	struct efa_rc_qp *qp = to_efa_rc_qp(ibqp);
+	enum ib_qp_state state = READ_ONCE(qp->state);
+	struct efa_rc_conn *conn;
+	unsigned long flags;
+
+	*attr = (struct ib_qp_attr) {
+		.qp_state = IB_QPS_ERR,
+		.path_mtu = IB_MTU_4096,
+		.cap = qp->cap,
+		.port_num = 1,
+	};
+	*init_attr = (struct ib_qp_init_attr) {
+		.qp_type = IB_QPT_RC,
+		.qp_context = ibqp->qp_context,
+		.send_cq = ibqp->send_cq,
+		.recv_cq = ibqp->recv_cq,
+		.srq = ibqp->srq,
+		.cap = qp->cap,
+	};
+	if (!channel)
+		return 0;
+
+	conn = &channel->conn;
+	flags = efa_rc_channel_lock(channel);
+	if (conn->state != EFA_RC_CONN_IDLE)
+		state = efa_rc_conn_failed(conn) ? IB_QPS_ERR : IB_QPS_RTS;
+	attr->qp_state = state;
+	attr->cur_qp_state = state;
+	attr->qp_access_flags = conn->access;
+	attr->max_rd_atomic = conn->policy.read_depth;
+	attr->max_dest_rd_atomic = conn->policy.peer_read_depth;
+	init_attr->sq_sig_type = conn->sq.signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR;
+	efa_rc_channel_unlock(channel, flags);
+	efa_rc_channel_put(channel);
+	return 0;
+}
+
+/* With the channel locked. A live lane's adapter is still there. */
+static bool efa_rc_put_path(struct sk_buff *msg, const struct efa_rc_channel *channel)
+{
+	const struct efa_rc_conn *conn = &channel->conn;
+	const struct efa_rc_lane *lane = channel->lane;
+	char peer[INET6_ADDRSTRLEN + sizeof("[]:65535")];
+
+	if (!channel->peer || !lane->live)
+		return true;
+
+	snprintf(peer, sizeof(peer), "%pISpc", &channel->remote);
+	return !rdma_nl_put_driver_string(msg, "peer", peer) &&
+	       !rdma_nl_put_driver_string(msg, "rail", dev_name(&lane->rail->ibdev->dev)) &&
+	       !rdma_nl_put_driver_u32(msg, "lane", lane->index) &&
+	       !rdma_nl_put_driver_u32(msg, "window", conn->peer.window * EFA_RC_CELL) &&
+	       !rdma_nl_put_driver_u32(msg, "window_used",
+				       (conn->tx.next - conn->tx.applied) * EFA_RC_CELL) &&
+	       !rdma_nl_put_driver_string(msg, "path", conn->policy.ours ? "direct" : "relayed") &&
+	       !rdma_nl_put_driver_u32(msg, "version", conn->policy.version);
+}
+
+static int efa_rc_fill_qp_entry(struct sk_buff *msg, struct ib_qp *ibqp)
+{
+	struct nlattr *table = nla_nest_start(msg, RDMA_NLDEV_ATTR_DRIVER);
+	struct efa_rc_channel *channel;
+	bool fits = true;
+
+	if (!table)
+		return -EMSGSIZE;
+
+	channel = efa_rc_qp_get_channel(ibqp);
+	if (channel) {
+		unsigned long flags = efa_rc_channel_lock(channel);
+
+		fits = efa_rc_put_path(msg, channel);
+		efa_rc_channel_unlock(channel, flags);
+		efa_rc_channel_put(channel);
+	}
+	if (!fits) {
+		nla_nest_cancel(msg, table);
+		return -EMSGSIZE;
+	}
+
+	nla_nest_end(msg, table);
+	return 0;
+}
+
+const struct ib_device_ops efa_rc_inspect_ops = {
+	.query_qp = efa_rc_query_qp,
+	.fill_res_qp_entry = efa_rc_fill_qp_entry,
+};

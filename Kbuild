@@ -27,6 +27,8 @@ module-dirs := drivers/infiniband/*/*
 ifeq ($(EFA_TEST_MODULES),y)
 module-dirs += tests/verbs/* $(if $(CONFIG_KUNIT),tests/kunit/*)
 module-dirs += $(if $(EFA_GCOV_SOURCE),tests/gcov)
+else ifeq ($(EFA_CHECK_MODULES),y)
+module-dirs += tests/verbs/check tests/verbs/rc
 endif
 
 obj-m += $(patsubst $(src)/%Kbuild,%,$(wildcard $(module-dirs:%=$(src)/%/Kbuild)))

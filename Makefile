@@ -1,12 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #
 #   make [KDIR=DIR]      the modules, for the running kernel or that in DIR
+#   make install         the modules by DKMS, the efa-rc command and the systemd unit
+#   make uninstall
+#   make deb, make rpm   the same as a package, in build/packages/
+#                        these three take EFA_RC_ONLY=y, to keep the host's efa.ko
 #   make install-header  efa_verbs.h, among that kernel's headers, for Lustre
 #   make uninstall-header
 #   make demo            NVMe over Fabrics between two guests
 #   make test            lint, the simulator's unit tests, fuzzers, KUnit, system tests
 #   make test K=PATTERN  only the pytest tests that match
 #   make test-long       the tests that take too long for CI; also takes K
+#   make test-all        those, the other kernels and arm64, and the packages in a guest
 #   make test-fuzz       a short, repeatable run of each fuzzer
 #   make fuzz            a long one; takes SECONDS_EACH and FUZZERS
 #   make soak            random faults under load; takes FAULTS, SEED and KERNEL
@@ -27,6 +32,8 @@ FUZZ = $(LAB) run make -j$(shell nproc) -f tests/fuzz/Makefile \
 
 modules:
 	$(MAKE) -C $(KDIR) M=$(CURDIR) modules
+
+include packaging/install.mk
 
 clean:
 	$(RM) -r build
@@ -64,6 +71,10 @@ test: $(if $(K),,lint test-sim test-fuzz)
 	$(PYTEST) -m 'not long'
 
 test-long:
+	$(PYTEST) -m 'long and not ports'
+
+test-all: test
+	$(LAB) build --arch arm64
 	$(PYTEST) -m long
 
 soak:
@@ -83,4 +94,4 @@ profile:
 		$(CELL)
 
 .PHONY: modules clean install-header uninstall-header demo lint test-sim test-fuzz fuzz test \
-	test-long soak coverage bench profile
+	test-long test-all soak coverage bench profile

@@ -7,6 +7,8 @@
  */
 #include "request.h"
 
+#define BETRAYAL_US	20000
+
 struct landing {
 	struct qp *qp;
 	GArray *extents;	/* emptied when the data has landed */
@@ -45,6 +47,22 @@ static void finish(struct timer *timer)
 	landing_free(landing);
 }
 
+/* Whether the data is held back beyond what the interface allows. */
+static bool is_betrayed(const struct landing *landing)
+{
+	switch (landing->qp->adapter->settings.betray) {
+	case BETRAY_COMPLETION:
+		return !landing->is_write;
+	case BETRAY_IMMEDIATE:
+		return landing->is_write && landing->has_entry;
+	case BETRAY_DEREGISTRATION:
+	case BETRAY_WRITE_ORDER:
+		return landing->is_write && !landing->has_entry;
+	default:
+		return false;
+	}
+}
+
 void landing_start(struct qp *qp, GArray *extents, u8 *data, const struct cqe *entry,
 		   bool is_write)
 {
@@ -63,7 +81,11 @@ void landing_start(struct qp *qp, GArray *extents, u8 *data, const struct cqe *e
 	if (entry)
 		landing->entry = *entry;
 	g_queue_push_tail_link(&qp->adapter->landings, &landing->link);
-	adapter_schedule(qp->adapter, &landing->timer, 0);
+	adapter_schedule(qp->adapter, &landing->timer, is_betrayed(landing) ? BETRAYAL_US : 0);
+	if (entry && is_betrayed(landing)) {
+		cq_post(qp, &landing->entry);
+		landing->has_entry = false;
+	}
 }
 
 void landings_settle_writes(struct adapter *adapter, u64 before_serial)
@@ -73,7 +95,7 @@ void landings_settle_writes(struct adapter *adapter, u64 before_serial)
 
 		if (landing->serial > before_serial)
 			break;
-		if (landing->is_write)
+		if (landing->is_write && adapter->settings.betray != BETRAY_WRITE_ORDER)
 			settle(landing);
 	}
 }

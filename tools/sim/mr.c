@@ -157,10 +157,13 @@ int admin_dereg_mr(struct admin_call *call)
 	/* The driver's latest generation is unknown to us if its registration was flushed. */
 	if (mr->type != MR_FAST && call->in.handle != mr->lkey)
 		return admin_reject(call, V_STALE_HANDLE, "key %#x", call->in.handle);
+	if (call->adapter->settings.betray == BETRAY_UNUSED_KEY && call->in.handle != mr->lkey)
+		return ADMIN_BAD_PARAMETER;
 	status = admin_may_destroy(call, &mr->object);
 	if (status)
 		return status;
-	landings_settle_mr(call->adapter, mr);
+	if (call->adapter->settings.betray != BETRAY_DEREGISTRATION)
+		landings_settle_mr(call->adapter, mr);
 	mr_free(call->adapter, mr);
 	return ADMIN_OK;
 }
@@ -169,8 +172,11 @@ struct mr *mr_authorize(struct adapter *adapter, const struct object *pd,
 			const struct segment *segment, u8 access)
 {
 	struct mr *mr = table_get(&adapter->objects[OBJECT_MR], segment->key & KEY_INDEX);
+	enum betrayal betrayal = adapter->settings.betray;
 
-	if (!mr || !mr->valid || mr->pd != pd || (mr->access & access) != access ||
+	if (!mr || (!mr->valid && betrayal != BETRAY_INVALIDATION) ||
+	    (mr->pd != pd && betrayal != BETRAY_PROTECTION_DOMAIN) ||
+	    (mr->access & access) != access ||
 	    segment->key != (access & ACCESS_REMOTE ? mr->rkey : mr->lkey))
 		return NULL;
 	if (segment->address < mr->start || segment->length > mr->length ||

@@ -22,6 +22,8 @@ static struct cqe receive_entry(const struct request *request, struct qp *qp, u3
 		entry.flags |= CQE_IMMEDIATE;
 		entry.immediate = request->wqe.immediate;
 	}
+	if (request->opcode == OP_WRITE && qp->adapter->settings.betray == BETRAY_SENDER)
+		entry.source_ah = NO_AH;
 	if (request->opcode == OP_WRITE)
 		entry.length_high = length >> 16;
 	else if (!source && qp->rq.cq->reports_gid)

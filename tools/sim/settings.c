@@ -20,6 +20,11 @@ static const char *const alloc_mr_words[] = {
 static const char *const send_error_words[] = { "off", "on", "err", NULL };
 static const char *const absurdity_words[] = { "off", "zeros", "ones", "odd", NULL };
 static const char *const duplicate_ah_words[] = { "new", "refuse", "alias", NULL };
+static const char *const betrayal_words[] = {
+	"none", "completion", "invalidation", "deregistration", "immediate", "sender",
+	"write_order", "protection_domain", "unused_key", NULL
+};
+
 static const char *const validity_words[] = {
 	"0", "1", "2", "3", "4", "5", "6", "7", [VALIDITY_RANDOM] = "random", NULL
 };
@@ -67,6 +72,7 @@ static const struct setting table[] = {
 
 	SETTING(corrupt_byte, 0, .max = BIT(30)),
 	SETTING(fail_admin_after, 0, .max = G_MAXUINT32),
+	SETTING(betray, BETRAY_NONE, .words = betrayal_words),
 	SETTING(absurd_limits, ABSURD_OFF, .words = absurdity_words),
 	SETTING(absurd_field, 0, .words = absurd_field_names),
 

@@ -18,6 +18,12 @@ enum alloc_mr {
 
 enum send_error { SEND_ERROR_HARMLESS, SEND_ERROR_TO_SQE, SEND_ERROR_TO_ERR };
 enum absurdity { ABSURD_OFF, ABSURD_ZEROS, ABSURD_ONES, ABSURD_ODD };
+enum betrayal {
+	BETRAY_NONE, BETRAY_COMPLETION, BETRAY_INVALIDATION, BETRAY_DEREGISTRATION,
+	BETRAY_IMMEDIATE, BETRAY_SENDER, BETRAY_WRITE_ORDER, BETRAY_PROTECTION_DOMAIN,
+	BETRAY_UNUSED_KEY
+};
+
 enum duplicate_ah { DUPLICATE_AH_NEW, DUPLICATE_AH_REFUSE, DUPLICATE_AH_ALIAS };
 
 /* One more than the largest mask. */
@@ -80,6 +86,7 @@ struct settings {
 	u32 silent_qkey_drop;
 	u32 silent_reset;
 	u32 late_invalidation;
+	u32 betray;
 	u32 send_error_stops_qp;
 	u32 recv_error_stops_qp;
 	u32 lost_admin_interrupt_percent;

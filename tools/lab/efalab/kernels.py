@@ -41,6 +41,7 @@ class Kernel:
     gcov: bool = field(default=False, repr=False)
     arch: str = field(default=NATIVE, repr=False)
     make_options: tuple[str, ...] = field(default=(), repr=False)
+    extra_modules: str = field(default="TEST", repr=False)
 
     @property
     def output(self) -> Path:
@@ -92,8 +93,8 @@ def fetched(name: str, arch: str) -> Kernel:
     headers = entry / f"usr/src/linux-headers-{modules.name}"
     prefix = compiler_prefix(arch)
     return Kernel(label, modules.name, inside(image), inside(headers),
-                  inside(modules), arch=arch, make_options=(
-                      f"CROSS_COMPILE={prefix}", f"CC={prefix}gcc"))
+                  inside(modules), arch=arch, extra_modules="CHECK",
+                  make_options=(f"CROSS_COMPILE={prefix}", f"CC={prefix}gcc"))
 
 
 def from_fragment(name: str) -> Kernel:

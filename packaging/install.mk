@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# Installing and packaging, for the top Makefile.
+
+EFA_RC_ONLY ?= n
+VERSION := $(shell sed -n 's/^PACKAGE_VERSION=//p' dkms.conf)
+PACKAGES := build/packages
+
+INSTALLED_SOURCE := $(DESTDIR)/usr/src/efa-rc-$(VERSION)
+INSTALLED_MANUAL := $(DESTDIR)/usr/share/doc/efa-rc
+# Each is SOURCE:DESTINATION. The last makes DKMS replace an efa.ko that claims a version.
+INSTALLED_FILES := tools/efa-rc/efa-rc:sbin/efa-rc \
+	tools/efa-rc/efa-rc.8:share/man/man8/efa-rc.8 \
+	packaging/efa-rc@.service:lib/systemd/system/efa-rc@.service \
+	packaging/force-install:share/dkms/modules_to_force_install/efa-rc
+
+MODULE_SOURCES = Kbuild Kconfig dkms.conf packaging/refresh-initramfs \
+	$(shell find drivers include tests/verbs/check tests/verbs/rc -type f \
+		\( -name '*.[ch]' -o -name 'K*' -o -name features -o -name probe \) \
+		! -name '*.mod.c' ! -name efa_probed.h)
+ALL_SOURCES = $(MODULE_SOURCES) Makefile README.md LICENSE Documentation debian packaging \
+	tools/efa-rc
+
+install-files:
+	mkdir -p $(INSTALLED_SOURCE)
+	@cp --parents $(MODULE_SOURCES) $(INSTALLED_SOURCE)
+	sed -i 's/^EFA_RC_ONLY=.*/EFA_RC_ONLY=$(EFA_RC_ONLY)/' $(INSTALLED_SOURCE)/dkms.conf
+	install -D -m 644 -t $(INSTALLED_MANUAL) README.md Documentation/*.rst
+	@for pair in $(INSTALLED_FILES); do \
+		install -vD -m $$([ -x $${pair%:*} ] && echo 755 || echo 644) \
+			$${pair%:*} $(DESTDIR)/usr/$${pair#*:} || exit; \
+	done
+
+install: install-files
+	$(if $(DESTDIR),,dkms install efa-rc/$(VERSION))
+
+uninstall:
+	$(if $(DESTDIR),,[ -z "$$(dkms status efa-rc/$(VERSION))" ] || \
+		dkms remove efa-rc/$(VERSION) --all)
+	$(RM) -r $(INSTALLED_SOURCE) $(INSTALLED_MANUAL)
+	$(RM) $(foreach pair,$(INSTALLED_FILES),$(DESTDIR)/usr/$(lastword $(subst :, ,$(pair))))
+
+# A copy, as the packaging tools clean their tree, and write beside it.
+package-tree:
+	$(RM) -r $(PACKAGES)/tree
+	mkdir -p $(PACKAGES)/tree
+	@cp -r --parents $(filter-out packaging/%,$(ALL_SOURCES)) $(PACKAGES)/tree
+
+deb: package-tree
+	cd $(PACKAGES)/tree && dpkg-buildpackage --build=binary --no-sign \
+		$(if $(filter y,$(EFA_RC_ONLY)),--build-profiles=pkg.efa-rc.only)
+
+rpm: package-tree
+	cd $(PACKAGES)/tree && rpmbuild -bb --build-in-place packaging/efa-rc.spec \
+		--define '_topdir $(abspath $(PACKAGES))/tree/rpm' \
+		--define '_rpmdir $(abspath $(PACKAGES))' \
+		--define '_build_name_fmt %%{NAME}-%%{VERSION}-%%{RELEASE}.%%{ARCH}.rpm' \
+		--define 'efa_rc_version $(VERSION)' $(if $(filter y,$(EFA_RC_ONLY)),--with rc_only)
+
+.PHONY: install-files install uninstall package-tree deb rpm

@@ -216,5 +216,6 @@ class Lab:
         """Stop a broken lab unchecked, and keep its logs."""
         lifecycle.stop()
         shutil.copytree(STATE, BUILD / "broken-labs" / name,
-                        ignore=shutil.ignore_patterns("*.sock", "*.blocks"),
+                        ignore=shutil.ignore_patterns("*.sock", "*.blocks",
+                                                      "*.disk"),
                         dirs_exist_ok=True)

@@ -21,6 +21,8 @@ def up(args: argparse.Namespace) -> int:
         raise LabError("--count needs --icount")
     if args.iommu and set(args.arch.split(",")) != {NATIVE}:
         raise LabError(f"--iommu needs {NATIVE}")
+    if args.systemd and (args.kernel, args.arch) != ("stock", NATIVE):
+        raise LabError(f"--systemd needs the stock kernel, on {NATIVE}")
     lifecycle.up(Config(**{field.name: getattr(args, field.name)
                            for field in dataclasses.fields(Config)}))
     return 0
@@ -167,6 +169,8 @@ def parser() -> argparse.ArgumentParser:
         help="count the lines that our modules run")
     add("--count", action="store_true",
         help="count the code that guests run; needs --icount")
+    add("--systemd", action="store_true",
+        help="give guest a systemd, a disk that lasts, and no module of ours")
     add("--seed", type=between(0, 2**32 - 1), metavar="N",
         help="of the simulator's reordering (default: %(default)s)")
 

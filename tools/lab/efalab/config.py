@@ -31,12 +31,16 @@ class Config:
     seed: int = 1
     count: bool = False
     arch: str = NATIVE
+    systemd: bool = False
 
     def driver_of(self, guest: str) -> str:
         return share_of(guest, self.driver)
 
     def arch_of(self, guest: str) -> str:
         return share_of(guest, self.arch)
+
+    def boots_systemd(self, guest: str) -> bool:
+        return self.systemd and guest == GUESTS[0]
 
     def profile_of(self, guest: str) -> str:
         return share_of(guest, self.profile)

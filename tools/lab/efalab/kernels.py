@@ -127,6 +127,23 @@ def from_fragment(name: str) -> Kernel:
                   inside(modules))
 
 
+def clang_headers() -> Kernel:
+    """Prepare the debug configuration for clang. It is never booted."""
+    fragment = RECIPES / "debug.config"
+    options = ("CC=clang", "KBUILD_MODPOST_WARN=1")
+
+    def build(entry: Path, log: Path) -> None:
+        run_step("preparing headers for clang", in_root(
+            "make", JOBS, "-C", source(), f"O={inside(entry)}", *options,
+            f"KCONFIG_ALLCONFIG={inside(fragment)}", "allnoconfig",
+            "modules_prepare"), log)
+
+    versions = [package_version(SOURCE_PACKAGE), package_version("clang")]
+    tree = inside(cached("clang", read_recipe(fragment) + versions, build))
+    return Kernel("clang", "", tree, tree, tree, extra_modules="CHECK",
+                  make_options=options)
+
+
 def find(name: str, arch: str = NATIVE) -> Kernel:
     if (name, arch) == ("stock", NATIVE):
         return stock()

@@ -21,6 +21,7 @@ from .root import in_root
 from .steps import say
 
 STOP_SECONDS = 30
+DISK_SIZE = "4G"
 
 # Points the links that the guest's init made at another module directory.
 CHANGE_DRIVER = """
@@ -65,9 +66,14 @@ def prepare_guest(config: Config, guest: str) -> tuple[list[str], str]:
     kernel = kernel_of(config, guest)
     initramfs = builds.initramfs(kernel)
     directory, names = prepare_driver(kernel, config.driver_of(guest))
+    if config.boots_systemd(guest):
+        names = []
+        if not state.disk(guest).exists():
+            subprocess.run(in_root("mkfs.ext4", "-q", inside(state.disk(guest)),
+                                   DISK_SIZE), check=True, capture_output=True)
     return (qemu.command_line(config, guest, kernel, inside(initramfs),
                               inside(directory)),
-            " && ".join(f"modprobe {name}" for name in names))
+            " && ".join(f"modprobe {name}" for name in names) or "true")
 
 
 def prepare(config: Config) -> tuple[dict[str, list[str]], dict[str, str]]:

@@ -11,14 +11,14 @@ from pathlib import Path
 
 from . import builds
 from .errors import LabError
-from .kernels import find, source
+from .kernels import clang_headers, find, source
 from .paths import BUILD, CHECKOUT, RECIPES, inside
 from .root import in_root
 from .steps import say
 
 OUTPUT = BUILD / "lint"
-SOURCE_DIRECTORIES = [".ci", "Documentation", "drivers", "include", "tests",
-                      "tools"]
+SOURCE_DIRECTORIES = [".ci", "Documentation", "drivers", "include",
+                      "packaging", "tests", "tools"]
 USER_SPACE = ("tools/", "tests/fuzz/", "tests/sim/", "tests/verbs/user/")
 KERNEL_ONLY_ADVICE = [
     # These ask for macros and types that only the kernel has.
@@ -28,6 +28,8 @@ KERNEL_ONLY_ADVICE = [
     # These misread a plain word in a message, and a macro that defines a test.
     "EMBEDDED_FUNCTION_NAME", "MACRO_ARG_REUSE",
 ]
+PORTS = [("6.1", "x86_64"), ("6.1", "arm64"), ("stock", "arm64-16k"),
+         ("backports", "x86_64"), ("backports", "arm64")]
 LICENCE = re.compile(r"SPDX-License-Identifier: .*GPL-2\.0.* OR BSD-2-Clause")
 
 
@@ -95,8 +97,15 @@ def compiler() -> None:
     builds.modules(find("debug"), "-k", "C=2", "CF=-Wsparse-error")
 
 
+def ports() -> None:
+    """Build what is installed for every other kernel, and with clang."""
+    for name, arch in PORTS:
+        builds.modules(find(name, arch), "-k")
+    builds.modules(clang_headers(), "-k")
+
+
 def shellcheck() -> None:
-    run("shellcheck", *written_in(".sh", "sh"))
+    run("shellcheck", "dkms.conf", *written_in(".sh", "sh"))
 
 
 def flake8() -> None:
@@ -126,7 +135,7 @@ def licence() -> None:
 
 CHECKS: dict[str, Callable[[], None]] = {
     check.__name__: check for check in
-    (licence, shellcheck, flake8, mypy, sphinx, checkpatch, compiler)}
+    (licence, shellcheck, flake8, mypy, sphinx, checkpatch, compiler, ports)}
 
 
 def main() -> int:

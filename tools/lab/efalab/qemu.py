@@ -27,6 +27,8 @@ def kernel_arguments(config: Config, guest: str, modules: Path) -> str:
     ]
     if config.iommu:
         arguments += ["intel_iommu=on", "iommu.strict=1"]
+    if config.boots_systemd(guest):
+        arguments += ["lab_systemd=y", "net.ifnames=0"]
     return " ".join(arguments)
 
 
@@ -116,6 +118,9 @@ def command_line(config: Config, guest: str, kernel: Kernel,
         # QEMU wants the IOMMU ahead of every PCI device.
         line += ["-device", "intel-iommu,caching-mode=on"]
     line += ethernet(guest)
+    if config.boots_systemd(guest):
+        line += ["-drive", f"file={state.disk(guest).name},format=raw,"
+                 "if=virtio,cache=unsafe"]
     for index, name in enumerate(config.adapters_of(guest)):
         line += adapter(name, index)
     # Last, so that the adapters' buses are numbered from 1.

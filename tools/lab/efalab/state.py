@@ -34,6 +34,10 @@ def block_counts(guest: str) -> Path:
     return STATE / f"{guest}.blocks"
 
 
+def disk(guest: str) -> Path:
+    return STATE / f"{guest}.disk"
+
+
 def off_mark(guest: str) -> Path:
     """Exists from "power-off" to "power-on"."""
     return STATE / f"{guest}.off"

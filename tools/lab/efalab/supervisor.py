@@ -91,8 +91,11 @@ class Supervisor:
         await qemu.wait()
 
     async def _reboot(self, guest: str, command: list[str]) -> None:
-        if self._processes[guest].returncode is None:
-            raise LabError(f"guest {guest} is already running")
+        # One that has shut itself down may take a moment to end.
+        try:
+            await asyncio.wait_for(self._processes[guest].wait(), 1)
+        except TimeoutError:
+            raise LabError(f"guest {guest} is already running") from None
         self._commands[guest] = command
         await self._boot(guest)
 

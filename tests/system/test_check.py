@@ -1,0 +1,136 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""efa-rc check names the first thing that is wrong."""
+
+import re
+
+import pytest
+
+from conformance import links
+from faults import Adapter
+from storage import Volume, on_each
+
+pytestmark = pytest.mark.lab(kernel="stock")
+
+CHECK = "/src/tools/efa-rc/efa-rc check"
+SUITE_SECONDS = 1200
+# A REJECT, for want of a version in common.
+FUTURE_PEER = r"""
+import socket
+with socket.create_server(("", 3834)) as server:
+    while True:
+        peer, _ = server.accept()
+        if peer.recv(512):
+            peer.sendall(b"EFRC\x09\x05\x18\x01\x04".ljust(280, b"\0"))
+            peer.recv(1)
+"""
+
+
+def complaint(guest, arguments=""):
+    """Return the step that failed, and all that was said of it."""
+    result = guest.sh(f"{CHECK} {arguments}", check=False)
+    assert result.returncode == 1, result.stdout
+    return re.search(r"FAILED +(\w+(?: path)?) +(.*)", result.stdout,
+                     re.DOTALL).groups()
+
+
+def test_all_is_well_beside_a_volume(lab):
+    with Volume(lab.a, lab.b) as volume:
+        volume.connect()
+        steps = re.findall(r"(?m)^ok +(\w+)", lab.a.sh(f"{CHECK} b").stdout)
+        assert steps == ["adapter", "driver", "link", "port", "TCP", "SRD"]
+        assert complaint(lab.a, "--hardware b")[0] == "storage"
+        volume.compare_with_target()
+
+
+@pytest.mark.parametrize("arguments, message", [
+    ("no-such-host", "'no-such-host'"), ("--hardware", "usage"),
+    ("a b", "usage")])
+def test_a_mistyped_command(lab, arguments, message):
+    result = lab.a.sh(f"{CHECK} {arguments}", check=False)
+    assert result.returncode == 2 and message in result.stderr
+
+
+def test_no_adapter(lab):
+    lab.a.sh(f"echo 1 > {Adapter(lab, lab.a).sysfs}/remove")
+    assert complaint(lab.a)[0] == "adapter"
+    lab.a.sh("echo 1 > /sys/bus/pci/rescan")
+
+
+@pytest.mark.lab(driver="in-tree,ours")
+def test_the_stock_driver(lab):
+    step, text = complaint(lab.a)
+    assert step == "driver" and "no kernel verbs" in text
+
+
+def test_no_link(lab):
+    assert complaint(lab.a)[0] == "link"
+    with links([lab.a], "efa_rc"):
+        step, text = complaint(lab.a, "b")
+    assert step == "TCP path" and "add its link" in text
+
+
+def test_blocked_paths(lab):
+    with links(lab.guests, "efa_rc"):
+        lab.b.sh("nft 'add table inet t; add chain inet t c { type filter hook "
+                 "input priority 0; }; add rule inet t c tcp dport 3834 drop'")
+        step, text = complaint(lab.a, "b")
+        assert step == "TCP path" and "security group" in text
+        lab.b.sh("nft delete table inet t")
+
+        lab.sim("partition")
+        step, text = complaint(lab.a, "b")
+        assert step == "SRD path" and "security group" in text
+        lab.sim("heal")
+
+
+def test_another_wire_version(lab):
+    lab.b.start("exec python3 -", input=FUTURE_PEER)
+    lab.b.wait_until("ss -ltn | grep -q 3834")
+    with links([lab.a], "efa_rc"):
+        assert "no wire version in common" in complaint(lab.a, "b")[1]
+
+
+@pytest.mark.long
+def test_the_hardware_check_passes(lab):
+    with links(lab.guests, "efa_rc"):
+        jobs = [lab.a.start(f"{CHECK} --hardware b"),
+                lab.b.start(f"{CHECK} --hardware a")]
+        for job in jobs:
+            report = job.wait(timeout=SUITE_SECONDS).stdout
+            assert report.count(" holds\n") == 13
+            assert int(re.search(r"(\d+) cases passed", report)[1]) > 100
+
+
+def findings(guest):
+    run = "/sys/module/efa_check/parameters/run"
+    report = guest.sh(f"modprobe efa_check && echo assumptions efa_0 > {run} "
+                      f"&& cat {run} && rmmod efa_check").stdout
+    return dict(line.split(maxsplit=1) for line in report.splitlines())
+
+
+def test_the_assumptions_hold(lab):
+    assert set(findings(lab.a).values()) == {"holds"}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("assumption, setting", [
+    *((name, {"betray": name}) for name in (
+        "completion", "invalidation", "deregistration", "immediate", "sender",
+        "write_order", "protection_domain", "unused_key")),
+    ("physical_mr", {"physical_mr": "off"}),
+    ("cq_doorbell", {"overflow_kills_cq": "on"}),
+])
+def test_a_broken_assumption_is_reported(lab, assumption, setting):
+    with lab.settings([lab.a], **setting):
+        assert findings(lab.a)[assumption] == "BROKEN"
+    Adapter(lab, lab.a).wait_until_healthy()
+
+
+@pytest.mark.long
+def test_the_report_has_the_broken_assumption(lab):
+    with links([lab.a], "efa_rc"), lab.settings([lab.a], betray="invalidation"):
+        result = lab.a.sh(f"{CHECK} --hardware a", check=False,
+                          timeout=SUITE_SECONDS)
+    assert result.returncode == 1
+    assert re.search(r"invalidation +BROKEN", result.stdout)
+    on_each(lab.guests, "! lsmod | grep efa_check")

@@ -1,0 +1,74 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""What the usual tools show of a link."""
+
+import json
+import re
+
+import pytest
+
+from counts import TRACING
+from storage import PARAMETERS, Volume
+
+pytestmark = pytest.mark.lab(kernel="stock")
+
+
+def statistics(guest):
+    return json.loads(guest.sh("sleep 0.02; rdma -j statistic show link "
+                               "efarc0/1").stdout)[0]
+
+
+def test_counters_tell_the_paths_apart(lab):
+    with Volume(lab.a, lab.b) as volume:
+        volume.connect()
+        read = f"dd if={volume.device} of=/dev/null bs=1M count=4 iflag=direct"
+        lab.a.sh(read)
+        direct = statistics(lab.b)
+        assert direct["grant_hits"] >= 4 and direct["direct_bytes"] >= 4 << 20
+        assert not direct["credit_stalls"] and not direct["resets"]
+
+        volume.disconnect()
+        lab.a.sh(f"echo Y > {PARAMETERS}/force_relayed")
+        volume.connect()
+        lab.a.sh(read)
+        relayed = statistics(lab.b)
+        assert relayed["grant_hits"] == direct["grant_hits"]
+        assert relayed["grant_misses"] >= direct["grant_misses"] + 4
+        assert relayed["credit_stalls"] and not relayed["resets"]
+
+        lab.sim("fault qp b0")
+        lab.a.start(read)
+        lab.b.wait_until("rdma statistic show link efarc0/1 | "
+                         "grep -E ' resets [1-9]'")
+
+
+def test_each_connection_shows_its_path(lab):
+    with Volume(lab.a, lab.b) as volume:
+        volume.connect()
+        listing = lab.a.sh("rdma resource show qp link efarc0/1 -dd").stdout
+    lanes = re.findall(r"peer 192\.0\.2\.2:4420 rail efa_0 lane (\d) "
+                       r"window 393216 window_used \d+ path direct", listing)
+    assert len(lanes) == 3 and set(lanes) == {"0", "1"}
+
+
+def test_tracepoints_follow_a_request(lab):
+    lab.a.sh(f"mountpoint -q {TRACING} || mount -t tracefs none {TRACING}\n"
+             f"cd {TRACING}; echo > trace; echo 'efa:* efa_rc:*' > set_event")
+    with Volume(lab.a, lab.b) as volume:
+        volume.check_that_it_works()
+    trace = lab.a.sh(f"cd {TRACING}; echo > set_event; cat trace").stdout
+
+    assert re.search(r"(?s)efa_rc_post: (qp=\d+ request=\w+ SEND) .*"
+                     r"efa_rc_sent: \1 .*efa_rc_complete: \1 ", trace)
+    assert re.search(r"(?s)efa_admin_submit: (\S+ id=\d+) opcode=5\n.*"
+                     r"efa_admin_finish: \1 err=0 status=0", trace)
+    assert re.search(r"(?s)efa_rc_state: (qp=\d+) RUNNING.*\1 CLOSED", trace)
+    assert "peer=192.0.2.2:4420 ESTABLISHED" in trace
+    assert "efa_rc_packet_in" in trace and "efa_rc_packet_out" in trace
+
+
+def test_the_link_loads_its_module_and_bad_input_is_named(lab):
+    lab.a.sh("rmmod efa_rc")
+    assert lab.a.sh("modprobe efa_rc max_sge=1", check=False).returncode
+    assert "max_sge" in lab.a.dmesg()
+    lab.a.sh("rdma link add efarc0 type efa_rc netdev eth0 && "
+             "rdma link delete efarc0")

@@ -52,6 +52,7 @@ deb: package-tree
 rpm: package-tree
 	cd $(PACKAGES)/tree && rpmbuild -bb --build-in-place packaging/efa-rc.spec \
 		--define '_topdir $(abspath $(PACKAGES))/tree/rpm' \
+		--define '_tmppath %{_topdir}' --define '_dbpath %{_topdir}/db' \
 		--define '_rpmdir $(abspath $(PACKAGES))' \
 		--define '_build_name_fmt %%{NAME}-%%{VERSION}-%%{RELEASE}.%%{ARCH}.rpm' \
 		--define 'efa_rc_version $(VERSION)' $(if $(filter y,$(EFA_RC_ONLY)),--with rc_only)

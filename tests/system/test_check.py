@@ -20,7 +20,7 @@ with socket.create_server(("", 3834)) as server:
     while True:
         peer, _ = server.accept()
         if peer.recv(512):
-            peer.sendall(b"EFRC\x09\x05\x18\x01\x04".ljust(280, b"\0"))
+            peer.sendall(b"EFRC\x09\x05\x10\x01\x04".ljust(272, b"\0"))
             peer.recv(1)
 """
 

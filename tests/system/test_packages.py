@@ -40,7 +40,7 @@ def test_the_packages_are_clean_and_alike(only):
     run(f"make rpm EFA_RC_ONLY={only}")
     run(f"lintian --fail-on error,warning {PACKAGES}/*.changes")
     deb = files(run(f"dpkg-deb --contents {PACKAGES}/*.deb"))
-    rpm = files(run(f"rpm -qlvp {PACKAGES}/*.rpm"))
+    rpm = files(run(f"rpm --dbpath /tmp/rpm -qlvp {PACKAGES}/*.rpm"))
     assert {name.rpartition("/")[2] for name in deb ^ rpm} == \
         {"changelog", "copyright"}
     assert "/usr/sbin/efa-rc" in rpm

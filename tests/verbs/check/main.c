@@ -8,36 +8,47 @@
 #include "check.h"
 
 /* Under the core's lock for this module's parameters. */
-static char report[SZ_4K];
+static char command[16], target[64], report[SZ_4K];
+static int result;
 
-static int on_adapter(const char *command, const char *name)
+/* The core offers every device, and keeps it meanwhile. */
+static int offered(struct ib_device *device)
 {
-	struct ib_device *device = ib_device_get_by_name(name, RDMA_DRIVER_EFA);
-	int err = 0;
-
-	if (!device)
-		return -ENODEV;
+	if (strcmp(dev_name(&device->dev), target))
+		return -EOPNOTSUPP;
 
 	if (!device->kverbs_provider)
-		err = -EOPNOTSUPP;
+		result = -EOPNOTSUPP;
 	else if (!strcmp(command, "assumptions"))
-		err = check_assumptions(device, report);
-	else if (strcmp(command, "verbs"))
-		err = -EINVAL;
-	ib_device_put(device);
-	return err;
+		result = check_assumptions(device, report);
+	else
+		result = strcmp(command, "verbs") ? -EINVAL : 0;
+	return -EOPNOTSUPP;
+}
+
+static int on_adapter(void)
+{
+	struct ib_client client = { .name = KBUILD_MODNAME, .add = offered, .no_kverbs_req = true };
+	int err;
+
+	result = -ENODEV;
+	err = ib_register_client(&client);
+	if (err)
+		return err;
+
+	ib_unregister_client(&client);
+	return result;
 }
 
 static int run(const char *text, const struct kernel_param *kp)
 {
-	char command[16], target[64];
 	int err;
 
 	if (sscanf(text, "%15s %63s", command, target) != 2)
 		return -EINVAL;
 
 	strscpy(report, "ok", sizeof(report));
-	err = strcmp(command, "path") ? on_adapter(command, target) : check_path(target);
+	err = strcmp(command, "path") ? on_adapter() : check_path(target);
 	if (err)
 		snprintf(report, sizeof(report), "%pe", ERR_PTR(err));
 	return 0;

@@ -71,8 +71,9 @@ def test_no_link(lab):
 
 def test_blocked_paths(lab):
     with links(lab.guests, "efa_rc"):
-        lab.b.sh("nft 'add table inet t; add chain inet t c { type filter hook "
-                 "input priority 0; }; add rule inet t c tcp dport 3834 drop'")
+        lab.b.sh("nft 'add table inet t; "
+                 "add chain inet t c { type filter hook input priority 0; }; "
+                 "add rule inet t c tcp dport 3834 drop'")
         step, text = complaint(lab.a, "b")
         assert step == "TCP path" and "security group" in text
         lab.b.sh("nft delete table inet t")
@@ -128,7 +129,8 @@ def test_a_broken_assumption_is_reported(lab, assumption, setting):
 
 @pytest.mark.long
 def test_the_report_has_the_broken_assumption(lab):
-    with links([lab.a], "efa_rc"), lab.settings([lab.a], betray="invalidation"):
+    with links([lab.a], "efa_rc"), \
+            lab.settings([lab.a], betray="invalidation"):
         result = lab.a.sh(f"{CHECK} --hardware a", check=False,
                           timeout=SUITE_SECONDS)
     assert result.returncode == 1

@@ -15,10 +15,6 @@
 
 #include "efa_probed.h"
 
-#if __has_include(<rdma/iter.h>)
-#include <rdma/iter.h>
-#endif
-
 #ifndef __counted_by
 #define __counted_by(...)
 #endif

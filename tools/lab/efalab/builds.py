@@ -83,7 +83,8 @@ def modules(kernel: Kernel, *options: str) -> list[Path]:
             mirror(sources, tree)
             run_step(f"building {tree.relative_to(CHECKOUT)}", in_root(
                 "make", JOBS, "-C", kernel.headers, f"M={inside(tree)}",
-                f"EFA_{kernel.extra_modules}_MODULES=y", "W=1", "KCFLAGS=-Werror", *options,
+                f"EFA_{kernel.extra_modules}_MODULES=y", "W=1",
+                "KCFLAGS=-Werror", *options,
                 *kernel.make_options, *gcov_options(kernel),
                 "modules"), directory / "modules.log")
             stamp.save()

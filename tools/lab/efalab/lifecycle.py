@@ -69,8 +69,8 @@ def prepare_guest(config: Config, guest: str) -> tuple[list[str], str]:
     if config.boots_systemd(guest):
         names = []
         if not state.disk(guest).exists():
-            subprocess.run(in_root("mkfs.ext4", "-q", inside(state.disk(guest)),
-                                   DISK_SIZE), check=True, capture_output=True)
+            subprocess.check_output(in_root(
+                "mkfs.ext4", "-q", inside(state.disk(guest)), DISK_SIZE))
     return (qemu.command_line(config, guest, kernel, inside(initramfs),
                               inside(directory)),
             " && ".join(f"modprobe {name}" for name in names) or "true")

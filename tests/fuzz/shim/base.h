@@ -104,7 +104,7 @@
 #define container_of(p, type, member)	((type *)((char *)(p) - offsetof(type, member)))
 #define struct_size_t(type, tail, n)	offsetof(type, tail[n])
 #define struct_size(p, tail, n)		struct_size_t(typeof(*(p)), tail, n)
-#define strscpy(to, from)	snprintf(to, sizeof(to), "%s", from)
+#define strscpy(to, from, size)	snprintf(to, size, "%s", from)
 
 #define ERR_PTR(err)		((void *)(intptr_t)(err))
 #define IOMEM_ERR_PTR		ERR_PTR

@@ -2,6 +2,7 @@
 /*
  * As much of the kernel's interface as the fuzzed files use, for one thread.
  * Every file is compiled with this in front, and the headers that it names are empty.
+ * So is efa_compat.h, as this poses as the newest kernel.
  */
 #ifndef SHIM_H
 #define SHIM_H
@@ -10,6 +11,7 @@
 #include "containers.h"
 #include "runtime.h"
 #include "device.h"
+#include "trace.h"
 #include "verbs.h"
 
 #endif /* SHIM_H */

@@ -51,9 +51,9 @@ def test_a_mistyped_command(lab, arguments, message):
 
 
 def test_no_adapter(lab):
-    lab.a.sh(f"echo 1 > {Adapter(lab, lab.a).sysfs}/remove")
+    lab.unplug("a0")
     assert complaint(lab.a)[0] == "adapter"
-    lab.a.sh("echo 1 > /sys/bus/pci/rescan")
+    lab.plug("a0")
 
 
 @pytest.mark.lab(driver="in-tree,ours")
@@ -82,6 +82,14 @@ def test_blocked_paths(lab):
         step, text = complaint(lab.a, "b")
         assert step == "SRD path" and "security group" in text
         lab.sim("heal")
+
+
+def test_a_peer_with_no_adapter(lab):
+    lab.unplug("b0")
+    with links(lab.guests, "efa_rc"):
+        step, text = complaint(lab.a, "b")
+    assert step == "SRD path" and "no adapter" in text
+    lab.plug("b0")
 
 
 def test_another_wire_version(lab):

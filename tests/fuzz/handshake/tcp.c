@@ -119,6 +119,7 @@ static void take_body(struct efa_rc_msg *msg)
 	case EFA_RC_MSG_HELLO:
 		msg->hdr.version = bend(self.version, FAULT_RATE);
 		msg->hello.oldest_version = bend(EFA_RC_OLDEST_VERSION, FAULT_RATE);
+		msg->hello.dst_port = cpu_to_le16(one_in(4 * FAULT_RATE) ? 0 : 4420);
 		take_address(&msg->hello.site.address);
 		take_terms(&msg->hello.terms);
 		msg->hello.private.length = take(1);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A connect to a port with no listener. It is refused only after SRD has worked both ways. */
+/* A connect to port 0. Once SRD has worked both ways, it is refused with private data. */
 
 #include <linux/inet.h>
 #include <net/net_namespace.h>
@@ -7,7 +7,6 @@
 
 #include "check.h"
 
-#define UNUSED_PORT	"4"
 #define RESOLVE_MS	3000
 
 struct attempt {
@@ -21,8 +20,8 @@ static int on_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 
 	if (event->event == RDMA_CM_EVENT_ADDR_ERROR)
 		attempt->err = -ENXIO;
-	else if (event->status)
-		attempt->err = event->status < 0 ? event->status : -ECONNREFUSED;
+	else if (event->event != RDMA_CM_EVENT_REJECTED || !event->param.conn.private_data_len)
+		attempt->err = event->status > 0 ? -ECONNREFUSED : event->status;
 	complete(&attempt->event);
 	return 0;
 }
@@ -51,7 +50,7 @@ static int connect_qp(struct rdma_cm_id *id, struct ib_pd *pd)
 		rdma_destroy_qp(id);
 	}
 	ib_free_cq(cq);
-	return err == -ECONNREFUSED ? 0 : err;
+	return err;
 }
 
 static int connect_id(struct rdma_cm_id *id, struct sockaddr *peer)
@@ -79,7 +78,7 @@ int check_path(const char *address)
 	struct rdma_cm_id *id;
 	int err;
 
-	err = inet_pton_with_scope(&init_net, AF_UNSPEC, address, UNUSED_PORT, &peer);
+	err = inet_pton_with_scope(&init_net, AF_UNSPEC, address, "0", &peer);
 	if (err)
 		return err;
 

@@ -49,6 +49,12 @@ static enum efa_rc_reason efa_rc_meet_peer(struct efa_rc_endpoint *ep)
 	return 0;
 }
 
+/* Nothing can listen at port 0, so a connect to it asks only for the probes. */
+static bool efa_rc_is_path_check(struct efa_rc_endpoint *ep)
+{
+	return !*efa_rc_addr_port(&ep->local.addr);
+}
+
 static enum efa_rc_reason efa_rc_take_hello(struct efa_rc_endpoint *ep)
 {
 	const struct efa_rc_msg_hello *hello = &ep->in.hello;
@@ -59,7 +65,7 @@ static enum efa_rc_reason efa_rc_take_hello(struct efa_rc_endpoint *ep)
 	ep->remote.terms = hello->terms;
 	ep->remote.private = hello->private;
 
-	if (efa_rc_listener_raise(&ep->local.addr, NULL))
+	if (!efa_rc_is_path_check(ep) && efa_rc_listener_raise(&ep->local.addr, NULL))
 		return EFA_RC_REASON_NO_LISTENER;
 	/* The consumer has not made its queue pair yet, so no node is better. */
 	return efa_rc_endpoint_pick_rail(ep, NUMA_NO_NODE) ?: efa_rc_meet_peer(ep);
@@ -121,8 +127,15 @@ static struct iw_cm_event efa_rc_event(struct efa_rc_endpoint *ep, enum iw_cm_ev
 static enum efa_rc_reason efa_rc_raise_request(struct efa_rc_endpoint *ep)
 {
 	struct iw_cm_event event = efa_rc_event(ep, IW_CM_EVENT_CONNECT_REQUEST, true);
-	int err = efa_rc_listener_raise(&ep->local.addr, &event);
+	int err;
 
+	/* The private data tells this refusal from those that come before the probes. */
+	if (efa_rc_is_path_check(ep)) {
+		ep->local.private.length = 1;
+		return EFA_RC_REASON_CONSUMER;
+	}
+
+	err = efa_rc_listener_raise(&ep->local.addr, &event);
 	if (err)
 		return err == -ENOENT ? EFA_RC_REASON_NO_LISTENER : EFA_RC_REASON_BUSY;
 	return 0;

@@ -183,14 +183,28 @@ static bool cq_doorbell(struct rig *rig)
 	return held;
 }
 
-/* If the adapter refuses, efa.ko restarts it, and the next command fails. */
+static void move_b(struct rig *rig, enum ib_qp_state state)
+{
+	struct ib_qp_attr attr = { .qp_state = state };
+
+	rig->err = rig->err ?: ib_modify_qp(rig->b.qp, &attr, IB_QP_STATE);
+}
+
+/*
+ * b's registration waits in a paused queue, and is cancelled there. If the adapter
+ * then refuses its key, efa.ko restarts it, and the next command fails.
+ */
 static bool unused_key(struct rig *rig)
 {
-	rig_register(rig, &rig->b, IB_ACCESS_LOCAL_WRITE);
+	/* Only to learn whether the adapter has fast registration. */
+	rig_register(rig, &rig->a, IB_ACCESS_LOCAL_WRITE);
+
+	move_b(rig, IB_QPS_SQD);
+	rig_post_registration(rig, &rig->b, IB_ACCESS_LOCAL_WRITE);
+	move_b(rig, IB_QPS_ERR);
 	if (rig->err)
 		return false;
 
-	efa_inc_fast_reg_key_gen(rig->b.mr);
 	ib_dereg_mr(rig->b.mr);
 	rig->b.mr = NULL;
 	return physical_mr(rig);
@@ -236,38 +250,51 @@ static bool events(struct rig *rig)
 	return held;
 }
 
-#define PROBE(name)	{ #name, name }
+#define PROBE(name, ...)	{ #name, name, __VA_ARGS__ }
 
 static const struct probe {
 	const char *name;
 	bool (*holds)(struct rig *rig);
+	/* For a race that uses up its rig. */
+	int repeats;
 } probes[] = {
 	PROBE(physical_mr), PROBE(completion), PROBE(queue_entries), PROBE(cq_depth),
-	PROBE(cq_doorbell), PROBE(events), PROBE(invalidation), PROBE(deregistration),
+	PROBE(cq_doorbell), PROBE(events), PROBE(invalidation), PROBE(deregistration, ROUNDS),
 	PROBE(immediate), PROBE(sender), PROBE(write_order), PROBE(protection_domain),
 	PROBE(unused_key),
 };
 
-int check_assumptions(struct ib_device *device, char *report)
+/* Return: 1 if the assumption held, 0 if not, or why the probe could not run. */
+static int run_probe(const struct probe *probe, struct ib_device *device)
 {
-	const struct probe *probe;
 	struct rig rig;
 	bool held;
 
+	rig_open(&rig, device);
+	if (probe->holds == physical_mr && !rig.pd)
+		rig.err = 0;
+	held = !rig.err && probe->holds(&rig);
+	rig_close(&rig);
+	return rig.err ?: held;
+}
+
+int check_assumptions(struct ib_device *device, char *report)
+{
+	const struct probe *probe;
+
 	for (probe = probes; probe < probes + ARRAY_SIZE(probes); probe++) {
-		rig_open(&rig, device);
-		if (probe->holds == physical_mr && !rig.pd)
-			rig.err = 0;
-		held = !rig.err && probe->holds(&rig);
-		rig_close(&rig);
+		int result = 1;
+
+		for (int i = 0; i <= probe->repeats && result > 0; i++)
+			result = run_probe(probe, device);
 
 		report += sprintf(report, "%s%-18s ", probe == probes ? "" : "\n", probe->name);
-		if (rig.err == -EOPNOTSUPP)
+		if (result == -EOPNOTSUPP)
 			report += sprintf(report, "not relied on with this adapter");
-		else if (rig.err)
-			report += sprintf(report, "FAILED to run (%pe)", ERR_PTR(rig.err));
+		else if (result < 0)
+			report += sprintf(report, "FAILED to run (%pe)", ERR_PTR(result));
 		else
-			report += sprintf(report, held ? "holds" : "BROKEN");
+			report += sprintf(report, result ? "holds" : "BROKEN");
 	}
 	return 0;
 }

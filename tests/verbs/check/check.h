@@ -36,6 +36,7 @@ void rig_open(struct rig *rig, struct ib_device *device);
 void rig_close(struct rig *rig);
 void rig_open_end(struct rig *rig, struct rig_end *end, struct ib_pd *pd);
 void rig_close_end(struct rig *rig, struct rig_end *end);
+void rig_post_registration(struct rig *rig, struct rig_end *end, int access);
 void rig_register(struct rig *rig, struct rig_end *end, int access);
 void rig_post(struct rig *rig, struct rig_end *end, const struct ib_send_wr *wr);
 void rig_receive(struct rig *rig, struct rig_end *end, u32 offset);

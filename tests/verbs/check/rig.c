@@ -103,27 +103,38 @@ void rig_post(struct rig *rig, struct rig_end *end, const struct ib_send_wr *wr)
 	rig->err = rig->err ?: ib_post_send(end->qp, wr, NULL);
 }
 
-/* An adapter that cannot is left with -EOPNOTSUPP, as efa_rc would relay. */
-void rig_register(struct rig *rig, struct rig_end *end, int access)
+void rig_post_registration(struct rig *rig, struct rig_end *end, int access)
 {
 	struct ib_reg_wr wr = { .wr.opcode = IB_WR_REG_MR, .access = access };
 	struct scatterlist sg;
 
+	if (!rig->err)
+		end->mr = kept(rig, ib_alloc_mr(end->qp->pd, IB_MR_TYPE_MEM_REG,
+						RIG_BYTES / PAGE_SIZE));
 	if (rig->err)
 		return;
 
 	sg_init_table(&sg, 1);
 	sg_dma_address(&sg) = end->dma;
 	sg_dma_len(&sg) = RIG_BYTES;
-	end->mr = kept(rig, ib_alloc_mr(end->qp->pd, IB_MR_TYPE_MEM_REG, RIG_BYTES / PAGE_SIZE));
-	if (end->mr && ib_map_mr_sg(end->mr, &sg, 1, NULL, PAGE_SIZE) == 1) {
-		efa_inc_fast_reg_key_gen(end->mr);
-		wr.mr = end->mr;
-		wr.key = end->mr->rkey;
-		rig_post(rig, end, &wr.wr);
-		rig_succeed(rig, end);
-	}
-	if (rig->err || !wr.mr)
+	if (ib_map_mr_sg(end->mr, &sg, 1, NULL, PAGE_SIZE) != 1)
+		rig->err = -EINVAL;
+
+	efa_inc_fast_reg_key_gen(end->mr);
+	wr.mr = end->mr;
+	wr.key = end->mr->rkey;
+	rig_post(rig, end, &wr.wr);
+}
+
+/* An adapter that cannot is left with -EOPNOTSUPP, as efa_rc would relay. */
+void rig_register(struct rig *rig, struct rig_end *end, int access)
+{
+	if (rig->err)
+		return;
+
+	rig_post_registration(rig, end, access);
+	rig_succeed(rig, end);
+	if (rig->err)
 		rig->err = -EOPNOTSUPP;
 }
 

@@ -117,8 +117,10 @@ def findings(guest):
     return dict(line.split(maxsplit=1) for line in report.splitlines())
 
 
-def test_the_assumptions_hold(lab):
-    assert set(findings(lab.a).values()) == {"holds"}
+@pytest.mark.parametrize("overflow_kills_cq", ["off", "on"])
+def test_the_assumptions_hold(lab, overflow_kills_cq):
+    with lab.settings([lab.a], overflow_kills_cq=overflow_kills_cq):
+        assert set(findings(lab.a).values()) == {"holds"}
 
 
 @pytest.mark.long
@@ -127,7 +129,6 @@ def test_the_assumptions_hold(lab):
         "completion", "invalidation", "deregistration", "immediate", "sender",
         "write_order", "protection_domain", "unused_key")),
     ("physical_mr", {"physical_mr": "off"}),
-    ("cq_doorbell", {"overflow_kills_cq": "on"}),
 ])
 def test_a_broken_assumption_is_reported(lab, assumption, setting):
     with lab.settings([lab.a], **setting):

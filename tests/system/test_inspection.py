@@ -17,11 +17,14 @@ def statistics(guest):
                                "efarc0/1").stdout)[0]
 
 
+def read_command(volume):
+    return f"dd if={volume.device} of=/dev/null bs=1M count=4 iflag=direct"
+
+
 def test_counters_tell_the_paths_apart(lab):
     with Volume(lab.a, lab.b) as volume:
         volume.connect()
-        read = f"dd if={volume.device} of=/dev/null bs=1M count=4 iflag=direct"
-        lab.a.sh(read)
+        lab.a.sh(read_command(volume))
         direct = statistics(lab.b)
         assert direct["grant_hits"] >= 4 and direct["direct_bytes"] >= 4 << 20
         assert not direct["credit_stalls"] and not direct["resets"]
@@ -29,14 +32,14 @@ def test_counters_tell_the_paths_apart(lab):
         volume.disconnect()
         lab.a.sh(f"echo Y > {PARAMETERS}/force_relayed")
         volume.connect()
-        lab.a.sh(read)
+        lab.a.sh(read_command(volume))
         relayed = statistics(lab.b)
         assert relayed["grant_hits"] == direct["grant_hits"]
         assert relayed["grant_misses"] >= direct["grant_misses"] + 4
         assert relayed["credit_stalls"] and not relayed["resets"]
 
         lab.sim("fault qp b0")
-        lab.a.start(read)
+        lab.a.start(read_command(volume))
         lab.b.wait_until("rdma statistic show link efarc0/1 | "
                          "grep -E ' resets [1-9]'")
 
@@ -45,8 +48,10 @@ def test_each_connection_shows_its_path(lab):
     with Volume(lab.a, lab.b) as volume:
         volume.connect()
         listing = lab.a.sh("rdma resource show qp link efarc0/1 -dd").stdout
-    lanes = re.findall(r"peer 192\.0\.2\.2:4420 rail efa_0 lane (\d) "
-                       r"window 393216 window_used \d+ path direct", listing)
+    # The tool adds the prefix, and wraps long lines.
+    lanes = re.findall(r"drv_peer 192\.0\.2\.2:4420 drv_rail efa_0 "
+                       r"drv_lane (\d) drv_window 393216 drv_window_used \d+ "
+                       r"drv_path direct", " ".join(listing.split()))
     assert len(lanes) == 3 and set(lanes) == {"0", "1"}
 
 

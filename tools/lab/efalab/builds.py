@@ -88,8 +88,9 @@ def modules(kernel: Kernel, *options: str) -> list[Path]:
                 *kernel.make_options, *gcov_options(kernel),
                 "modules"), directory / "modules.log")
             stamp.save()
+    # The names are absolute before Linux 6.13, and relative since.
     objects = (tree / "modules.order").read_text().split()
-    return [(tree / Path(name).relative_to(inside(tree))).with_suffix(".ko")
+    return [(tree / name.removeprefix(f"{inside(tree)}/")).with_suffix(".ko")
             for name in objects]
 
 

@@ -9,12 +9,14 @@ import pytest
 
 from efalab import builds, kernels, power
 from efalab.paths import BUILD, CHECKOUT, inside
-from faults import Log
+from faults import DRIVER, Log
 from storage import ADD_LINK, DISK, NQN, SCRIPTS
 
 PACKAGES = BUILD / "packages"
 BUILD_SECONDS = 3000
 STOCK_PLACE = "/usr/lib/modules/$(uname -r)/kernel/drivers/infiniband/hw/efa"
+# depmod runs five times, and unpacks every module that it is not spared.
+UNUSED_MODULES = "sound gpu media wireless ethernet iio staging usb hid input"
 
 
 def run(command):
@@ -67,7 +69,9 @@ def test_an_unfit_kernel_stops_the_build(tmp_path, option, message):
 
 def reboot(lab):
     log = Log(lab.a)
-    lab.a.sh("systemd-run --on-active=1 systemctl reboot")
+    lab.a.sh("systemctl start --no-block --job-mode=replace-irreversibly "
+             "reboot.target", check=False)
+    # Less than systemd's patience with a unit that does not stop.
     log.wait_for("reboot: Restarting system", seconds=85)
     power.wait_until_detached(["a0"])
     lab.a.power_on()
@@ -75,8 +79,7 @@ def reboot(lab):
 
 
 def loaded_driver(guest):
-    guest.sh("test -d /sys/class/infiniband/efa_0 -o "
-             "-d /sys/bus/pci/drivers/efa/0000:01:00.0/infiniband")
+    guest.wait_until(f"test -d {DRIVER}/0000:01:00.0/infiniband")
     return "stock" if guest.sh("grep -q efa_admin_exec /proc/kallsyms",
                                check=False).returncode else "ours"
 
@@ -86,8 +89,10 @@ def give_the_stock_driver(guest):
     guest.sh(f"""
         set -e
         systemctl is-system-running --wait || true
+        mkdir -p /etc/depmod.d
         install -D -t {STOCK_PLACE} \\
             {inside(builds.in_tree_driver(kernels.stock()))}
+        printf 'exclude %s\\n' {UNUSED_MODULES} > /etc/depmod.d/lab.conf
         depmod
         printf 'MODULES=list\\nCOMPRESS=gzip\\n' \\
             > /etc/initramfs-tools/conf.d/small
@@ -109,7 +114,8 @@ def mount_at_boot(lab):
         set -e
         systemctl enable efa-rc@eth0 nvmf-autoconnect
         echo '-t rdma -a {lab.b.address} -s 4420' > /etc/nvme/discovery.conf
-        echo 'LABEL=volume /mnt ext4 _netdev' > /etc/fstab
+        echo 'LABEL=volume /mnt ext4 _netdev,x-systemd.device-timeout=240' \\
+            > /etc/fstab
     """)
     reboot(lab)
     assert loaded_driver(lab.a) == "ours"
@@ -117,7 +123,8 @@ def mount_at_boot(lab):
     lab.a.sh("efa-rc check b && mountpoint /mnt && echo kept > /mnt/file")
     reboot(lab)
     assert lab.a.sh("cat /mnt/file").stdout == "kept\n"
-    lab.a.sh("umount /mnt; : > /etc/fstab; : > /etc/nvme/discovery.conf")
+    lab.a.sh("umount /mnt && nvme disconnect-all && "
+             "truncate -s 0 /etc/fstab /etc/nvme/discovery.conf")
     lab.b.sh(f"{SCRIPTS}/unexport; rmmod brd; rdma link delete efarc0")
 
 

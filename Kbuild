@@ -7,10 +7,9 @@ endif
 needed := 64BIT INET INFINIBAND INFINIBAND_ADDR_TRANS INFINIBAND_VIRT_DMA CRC_T10DIF
 ifneq ($(EFA_RC_ONLY),y)
 needed += INFINIBAND_USER_ACCESS PCI_MSI NET_DEVLINK
-export CONFIG_INFINIBAND_EFA := m
-else
-export CONFIG_INFINIBAND_EFA :=
+module-dirs := drivers/infiniband/hw/efa
 endif
+export CONFIG_INFINIBAND_EFA := m
 export CONFIG_INFINIBAND_EFA_RC := m
 
 # "make clean" reads this file without the kernel's configuration.
@@ -23,7 +22,7 @@ endif
 include-dirs := $(wildcard $(src)/include $(src)/include/uapi)
 export LINUXINCLUDE := $(include-dirs:%=-I%) $(LINUXINCLUDE)
 
-module-dirs := drivers/infiniband/*/*
+module-dirs += drivers/infiniband/sw/efa_rc
 ifeq ($(EFA_TEST_MODULES),y)
 module-dirs += tests/verbs/* $(if $(CONFIG_KUNIT),tests/kunit/*)
 module-dirs += $(if $(EFA_GCOV_SOURCE),tests/gcov)

@@ -30,12 +30,16 @@ install-files:
 			$${pair%:*} $(DESTDIR)/usr/$${pair#*:} || exit; \
 	done
 
-install: install-files
-	$(if $(DESTDIR),,dkms install efa-rc/$(VERSION))
-
-uninstall:
+remove-modules:
 	$(if $(DESTDIR),,[ -z "$$(dkms status efa-rc/$(VERSION))" ] || \
 		dkms remove efa-rc/$(VERSION) --all)
+
+# DKMS would keep an earlier build of this version.
+install: remove-modules
+	$(MAKE) install-files
+	$(if $(DESTDIR),,dkms install efa-rc/$(VERSION))
+
+uninstall: remove-modules
 	$(RM) -r $(INSTALLED_SOURCE) $(INSTALLED_MANUAL)
 	$(RM) $(foreach pair,$(INSTALLED_FILES),$(DESTDIR)/usr/$(lastword $(subst :, ,$(pair))))
 
@@ -57,4 +61,4 @@ rpm: package-tree
 		--define '_build_name_fmt %%{NAME}-%%{VERSION}-%%{RELEASE}.%%{ARCH}.rpm' \
 		--define 'efa_rc_version $(VERSION)' $(if $(filter y,$(EFA_RC_ONLY)),--with rc_only)
 
-.PHONY: install-files install uninstall package-tree deb rpm
+.PHONY: install-files remove-modules install uninstall package-tree deb rpm

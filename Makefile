@@ -11,7 +11,8 @@
 #   make test            lint, the simulator's unit tests, fuzzers, KUnit, system tests
 #   make test K=PATTERN  only the pytest tests that match
 #   make test-long       the tests that take too long for CI; also takes K
-#   make test-all        those, the other kernels and arm64, and the packages in a guest
+#   make test-ports      the other kernels, arm64, and the packages in a guest; takes K
+#   make test-all        all three
 #   make test-fuzz       a short, repeatable run of each fuzzer
 #   make fuzz            a long one; takes SECONDS_EACH and FUZZERS
 #   make soak            random faults under load; takes FAULTS, SEED and KERNEL
@@ -73,9 +74,13 @@ test: $(if $(K),,lint test-sim test-fuzz)
 test-long:
 	$(PYTEST) -m 'long and not ports'
 
-test-all: test
+# The tests have no network, so their kernels and root are fetched first.
+test-ports:
+	tools/lab/lint ports
 	$(LAB) build --arch arm64
-	$(PYTEST) -m long
+	$(PYTEST) -m ports
+
+test-all: test test-long test-ports
 
 soak:
 	$(PYTEST) -s -m soak --faults=$(or $(FAULTS),500) $(SEED:%=--soak-seed=%) \
@@ -94,4 +99,4 @@ profile:
 		$(CELL)
 
 .PHONY: modules clean install-header uninstall-header demo lint test-sim test-fuzz fuzz test \
-	test-long test-all soak coverage bench profile
+	test-long test-ports test-all soak coverage bench profile

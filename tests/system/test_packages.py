@@ -1,34 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Building the packages, and living with one in a guest that has systemd."""
+"""The packages, and the other ways to build the modules."""
 
 import re
 import shutil
-import subprocess
 
 import pytest
 
-from efalab import builds, kernels, power
-from efalab.paths import BUILD, CHECKOUT, inside
-from faults import DRIVER, Log
-from storage import ADD_LINK, DISK, NQN, SCRIPTS
-
-PACKAGES = BUILD / "packages"
-BUILD_SECONDS = 3000
-STOCK_PLACE = "/usr/lib/modules/$(uname -r)/kernel/drivers/infiniband/hw/efa"
-# depmod runs five times, and unpacks every module that it is not spared.
-UNUSED_MODULES = "sound gpu media wireless ethernet iio staging usb hid input"
-
-
-def run(command):
-    result = subprocess.run(command, shell=True, cwd=CHECKOUT, text=True,
-                            stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    assert not result.returncode, result.stdout
-    return result.stdout
-
-
-def build(options):
-    shutil.rmtree(PACKAGES, ignore_errors=True)
-    run(f"make {options}")
+from efalab import kernels
+from efalab.paths import CHECKOUT, RECIPES
+from packages import PACKAGES, build, run
 
 
 @pytest.mark.parametrize("only", ["n", pytest.param("y",
@@ -67,108 +47,35 @@ def test_an_unfit_kernel_stops_the_build(tmp_path, option, message):
                           f"{option} modules")
 
 
-def reboot(lab):
-    log = Log(lab.a)
-    lab.a.sh("systemctl start --no-block --job-mode=replace-irreversibly "
-             "reboot.target", check=False)
-    # Less than systemd's patience with a unit that does not stop.
-    log.wait_for("reboot: Restarting system", seconds=85)
-    power.wait_until_detached(["a0"])
-    lab.a.power_on()
-    lab.a.sh("systemctl is-system-running --wait", check=False, timeout=300)
+@pytest.mark.long
+@pytest.mark.ports
+def test_efa_rc_builds_alone(tmp_path):
+    run(f"make install DESTDIR={tmp_path}")
+    tree, = tmp_path.glob("usr/src/*")
+    run(f"make {kernels.JOBS} -C {kernels.stock().headers} M={tree} "
+        "EFA_RC_ONLY=y KCFLAGS=-Werror modules")
+    module, = tree.rglob("*.ko")
+    assert module.name == "efa_rc.ko"
+    assert "efa" not in run(f"modinfo -F depends {module}")
 
 
-def loaded_driver(guest):
-    guest.wait_until(f"test -d {DRIVER}/0000:01:00.0/infiniband")
-    return "stock" if guest.sh("grep -q efa_admin_exec /proc/kallsyms",
-                               check=False).returncode else "ours"
-
-
-def give_the_stock_driver(guest):
-    """Debian's kernel has none. Other systems put theirs in the initramfs."""
-    guest.sh(f"""
+@pytest.mark.long
+@pytest.mark.ports
+def test_the_directories_drop_into_a_kernel_tree(tmp_path):
+    rdma = "drivers/infiniband"
+    run(f"""
         set -e
-        systemctl is-system-running --wait || true
-        mkdir -p /etc/depmod.d
-        install -D -t {STOCK_PLACE} \\
-            {inside(builds.in_tree_driver(kernels.stock()))}
-        printf 'exclude %s\\n' {UNUSED_MODULES} > /etc/depmod.d/lab.conf
-        depmod
-        printf 'MODULES=list\\nCOMPRESS=gzip\\n' \\
-            > /etc/initramfs-tools/conf.d/small
-        echo efa >> /etc/initramfs-tools/modules
-        update-initramfs -c -k $(uname -r)
-    """, timeout=900)
-
-
-def in_the_initramfs(guest):
-    return guest.sh("lsinitramfs /boot/initrd.img-$(uname -r) | "
-                    "grep /efa.ko", timeout=300).stdout
-
-
-def mount_at_boot(lab):
-    lab.b.sh(f"modprobe brd rd_nr=1 rd_size=16384 && {ADD_LINK} && "
-             f"mkfs.ext4 -q -L volume {DISK} && "
-             f"{SCRIPTS}/export {NQN} {lab.b.address} {DISK}")
-    lab.a.sh(f"""
-        set -e
-        systemctl enable efa-rc@eth0 nvmf-autoconnect
-        echo '-t rdma -a {lab.b.address} -s 4420' > /etc/nvme/discovery.conf
-        echo 'LABEL=volume /mnt ext4 _netdev,x-systemd.device-timeout=240' \\
-            > /etc/fstab
+        cp -rs {kernels.source()}/. {tmp_path}
+        cd {tmp_path}
+        rm -r {rdma}/hw/efa
+        cp -r --remove-destination {CHECKOUT}/drivers {CHECKOUT}/include .
+        sed -i '/sw.siw/a source "{rdma}/sw/efa_rc/Kconfig"' {rdma}/Kconfig
+        sed -i '$a obj-$(CONFIG_INFINIBAND_EFA_RC) += efa_rc/' \\
+            {rdma}/sw/Makefile
+        printf 'CONFIG_INFINIBAND_%s=m\\n' EFA EFA_RC |
+            cat {RECIPES}/lean.config - > wanted
+        make O=out KCONFIG_ALLCONFIG=$PWD/wanted allnoconfig
+        make O=out {kernels.JOBS} KCFLAGS=-Werror {rdma}/hw/efa/ \\
+            {rdma}/sw/efa_rc/
+        ls out/{rdma}/hw/efa/efa.o out/{rdma}/sw/efa_rc/efa_rc.o
     """)
-    reboot(lab)
-    assert loaded_driver(lab.a) == "ours"
-    assert "efarc_eth0/1 state ACTIVE" in lab.a.sh("rdma link").stdout
-    lab.a.sh("efa-rc check b && mountpoint /mnt && echo kept > /mnt/file")
-    reboot(lab)
-    assert lab.a.sh("cat /mnt/file").stdout == "kept\n"
-    lab.a.sh("umount /mnt && nvme disconnect-all && "
-             "truncate -s 0 /etc/fstab /etc/nvme/discovery.conf")
-    lab.b.sh(f"{SCRIPTS}/unexport; rmmod brd; rdma link delete efarc0")
-
-
-@pytest.mark.long
-@pytest.mark.ports
-@pytest.mark.lab(kernel="stock", systemd=True)
-def test_the_life_of_the_deb(lab):
-    lab.retire()
-    build("deb")
-    give_the_stock_driver(lab.a)
-    lab.a.sh(f"dpkg -i {inside(PACKAGES)}/*.deb", timeout=BUILD_SECONDS)
-    assert "updates/dkms" in in_the_initramfs(lab.a)
-    mount_at_boot(lab)
-
-    second = kernels.find("backports")
-    lab.a.sh(f"""
-        set -e
-        mkdir /usr/lib/modules/{second.release}
-        cd /usr/lib/modules/{second.release}
-        ln -s {second.headers} build
-        cp {second.modules}/modules.[ob]* .
-        /etc/kernel/header_postinst.d/dkms {second.release}
-        ls updates/dkms/efa.ko* updates/dkms/efa_rc.ko*
-    """, timeout=BUILD_SECONDS)
-
-    lab.a.sh("dpkg --purge efa-rc-dkms", timeout=900)
-    assert "hw/efa" in in_the_initramfs(lab.a)
-    reboot(lab)
-    assert loaded_driver(lab.a) == "stock"
-
-
-@pytest.mark.long
-@pytest.mark.ports
-@pytest.mark.lab(kernel="stock", systemd=True)
-def test_dkms_from_a_clone(lab):
-    lab.retire()
-    give_the_stock_driver(lab.a)
-    lab.a.sh("""
-        set -e
-        git config --global safe.directory '*'
-        git clone --depth=1 file:///src /root/efa-rc
-        cd /root/efa-rc
-        dkms install .
-        install -m 644 packaging/efa-rc@.service /etc/systemd/system/
-        install tools/efa-rc/efa-rc /usr/sbin/
-    """, timeout=BUILD_SECONDS)
-    mount_at_boot(lab)

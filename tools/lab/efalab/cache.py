@@ -36,12 +36,12 @@ def cached(name: str, recipe: list[str],
     stamp = entry / ".complete"
     if stamp.exists():
         return entry
-    with locked(entry.with_suffix(".lock")):
+    with locked(Path(f"{entry}.lock")):
         if not stamp.exists():
             if entry.exists():
                 shutil.rmtree(entry)
             entry.mkdir()
-            build(entry, entry.with_suffix(".log"))
+            build(entry, Path(f"{entry}.log"))
             stamp.touch()
     return entry
 

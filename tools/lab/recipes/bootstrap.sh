@@ -3,6 +3,7 @@
 # Usage: bootstrap.sh DIRECTORY PACKAGE...
 #
 # Going through tar leaves every file owned by the caller, who need not be root.
+# With -i it reads all of its input, so mmdebstrap never meets a broken pipe.
 set -euo pipefail
 
 directory=$1
@@ -14,5 +15,5 @@ INITRD=No mmdebstrap --verbose --variant=apt --format=tar --include="$*" \
 	--dpkgopt='path-include=/usr/share/doc/rdma-core*' \
 	--dpkgopt='path-exclude=/usr/share/locale/*' \
 	trixie - |
-	tar -x --no-same-owner --exclude='./dev/*' -C "$directory"
+	tar -xi --no-same-owner --exclude='./dev/*' -C "$directory"
 mkdir "$directory/src" "$directory/cache"

@@ -24,13 +24,13 @@ export suite flavour
 mmdebstrap --verbose --variant=extract --format=tar --skip=check/qemu \
 	--architectures="${flavour%%-*},amd64" \
 	--setup-hook="$(cat "$(dirname "$0")/add-backports.hook")" --extract-hook="$download" \
-	"${suite%-backports}" - | tar -x --no-same-owner -C "$directory" ./packages
+	"${suite%-backports}" - | tar -xi --no-same-owner -C "$directory" ./packages
 
 cd "$directory"
 mkdir -p usr/lib
 ln -s usr/lib lib
 for package in packages/*.deb; do
-	dpkg-deb --fsys-tarfile "$package" | tar -x --no-same-owner --keep-directory-symlink
+	dpkg-deb --fsys-tarfile "$package" | tar -xi --no-same-owner --keep-directory-symlink
 done
 rm -r packages
 

@@ -9,6 +9,6 @@ directory=$1
 shift
 
 mmdebstrap --verbose --variant=extract --format=tar --skip=check/qemu --architectures=arm64 \
-	--include="$*" trixie - | tar -x --no-same-owner --exclude='./dev/*' -C "$directory"
+	--include="$*" trixie - | tar -xi --no-same-owner --exclude='./dev/*' -C "$directory"
 mkdir "$directory/src" "$directory/cache"
 ln -s busybox "$directory/usr/bin/awk"

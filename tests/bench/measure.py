@@ -86,7 +86,7 @@ class Meter:
         order = "rand" if cell.size == 4 * KIB else ""
         fio = self._lab.a.start(f"""
             cd /tmp
-            # Use up the scattered free pages, so that fio's are alike each run.
+            # Use up the scattered free pages, so that fio's are contiguous.
             fallocate -l 128M ballast
             trap 'rm ballast' EXIT
             fio --name=bench --filename={self._path} --rw={order}{cell.op} \\

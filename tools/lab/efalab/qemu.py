@@ -100,7 +100,7 @@ def command_line(config: Config, guest: str, kernel: Kernel,
                  initramfs: Path, modules: Path) -> list[str]:
     line = [
         *machine(kernel.arch), "-nodefaults", "-display", "none", "-no-reboot",
-        "-machine", "memory-backend=memory",
+        "-machine", "memory-backend=memory", "-m", MEMORY,
         "-object", f"memory-backend-memfd,id=memory,size={MEMORY},share=on",
         *emulator(config), "-smp", str(config.cpus),
         "-kernel", str(kernel.image), "-initrd", str(initramfs),

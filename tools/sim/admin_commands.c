@@ -2,7 +2,6 @@
 /* The opcodes, the bits that each may set, and the steps that handlers share. */
 #include "objects.h"
 
-#define ANY (-1)
 #define MAX_BUSY_REPLIES 2
 #define DESTROYING_OPCODES	(BIT(ADMIN_DESTROY_QP) | BIT(ADMIN_DESTROY_AH) |	\
 				 BIT(ADMIN_DEREG_MR) | BIT(ADMIN_DESTROY_CQ) |		\

@@ -19,6 +19,7 @@ G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
 #define BIT(n)			(0x1ULL << (n))
 #define GENMASK(high, low)	((~0ULL >> (63 - (high))) & (~0ULL << (low)))
+#define DIV_ROUND_UP(n, d)	(((n) + (d) - 1) / (d))
 #define container_of(ptr, type, member) ((type *)((char *)(ptr) - offsetof(type, member)))
 
 #define USEC_PER_MSEC		1000ULL
@@ -38,6 +39,9 @@ static inline bool is_power_of_2(u64 n)
 {
 	return n && !(n & (n - 1));
 }
+
+/* In the @allowed of find_stray_bits(), a field that may have any value. */
+#define ANY (-1)
 
 /* Offset of the first byte with a bit that @allowed lacks, or -1. */
 static inline int find_stray_bits(const void *data, const void *allowed, size_t size)

@@ -186,8 +186,7 @@ static inline u32 max_llq_bytes(const struct adapter *adapter)
 /* qp_state.c */
 int admin_modify_qp(struct admin_call *call);
 int admin_query_qp(struct admin_call *call);
-void qp_enter_error(struct qp *qp);
-/* The same, of the device's own accord. */
+/* The device moves @qp to the error state of its own accord. */
 void qp_fail(struct qp *qp);
 void qp_flush(struct qp *qp);
 /* Decides whether one flushed request gets an entry. */

@@ -31,7 +31,7 @@ static int read_indirect(struct admin_call *call, u64 *pages, u32 total)
 	u64 chunk[CHUNK_LEAVES + 2];
 
 	while (total) {
-		u32 leaves = MIN((total + LEAF_PAGES - 1) / LEAF_PAGES, CHUNK_LEAVES);
+		u32 leaves = MIN(DIV_ROUND_UP(total, LEAF_PAGES), CHUNK_LEAVES);
 		u32 length = leaves * sizeof(u64) + sizeof(next);
 
 		if (next.length != length)
@@ -97,8 +97,8 @@ static void record_list(struct admin_call *call, const u64 *pages, u32 total, u3
 		record.runs += !i || pages[i] != pages[i - 1] + record.page_bytes;
 	if (call->in.flags & ADMIN_INDIRECT) {
 		record.form = "indirect";
-		record.leaves = (total + LEAF_PAGES - 1) / LEAF_PAGES;
-		record.chunks = (record.leaves + CHUNK_LEAVES - 1) / CHUNK_LEAVES;
+		record.leaves = DIV_ROUND_UP(total, LEAF_PAGES);
+		record.chunks = DIV_ROUND_UP(record.leaves, CHUNK_LEAVES);
 	}
 	adapter->latest_registrations[adapter->registrations++ % KEPT_REGISTRATIONS] = record;
 }

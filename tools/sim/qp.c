@@ -27,7 +27,7 @@ struct qp *admin_find_qp(struct admin_call *call, u32 handle)
 
 static u32 ring_pages(u32 offset, u32 bytes)
 {
-	return (offset % PAGE_BYTES + bytes + PAGE_BYTES - 1) / PAGE_BYTES;
+	return DIV_ROUND_UP(offset % PAGE_BYTES + bytes, PAGE_BYTES);
 }
 
 /* Rings share no page. All but the largest start off a page boundary. */

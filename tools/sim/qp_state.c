@@ -57,7 +57,7 @@ static void flush_later(struct timer *timer)
 }
 
 /* Requests run on for a moment, so DMA and entries trail the change of state. */
-void qp_enter_error(struct qp *qp)
+static void enter_error(struct qp *qp)
 {
 	qp->state = QP_ERR;
 	requests_wake(&qp->rq.waiting, G_MAXUINT);
@@ -68,7 +68,7 @@ void qp_enter_error(struct qp *qp)
 void qp_fail(struct qp *qp)
 {
 	qp->failed_unseen = true;
-	qp_enter_error(qp);
+	enter_error(qp);
 }
 
 static void enter_reset(struct qp *qp)
@@ -120,7 +120,7 @@ int admin_modify_qp(struct admin_call *call)
 	if (to == QP_RESET)
 		enter_reset(qp);
 	else if (to == QP_ERR)
-		qp_enter_error(qp);
+		enter_error(qp);
 	else if (to == QP_RTS)
 		requests_wake(&qp->sq.paused, G_MAXUINT);
 	return ADMIN_OK;

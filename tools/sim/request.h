@@ -44,6 +44,11 @@ struct request {
 	GList park_link;
 };
 
+static inline bool request_is_local(const struct request *request)
+{
+	return request->opcode == OP_FAST_REG || request->opcode == OP_FAST_INV;
+}
+
 /* request.c */
 struct request *request_new(struct qp *qp, const struct wqe *wqe);
 void request_schedule(struct request *request, void (*step)(struct request *), u64 delay);

@@ -70,6 +70,7 @@ static enum status serve_send(struct request *request, struct qp *qp)
 
 	if (qp->rq.taken == qp->rq.posted)
 		return STATUS_RNR;
+	/* One more, as g_malloc(0) is NULL and a send may be empty. */
 	data = g_malloc(entry.length + 1);
 	status = request_read_local(request, 0, request->length, data + header);
 	if (status)

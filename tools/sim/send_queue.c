@@ -71,7 +71,7 @@ static bool fetch_wqe(struct qp *qp, struct wqe *wqe)
 
 static void start(struct request *request)
 {
-	if (request->opcode == OP_FAST_REG || request->opcode == OP_FAST_INV)
+	if (request_is_local(request))
 		fast_reg_start(request);
 	else
 		transport_start(request);

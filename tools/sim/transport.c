@@ -70,9 +70,9 @@ static void acknowledge(struct request *request)
 
 static void answer(struct request *request, enum status status)
 {
-	bool is_local_error = status < STATUS_BAD_RKEY;
+	bool is_local_error = status != STATUS_OK && status < STATUS_BAD_RKEY;
 
-	if (status == STATUS_OK || !is_local_error) {
+	if (!is_local_error) {
 		if (is_acknowledged(request)) {
 			request->executed = true;
 			request->status = status;

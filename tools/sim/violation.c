@@ -63,7 +63,7 @@ void violation(struct adapter *adapter, enum violation_kind kind, const char *fo
 		count(adapter, C_EXCUSED_VIOLATIONS, 1);
 		return;
 	}
-	adapter->counters.count[C_VIOLATIONS]++;
+	count(adapter, C_VIOLATIONS, 1);
 	if (fabric->violation_counts[kind]++ >= RECORDED_PER_KIND)
 		return;
 

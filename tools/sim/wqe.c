@@ -5,8 +5,6 @@
  */
 #include "request.h"
 
-#define ANY (-1)
-
 G_GNUC_PRINTF(4, 5)
 static enum status reject(struct request *request, enum violation_kind kind, enum status status,
 			  const char *format, ...)
@@ -20,11 +18,6 @@ static enum status reject(struct request *request, enum violation_kind kind, enu
 	violation(request->adapter, kind, "QP %#x id %#x op %#x: %s", request->source_qpn,
 		  request->wqe.id, request->wqe.op, detail);
 	return status;
-}
-
-static bool is_local(const struct request *request)
-{
-	return request->opcode == OP_FAST_REG || request->opcode == OP_FAST_INV;
 }
 
 static bool shape_is_valid(const struct request *request)
@@ -183,5 +176,5 @@ enum status wqe_parse(struct request *request)
 	if (!(wqe->control & WQE_SIGNALLED))
 		return reject(request, V_WQE_UNSIGNALLED, STATUS_UNSUPPORTED,
 			      "no completion wanted");
-	return is_local(request) ? parse_local(request) : parse_transfer(request);
+	return request_is_local(request) ? parse_local(request) : parse_transfer(request);
 }

@@ -132,7 +132,6 @@ void destroy_ah(struct host *host);
 int reg_mr(struct host *host, u64 address, u64 length, u8 access, const struct field *extra);
 u32 alloc_mr(struct host *host, u32 capacity);
 void doorbell(struct host *host, u32 offset, u32 value);
-void write_wqe(struct test_qp *qp, const struct field *fields, const struct field *extra);
 void ring_sq(struct test_qp *qp);
 void write_send(struct host *from, u16 id, u32 length, const struct field *extra);
 void post_send(struct host *from, u16 id, u32 length, const struct field *extra);

@@ -231,10 +231,10 @@ TEST(send_rings_share_no_page_and_can_run_out)
 
 TEST(numbers_are_reused_at_once)
 {
-	struct test_qp old;
+	struct test_qp old, later;
 
 	start("default");
-	assert_eq(create_qp(&a, &old, NULL), 0);
+	assert_eq(create_qp(&a, &later, NULL), 0);
 	old = a.qp;
 	replace_qp(&a, -1, NULL);
 	assert_eq(a.qp.number, old.number);

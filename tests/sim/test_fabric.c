@@ -7,10 +7,10 @@
 #define TIMEOUT_US	2000000
 
 /* Each send has a doorbell of its own, 100 us after the last. */
-static void record_order(u32 seed, const char *setting, u8 *order)
+static void record_order(u32 seed, const char *reorder, u8 *order)
 {
 	start_seeded("default", "default", seed);
-	control(setting);
+	control("set reorder %s", reorder);
 	for (int i = 0; i < MESSAGES; i++) {
 		post_recv(&b, i, 64);
 		post_send(&a, i, 8, FIELDS({ 2, 1, 0x90 }, { 8, 4, i }));
@@ -26,15 +26,15 @@ TEST(the_seed_decides_the_order)
 {
 	u8 first[MESSAGES], again[MESSAGES], other[MESSAGES];
 
-	record_order(7, "set reorder on", first);
+	record_order(7, "on", first);
 	g_assert_cmpuint(counter(&a, C_REORDERED), >, 0);
 	g_assert_cmpuint(counter(&a, C_REORDERED_COMPLETIONS), >, 0);
-	record_order(7, "set reorder on", again);
-	record_order(8, "set reorder on", other);
+	record_order(7, "on", again);
+	record_order(8, "on", other);
 	g_assert_cmpmem(first, MESSAGES, again, MESSAGES);
 	g_assert_true(memcmp(first, other, MESSAGES));
 
-	record_order(7, "set reorder off", first);
+	record_order(7, "off", first);
 	for (int i = 0; i < MESSAGES; i++)
 		assert_eq(first[i], i);
 	assert_eq(counter(&a, C_REORDERED) + counter(&a, C_REORDERED_COMPLETIONS), 0);
@@ -286,7 +286,7 @@ TEST(teardown_under_random_traffic)
 				destroy_ah(host);
 				assert_eq(create_ah(host, host->pd, host->peer->adapter->gid), 0);
 			} else {
-				control(commands[random_below(&fabric->clock, 4)]);
+				control("%s", commands[random_below(&fabric->clock, 4)]);
 			}
 			run_for(random_below(&fabric->clock, 30));
 		}

@@ -202,9 +202,7 @@ TEST(interconnect_ids_follow_their_settings)
 
 	control("set interconnect_ids 0x332211");
 	for (u32 mask = 0; mask < 8; mask++) {
-		g_autofree char *line = g_strdup_printf("set interconnect_validity %u", mask);
-
-		control(line);
+		control("set interconnect_validity %u", mask);
 		assert_eq(reg_mr(&a, a.buffer, 8, 1, NULL), 0);
 		assert_eq(a.out[16] & 7, mask);
 		assert_eq(a.out[17], mask & 1 ? 0x11 : 0xee);

@@ -42,11 +42,10 @@ TEST(send_gathers_scatters_and_reports)
 
 static void assert_corrupts(u8 opcode, u32 length, u32 byte)
 {
-	g_autofree char *setting = g_strdup_printf("set corrupt_byte %u", byte);
 	struct host *source = opcode == READ ? &b : &a;
 
 	start("default");
-	control(setting);
+	control("set corrupt_byte %u", byte);
 	fill(source, source->buffer, length, 0);
 	if (opcode) {
 		post_rdma(&a, opcode, length, NULL);

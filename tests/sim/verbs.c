@@ -169,7 +169,7 @@ void doorbell(struct host *host, u32 offset, u32 value)
 }
 
 /* Bit 0 of byte 3 inverts the phase. */
-void write_wqe(struct test_qp *qp, const struct field *fields, const struct field *extra)
+static void write_wqe(struct test_qp *qp, const struct field *fields, const struct field *extra)
 {
 	u8 wqe[128] = { [3] = 0x1c };
 

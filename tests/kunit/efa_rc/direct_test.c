@@ -347,7 +347,7 @@ static void an_mr_that_moves_while_valid_gets_no_grant(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, grants_after_a_move(test, true), 0);
 }
 
-static void an_mr_that_moves_between_uses_gets_one(struct kunit *test)
+static void an_mr_that_moves_between_uses_gets_a_grant(struct kunit *test)
 {
 	KUNIT_EXPECT_EQ(test, grants_after_a_move(test, false), 1);
 }
@@ -367,7 +367,7 @@ static struct kunit_case direct_cases[] = {
 	KUNIT_CASE(grants_that_end_together_after_a_use_are_not_unused),
 	KUNIT_CASE(unused_grants_become_rare_until_one_is_used),
 	KUNIT_CASE(an_mr_that_moves_while_valid_gets_no_grant),
-	KUNIT_CASE(an_mr_that_moves_between_uses_gets_one),
+	KUNIT_CASE(an_mr_that_moves_between_uses_gets_a_grant),
 	{}
 };
 

@@ -118,7 +118,7 @@ static void a_close_does_not_overtake_a_completed_send(struct kunit *test)
 }
 
 /* A peer that closes gives up its address handle, which we may notice before its word. */
-static void nor_does_our_own_failure_to_reach_a_closed_peer(struct kunit *test)
+static void our_own_failure_does_not_overtake_a_completed_send(struct kunit *test)
 {
 	struct model *model = model_create(test, &model_defaults);
 
@@ -241,7 +241,7 @@ static struct kunit_case end_cases[] = {
 	KUNIT_CASE(receives_are_flushed_before_sends),
 	KUNIT_CASE(a_flush_is_in_order_and_goes_on),
 	KUNIT_CASE(a_close_does_not_overtake_a_completed_send),
-	KUNIT_CASE(nor_does_our_own_failure_to_reach_a_closed_peer),
+	KUNIT_CASE(our_own_failure_does_not_overtake_a_completed_send),
 	KUNIT_CASE(a_lost_packet_fails_the_connection_if_no_close_comes),
 	KUNIT_CASE(a_gap_is_waited_for_less_long_than_a_receive),
 	KUNIT_CASE(a_flush_closes_its_keys_to_other_connections),

@@ -184,7 +184,7 @@ static void a_malformed_packet_fails_the_connection(struct kunit *test)
 	take_wc(model, &model->b.recv_cq, IB_WC_WR_FLUSH_ERR);
 }
 
-static void so_does_credit_for_what_was_never_sent(struct kunit *test)
+static void credit_for_unsent_data_fails_the_connection(struct kunit *test)
 {
 	struct model *model = model_create(test, &model_defaults);
 	u8 *packet = packet_for_b(model, RESPONSES, 0, "", 0);
@@ -279,7 +279,7 @@ static struct kunit_case order_cases[] = {
 	KUNIT_CASE(an_early_packet_waits_and_a_repeated_one_is_dropped),
 	KUNIT_CASE(a_wrong_cookie_or_source_is_dropped),
 	KUNIT_CASE_PARAM(a_malformed_packet_fails_the_connection, bad_packet_gen_params),
-	KUNIT_CASE(so_does_credit_for_what_was_never_sent),
+	KUNIT_CASE(credit_for_unsent_data_fails_the_connection),
 	KUNIT_CASE(a_sender_stops_at_the_window_and_resumes),
 	KUNIT_CASE(a_read_is_answered_past_a_stalled_request),
 	KUNIT_CASE(a_send_completes_only_on_acknowledgment),

@@ -4,6 +4,9 @@
 
 #include "raw.h"
 
+/* A service level. */
+#define LOW_LATENCY 8
+
 void add_case(const char *file, const char *name, CMUnitTestFunction function);
 
 /* Defines a case. It gets a context of its own, as @raw. */

@@ -6,7 +6,6 @@
 #include "endpoint.h"
 
 #define EVENT_WAIT_MS	30000
-#define LOW_LATENCY	8
 
 CASE(srd_and_ud_carry_messages)
 {

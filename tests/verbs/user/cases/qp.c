@@ -4,7 +4,6 @@
 #include "raw_queue.h"
 
 #define SERVICE_LEVEL_OFFSET	18
-#define LOW_LATENCY		8
 
 static void set_sq(struct command *qp, uint32_t depth, uint32_t wqe_bytes)
 {

@@ -18,6 +18,11 @@ ifneq ($(and $(CONFIG_MODULES),$(lacking)),)
 $(error efa-rc needs a kernel with $(lacking))
 endif
 
+# The fast path counts on spinlocks that turn interrupts off.
+ifdef CONFIG_PREEMPT_RT
+$(error efa-rc needs a kernel without CONFIG_PREEMPT_RT)
+endif
+
 # Our headers replace the kernel's older ones of the same name.
 include-dirs := $(wildcard $(src)/include $(src)/include/uapi)
 export LINUXINCLUDE := $(include-dirs:%=-I%) $(LINUXINCLUDE)

@@ -21,9 +21,9 @@ NVMe over Fabrics, iSER and NFS/RDMA.
 %install
 make install-files DESTDIR=%{buildroot} %{?with_rc_only:EFA_RC_ONLY=y}
 
-# After an upgrade's old package has gone. A failed build leaves the stock driver.
+# After an upgrade's old package has gone, and has restored the stock driver.
 %posttrans
-dkms install efa-rc/%{version}
+/usr/src/efa-rc-%{version}/packaging/install-modules %{version}
 
 %preun
 dkms remove efa-rc/%{version} --all || :

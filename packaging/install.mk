@@ -13,18 +13,20 @@ INSTALLED_FILES := tools/efa-rc/efa-rc:sbin/efa-rc \
 	packaging/efa-rc@.service:lib/systemd/system/efa-rc@.service \
 	packaging/force-install:share/dkms/modules_to_force_install/efa-rc
 
-MODULE_SOURCES = Kbuild Kconfig dkms.conf packaging/refresh-initramfs \
+MODULE_SOURCES = Kbuild Kconfig dkms.conf packaging/install-modules packaging/refresh-initramfs \
 	$(shell find drivers include tests/verbs/check tests/verbs/rc -type f \
 		\( -name '*.[ch]' -o -name 'K*' -o -name features -o -name probe \) \
 		! -name '*.mod.c' ! -name efa_probed.h)
+EXAMPLES := $(wildcard tools/lab/protocols/* tools/lab/nvme/*)
 ALL_SOURCES = $(MODULE_SOURCES) Makefile README.md LICENSE Documentation debian packaging \
-	tools/efa-rc
+	tools/efa-rc $(EXAMPLES)
 
 install-files:
 	mkdir -p $(INSTALLED_SOURCE)
 	@cp --parents $(MODULE_SOURCES) $(INSTALLED_SOURCE)
 	sed -i 's/^EFA_RC_ONLY=.*/EFA_RC_ONLY=$(EFA_RC_ONLY)/' $(INSTALLED_SOURCE)/dkms.conf
-	install -D -m 644 -t $(INSTALLED_MANUAL) README.md Documentation/*.rst
+	install -D -m 644 -t $(INSTALLED_MANUAL) README.md Documentation/*.rst Documentation/*.svg
+	install -D -m 644 -t $(INSTALLED_MANUAL)/examples $(EXAMPLES)
 	@for pair in $(INSTALLED_FILES); do \
 		install -vD -m $$([ -x $${pair%:*} ] && echo 755 || echo 644) \
 			$${pair%:*} $(DESTDIR)/usr/$${pair#*:} || exit; \
@@ -34,10 +36,17 @@ remove-modules:
 	$(if $(DESTDIR),,[ -z "$$(dkms status efa-rc/$(VERSION))" ] || \
 		dkms remove efa-rc/$(VERSION) --all)
 
-# DKMS would keep an earlier build of this version.
-install: remove-modules
+# DKMS would keep an earlier build of this version. That goes only if the new one builds.
+install:
+ifeq ($(DESTDIR),)
+	@command -v dkms > /dev/null || { echo "make install needs dkms" >&2; exit 1; }
+	if dkms status efa-rc/$(VERSION) | grep -q installed; then \
+		$(MAKE) modules EFA_CHECK_MODULES=y; \
+	fi
+endif
+	$(MAKE) remove-modules
 	$(MAKE) install-files
-	$(if $(DESTDIR),,dkms install efa-rc/$(VERSION))
+	$(if $(DESTDIR),,packaging/install-modules $(VERSION))
 
 uninstall: remove-modules
 	$(RM) -r $(INSTALLED_SOURCE) $(INSTALLED_MANUAL)

@@ -19,6 +19,9 @@ FIO_SECONDS = 300
 # With the default lab, these give CI every profile in three boots.
 STRICT_LAB = {"profile": "tight,new", "iommu": True}
 OLD_LAB = {"profile": "old,read-only"}
+# Kernels and architectures. CI boots none of them.
+MIXED_LABS = [("6.1", "x86_64,arm64"), ("backports", "x86_64,arm64"),
+              ("stock", "x86_64,arm64-16k"), ("stock", "arm64-16k,arm64")]
 # For tests that CI has no time to run on the debug kernel.
 STOCK_AND_LONG_DEBUG = [{"kernel": "stock"},
                         pytest.param({}, marks=pytest.mark.long)]

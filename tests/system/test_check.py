@@ -7,7 +7,8 @@ import pytest
 
 from conformance import links
 from faults import Adapter
-from storage import Volume, on_each
+from stock import PERFTEST_PORT, serve
+from storage import MIXED_LABS, Volume, on_each
 
 pytestmark = pytest.mark.lab(kernel="stock")
 
@@ -99,7 +100,27 @@ def test_another_wire_version(lab):
         assert "no wire version in common" in complaint(lab.a, "b")[1]
 
 
+def test_a_vlan_is_served_by_the_link_of_its_interface(lab):
+    for number, guest in enumerate(lab.guests, 1):
+        guest.sh("ip link add link eth0 name v-7 up type vlan id 7 && "
+                 f"ip address add 198.51.100.{number}/24 dev v-7")
+    with links(lab.guests, "efa_rc"):
+        assert "both ways" in lab.a.sh(f"{CHECK} 198.51.100.2").stdout
+    on_each(lab.guests, "ip link delete v-7")
+
+
+def test_the_hardware_check_spares_applications(lab):
+    server = serve(lab.a, "ib_send_bw -c SRD -x 0 -d efa_0", PERFTEST_PORT)
+    with links([lab.a], "efa_rc"):
+        assert complaint(lab.a, "--hardware a")[0] == "programs"
+    server.kill()
+    lab.a.wait_until("! rdma resource show ctx | grep .")
+
+
 @pytest.mark.long
+@pytest.mark.parametrize("lab", [{}, *(
+    pytest.param({"kernel": kernel, "arch": arch}, marks=pytest.mark.ports)
+    for kernel, arch in MIXED_LABS[:3])], indirect=True)
 def test_the_hardware_check_passes(lab):
     with links(lab.guests, "efa_rc"):
         jobs = [lab.a.start(f"{CHECK} --hardware b"),
@@ -134,6 +155,16 @@ def test_a_broken_assumption_is_reported(lab, assumption, setting):
     with lab.settings([lab.a], **setting):
         assert findings(lab.a)[assumption] == "BROKEN"
     Adapter(lab, lab.a).wait_until_healthy()
+
+
+@pytest.mark.long
+@pytest.mark.lab(profile="read-only,old")
+def test_older_adapters_are_probed_as_far_as_they_go(lab):
+    assert findings(lab.b)["invalidation"].startswith("not probed")
+    for assumption in "invalidation", "protection_domain":
+        assert findings(lab.a)[assumption] == "holds"
+        with lab.settings([lab.a], betray=assumption):
+            assert findings(lab.a)[assumption] == "BROKEN"
 
 
 @pytest.mark.long

@@ -141,16 +141,19 @@ def test_the_commands_of_the_readme(lab, host):
     commands = re.search(r"(?s)```sh\n(.*?)```",
                          (CHECKOUT / "README.md").read_text())[1]
     enter = clone(host)
-    failure = administer(host, f"""
+    failed_build = f"""
         {enter}
         echo '$(error a fault)' >> Kbuild
-        ! make install 2>&1
+        make install && exit 1
         git checkout Kbuild
-    """).stdout
-    assert "Bad return status" in failure and next_driver(host) == "stock"
+    """
+    assert "Bad return status" in administer(host, failed_build).stderr
+    assert next_driver(host) == "stock"
 
     administer(host, f"{enter}\n{commands}")
     assert loaded_driver(host) == "ours"
+    assert "a fault" in administer(host, failed_build).stderr
+    assert next_driver(host) == "ours"
     host.sh("efa-rc check && man -w efa-rc")
     assert host.sh("systemctl start efa-rc@eht0", check=False).returncode
     host.wait_until("journalctl -b | grep 'Device .eht0. does not exist'")

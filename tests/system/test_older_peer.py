@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""NVMe-oF against efa_rc.ko as it was at each older version of the wire."""
+"""NVMe-oF against efa_rc.ko as it was at each version of the wire."""
 
 import pytest
 
@@ -9,8 +9,8 @@ from efalab.root import in_root
 from efalab.steps import run_step
 from storage import Volume, connections, link_counter
 
-# The last commit of each. They need a clone with its history.
-COMMITS = {1: "ea42773"}
+# A released commit of each. They need a clone with its history.
+COMMITS = {1: "ea42773", 2: "6e10e4d"}
 
 pytestmark = [pytest.mark.lab(kernel="stock"), pytest.mark.long]
 
@@ -35,6 +35,13 @@ def test_storage_works_with_an_older_peer(lab, older_module, older):
     guest.sh(f"rmmod efa_rc && insmod {older_module}")
 
     with volume:
+        newer, = set(lab.guests) - {guest}
+        assert "refused the test" in newer.sh(
+            f"/src/tools/efa-rc/efa-rc check {guest.name}", check=False).stdout
+        for end in lab.guests:
+            end.dmesg()
+            end.skip_log()
+
         volume.connect("--queue-size=16")
         volume.fio({"both-paths": "rw=randwrite size=8m bsrange=4k-1m "
                                   "iodepth=8"})

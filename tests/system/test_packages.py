@@ -40,6 +40,7 @@ def test_uninstall_removes_what_install_added(tmp_path):
 
 @pytest.mark.parametrize("option, message", [
     ("VERSION=5", "needs Linux 6.1 or later"),
+    ("CONFIG_PREEMPT_RT=y", "needs a kernel without CONFIG_PREEMPT_RT"),
     ("CONFIG_NET_DEVLINK=", "needs a kernel with CONFIG_NET_DEVLINK")])
 def test_an_unfit_kernel_stops_the_build(tmp_path, option, message):
     shutil.copy(CHECKOUT / "Kbuild", tmp_path)

@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Verified I/O on the other kernels and on arm64, in both directions."""
+"""Storage and applications on the other kernels, and storage on arm64."""
 
 import pytest
 
-from storage import PARAMETERS, Volume, link_counter
+from storage import MIXED_LABS, PARAMETERS, Volume, link_counter
+from user_programs import GROUPS
 
 pytestmark = [pytest.mark.long, pytest.mark.ports]
 
@@ -11,9 +12,7 @@ JOBS = {"mixed": "rw=randwrite bsrange=512-1m iodepth=8 size=8m"}
 
 
 @pytest.mark.parametrize("lab", [
-    {"kernel": kernel, "arch": arch} for kernel, arch in [
-        ("6.1", "x86_64,arm64"), ("backports", "x86_64,arm64"),
-        ("stock", "x86_64,arm64-16k"), ("stock", "arm64-16k,arm64")]
+    {"kernel": kernel, "arch": arch} for kernel, arch in MIXED_LABS
 ], indirect=True)
 @pytest.mark.parametrize("relayed", "NY")
 def test_verified_io(lab, relayed):
@@ -25,3 +24,12 @@ def test_verified_io(lab, relayed):
             volume.compare_with_target()
             assert bool(link_counter(target, "direct_bytes")) == \
                 (relayed == "N")
+
+
+@pytest.mark.parametrize("lab, host", [
+    ({"kernel": kernel, "arch": arch}, "a") for kernel, arch in MIXED_LABS[:2]
+], indirect=True)
+@pytest.mark.parametrize("group", sorted(set(GROUPS) - {"limits"}))
+def test_applications(host, group):
+    with host.leaving_no_trace():
+        host.run(f"cases {group}", timeout=600)

@@ -6,11 +6,8 @@ import re
 import pytest
 
 from storage import Volume
-from user_programs import PLACES, Host, place
+from user_programs import GROUPS, PLACES, Host, place
 
-# The files of tests/verbs/user/cases.
-GROUPS = ["context", "cq", "external_cq", "features", "limits", "mmap", "mr",
-          "overlap", "qp", "qp_state", "revocation", "udata"]
 IN_CI = {
     "stock-default": set(GROUPS) - {"limits"},
     "stock-new-iommu": {"context", "external_cq", "features", "qp"},

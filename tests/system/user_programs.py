@@ -17,6 +17,9 @@ from stock import STOCK_LAB
 from storage import OLD_LAB, STRICT_LAB
 
 OUTPUT = BUILD / "user"
+# The files of tests/verbs/user/cases.
+GROUPS = ["context", "cq", "external_cq", "features", "limits", "mmap", "mr",
+          "overlap", "qp", "qp_state", "revocation", "udata"]
 HUGE_PAGES = 8
 REPORT_SECONDS = 60
 # What an emulated guest may log at any time.

@@ -34,18 +34,32 @@ static struct ib_wc exchange(struct rig *rig, enum ib_wr_opcode opcode, u32 offs
 	return rig_succeed(rig, &rig->b);
 }
 
+/* Register @end's buffer. Return: an RDMA that may use it, as some adapters only READ. */
+static enum ib_wr_opcode expose(struct rig *rig, struct rig_end *end)
+{
+	rig_register(rig, end, WRITABLE);
+	if (rig->err != -EOPNOTSUPP || !end->mr)
+		return IB_WR_RDMA_WRITE;
+
+	ib_dereg_mr(end->mr);
+	end->mr = NULL;
+	rig->err = 0;
+	rig_register(rig, end, IB_ACCESS_REMOTE_READ);
+	return IB_WR_RDMA_READ;
+}
+
 static bool invalidation(struct rig *rig)
 {
 	struct ib_send_wr wr = { .opcode = IB_WR_LOCAL_INV };
+	enum ib_wr_opcode rdma = expose(rig, &rig->b);
 
-	rig_register(rig, &rig->b, WRITABLE);
 	if (rig->err)
 		return false;
 
 	wr.ex.invalidate_rkey = rig->b.mr->rkey;
 	rig_post(rig, &rig->b, &wr);
 	rig_succeed(rig, &rig->b);
-	rig_ask(rig, &rig->b, IB_WR_RDMA_WRITE, 0, SMALL);
+	rig_ask(rig, &rig->b, rdma, 0, SMALL);
 	return rig_next(rig, &rig->a).status && b_is_untouched(rig);
 }
 
@@ -214,6 +228,7 @@ static bool protection_domain(struct rig *rig)
 {
 	struct ib_pd *pd = ib_alloc_pd(rig->device, 0);
 	struct rig_end other = {};
+	enum ib_wr_opcode rdma;
 	bool refused;
 
 	if (IS_ERR(pd)) {
@@ -222,9 +237,9 @@ static bool protection_domain(struct rig *rig)
 	}
 
 	rig_open_end(rig, &other, pd);
-	rig_register(rig, &other, WRITABLE);
+	rdma = expose(rig, &other);
 	swap(other.mr, rig->b.mr);
-	rig_ask(rig, &rig->b, IB_WR_RDMA_WRITE, 0, SMALL);
+	rig_ask(rig, &rig->b, rdma, 0, SMALL);
 	swap(other.mr, rig->b.mr);
 	refused = rig_next(rig, &rig->a).status;
 	rig_close_end(rig, &other);
@@ -290,7 +305,7 @@ int check_assumptions(struct ib_device *device, char *report)
 
 		report += sprintf(report, "%s%-18s ", probe == probes ? "" : "\n", probe->name);
 		if (result == -EOPNOTSUPP)
-			report += sprintf(report, "not relied on with this adapter");
+			report += sprintf(report, "not probed: the adapter lacks what that takes");
 		else if (result < 0)
 			report += sprintf(report, "FAILED to run (%pe)", ERR_PTR(result));
 		else

@@ -20,6 +20,8 @@ static int on_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 
 	if (event->event == RDMA_CM_EVENT_ADDR_ERROR)
 		attempt->err = -ENXIO;
+	else if (event->event == RDMA_CM_EVENT_DEVICE_REMOVAL)
+		attempt->err = -ENODEV;
 	else if (event->event != RDMA_CM_EVENT_REJECTED || !event->param.conn.private_data_len)
 		attempt->err = event->status > 0 ? -ECONNREFUSED : event->status;
 	complete(&attempt->event);

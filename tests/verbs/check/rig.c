@@ -29,10 +29,14 @@ static int start_qp(struct ib_qp *qp, u32 qkey)
 	struct ib_qp_attr init = { .qp_state = IB_QPS_INIT, .port_num = 1, .qkey = qkey };
 	struct ib_qp_attr rts = { .qp_state = IB_QPS_RTS, .rnr_retry = RNR_FOREVER };
 	struct ib_qp_attr rtr = { .qp_state = IB_QPS_RTR };
+	int err;
 
-	return ib_modify_qp(qp, &init, IB_QP_STATE | IB_QP_PORT | IB_QP_QKEY | IB_QP_PKEY_INDEX) ?:
-	       ib_modify_qp(qp, &rtr, IB_QP_STATE) ?:
-	       ib_modify_qp(qp, &rts, IB_QP_STATE | IB_QP_SQ_PSN | IB_QP_RNR_RETRY);
+	err = ib_modify_qp(qp, &init, IB_QP_STATE | IB_QP_PORT | IB_QP_QKEY | IB_QP_PKEY_INDEX) ?:
+	      ib_modify_qp(qp, &rtr, IB_QP_STATE);
+	/* An adapter with no RNR count retries for ever too. */
+	if (!err && ib_modify_qp(qp, &rts, IB_QP_STATE | IB_QP_SQ_PSN | IB_QP_RNR_RETRY))
+		err = ib_modify_qp(qp, &rts, IB_QP_STATE | IB_QP_SQ_PSN);
+	return err;
 }
 
 void rig_open_end(struct rig *rig, struct rig_end *end, struct ib_pd *pd)
@@ -134,7 +138,7 @@ void rig_register(struct rig *rig, struct rig_end *end, int access)
 
 	rig_post_registration(rig, end, access);
 	rig_succeed(rig, end);
-	if (rig->err)
+	if (rig->err == -EINVAL || rig->err == -EIO)
 		rig->err = -EOPNOTSUPP;
 }
 

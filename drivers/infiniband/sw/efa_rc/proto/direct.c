@@ -14,6 +14,8 @@
 
 /* Preparation pauses at this many, which leaves the pool to other connections. */
 #define EFA_RC_MAX_OPERATIONS	32
+/* One may hold up its lane, and a map of large pages could be far longer. */
+#define EFA_RC_MAX_TRANSFER	SZ_1M
 
 static u8 efa_rc_right_for(const struct efa_rc_wqe *wqe)
 {
@@ -120,7 +122,8 @@ static void efa_rc_mark_planned(struct efa_rc_wqe *wqe, u32 len)
 static u32 efa_rc_plan_next(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 			    const struct efa_rc_grant *grant, u64 addr)
 {
-	u32 len = efa_rc_run_length(conn, wqe, grant->length - (addr - grant->addr));
+	u32 room = min_t(u32, grant->length - (addr - grant->addr), EFA_RC_MAX_TRANSFER);
+	u32 len = efa_rc_run_length(conn, wqe, room);
 	struct efa_rc_map *map;
 
 	if (len < conn->policy.threshold)

@@ -199,6 +199,18 @@ static inline void efa_count(struct efa_dev *dev, enum efa_counter counter)
 	atomic64_inc(&dev->counters[counter]);
 }
 
+/* How CREATE_CQ and CREATE_EQ give the size of an entry. */
+static inline u8 efa_entry_format(size_t size)
+{
+	return FIELD_PREP(EFA_FORMAT_ENTRY_WORDS, size / sizeof(u32));
+}
+
+/* Whether an error of efa_admin_exec() means that the device has been stopped. */
+static inline bool efa_err_is_stop(int err)
+{
+	return err == -ENODEV || err == -ETIMEDOUT;
+}
+
 /* efa_regs.c: registers, and then the other parts of the BARs. */
 int efa_regs_init(struct efa_dev *dev);
 int efa_reset(struct efa_dev *dev, enum efa_reset_reason reason);

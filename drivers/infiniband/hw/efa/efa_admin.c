@@ -262,7 +262,7 @@ void efa_admin_destroy(struct efa_dev *dev, const struct efa_cmd *cmd)
 	int err;
 
 	err = efa_admin_exec(dev, cmd, &resp);
-	if (!err || err == -ENODEV || err == -ETIMEDOUT)
+	if (!err || efa_err_is_stop(err))
 		return;
 
 	efa_fail(dev, EFA_RESET_BAD_STATE, "admin command %u failed with status %u",

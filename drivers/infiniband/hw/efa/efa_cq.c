@@ -176,21 +176,24 @@ static void efa_cq_free_rings(struct efa_cq *cq)
 	kfree(cq->sub_cqs);
 }
 
-static int efa_cq_create_on_device(struct efa_cq *cq, struct efa_resp *resp)
+/* For the kernel's CQs and for applications'. With no @eq, the CQ raises no events. */
+int efa_cq_create_on_device(struct ib_cq *ibcq, const struct efa_eq *eq, u8 format,
+			    dma_addr_t addr, u16 uarn, struct efa_resp *resp)
 {
+	struct efa_dev *dev = to_efa_dev(ibcq->device);
 	struct efa_cmd cmd = { .opcode = EFA_CMD_CREATE_CQ };
 
-	if (cq->eq) {
+	if (eq) {
 		cmd.create_cq.mode = EFA_CQ_MODE_EVENTS;
-		cmd.create_cq.eqn = cpu_to_le16(cq->eq->eqn);
+		cmd.create_cq.eqn = cpu_to_le16(eq->eqn);
 	}
-	cmd.create_cq.format = FIELD_PREP(EFA_FORMAT_ENTRY_WORDS, sizeof(struct efa_cqe) / 4);
-	cmd.create_cq.depth = cpu_to_le16(cq->ibcq.cqe);
-	cmd.create_cq.addr = cpu_to_le64(cq->buffer_dma);
-	cmd.create_cq.num_sub_cqs = cpu_to_le16(cq->num_sub_cqs);
-	cmd.create_cq.uarn = cpu_to_le16(cq->dev->uarn);
+	cmd.create_cq.format = format;
+	cmd.create_cq.depth = cpu_to_le16(ibcq->cqe);
+	cmd.create_cq.addr = cpu_to_le64(addr);
+	cmd.create_cq.num_sub_cqs = cpu_to_le16(dev->limits.num_sub_cqs);
+	cmd.create_cq.uarn = cpu_to_le16(uarn);
 
-	return efa_admin_exec(cq->dev, &cmd, resp);
+	return efa_admin_exec(dev, &cmd, resp);
 }
 
 static bool efa_cqn_is_taken(struct efa_dev *dev, u16 cqn)
@@ -280,7 +283,8 @@ int efa_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr)
 	if (err)
 		return err;
 
-	err = efa_cq_create_on_device(cq, &resp);
+	err = efa_cq_create_on_device(ibcq, cq->eq, efa_entry_format(sizeof(struct efa_cqe)),
+				      cq->buffer_dma, dev->uarn, &resp);
 	if (err)
 		goto err_free_rings;
 	cq->cqn = le16_to_cpu(resp.create_cq.cqn);

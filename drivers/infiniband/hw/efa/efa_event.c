@@ -196,7 +196,7 @@ static int efa_eq_create(struct efa_dev *dev, struct efa_eq *eq, u8 vector)
 
 	cmd.create_eq.depth = cpu_to_le16(depth);
 	cmd.create_eq.vector = vector;
-	cmd.create_eq.format = FIELD_PREP(EFA_FORMAT_ENTRY_WORDS, sizeof(struct efa_eqe) / 4);
+	cmd.create_eq.format = efa_entry_format(sizeof(struct efa_eqe));
 	cmd.create_eq.addr = cpu_to_le64(addr);
 	cmd.create_eq.event_types = cpu_to_le32(EFA_EQ_COMPLETION_EVENTS);
 	err = efa_admin_exec(dev, &cmd, &resp);

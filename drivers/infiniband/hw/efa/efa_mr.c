@@ -183,8 +183,20 @@ int efa_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents, unsigne
 	return mapped;
 }
 
-/* With @cancel, fail each QP that would make this true. */
-static bool efa_mr_is_queued(struct efa_dev *dev, struct efa_mr *mr, bool cancel)
+static bool efa_mr_is_queued(struct efa_mr *mr)
+{
+	struct efa_pd *pd = to_efa_pd(mr->ibmr.pd);
+	struct efa_qp *qp;
+
+	guard(mutex)(&pd->qps_lock);
+
+	list_for_each_entry(qp, &pd->qps, pd_node)
+		if (efa_wq_may_rebind(&qp->sq.wq, mr->device_lkey))
+			return true;
+	return false;
+}
+
+static void efa_mr_fail_stuck_qps(struct efa_dev *dev, struct efa_mr *mr)
 {
 	struct efa_pd *pd = to_efa_pd(mr->ibmr.pd);
 	struct efa_qp *qp;
@@ -194,14 +206,11 @@ static bool efa_mr_is_queued(struct efa_dev *dev, struct efa_mr *mr, bool cancel
 	list_for_each_entry(qp, &pd->qps, pd_node) {
 		if (!efa_wq_may_rebind(&qp->sq.wq, mr->device_lkey))
 			continue;
-		if (!cancel)
-			return true;
 
 		efa_warn(dev, "a request for MR %#x is stuck; failing QP %u\n",
 			 mr->device_lkey, qp->ibqp.qp_num);
 		efa_qp_fail(qp);
 	}
-	return false;
 }
 
 /*
@@ -214,8 +223,12 @@ static void efa_mr_wait_for_requests(struct efa_dev *dev, struct efa_mr *mr)
 {
 	unsigned long deadline = jiffies + msecs_to_jiffies(dev->mr_wait_ms);
 
-	while (efa_mr_is_queued(dev, mr, time_after(jiffies, deadline)))
+	while (time_before_eq(jiffies, deadline)) {
+		if (!efa_mr_is_queued(mr))
+			return;
 		fsleep(EFA_MR_POLL_US);
+	}
+	efa_mr_fail_stuck_qps(dev, mr);
 }
 
 /* On return the device has finished with the region, whatever was in flight. */

@@ -253,6 +253,8 @@ int efa_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
 
 /* efa_cq.c */
 int efa_cq_check_attr(struct efa_dev *dev, const struct ib_cq_init_attr *attr, bool events);
+int efa_cq_create_on_device(struct ib_cq *ibcq, const struct efa_eq *eq, u8 format,
+			    dma_addr_t addr, u16 uarn, struct efa_resp *resp);
 int efa_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr);
 int efa_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
 int efa_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify);
@@ -268,6 +270,7 @@ int efa_qp_change_state(struct ib_qp *ibqp, u32 handle, enum ib_qp_state *state,
 int efa_qp_describe(struct ib_qp *ibqp, const struct ib_qp_cap *cap, struct ib_qp_attr *attr,
 		    int mask, struct ib_qp_init_attr *init_attr);
 int efa_qp_read_state(struct ib_qp *ibqp, u32 handle, struct ib_qp_attr *attr);
+void efa_qp_destroy_handle(struct efa_dev *dev, u32 handle);
 
 /* efa_qp.c */
 int efa_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, struct ib_udata *udata);

@@ -105,13 +105,10 @@ static void efa_rq_cleanup(struct efa_dev *dev, struct efa_rq *rq)
 /* The CQs' attach locks are held. */
 static void efa_qp_destroy_on_device(struct efa_dev *dev, struct efa_qp *qp)
 {
-	struct efa_cmd cmd = { .opcode = EFA_CMD_DESTROY_QP };
-
 	efa_wq_halt(&qp->sq.wq);
 	efa_wq_halt(&qp->rq.wq);
 
-	cmd.qp_handle = cpu_to_le32(qp->handle);
-	efa_admin_destroy(dev, &cmd);
+	efa_qp_destroy_handle(dev, qp->handle);
 
 	efa_wq_flush(&qp->sq.wq);
 	efa_wq_flush(&qp->rq.wq);

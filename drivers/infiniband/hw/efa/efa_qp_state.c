@@ -115,8 +115,8 @@ int efa_qp_read_state(struct ib_qp *ibqp, u32 handle, struct ib_qp_attr *attr)
 
 	cmd.qp_handle = cpu_to_le32(handle);
 	err = efa_admin_exec(to_efa_dev(ibqp->device), &cmd, &resp);
-	/* The device has been stopped, so the error state of efa_qp_describe() stands. */
-	if (err == -ENODEV || err == -ETIMEDOUT)
+	/* On a stopped device, the error state from efa_qp_describe() stands. */
+	if (efa_err_is_stop(err))
 		return 0;
 	if (err)
 		return err;
@@ -130,4 +130,13 @@ int efa_qp_read_state(struct ib_qp *ibqp, u32 handle, struct ib_qp_attr *attr)
 	attr->sq_draining = !!resp.query_qp.draining;
 	attr->rnr_retry = resp.query_qp.rnr_retry;
 	return 0;
+}
+
+/* On return the device has let go of the QP's rings and buffers. */
+void efa_qp_destroy_handle(struct efa_dev *dev, u32 handle)
+{
+	struct efa_cmd cmd = { .opcode = EFA_CMD_DESTROY_QP };
+
+	cmd.qp_handle = cpu_to_le32(handle);
+	efa_admin_destroy(dev, &cmd);
 }

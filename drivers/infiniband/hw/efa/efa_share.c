@@ -20,12 +20,14 @@ int efa_share_claim(struct efa_dev *dev, enum efa_share_kind kind, bool user)
 	int err = 0;
 
 	spin_lock(&dev->shares_lock);
-	if (!user)
-		share->reserved = max(share->reserved, ++share->kernel);
-	else if (share->user + share->reserved < efa_share_limit(dev, kind))
+	if (!user) {
+		share->kernel++;
+		share->reserved = max(share->reserved, share->kernel);
+	} else if (share->user + share->reserved < efa_share_limit(dev, kind)) {
 		share->user++;
-	else
+	} else {
 		err = -ENOMEM;
+	}
 	spin_unlock(&dev->shares_lock);
 	return err;
 }

@@ -121,25 +121,6 @@ static int efa_user_cq_read_cmd(struct efa_dev *dev, struct ib_udata *udata,
 	return 0;
 }
 
-static int efa_user_cq_create_on_device(struct efa_dev *dev, struct efa_user_cq *cq,
-					bool source_gids, dma_addr_t addr, struct efa_resp *resp)
-{
-	struct efa_cmd cmd = { .opcode = EFA_CMD_CREATE_CQ };
-
-	if (cq->eq) {
-		cmd.create_cq.mode = EFA_CQ_MODE_EVENTS;
-		cmd.create_cq.eqn = cpu_to_le16(cq->eq->eqn);
-	}
-	cmd.create_cq.format = FIELD_PREP(EFA_FORMAT_ENTRY_WORDS, cq->entry_size / 4) |
-			       FIELD_PREP(EFA_CQ_FORMAT_SOURCE_GID, source_gids);
-	cmd.create_cq.depth = cpu_to_le16(cq->ibcq.cqe);
-	cmd.create_cq.addr = cpu_to_le64(addr);
-	cmd.create_cq.num_sub_cqs = cpu_to_le16(dev->limits.num_sub_cqs);
-	cmd.create_cq.uarn = cpu_to_le16(cq->context->uarn);
-
-	return efa_admin_exec(dev, &cmd, resp);
-}
-
 static int efa_user_cq_respond(struct efa_user_cq *cq, const struct efa_resp_create_cq *created,
 			       struct ib_udata *udata)
 {
@@ -183,6 +164,7 @@ int efa_user_cq_create(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	struct efa_ibv_create_cq cmd;
 	struct efa_resp resp;
 	dma_addr_t addr;
+	u8 format;
 	int err;
 
 	err = efa_user_cq_read_cmd(dev, udata, &cmd) ?:
@@ -200,8 +182,10 @@ int efa_user_cq_create(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	if (err)
 		return err;
 
-	err = efa_user_cq_create_on_device(dev, cq, cmd.flags & EFA_CREATE_CQ_WITH_SGID, addr,
-					   &resp);
+	format = efa_entry_format(cq->entry_size);
+	if (cmd.flags & EFA_CREATE_CQ_WITH_SGID)
+		format |= EFA_CQ_FORMAT_SOURCE_GID;
+	err = efa_cq_create_on_device(ibcq, cq->eq, format, addr, cq->context->uarn, &resp);
 	if (err)
 		goto err_put_ring;
 	cq->cqn = le16_to_cpu(resp.create_cq.cqn);
@@ -219,24 +203,21 @@ err_put_ring:
 	return err;
 }
 
-/* Return: how many entries the device has written, modulo two laps. */
-static u32 efa_sub_cq_produced(const struct efa_user_cq *cq, void *entries)
-{
-	u8 phase = READ_ONCE(((struct efa_cqe *)entries)->flags) & EFA_PHASE;
-	u32 count;
-
-	for (count = 1; count < cq->ibcq.cqe; count++) {
-		struct efa_cqe *cqe = entries + count * cq->entry_size;
-
-		if ((READ_ONCE(cqe->flags) & EFA_PHASE) != phase)
-			break;
-	}
-	return phase ? count : count + cq->ibcq.cqe;
-}
-
 static struct efa_cqe *efa_sub_cq_entry(const struct efa_user_cq *cq, void *entries, u32 index)
 {
 	return entries + (index & (cq->ibcq.cqe - 1)) * cq->entry_size;
+}
+
+/* Return: how many entries the device has written, modulo two laps. */
+static u32 efa_sub_cq_produced(const struct efa_user_cq *cq, void *entries)
+{
+	u8 phase = READ_ONCE(efa_sub_cq_entry(cq, entries, 0)->flags) & EFA_PHASE;
+	u32 count;
+
+	for (count = 1; count < cq->ibcq.cqe; count++)
+		if ((READ_ONCE(efa_sub_cq_entry(cq, entries, count)->flags) & EFA_PHASE) != phase)
+			break;
+	return phase ? count : count + cq->ibcq.cqe;
 }
 
 static void efa_sub_cq_append_errors(const struct efa_user_cq *cq, void *entries, u16 qpn)

@@ -120,14 +120,11 @@ static int efa_user_qp_respond(struct efa_user_qp *qp, const struct efa_resp_cre
 
 static void efa_user_qp_release(struct efa_dev *dev, struct efa_user_qp *qp)
 {
-	struct efa_cmd cmd = { .opcode = EFA_CMD_DESTROY_QP };
-
 	efa_area_withdraw(qp->sq_doorbell);
 	efa_area_withdraw(qp->rq_doorbell);
 	efa_area_withdraw(qp->send_ring);
 
-	cmd.qp_handle = cpu_to_le32(qp->handle);
-	efa_admin_destroy(dev, &cmd);
+	efa_qp_destroy_handle(dev, qp->handle);
 	efa_user_ring_free(dev, &qp->recv_ring);
 }
 

@@ -33,7 +33,7 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 }
 #endif
 
-/* Enough for a timer that only its own function starts again. */
+/* The older call does not prevent a later mod_timer(), so the caller must. */
 #ifndef HAVE_TIMER_SHUTDOWN
 #define timer_shutdown_sync	del_timer_sync
 #endif

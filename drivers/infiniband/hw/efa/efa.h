@@ -23,7 +23,7 @@
 #include "efa_regs_defs.h"
 #include "efa_ring.h"
 
-/* The release of Amazon's driver whose interface this one has, and our own. */
+/* The release of Amazon's driver that this one is compatible with, then our own. */
 #define EFA_COMPAT_MAJOR	3
 #define EFA_COMPAT_MINOR	1
 #define EFA_COMPAT_PATCH	0
@@ -68,8 +68,8 @@ struct efa_aenq {
 };
 
 struct efa_eq {
-	spinlock_t lock;		/* as above; held over completion handlers */
-	bool live;
+	spinlock_t lock;		/* the ring, @live, @rescues; held over handlers */
+	bool live;			/* the doorbell may be written */
 	u16 eqn;
 	u8 rescues;			/* by the watchdog, since the last interrupt */
 	struct efa_ring ring;
@@ -80,7 +80,7 @@ struct efa_eq {
 
 struct efa_watchdog {
 	struct delayed_work work;
-	unsigned int keep_alive_ms;	/* 0 if silence means nothing */
+	unsigned int keep_alive_ms;	/* the longest silence, or 0 for no limit */
 	unsigned long last_keep_alive;
 	unsigned int silent_reads;
 };
@@ -147,7 +147,7 @@ enum efa_share_kind {
 struct efa_share {
 	u32 user;
 	u32 kernel;
-	u32 reserved;			/* for the kernel, with those that it holds */
+	u32 reserved;			/* kept from applications; includes @kernel */
 };
 
 struct efa_dev {
@@ -159,7 +159,7 @@ struct efa_dev {
 	u16 api_version;
 	u8 dma_width;
 	u16 uarn;			/* doorbell area of the kernel's queues */
-	unsigned int mr_wait_ms;	/* for an MR's requests, when it is deregistered */
+	unsigned int mr_wait_ms;	/* see efa_mr_wait_for_requests() */
 	unsigned int num_vectors;
 	unsigned int num_eqs;
 	struct efa_eq *eqs;
@@ -170,7 +170,7 @@ struct efa_dev {
 
 	struct mutex stop_lock;		/* held throughout a stop; the fields below */
 	bool stopped;
-	bool unconfirmed_reset;
+	bool unconfirmed_reset;		/* the device may still have its queues */
 	struct ib_device *ibdev;	/* while it is registered */
 	struct list_head cqs;
 	struct list_head qps;

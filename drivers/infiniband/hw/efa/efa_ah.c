@@ -20,6 +20,8 @@ static struct efa_peer *efa_peer_find(struct efa_pd *pd, const union ib_gid *gid
 {
 	struct efa_peer *peer;
 
+	lockdep_assert_held(&pd->peers_lock);
+
 	list_for_each_entry(peer, &pd->peers, node)
 		if (!memcmp(&peer->gid, gid, sizeof(*gid)))
 			return peer;
@@ -43,6 +45,8 @@ static int efa_peer_create(struct efa_pd *pd, struct efa_peer *peer)
 	struct efa_resp resp;
 	int err;
 
+	lockdep_assert_held(&pd->peers_lock);
+
 	memcpy(cmd.create_ah.gid, peer->gid.raw, EFA_GID_SIZE);
 	cmd.create_ah.pdn = cpu_to_le16(pd->pdn);
 	err = efa_admin_exec(dev, &cmd, &resp);
@@ -60,6 +64,8 @@ static int efa_peer_create(struct efa_pd *pd, struct efa_peer *peer)
 static void efa_peer_destroy(struct efa_pd *pd, struct efa_peer *peer)
 {
 	struct efa_cmd cmd = { .opcode = EFA_CMD_DESTROY_AH };
+
+	lockdep_assert_held(&pd->peers_lock);
 
 	cmd.destroy_ah.ahn = cpu_to_le16(peer->ahn);
 	cmd.destroy_ah.pdn = cpu_to_le16(pd->pdn);

@@ -35,6 +35,8 @@ static void efa_handle_async_event(struct efa_dev *dev, const struct efa_async_e
 	u16 detail = le16_to_cpu(event->detail);
 	u16 group = le16_to_cpu(event->group);
 
+	lockdep_assert_held(&dev->aenq.lock);
+
 	switch (group) {
 	case EFA_ASYNC_FATAL:
 		dev->aenq.live = false;
@@ -111,7 +113,10 @@ void efa_eq_poll(struct efa_eq *eq, bool rearm)
 	spin_unlock_irqrestore(&eq->lock, flags);
 }
 
-/* Stand in for an interrupt, if one is due. Return: how often since the last real one. */
+/*
+ * Handle the events whose interrupt has not come.
+ * Return: how often that has been needed since the last interrupt.
+ */
 unsigned int efa_eq_rescue(struct efa_eq *eq)
 {
 	unsigned int rescues;

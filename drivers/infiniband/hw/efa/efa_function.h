@@ -23,7 +23,10 @@ enum efa_function_state {
 	EFA_FUNCTION_RESTARTING,
 };
 
-/* devlink's private area, under its lock. Probe and removal have EFA_HOLD_UNBOUND instead. */
+/*
+ * devlink's private area, guarded by devlink's lock. Probe and removal use it
+ * unlocked, while EFA_HOLD_UNBOUND keeps recovery out.
+ */
 struct efa_function {
 	struct pci_dev *pdev;
 	struct efa_dev *dev;		/* NULL between runs */

@@ -147,7 +147,10 @@ struct efa_cqe {
 	u8 reserved[14];
 };
 
-/* Its first 64 bits, and the parts of the 32 that say whose it is and how it ended. */
+/*
+ * An entry's first 64 bits, as the poll loads them at once. Their "key" is the
+ * status, flags and QP number, so one comparison finds a given queue's success.
+ */
 #define EFA_CQE_HEAD_ID			GENMASK_ULL(15, 0)
 #define EFA_CQE_HEAD_KEY		GENMASK_ULL(47, 16)
 #define   EFA_KEY_STATUS		GENMASK(7, 0)

@@ -147,10 +147,10 @@ struct efa_cq {
 	struct efa_ring *turn;		/* the one to poll first */
 	struct list_head parked;	/* work queues with parked completions */
 	DECLARE_HASHTABLE(queues, EFA_CQ_HASH_BITS);
-	struct efa_wq *recent;		/* the last of those to be polled */
+	struct efa_wq *recent;		/* the queue of the last entry polled */
 	u32 recent_key;			/* its key, or EFA_NO_KEY */
-	u32 reserved;			/* entries that those queues may fill */
-	u32 num_queues;			/* those, and the flushed ones */
+	u32 reserved;			/* entries that its work queues may fill */
+	u32 num_queues;			/* those in @queues, and flushed ones too */
 	int until_doorbell;		/* entries to poll before the device is told */
 	bool halted;			/* the doorbell must not be written */
 	bool armed;			/* the consumer waits for a call */

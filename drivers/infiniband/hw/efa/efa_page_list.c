@@ -108,7 +108,7 @@ static int efa_list_seal(struct efa_dev *dev, struct efa_page_list *list, size_t
 	return 0;
 }
 
-/* Leaves the last leaf in @desc. */
+/* On return @desc describes the last leaf. */
 static int efa_list_fill_leaves(struct efa_dev *dev, struct efa_page_list *list,
 				struct efa_page_walk *walk, size_t pages,
 				struct efa_buffer_desc *desc)
@@ -126,7 +126,7 @@ static int efa_list_fill_leaves(struct efa_dev *dev, struct efa_page_list *list,
 	return err;
 }
 
-/* From the last chunk, as each names the next. Leaves the first in @desc. */
+/* Backwards, as each chunk names the next. On return @desc describes the first. */
 static int efa_list_fill_chunks(struct efa_dev *dev, struct efa_page_list *list,
 				struct efa_buffer_desc *desc)
 {

@@ -102,9 +102,11 @@ static void efa_rq_cleanup(struct efa_dev *dev, struct efa_rq *rq)
 	efa_wq_cleanup(&rq->wq);
 }
 
-/* The CQs' attach locks are held. */
 static void efa_qp_destroy_on_device(struct efa_dev *dev, struct efa_qp *qp)
 {
+	lockdep_assert_held(&qp->sq.wq.cq->attach_lock);
+	lockdep_assert_held(&qp->rq.wq.cq->attach_lock);
+
 	efa_wq_halt(&qp->sq.wq);
 	efa_wq_halt(&qp->rq.wq);
 

@@ -83,7 +83,7 @@ int efa_qp_change_state(struct ib_qp *ibqp, u32 handle, enum ib_qp_state *state,
 	return err;
 }
 
-/* Answer a query as far as the host can, which is for a QP in the error state. */
+/* Fill in what the host knows. The state is ERR until efa_qp_read_state() says otherwise. */
 int efa_qp_describe(struct ib_qp *ibqp, const struct ib_qp_cap *cap, struct ib_qp_attr *attr,
 		    int mask, struct ib_qp_init_attr *init_attr)
 {

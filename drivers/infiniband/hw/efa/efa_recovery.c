@@ -15,7 +15,7 @@
 /* Suspend, shutdown and the diagnosis wait for this too. */
 #define EFA_WITHDRAWAL_WAIT	(5 * HZ)
 
-/* Not on a reclaim queue, as unregistering flushes the core's, which are none. */
+/* Not on a WQ_MEM_RECLAIM queue: unregistering flushes queues of the core that lack the flag. */
 static void efa_recovery_queue(struct efa_function *function, unsigned long delay)
 {
 	mod_delayed_work(system_unbound_wq, &function->work, delay);
@@ -78,7 +78,7 @@ static const char *efa_replace_run(struct efa_function *function)
 	if (!pci_device_is_present(function->pdev))
 		return "the adapter is not on the bus";
 
-	/* The device's lock comes before devlink's. */
+	/* Only a trylock, as the device's lock comes before devlink's, which we hold. */
 	if ((function->unconfirmed_reset || function->failures >= EFA_FAILURES_TO_RESET) &&
 	    pci_dev_trylock(function->pdev)) {
 		efa_reset_function(function);
@@ -94,6 +94,8 @@ static const char *efa_replace_run(struct efa_function *function)
 static int efa_restart(struct efa_function *function)
 {
 	struct device *dev = &function->pdev->dev;
+
+	devl_assert_locked(priv_to_devlink(function));
 
 	function->obstacle = efa_replace_run(function);
 	if (function->obstacle) {

@@ -20,14 +20,15 @@
 static void efa_write_reply_addr(struct efa_dev *dev)
 {
 	/* Unlike the rings' addresses, this one goes high half first. */
-	efa_write_reg(dev, EFA_REG_READ_REPLY + 4, upper_32_bits(dev->regs.reply_dma));
+	efa_write_reg(dev, EFA_REG_READ_REPLY + EFA_REG_HIGH_HALF,
+		      upper_32_bits(dev->regs.reply_dma));
 	efa_write_reg(dev, EFA_REG_READ_REPLY, lower_32_bits(dev->regs.reply_dma));
 }
 
 void efa_write_ring_base(struct efa_dev *dev, u16 offset, dma_addr_t addr)
 {
 	efa_write_reg(dev, offset, lower_32_bits(addr));
-	efa_write_reg(dev, offset + 4, upper_32_bits(addr));
+	efa_write_reg(dev, offset + EFA_REG_HIGH_HALF, upper_32_bits(addr));
 }
 
 static int efa_read_once(struct efa_dev *dev, u16 offset, u32 *value)
@@ -40,6 +41,7 @@ static int efa_read_once(struct efa_dev *dev, u16 offset, u32 *value)
 
 	lockdep_assert_held(&regs->read_lock);
 
+	/* Whatever the buffer holds now must not pass for the answer. */
 	WRITE_ONCE(reply->id, cpu_to_le16(id - 1));
 	efa_write_reg(dev, EFA_REG_READ_REQUEST,
 		      FIELD_PREP(EFA_READ_ID, id) | FIELD_PREP(EFA_READ_OFFSET, offset));
@@ -133,7 +135,8 @@ static int efa_check_ready(struct efa_dev *dev)
 	if (err)
 		return dev_err_probe(&dev->pdev->dev, err, "cannot read the status register\n");
 	if (!(status & EFA_STATUS_READY))
-		return dev_err_probe(&dev->pdev->dev, -EIO, "device is not ready\n");
+		return dev_err_probe(&dev->pdev->dev, -EIO, "device is not ready (status %#x)\n",
+				     status);
 	return 0;
 }
 
@@ -150,7 +153,9 @@ static int efa_read_caps(struct efa_dev *dev)
 	dev->regs.reset_timeout_ms = FIELD_GET(EFA_CAPS_RESET_TIMEOUT, caps) *
 				     EFA_CAPS_TIMEOUT_UNIT_MS;
 	if (!dev->regs.reset_timeout_ms || dev->dma_width < 32 || dev->dma_width > 64)
-		return dev_err_probe(&dev->pdev->dev, -EIO, "bad capabilities %#x\n", caps);
+		return dev_err_probe(&dev->pdev->dev, -EIO,
+				     "device reports an unusable reset timeout (%u ms) or DMA width (%u bits)\n",
+				     dev->regs.reset_timeout_ms, dev->dma_width);
 
 	admin_timeout = FIELD_GET(EFA_CAPS_ADMIN_TIMEOUT, caps);
 	if (admin_timeout)
@@ -201,7 +206,8 @@ bool efa_fits_bar(struct efa_dev *dev, int bar, u32 offset, u32 size, u32 align)
 	    (u64)offset + size <= pci_resource_len(dev->pdev, bar))
 		return true;
 
-	efa_warn(dev, "device gave a bad offset %#x in BAR %d\n", offset, bar);
+	efa_warn(dev, "device put %u bytes at %#x in BAR %d, which is misaligned or out of range\n",
+		 size, offset, bar);
 	return false;
 }
 

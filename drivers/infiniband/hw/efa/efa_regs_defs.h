@@ -24,6 +24,7 @@
 #define   EFA_CAPS_TIMEOUT_UNIT_MS	100
 
 /* An address takes two registers, with the low half first. */
+#define EFA_REG_HIGH_HALF		4
 #define EFA_REG_ASQ_BASE		0x10
 #define EFA_REG_ACQ_BASE		0x20
 #define EFA_REG_AENQ_BASE		0x38

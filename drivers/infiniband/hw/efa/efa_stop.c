@@ -17,6 +17,8 @@ static void efa_halt_queues(struct efa_dev *dev)
 	struct efa_qp *qp;
 	struct efa_cq *cq;
 
+	lockdep_assert_held(&dev->stop_lock);
+
 	efa_admin_close(dev);
 	efa_events_halt(dev);
 
@@ -46,6 +48,8 @@ static void efa_end_dma(struct efa_dev *dev, enum efa_reset_reason reason)
 static void efa_flush_queues(struct efa_dev *dev)
 {
 	struct efa_qp *qp;
+
+	lockdep_assert_held(&dev->stop_lock);
 
 	list_for_each_entry(qp, &dev->qps, dev_node) {
 		efa_wq_flush(&qp->sq.wq);

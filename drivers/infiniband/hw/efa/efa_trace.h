@@ -9,13 +9,16 @@
 
 #include "efa.h"
 
+/* Room for a PCI address, such as 0000:00:06.0. */
+#define EFA_BDF_SIZE	16
+
 TRACE_EVENT(efa_admin_submit,
 	    TP_PROTO(const struct efa_dev *dev, u16 id, u8 opcode),
 	    TP_ARGS(dev, id, opcode),
-	    TP_STRUCT__entry(__array(char, function, 16)
+	    TP_STRUCT__entry(__array(char, function, EFA_BDF_SIZE)
 			     __field(u16, id)
 			     __field(u8, opcode)),
-	    TP_fast_assign(strscpy(__entry->function, pci_name(dev->pdev), 16);
+	    TP_fast_assign(strscpy(__entry->function, pci_name(dev->pdev), EFA_BDF_SIZE);
 			   __entry->id = id;
 			   __entry->opcode = opcode;),
 	    TP_printk("%s id=%u opcode=%u", __entry->function, __entry->id, __entry->opcode));
@@ -23,11 +26,11 @@ TRACE_EVENT(efa_admin_submit,
 TRACE_EVENT(efa_admin_finish,
 	    TP_PROTO(const struct efa_dev *dev, u16 id, int err, u8 status),
 	    TP_ARGS(dev, id, err, status),
-	    TP_STRUCT__entry(__array(char, function, 16)
+	    TP_STRUCT__entry(__array(char, function, EFA_BDF_SIZE)
 			     __field(int, err)
 			     __field(u16, id)
 			     __field(u8, status)),
-	    TP_fast_assign(strscpy(__entry->function, pci_name(dev->pdev), 16);
+	    TP_fast_assign(strscpy(__entry->function, pci_name(dev->pdev), EFA_BDF_SIZE);
 			   __entry->err = err;
 			   __entry->id = id;
 			   __entry->status = status;),

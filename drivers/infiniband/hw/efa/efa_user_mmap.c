@@ -185,7 +185,10 @@ static void efa_area_revoke(struct efa_area *area)
 	if (!mm || !mmget_not_zero(mm))
 		return;
 
-	/* This waits for an mmap() that has claimed the area. Keys are reused, hence the flag. */
+	/*
+	 * The lock waits for an mmap() that has claimed the area. Keys are reused,
+	 * and VM_PFNMAP tells this area's mappings from a host ring's or a dummy's.
+	 */
 	mmap_write_lock(mm);
 	vma_iter_init(&vmi, mm, 0);
 	for_each_vma(vmi, vma)

@@ -8,7 +8,7 @@
 #define UVERBS_MODULE_NAME efa_ib
 #include <rdma/uverbs_named_ioctl.h>
 
-/* Those that the command can name. Pinning yields nothing below a CPU page. */
+/* The page sizes that REG_MR can express. Pinning yields nothing below a CPU page. */
 #define EFA_USER_PAGE_SIZES	GENMASK_ULL(FIELD_MAX(EFA_MR_MODE_PAGE_SHIFT), PAGE_SHIFT)
 
 /* Counting a region's pages rounds its end up to one of those, which must not wrap. */

@@ -30,7 +30,7 @@ static int efa_user_qp_read_cmd(const struct efa_limits *limits, const struct ib
 	    (attr->qp_type == IB_QPT_DRIVER && cmd->driver_qp_type != EFA_QP_DRIVER_TYPE_SRD))
 		return -EOPNOTSUPP;
 
-	/* libefa asks for one descriptor even then, and does not map it. */
+	/* Even with no receives, libefa asks for one descriptor, which it does not map. */
 	if (!attr->cap.max_recv_wr)
 		cmd->rq_ring_size = 0;
 	return 0;

@@ -24,7 +24,7 @@ static void efa_check_status(struct efa_dev *dev)
 		efa_fail(dev, EFA_RESET_OTHER, "not ready in status %#x", status);
 }
 
-/* Without the device's hint, the period of its keep-alives may be endless. */
+/* Only a device that has hinted at a timeout is expected to send keep-alives. */
 static void efa_check_keep_alive(struct efa_dev *dev)
 {
 	struct efa_watchdog *watchdog = &dev->watchdog;
@@ -39,7 +39,7 @@ static void efa_check_keep_alive(struct efa_dev *dev)
 			 watchdog->keep_alive_ms);
 }
 
-/* A lost interrupt leaves its EQ unarmed, so it would be the last. */
+/* A lost interrupt leaves its EQ unarmed, so no other would follow it. */
 static void efa_check_interrupts(struct efa_dev *dev)
 {
 	unsigned int i;

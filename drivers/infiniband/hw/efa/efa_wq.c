@@ -117,6 +117,8 @@ static bool efa_wq_names_mr(const struct efa_wq *wq, u32 mr_key)
 {
 	const struct efa_request *request;
 
+	lockdep_assert_held(&wq->lock);
+
 	if (wq->posted == READ_ONCE(wq->completed))
 		return false;
 

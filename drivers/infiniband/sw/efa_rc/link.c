@@ -64,7 +64,8 @@ static void efa_rc_link_init(struct efa_rc_link *link, struct net_device *netdev
 	ib_set_device_ops(ibdev, &efa_rc_link_ops);
 	ib_set_device_ops(ibdev, &efa_rc_query_ops);
 	ib_set_device_ops(ibdev, &efa_rc_memory_ops);
-	ib_set_device_ops(ibdev, &efa_rc_queue_ops);
+	ib_set_device_ops(ibdev, &efa_rc_cq_ops);
+	ib_set_device_ops(ibdev, &efa_rc_qp_ops);
 	ib_set_device_ops(ibdev, &efa_rc_srq_ops);
 	ib_set_device_ops(ibdev, &efa_rc_inspect_ops);
 }

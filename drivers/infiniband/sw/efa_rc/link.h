@@ -55,7 +55,8 @@ void efa_rc_links_exit(void);
 /* Each file's share of a link's operations. */
 extern const struct ib_device_ops efa_rc_query_ops;
 extern const struct ib_device_ops efa_rc_memory_ops;
-extern const struct ib_device_ops efa_rc_queue_ops;
+extern const struct ib_device_ops efa_rc_cq_ops;
+extern const struct ib_device_ops efa_rc_qp_ops;
 extern const struct ib_device_ops efa_rc_srq_ops;
 extern const struct ib_device_ops efa_rc_inspect_ops;
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The verbs for queue pairs and their completion queues. */
+/* The verbs for queue pairs. */
 
 #include <linux/slab.h>
 
@@ -18,66 +18,6 @@ struct efa_rc_proxy {
 static struct efa_rc_proxy *to_efa_rc_proxy(struct ib_qp *ibqp)
 {
 	return container_of(ibqp, struct efa_rc_proxy, qp.ibqp);
-}
-
-static int efa_rc_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
-			    struct efa_cq_args *args)
-{
-	struct efa_rc_cq *cq = to_efa_rc_cq(ibcq);
-
-	if (attr->flags)
-		return -EOPNOTSUPP;
-	if (!attr->cqe || attr->cqe > EFA_RC_MAX_CQE)
-		return -EINVAL;
-
-	ibcq->cqe = attr->cqe;
-	cq->vector = attr->comp_vector;
-	efa_rc_cq_init(cq);
-	return 0;
-}
-
-static int efa_rc_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
-{
-	efa_rc_cq_destroy(to_efa_rc_cq(ibcq));
-	return 0;
-}
-
-static void efa_rc_drive(struct efa_rc_cq *cq)
-{
-	struct efa_rc_conn *conn;
-	struct efa_rc_lane *lane;
-
-	guard(rcu)();
-
-	conn = READ_ONCE(cq->driven);
-	/* Pairs with the release in efa_rc_channel_join(). */
-	lane = conn ? smp_load_acquire(&to_efa_rc_channel(conn)->lane) : NULL;
-	if (lane)
-		efa_rc_lane_drive(lane);
-}
-
-static int efa_rc_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
-{
-	struct efa_rc_cq *cq = to_efa_rc_cq(ibcq);
-	int polled;
-
-	if (READ_ONCE(cq->driven))
-		efa_rc_drive(cq);
-
-	polled = efa_rc_cq_poll(ibcq, budget, wc);
-	if (READ_ONCE(cq->corked))
-		efa_rc_cq_uncork(cq);
-	return polled;
-}
-
-static int efa_rc_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
-{
-	struct efa_rc_cq *cq = to_efa_rc_cq(ibcq);
-	int missed = efa_rc_cq_arm(ibcq, flags);
-
-	if (READ_ONCE(cq->corked))
-		efa_rc_cq_uncork(cq);
-	return missed;
 }
 
 static struct ib_qp *efa_rc_get_proxy(struct ib_device *ibdev, int qpn)
@@ -278,14 +218,7 @@ static int efa_rc_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 	return err;
 }
 
-const struct ib_device_ops efa_rc_queue_ops = {
-	.create_cq = efa_rc_create_cq,
-	.destroy_cq = efa_rc_destroy_cq,
-	.modify_cq = efa_rc_cq_moderate,
-	.poll_cq = efa_rc_poll_cq,
-	.req_notify_cq = efa_rc_req_notify_cq,
-	INIT_RDMA_OBJ_SIZE(ib_cq, efa_rc_cq, ibcq),
-
+const struct ib_device_ops efa_rc_qp_ops = {
 	.create_qp = efa_rc_create_qp,
 	.destroy_qp = efa_rc_destroy_qp,
 	.modify_qp = efa_rc_modify_qp,

@@ -207,7 +207,7 @@ static bool recall(struct efa_rc_mr *mr)
 
 	mr->recalls--;
 	efa_rc_mr_put(mr);
-	conn->awaited = NULL;
+	conn->to_recall = NULL;
 	self.recalling = false;
 	return true;
 }
@@ -220,7 +220,7 @@ void carrier_turn(void)
 	do {
 		assert(turns++ < MAX_TURNS);
 		turn = efa_rc_conn_turn(conn, min(self.free_slots, EFA_RC_ROOM_DATA));
-	} while (turn == EFA_RC_TURN_MORE || (conn->awaited && recall(conn->awaited)));
+	} while (turn == EFA_RC_TURN_MORE || (conn->to_recall && recall(conn->to_recall)));
 }
 
 void carrier_start(void)
@@ -231,7 +231,7 @@ void carrier_start(void)
 
 void carrier_stop(void)
 {
-	assert(!self.maps_lent && !conn->awaited);
+	assert(!self.maps_lent && !conn->to_recall);
 	free(self.spare);
 	memset(&self, 0, sizeof(self));
 }

@@ -270,7 +270,7 @@ static void happen(struct model_event *event)
 /* What a channel's work does, spread over as many calls as it takes. */
 static bool recall(struct model_end *end)
 {
-	struct efa_rc_mr *mr = end->conn.awaited;
+	struct efa_rc_mr *mr = end->conn.to_recall;
 
 	if (!end->recalling) {
 		end->recalling = true;
@@ -282,7 +282,7 @@ static bool recall(struct model_end *end)
 
 	mr->recalls--;
 	efa_rc_mr_put(mr);
-	end->conn.awaited = NULL;
+	end->conn.to_recall = NULL;
 	end->recalling = false;
 	return true;
 }
@@ -293,7 +293,7 @@ void model_turn(struct model_end *end)
 
 	do {
 		turn = efa_rc_conn_turn(&end->conn, min_t(u32, end->free_slots, EFA_RC_ROOM_DATA));
-	} while (turn == EFA_RC_TURN_MORE || (end->conn.awaited && recall(end)));
+	} while (turn == EFA_RC_TURN_MORE || (end->conn.to_recall && recall(end)));
 }
 
 /* Return: false if no event can happen. */

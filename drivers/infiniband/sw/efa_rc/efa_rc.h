@@ -28,7 +28,7 @@ extern struct efa_rc_params efa_rc_params;
 extern struct workqueue_struct *efa_rc_conn_wq;
 extern struct workqueue_struct *efa_rc_hw_wq;
 
-DECLARE_PER_CPU(struct efa_rc_stats, efa_rc_lane_stats);
+DECLARE_PER_CPU(struct efa_rc_stats, efa_rc_host_stats);
 
 /* Consumers reconnect while writeback waits for them, so no allocation may wait for I/O. */
 DEFINE_LOCK_GUARD_0(efa_rc_noio, _T->flags = memalloc_noio_save(),

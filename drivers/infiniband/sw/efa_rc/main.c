@@ -23,7 +23,7 @@ struct efa_rc_params efa_rc_params = {
 
 struct workqueue_struct *efa_rc_conn_wq;
 struct workqueue_struct *efa_rc_hw_wq;
-DEFINE_PER_CPU(struct efa_rc_stats, efa_rc_lane_stats);
+DEFINE_PER_CPU(struct efa_rc_stats, efa_rc_host_stats);
 
 static int efa_rc_set_port(const char *text, const struct kernel_param *kp)
 {

@@ -20,7 +20,7 @@ static struct efa_rc_proxy *to_efa_rc_proxy(struct ib_qp *ibqp)
 	return container_of(ibqp, struct efa_rc_proxy, qp.ibqp);
 }
 
-static struct ib_qp *efa_rc_get_proxy(struct ib_device *ibdev, int qpn)
+static struct ib_qp *efa_rc_proxy_find(struct ib_device *ibdev, int qpn)
 {
 	return xa_load(&to_efa_rc_link(ibdev)->qps, qpn);
 }
@@ -46,7 +46,7 @@ static void efa_rc_proxy_put(struct ib_qp *ibqp)
 /* Lasts while the consumer keeps the queue pair, as it must during a connect or accept. */
 struct efa_rc_channel *efa_rc_qp_channel(struct ib_device *ibdev, u32 qpn)
 {
-	struct ib_qp *ibqp = efa_rc_get_proxy(ibdev, qpn);
+	struct ib_qp *ibqp = efa_rc_proxy_find(ibdev, qpn);
 
 	return ibqp ? to_efa_rc_qp(ibqp)->channel : NULL;
 }
@@ -226,7 +226,7 @@ const struct ib_device_ops efa_rc_qp_ops = {
 	.post_recv = efa_rc_post_recv,
 	INIT_RDMA_OBJ_SIZE(ib_qp, efa_rc_qp, ibqp),
 
-	.iw_get_qp = efa_rc_get_proxy,
+	.iw_get_qp = efa_rc_proxy_find,
 	.iw_add_ref = efa_rc_proxy_get,
 	.iw_rem_ref = efa_rc_proxy_put,
 };

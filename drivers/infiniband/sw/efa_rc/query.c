@@ -107,7 +107,7 @@ static int efa_rc_get_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats
 		stats->value[i] = 0;
 		for_each_possible_cpu(cpu)
 			stats->value[i] += per_cpu_ptr(link->stats, cpu)->value[i] +
-					   per_cpu(efa_rc_lane_stats, cpu).value[i];
+					   per_cpu(efa_rc_host_stats, cpu).value[i];
 	}
 	return EFA_RC_STAT_COUNT;
 }

@@ -59,7 +59,7 @@ static int efa_rc_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *w
 	struct efa_rc_srq *srq = to_efa_rc_srq(ibsrq);
 	int err = efa_rc_srq_post(srq, wr, bad_wr);
 
-	efa_rc_channel_run_waiters(srq);
+	efa_rc_run_srq_waiters(srq);
 	return err;
 }
 

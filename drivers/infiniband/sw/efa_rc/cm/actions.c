@@ -3,7 +3,7 @@
 
 #include "endpoint.h"
 
-static enum efa_rc_reason efa_rc_send(struct efa_rc_endpoint *ep)
+static enum efa_rc_reason efa_rc_send_msg(struct efa_rc_endpoint *ep)
 {
 	int err = efa_rc_socket_send(&ep->socket, &ep->out, le16_to_cpu(ep->out.hdr.length));
 
@@ -23,7 +23,7 @@ static enum efa_rc_reason efa_rc_send_hello(struct efa_rc_endpoint *ep)
 		.terms = ep->local.terms,
 		.private = ep->local.private,
 	};
-	return efa_rc_send(ep);
+	return efa_rc_send_msg(ep);
 }
 
 enum efa_rc_reason efa_rc_endpoint_pick_rail(struct efa_rc_endpoint *ep, int node)
@@ -75,7 +75,7 @@ static enum efa_rc_reason efa_rc_send_offer(struct efa_rc_endpoint *ep)
 {
 	efa_rc_msg_init(&ep->out, EFA_RC_MSG_OFFER, ep->version);
 	ep->out.offer = ep->local.site;
-	return efa_rc_send(ep);
+	return efa_rc_send_msg(ep);
 }
 
 static enum efa_rc_reason efa_rc_take_offer(struct efa_rc_endpoint *ep)
@@ -101,7 +101,7 @@ static enum efa_rc_reason efa_rc_send_ready(struct efa_rc_endpoint *ep)
 {
 	efa_rc_msg_init(&ep->out, EFA_RC_MSG_READY, ep->version);
 	ep->out.ready.direct = ep->probe.direct;
-	return efa_rc_send(ep);
+	return efa_rc_send_msg(ep);
 }
 
 static struct iw_cm_event efa_rc_event(struct efa_rc_endpoint *ep, enum iw_cm_event_type type,
@@ -205,7 +205,7 @@ static enum efa_rc_reason efa_rc_send_accept(struct efa_rc_endpoint *ep)
 	ep->out.accept.direct = ep->probe.direct;
 	ep->out.accept.terms = ep->local.terms;
 	ep->out.accept.private = ep->local.private;
-	return efa_rc_send(ep);
+	return efa_rc_send_msg(ep);
 }
 
 static enum efa_rc_reason efa_rc_drain_qp(struct efa_rc_endpoint *ep)
@@ -227,17 +227,17 @@ static enum efa_rc_reason efa_rc_fail_qp(struct efa_rc_endpoint *ep)
 static enum efa_rc_reason efa_rc_send_reject(struct efa_rc_endpoint *ep)
 {
 	if (ep->passive) {
-		efa_rc_count(&efa_rc_lane_stats, EFA_RC_STAT_REFUSALS, 1);
+		efa_rc_count(&efa_rc_host_stats, EFA_RC_STAT_REFUSALS, 1);
 		efa_rc_log_refusal(ep);
 	}
-	if (ep->peers_reason)
+	if (ep->rejected_by_peer)
 		return 0;
 
 	efa_rc_msg_init(&ep->out, EFA_RC_MSG_REJECT, ep->version);
 	ep->out.reject.reason = ep->reason;
 	if (ep->reason == EFA_RC_REASON_CONSUMER)
 		ep->out.reject.private = ep->local.private;
-	efa_rc_send(ep);
+	efa_rc_send_msg(ep);
 	return 0;
 }
 
@@ -245,7 +245,7 @@ static enum efa_rc_reason efa_rc_send_close(struct efa_rc_endpoint *ep)
 {
 	efa_rc_msg_init(&ep->out, EFA_RC_MSG_CLOSE, ep->version);
 	efa_rc_farewell_pack(&ep->out, &ep->channel->conn.end.ours);
-	efa_rc_send(ep);
+	efa_rc_send_msg(ep);
 	return 0;
 }
 

@@ -131,7 +131,7 @@ static unsigned int efa_rc_endpoint_read(struct efa_rc_endpoint *ep)
 		return efa_rc_ends_with(ep, ret);
 
 	if (ep->in.hdr.type == EFA_RC_MSG_REJECT) {
-		ep->peers_reason = true;
+		ep->rejected_by_peer = true;
 		ep->reason = ep->in.reject.reason;
 		ep->remote.private = ep->in.reject.private;
 	}
@@ -219,7 +219,7 @@ static void efa_rc_endpoint_work(struct work_struct *work)
 		kref_put(&ep->kref, efa_rc_endpoint_free);
 }
 
-/* Return: a new endpoint, as from efa_rc_endpoint_get(), or NULL. Its work frees it. */
+/* Return: a new endpoint, as from efa_rc_endpoint_acquire(), or NULL. Its work frees it. */
 struct efa_rc_endpoint *efa_rc_endpoint_create(enum efa_rc_cm_state state)
 {
 	struct efa_rc_endpoint *ep = kzalloc(sizeof(*ep), GFP_KERNEL);
@@ -249,7 +249,7 @@ struct efa_rc_endpoint *efa_rc_endpoint_create(enum efa_rc_cm_state state)
 }
 
 /* Return: the endpoint, locked and with a reference, if it still waits for its consumer. */
-struct efa_rc_endpoint *efa_rc_endpoint_get(u32 id)
+struct efa_rc_endpoint *efa_rc_endpoint_acquire(u32 id)
 {
 	struct efa_rc_endpoint *ep;
 

@@ -58,7 +58,7 @@ struct efa_rc_endpoint {
 
 	/* Why it ended, whether that is the peer's word, and the error for EFA_RC_REASON_TCP. */
 	enum efa_rc_reason reason;
-	bool peers_reason;
+	bool rejected_by_peer;
 	int tcp_error;
 
 	u32 received;
@@ -68,7 +68,7 @@ struct efa_rc_endpoint {
 
 /* endpoint.c */
 struct efa_rc_endpoint *efa_rc_endpoint_create(enum efa_rc_cm_state state);
-struct efa_rc_endpoint *efa_rc_endpoint_get(u32 id);
+struct efa_rc_endpoint *efa_rc_endpoint_acquire(u32 id);
 void efa_rc_endpoint_release(struct efa_rc_endpoint *ep);
 void efa_rc_endpoint_handle(struct efa_rc_endpoint *ep, unsigned int event);
 void efa_rc_endpoint_abort(struct efa_rc_endpoint *ep, enum efa_rc_reason reason);

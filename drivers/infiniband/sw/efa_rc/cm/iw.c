@@ -86,7 +86,7 @@ int efa_rc_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
 
 int efa_rc_accept(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
 {
-	struct efa_rc_endpoint *ep = efa_rc_endpoint_get(xa_to_value(cm_id->provider_data));
+	struct efa_rc_endpoint *ep = efa_rc_endpoint_acquire(xa_to_value(cm_id->provider_data));
 	int err;
 
 	if (!ep)
@@ -106,7 +106,7 @@ int efa_rc_accept(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
 
 int efa_rc_reject(struct iw_cm_id *cm_id, const void *data, u8 len)
 {
-	struct efa_rc_endpoint *ep = efa_rc_endpoint_get(xa_to_value(cm_id->provider_data));
+	struct efa_rc_endpoint *ep = efa_rc_endpoint_acquire(xa_to_value(cm_id->provider_data));
 
 	if (!ep)
 		return 0;

@@ -36,7 +36,7 @@ static void efa_rc_port_admit(struct socket *sock)
 	if (efa_rc_port_welcomes(sock, &local))
 		ep = efa_rc_endpoint_create(EFA_RC_CM_AWAIT_HELLO);
 	if (!ep) {
-		efa_rc_count(&efa_rc_lane_stats, EFA_RC_STAT_REFUSALS, 1);
+		efa_rc_count(&efa_rc_host_stats, EFA_RC_STAT_REFUSALS, 1);
 		sock_release(sock);
 		return;
 	}

@@ -73,7 +73,7 @@ void efa_rc_log_refusal(const struct efa_rc_endpoint *ep)
 		efa_rc_log(ep, "never answered: no efa_rc link answers on TCP port %u (%pe)",
 			   efa_rc_params.port, ERR_PTR(efa_rc_reason_errno(ep)));
 	else
-		efa_rc_log(ep, "%s%s", ep->peers_reason ? "the peer reports: " : "", why->text);
+		efa_rc_log(ep, "%s%s", ep->rejected_by_peer ? "the peer reports: " : "", why->text);
 }
 
 /* It was established, and its queue pair has failed. An orderly close is not news. */

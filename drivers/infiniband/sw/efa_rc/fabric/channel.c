@@ -39,7 +39,7 @@ void efa_rc_channel_notice(struct efa_rc_channel *channel)
 {
 	struct efa_rc_conn *conn = &channel->conn;
 
-	if (unlikely(conn->awaited) && !channel->recalling) {
+	if (unlikely(conn->to_recall) && !channel->recalling) {
 		channel->recalling = true;
 		queue_work(efa_rc_conn_wq, &channel->work);
 	}
@@ -69,7 +69,7 @@ void efa_rc_channel_run(struct efa_rc_channel *channel)
 }
 
 /* With no channel locked. */
-void efa_rc_channel_run_waiters(struct efa_rc_srq *srq)
+void efa_rc_run_srq_waiters(struct efa_rc_srq *srq)
 {
 	struct efa_rc_conn *conn;
 
@@ -94,7 +94,7 @@ static void efa_rc_channel_recall(struct efa_rc_channel *channel, struct efa_rc_
 	efa_rc_mr_put(mr);
 
 	flags = efa_rc_channel_lock(channel);
-	channel->conn.awaited = NULL;
+	channel->conn.to_recall = NULL;
 	channel->recalling = false;
 	efa_rc_channel_run(channel);
 	efa_rc_channel_unlock(channel, flags);
@@ -154,24 +154,24 @@ static void efa_rc_channel_detach(struct efa_rc_channel *channel)
 static void efa_rc_channel_work(struct work_struct *work)
 {
 	struct efa_rc_channel *channel = container_of(work, struct efa_rc_channel, work);
-	struct efa_rc_mr *awaited;
+	struct efa_rc_mr *to_recall;
 	unsigned long flags;
 	bool closed;
 
 	guard(efa_rc_noio)();
 
 	flags = efa_rc_channel_lock(channel);
-	awaited = channel->conn.awaited;
+	to_recall = channel->conn.to_recall;
 	closed = channel->conn.state == EFA_RC_CONN_CLOSED;
 	efa_rc_channel_unlock(channel, flags);
 
-	if (awaited)
-		efa_rc_channel_recall(channel, awaited);
+	if (to_recall)
+		efa_rc_channel_recall(channel, to_recall);
 	if (!closed || completion_done(&channel->detached))
 		return;
 
 	if (channel->conn.rq.shared)
-		efa_rc_channel_run_waiters(channel->conn.rq.shared);
+		efa_rc_run_srq_waiters(channel->conn.rq.shared);
 	if (!READ_ONCE(channel->dying))
 		efa_rc_channel_raise_events(channel);
 	if (channel->lane)

@@ -58,7 +58,7 @@ static void efa_rc_deliver(struct efa_rc_lane *lane, const struct efa_rc_receive
 		kept = efa_rc_deliver_packet(lane, receive->buf, wc);
 
 	if (unlikely(!kept))
-		efa_rc_count(&efa_rc_lane_stats, EFA_RC_STAT_DROPS, 1);
+		efa_rc_count(&efa_rc_host_stats, EFA_RC_STAT_DROPS, 1);
 }
 
 static bool efa_rc_may_fail_qp(enum ib_wc_status status)
@@ -98,7 +98,7 @@ int efa_rc_take_results(struct efa_rc_lane *lane)
 static void efa_rc_refill(struct efa_rc_lane *lane)
 {
 	if (ib_post_recv(lane->srd.qp, lane->used, NULL)) {
-		lane->starved = true;
+		lane->needs_reset = true;
 		efa_rc_lane_suspect(lane);
 	}
 	lane->used = NULL;
@@ -118,7 +118,7 @@ int efa_rc_take_arrivals(struct efa_rc_lane *lane)
 
 		/* A flushed queue would hand it straight back, for ever. */
 		if (unlikely(wc->status == IB_WC_WR_FLUSH_ERR)) {
-			lane->starved = true;
+			lane->needs_reset = true;
 			continue;
 		}
 		receive->wr.next = lane->used;

@@ -160,9 +160,10 @@ struct efa_rc_lane {
 	bool retired;
 	/* @srd may be posted to and polled. */
 	bool live;
-	/* Its queue pair may have failed; or is to be replaced, as it lacks a receive or events. */
+	/* Its queue pair may have failed, so the watchdog is to ask the adapter. */
 	bool suspect;
-	bool starved;
+	/* Its queue pair has lost a receive or an event, and is to be replaced. */
+	bool needs_reset;
 	struct efa_rc_srd srd;
 	struct efa_rc_rail *rail;
 	u32 index;
@@ -325,7 +326,7 @@ unsigned long efa_rc_channel_lock(struct efa_rc_channel *channel) __acquires(cha
 void efa_rc_channel_unlock(struct efa_rc_channel *channel, unsigned long flags)
 	__releases(channel->lock);
 void efa_rc_channel_run(struct efa_rc_channel *channel);
-void efa_rc_channel_run_waiters(struct efa_rc_srq *srq);
+void efa_rc_run_srq_waiters(struct efa_rc_srq *srq);
 struct efa_rc_channel *efa_rc_channel_create(struct ib_qp *ibqp, const struct ib_qp_init_attr *attr,
 					     const struct efa_rc_domain *domain,
 					     struct efa_rc_stats __percpu *stats);

@@ -105,7 +105,7 @@ int efa_rc_lane_start(struct efa_rc_lane *lane)
 	spin_lock_irq(&lane->lock);
 	lane->srd = srd;
 	lane->suspect = false;
-	lane->starved = false;
+	lane->needs_reset = false;
 	lane->results = (struct efa_rc_lane_cq) {};
 	lane->arrivals = (struct efa_rc_lane_cq) {};
 	lane->used = NULL;

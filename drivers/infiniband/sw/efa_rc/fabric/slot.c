@@ -136,7 +136,7 @@ void efa_rc_slots_retry(struct efa_rc_lane *lane)
 	list_for_each_entry_safe(slot, next, &lane->retries, node) {
 		list_del_init(&slot->node);
 		if (efa_rc_slot_wanted(slot)) {
-			efa_rc_count(&efa_rc_lane_stats, EFA_RC_STAT_RETRIES, 1);
+			efa_rc_count(&efa_rc_host_stats, EFA_RC_STAT_RETRIES, 1);
 			efa_rc_slot_chain(lane, slot);
 		} else {
 			efa_rc_slot_complete(lane, slot, IB_WC_WR_FLUSH_ERR, 0);

@@ -61,7 +61,7 @@ static void efa_rc_check_events(struct efa_rc_lane *lane, struct efa_rc_lane_cq 
 	if (READ_ONCE(cq->fired) || lane->poll_interval_us)
 		cq->deaf_ticks = 0;
 	else if (cq->missed && ++cq->deaf_ticks >= EFA_RC_MAX_DEAF_TICKS)
-		lane->starved = true;
+		lane->needs_reset = true;
 	WRITE_ONCE(cq->fired, false);
 	cq->missed = false;
 }
@@ -99,7 +99,7 @@ static bool efa_rc_lane_check(struct efa_rc_lane *lane)
 
 		efa_rc_tick_channels(lane);
 		efa_rc_lane_run(lane);
-		if (!sound || lane->starved)
+		if (!sound || lane->needs_reset)
 			return false;
 
 		swap(suspect, lane->suspect);
@@ -127,7 +127,7 @@ void efa_rc_watchdog(struct work_struct *work)
 	if (lane->live && !efa_rc_lane_check(lane)) {
 		pr_warn_ratelimited("%s: lane %u failed, and its connections with it\n",
 				    dev_name(&lane->rail->ibdev->dev), lane->index);
-		efa_rc_count(&efa_rc_lane_stats, EFA_RC_STAT_LANE_RESETS, 1);
+		efa_rc_count(&efa_rc_host_stats, EFA_RC_STAT_LANE_RESETS, 1);
 		efa_rc_lane_stop(lane);
 	}
 	if (!lane->live)

@@ -276,7 +276,7 @@ struct efa_rc_conn {
 	bool source_known;
 
 	/* An MR, with a reference, that the owner is to recall before we can go on. */
-	struct efa_rc_mr *awaited;
+	struct efa_rc_mr *to_recall;
 
 	struct {
 		/* For the oldest send request that the peer is not known to have applied. */

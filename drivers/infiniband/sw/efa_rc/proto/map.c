@@ -219,9 +219,9 @@ static int efa_rc_invalidate_locked(struct efa_rc_conn *conn, struct efa_rc_mr *
 
 	/* Another connection's maps are under a lock that we cannot take from here. */
 	if (!efa_rc_only_our_grants(conn, mr)) {
-		if (!conn->awaited && !efa_rc_old_grant_is_going(conn, mr, by_peer) &&
+		if (!conn->to_recall && !efa_rc_old_grant_is_going(conn, mr, by_peer) &&
 		    kref_get_unless_zero(&mr->kref))
-			conn->awaited = mr;
+			conn->to_recall = mr;
 		return -EAGAIN;
 	}
 
@@ -244,7 +244,7 @@ static int efa_rc_invalidate_locked(struct efa_rc_conn *conn, struct efa_rc_mr *
  * @by_peer: the peer asks, and has already dropped its grants for @key
  *
  * Return: 0, -EACCES, or -EAGAIN until other maps have gone. If they will not
- * go by themselves, the owner is to recall conn->awaited.
+ * go by themselves, the owner is to recall conn->to_recall.
  */
 int efa_rc_invalidate(struct efa_rc_conn *conn, u32 key, struct efa_rc_wqe *waiter, bool by_peer)
 {

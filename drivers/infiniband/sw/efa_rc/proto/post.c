@@ -247,7 +247,7 @@ static u16 efa_rc_urgency(struct efa_rc_conn *conn, const struct efa_rc_wqe *wqe
 	return EFA_RC_WQE_AWAITED;
 }
 
-static void efa_rc_note_urgency(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
+static void efa_rc_account_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 				const struct ib_send_wr *wr)
 {
 	conn->sq.unfinished++;
@@ -278,7 +278,7 @@ static int efa_rc_queue_send(struct efa_rc_conn *conn, const struct ib_send_wr *
 
 	if (unlikely(previous && previous->opcode == IB_WR_REG_MR_INTEGRITY))
 		efa_rc_add_tuples(wqe, reg_wr(previous));
-	efa_rc_note_urgency(conn, wqe, wr);
+	efa_rc_account_send(conn, wqe, wr);
 	trace_efa_rc_post(wqe);
 	list_add_tail(&wqe->node, &conn->sq.posted);
 	return 0;

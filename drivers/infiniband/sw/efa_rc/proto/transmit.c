@@ -44,7 +44,7 @@ void efa_rc_pass_local(struct efa_rc_conn *conn)
 		efa_rc_mark_sent(conn, wqe, efa_rc_conn_delivered(conn));
 }
 
-static bool efa_rc_fill(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, void *to, u32 len)
+static bool efa_rc_load_payload(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, void *to, u32 len)
 {
 	if (efa_rc_sge_read(&conn->domain, wqe->sge, wqe->done, to, len))
 		wqe->status = IB_WC_LOC_PROT_ERR;
@@ -84,7 +84,7 @@ static bool efa_rc_step_send(struct efa_rc_conn *conn, struct efa_rc_builder *b,
 		return false;
 
 	rec = efa_rc_builder_reserve(b, sizeof(*rec), &len);
-	if (!rec || !efa_rc_fill(conn, wqe, rec + 1, len))
+	if (!rec || !efa_rc_load_payload(conn, wqe, rec + 1, len))
 		return false;
 
 	rec->key = 0;
@@ -126,7 +126,7 @@ static bool efa_rc_step_write(struct efa_rc_conn *conn, struct efa_rc_builder *b
 
 	rec = efa_rc_builder_reserve(b, sizeof(*rec), &len);
 	if (!rec || efa_rc_read_overlaps(conn, wqe->key, addr, len) ||
-	    !efa_rc_fill(conn, wqe, rec + 1, len))
+	    !efa_rc_load_payload(conn, wqe, rec + 1, len))
 		return false;
 
 	rec->key = cpu_to_le32(wqe->key);

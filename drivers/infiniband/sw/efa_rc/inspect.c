@@ -61,12 +61,14 @@ static int efa_rc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask
 	return 0;
 }
 
-/* With the channel locked. A live lane's adapter is still there. */
+/* Return: false if @msg is full. A live lane's adapter is still there to be named. */
 static bool efa_rc_put_path(struct sk_buff *msg, const struct efa_rc_channel *channel)
 {
 	const struct efa_rc_conn *conn = &channel->conn;
 	const struct efa_rc_lane *lane = channel->lane;
 	char peer[INET6_ADDRSTRLEN + sizeof("[]:65535")];
+
+	lockdep_assert_held(channel->lock);
 
 	if (!channel->peer || !lane->live)
 		return true;

@@ -12,7 +12,7 @@
 #define EFA_RC_MAX_SGE		252
 
 struct efa_rc_params efa_rc_params = {
-	.port = 0xefa,
+	.port = 3834,
 	.direct_threshold = SZ_32K,
 	.pool_mrs = 512,
 	/* nvmet and isert size every queue entry by it. */

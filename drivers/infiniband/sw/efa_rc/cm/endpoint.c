@@ -168,6 +168,8 @@ static unsigned int efa_rc_endpoint_next_event(struct efa_rc_endpoint *ep)
 /* Cut off everything that could run the work again, and let go of the rest. */
 static void efa_rc_endpoint_dismantle(struct efa_rc_endpoint *ep)
 {
+	lockdep_assert_held(&ep->lock);
+
 	efa_rc_keepalive_leave(ep);
 	efa_rc_socket_close(&ep->socket);
 	efa_rc_probe_cancel(&ep->probe);

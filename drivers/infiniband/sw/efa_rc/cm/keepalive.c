@@ -60,6 +60,8 @@ static void efa_rc_keepalive_wake(struct efa_rc_endpoint *ep)
 {
 	struct sock *sk = ep->socket.sock->sk;
 
+	lockdep_assert_held(&efa_rc_sentinels_lock);
+
 	list_del_init(&ep->keepalive.node);
 	tcp_sock_set_keepidle(sk, EFA_RC_IDLE_SECS);
 	/* No probe is sent while data is unacknowledged. */

@@ -76,6 +76,8 @@ static void efa_rc_port_work_fn(struct work_struct *work)
 
 static void efa_rc_port_close(void)
 {
+	lockdep_assert_held(&efa_rc_port_sockets_lock);
+
 	efa_rc_socket_close(&efa_rc_port4);
 	efa_rc_socket_close(&efa_rc_port6);
 }

@@ -56,6 +56,8 @@ static void efa_rc_adapter_down(struct efa_rc_adapter *adapter)
 {
 	struct efa_rc_rail *rail = NULL;
 
+	lockdep_assert_held(&efa_rc_setup_lock);
+
 	adapter->error = 0;
 	scoped_guard(spinlock, &efa_rc_pick_lock)
 		swap(rail, adapter->rail);
@@ -104,6 +106,8 @@ void efa_rc_rail_shun(struct efa_rc_rail *rail)
 static u64 efa_rc_rail_rank(struct efa_rc_rail *rail, int node)
 {
 	bool far = node != NUMA_NO_NODE && node != dev_to_node(rail->ibdev->dma_device);
+
+	lockdep_assert_held(&efa_rc_pick_lock);
 
 	/* By chance, or two hosts could go through their rails in step, and miss a good pair. */
 	if (time_before64(get_jiffies_64(), rail->shunned_until))

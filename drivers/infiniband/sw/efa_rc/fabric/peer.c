@@ -11,6 +11,8 @@ static struct efa_rc_peer *efa_rc_peer_create(struct efa_rc_rail *rail, const u8
 	struct efa_rc_peer *peer = kzalloc(sizeof(*peer), GFP_KERNEL);
 	struct ib_ah *ah;
 
+	lockdep_assert_held(&rail->peers_lock);
+
 	if (!peer)
 		return ERR_PTR(-ENOMEM);
 

@@ -11,6 +11,8 @@
 
 static void efa_rc_probe_finish(struct efa_rc_probe *probe, int status)
 {
+	lockdep_assert_held(&probe->lane->lock);
+
 	probe->status = status;
 	mod_delayed_work(efa_rc_conn_wq, probe->watcher, 0);
 }

@@ -84,15 +84,20 @@ static int efa_rc_rail_open(struct efa_rc_rail *rail)
 	return 0;
 }
 
-/* Fewer lanes will do, if applications hold the rest of the queue pairs. */
+/*
+ * Fewer lanes will do, if applications hold the rest of the queue pairs.
+ * Return: how many have started, or the error if none has.
+ */
 static int efa_rc_rail_start_lanes(struct efa_rc_rail *rail)
 {
-	int err = 0;
-	u32 i;
+	int started, err;
 
-	for (i = 0; i < rail->nr_shared && !err; i++)
-		err = efa_rc_lane_up(&rail->lanes[i]);
-	return err && i == 1 ? err : i - !!err;
+	for (started = 0; started < rail->nr_shared; started++) {
+		err = efa_rc_lane_up(&rail->lanes[started]);
+		if (err)
+			return started ?: err;
+	}
+	return started;
 }
 
 struct efa_rc_rail *efa_rc_rail_up(struct ib_device *ibdev)

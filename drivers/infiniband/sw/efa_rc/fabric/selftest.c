@@ -10,11 +10,14 @@
 
 #include "internal.h"
 
-/* Its CQ never wraps. */
+/* Deep enough that the CQs never wrap during a test. */
 #define EFA_RC_TEST_DEPTH	8
 #define EFA_RC_TEST_TIMEOUT	(2 * HZ)
 #define EFA_RC_TEST_POLL_US	100
 #define EFA_RC_TEST_IMM		0x01020304
+#define EFA_RC_BEACON_FILL	0xef
+/* From the test's MR to the beacon, and from there to an address that no MR has. */
+#define EFA_RC_TEST_GAP		SZ_1G
 
 /* Hardware addresses start at the first of these that works, and go up by half as much. */
 static const u64 efa_rc_address_bases[] = { BIT_ULL(63), BIT_ULL(47) };
@@ -120,7 +123,9 @@ static int efa_rc_test_write(struct efa_rc_test *test)
 				   IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE) ?:
 	      ib_post_recv(test->srd.qp, &receive, NULL) ?:
 	      efa_rc_test_copy(test, IB_WR_RDMA_WRITE_WITH_IMM, 0);
-	return err ?: test->imm == cpu_to_be32(EFA_RC_TEST_IMM) ? 0 : -EIO;
+	if (err)
+		return err;
+	return test->imm == cpu_to_be32(EFA_RC_TEST_IMM) ? 0 : -EIO;
 }
 
 static const char *efa_rc_test_operations(struct efa_rc_test *test)
@@ -131,11 +136,11 @@ static const char *efa_rc_test_operations(struct efa_rc_test *test)
 
 	if (efa_rc_test_register(test, test->mr, &test->page, addr, IB_ACCESS_LOCAL_WRITE))
 		return "relayed only, as fast registration fails";
-	if (efa_rc_test_register(test, rail->beacon_mr, &rail->beacon, addr + SZ_1G,
+	if (efa_rc_test_register(test, rail->beacon_mr, &rail->beacon, addr + EFA_RC_TEST_GAP,
 				 IB_ACCESS_REMOTE_READ) ||
 	    efa_rc_test_copy(test, IB_WR_RDMA_READ, 0))
 		return "relayed only, as the adapter cannot READ";
-	if (efa_rc_test_copy(test, IB_WR_RDMA_READ, SZ_1G) != -EACCES ||
+	if (efa_rc_test_copy(test, IB_WR_RDMA_READ, EFA_RC_TEST_GAP) != -EACCES ||
 	    efa_rc_test_copy(test, IB_WR_RDMA_READ, 0))
 		return "relayed only, as a stale key does not fail cleanly";
 	if (efa_rc_test_invalidate(test))
@@ -198,7 +203,7 @@ const char *efa_rc_selftest(struct efa_rc_rail *rail)
 	test.self = efa_rc_peer_get(rail, rail->gid.raw);
 
 	if (rail->beacon.cpu && test.page.cpu && !IS_ERR(test.self)) {
-		memset(rail->beacon.cpu, 0xef, EFA_RC_BEACON_BYTES);
+		memset(rail->beacon.cpu, EFA_RC_BEACON_FILL, EFA_RC_BEACON_BYTES);
 		for (i = 0; i < ARRAY_SIZE(efa_rc_address_bases) && !rail->direct; i++) {
 			rail->address_base = efa_rc_address_bases[i];
 			verdict = efa_rc_test_round(&test);

@@ -72,7 +72,7 @@ int efa_rc_srd_create(struct efa_rc_srd *srd, struct ib_pd *pd, u32 depth, u32 v
 		goto destroy_recv_cq;
 
 	/* A new key keeps out what was meant for the last QP of this number. */
-	srd->qkey = get_random_u32() & S32_MAX;
+	srd->qkey = get_random_u32() & EFA_RC_MAX_QKEY;
 	err = efa_rc_srd_start(srd);
 	if (!err)
 		return 0;

@@ -12,9 +12,11 @@
 #define EFA_RC_QUARANTINE_SECS	120
 #define EFA_RC_MAX_DEAF_TICKS	(4 * EFA_RC_TICKS_PER_SEC)
 
-/* Called with the lock held. */
+/* Have the watchdog check the queue pair now. */
 void efa_rc_lane_suspect(struct efa_rc_lane *lane)
 {
+	lockdep_assert_held(&lane->lock);
+
 	if (!lane->suspect && !lane->retired)
 		mod_delayed_work(efa_rc_hw_wq, &lane->watchdog, 0);
 	lane->suspect = true;
@@ -46,6 +48,8 @@ static bool efa_rc_expire_slots(struct efa_rc_lane *lane)
 	struct efa_rc_slot *slot;
 	bool sound = true;
 
+	lockdep_assert_held(&lane->lock);
+
 	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++) {
 		if (slot->job == EFA_RC_JOB_BINDING)
 			sound &= !efa_rc_slot_older(slot, EFA_RC_REQUEST_TIMEOUT);
@@ -69,6 +73,8 @@ static void efa_rc_check_events(struct efa_rc_lane *lane, struct efa_rc_lane_cq 
 static void efa_rc_tick_channels(struct efa_rc_lane *lane)
 {
 	struct efa_rc_channel *channel;
+
+	lockdep_assert_held(&lane->lock);
 
 	/* A suspicion runs the watchdog early. */
 	if (time_is_after_jiffies(lane->last_tick + EFA_RC_TICK))

@@ -38,6 +38,8 @@
 #define EFA_RC_MIN_WINDOW	(2 * EFA_RC_MAX_PACKET / EFA_RC_CELL)
 /* An immediate's 16 bits must tell a number in the window from one just behind it. */
 #define EFA_RC_MAX_WINDOW	S16_MAX
+/* Credit gets a packet of its own once this share of the window is owed. */
+#define EFA_RC_CREDIT_DIVISOR	8
 #define EFA_RC_READ_DEPTH	128
 #define EFA_RC_GRANT_SLOTS	256
 #define EFA_RC_GRANT_HASH_BITS	6
@@ -297,7 +299,7 @@ static inline bool efa_rc_conn_failed(const struct efa_rc_conn *conn)
 
 static inline bool efa_rc_credit_due(const struct efa_rc_conn *conn)
 {
-	return conn->rx.next - conn->rx.advertised >= conn->local.window / 8;
+	return conn->rx.next - conn->rx.advertised >= conn->local.window / EFA_RC_CREDIT_DIVISOR;
 }
 
 /* Waiting for credit for a whole packet keeps a stalled stream from going on in slivers. */

@@ -13,6 +13,14 @@
 #define EFA_RC_END_CONNECT	(DO(FAIL_QP) | DO(SEND_REJECT) | DO(RAISE_FAILURE))
 #define EFA_RC_END_REQUEST	DO(SEND_REJECT)
 
+/* How long to wait for the peer, a probe, our consumer and the last requests. */
+#define EFA_RC_PEER_SECS	8
+#define EFA_RC_PROBE_SECS	6
+#define EFA_RC_CONSUMER_SECS	30
+#define EFA_RC_DRAIN_SECS	2
+/* Longer than the peer's probe and consumer may take, so that it can give its reason. */
+#define EFA_RC_ANSWER_SECS	(EFA_RC_PROBE_SECS + EFA_RC_CONSUMER_SECS + 4)
+
 static const struct efa_rc_cm_rule {
 	/* Seconds in the state; 0 for no limit. */
 	unsigned int patience;
@@ -22,37 +30,36 @@ static const struct efa_rc_cm_rule {
 	unsigned long on_other;
 } efa_rc_cm_rules[] = {
 	[EFA_RC_CM_DIALING] = {
-		8, EFA_RC_EVENT_TCP_UP, EFA_RC_CM_AWAIT_OFFER,
+		EFA_RC_PEER_SECS, EFA_RC_EVENT_TCP_UP, EFA_RC_CM_AWAIT_OFFER,
 		DO(SEND_HELLO), DO(FAIL_QP) | DO(RAISE_FAILURE),
 	},
 	[EFA_RC_CM_AWAIT_OFFER] = {
-		8, EFA_RC_MSG_OFFER, EFA_RC_CM_PROBING_OUT,
+		EFA_RC_PEER_SECS, EFA_RC_MSG_OFFER, EFA_RC_CM_PROBING_OUT,
 		DO(TAKE_OFFER) | DO(PROBE), EFA_RC_END_CONNECT,
 	},
 	[EFA_RC_CM_PROBING_OUT] = {
-		6, EFA_RC_EVENT_PROBED, EFA_RC_CM_AWAIT_ANSWER,
+		EFA_RC_PROBE_SECS, EFA_RC_EVENT_PROBED, EFA_RC_CM_AWAIT_ANSWER,
 		DO(SEND_READY), EFA_RC_END_CONNECT,
 	},
-	/* Longer than the peer's two states, so that it can give its reason. */
 	[EFA_RC_CM_AWAIT_ANSWER] = {
-		40, EFA_RC_MSG_ACCEPT, EFA_RC_CM_ESTABLISHED,
+		EFA_RC_ANSWER_SECS, EFA_RC_MSG_ACCEPT, EFA_RC_CM_ESTABLISHED,
 		DO(TAKE_ACCEPT) | DO(START_QP) | DO(RAISE_REPLY), EFA_RC_END_CONNECT,
 	},
 	[EFA_RC_CM_AWAIT_HELLO] = {
-		8, EFA_RC_MSG_HELLO, EFA_RC_CM_AWAIT_READY,
+		EFA_RC_PEER_SECS, EFA_RC_MSG_HELLO, EFA_RC_CM_AWAIT_READY,
 		DO(TAKE_HELLO) | DO(SEND_OFFER), EFA_RC_END_REQUEST,
 	},
 	[EFA_RC_CM_AWAIT_READY] = {
-		8, EFA_RC_MSG_READY, EFA_RC_CM_PROBING_BACK,
+		EFA_RC_PEER_SECS, EFA_RC_MSG_READY, EFA_RC_CM_PROBING_BACK,
 		DO(TAKE_READY) | DO(PROBE), EFA_RC_END_REQUEST,
 	},
 	[EFA_RC_CM_PROBING_BACK] = {
-		6, EFA_RC_EVENT_PROBED, EFA_RC_CM_AWAIT_CONSUMER,
+		EFA_RC_PROBE_SECS, EFA_RC_EVENT_PROBED, EFA_RC_CM_AWAIT_CONSUMER,
 		DO(RAISE_REQUEST), EFA_RC_END_REQUEST,
 	},
 	/* iw_cm drops a request without a word if its listener goes. */
 	[EFA_RC_CM_AWAIT_CONSUMER] = {
-		30, EFA_RC_EVENT_ACCEPTED, EFA_RC_CM_ESTABLISHED,
+		EFA_RC_CONSUMER_SECS, EFA_RC_EVENT_ACCEPTED, EFA_RC_CM_ESTABLISHED,
 		DO(START_QP) | DO(RAISE_ESTABLISHED) | DO(SEND_ACCEPT), EFA_RC_END_REQUEST,
 	},
 	[EFA_RC_CM_ESTABLISHED] = {
@@ -60,7 +67,7 @@ static const struct efa_rc_cm_rule {
 		DO(DRAIN_QP), DO(FAIL_QP) | DO(SEND_CLOSE) | DO(RAISE_CLOSE),
 	},
 	[EFA_RC_CM_DRAINING] = {
-		.patience = 2, .on_other = DO(FAIL_QP) | DO(RAISE_CLOSE),
+		.patience = EFA_RC_DRAIN_SECS, .on_other = DO(FAIL_QP) | DO(RAISE_CLOSE),
 	},
 	[EFA_RC_CM_CLOSED] = {},
 };

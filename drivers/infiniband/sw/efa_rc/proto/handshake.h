@@ -14,6 +14,8 @@
 #define EFA_RC_OLDEST_VERSION	1
 /* Later versions may lengthen a message up to this. */
 #define EFA_RC_MAX_MSG		1024
+/* The verbs give the top bit of a Q_Key a meaning of its own. */
+#define EFA_RC_MAX_QKEY		S32_MAX
 
 enum efa_rc_msg_type {
 	EFA_RC_MSG_HELLO	= 1,

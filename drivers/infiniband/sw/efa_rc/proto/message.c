@@ -61,7 +61,8 @@ int efa_rc_msg_missing(const struct efa_rc_msg *msg, u32 received)
 /* The adapter would take a wider number for a fault of the whole lane. */
 static bool efa_rc_address_valid(const struct efa_rc_msg_address *address)
 {
-	return le32_to_cpu(address->qpn) <= U16_MAX && le32_to_cpu(address->qkey) <= S32_MAX;
+	return le32_to_cpu(address->qpn) <= U16_MAX &&
+	       le32_to_cpu(address->qkey) <= EFA_RC_MAX_QKEY;
 }
 
 static bool efa_rc_terms_valid(const struct efa_rc_msg_terms *terms)

@@ -83,7 +83,7 @@ void efa_rc_endpoint_abort(struct efa_rc_endpoint *ep, enum efa_rc_reason reason
 	efa_rc_endpoint_handle(ep, EFA_RC_EVENT_ABORT);
 }
 
-/* The five that follow return an event, or 0 if they have none. */
+/* Down to efa_rc_endpoint_next_event(), each function returns an event, or 0 for none. */
 
 static unsigned int efa_rc_ends_with(struct efa_rc_endpoint *ep, enum efa_rc_reason reason)
 {

@@ -11,7 +11,7 @@
 
 #include "endpoint.h"
 
-/* A silent peer is asked after the first, then at the second, and is dead after 10 s. */
+/* A sentinel gives a silent peer up after 4 + 3 * 2 = 10 seconds. */
 #define EFA_RC_IDLE_SECS		4
 #define EFA_RC_INTERVAL_SECS		2
 #define EFA_RC_PROBES			3
@@ -45,7 +45,7 @@ void efa_rc_keepalive_join(struct efa_rc_endpoint *ep)
 	list_for_each_entry(sentinel, &efa_rc_sentinels, keepalive.node) {
 		if (efa_rc_same_host(sentinel->local.addr, ep->local.addr) &&
 		    efa_rc_same_host(sentinel->remote.addr, ep->remote.addr)) {
-			/* It would end a long idle socket at its first lost probe. */
+			/* The user timeout would end a long idle socket at its first lost probe. */
 			tcp_sock_set_user_timeout(ep->socket.sock->sk, 0);
 			tcp_sock_set_keepidle(ep->socket.sock->sk, EFA_RC_FOLLOWER_IDLE_SECS);
 			list_add_tail(&ep->keepalive.node, &sentinel->keepalive.followers);
@@ -55,7 +55,7 @@ void efa_rc_keepalive_join(struct efa_rc_endpoint *ep)
 	list_add(&ep->keepalive.node, &efa_rc_sentinels);
 }
 
-/* It probes at once, if it has been idle. */
+/* Give a follower a sentinel's timing. If it has been idle, it probes at once. */
 static void efa_rc_keepalive_wake(struct efa_rc_endpoint *ep)
 {
 	struct sock *sk = ep->socket.sock->sk;
@@ -89,13 +89,14 @@ void efa_rc_keepalive_leave(struct efa_rc_endpoint *ep)
 	list_for_each_entry_safe(follower, next, followers, keepalive.node) {
 		efa_rc_keepalive_wake(follower);
 
+		/* With no doubt about the path, the first follower takes over the others. */
 		if (!ep->tcp_error && !READ_ONCE(inet_csk(ep->socket.sock->sk)->icsk_probes_out)) {
 			list_splice(followers, &follower->keepalive.followers);
 			list_add(&follower->keepalive.node, &efa_rc_sentinels);
 			return;
 		}
 
-		/* If not, each finds out for itself. */
+		/* One that does not share its fate finds out by its own probes. */
 		if (efa_rc_shares_fate(follower->socket.sock->sk, ep->tcp_error))
 			tcp_abort(follower->socket.sock->sk, -ep->tcp_error);
 	}

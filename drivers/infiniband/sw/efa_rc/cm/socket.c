@@ -131,6 +131,7 @@ void efa_rc_socket_close(struct efa_rc_socket *socket)
 	if (!socket->sock)
 		return;
 
+	/* A keep-alive follower has no timeout, and would linger if its peer has gone. */
 	tcp_sock_set_user_timeout(socket->sock->sk, EFA_RC_USER_TIMEOUT_MS);
 	remove_wait_queue(&socket->sock->wq.wait, &socket->wait);
 	sock_release(socket->sock);

@@ -24,7 +24,7 @@ struct efa_rc_adapter {
 /* Held while a rail goes up or down. Guards the count of links. */
 static DEFINE_MUTEX(efa_rc_setup_lock);
 static unsigned int efa_rc_links;
-/* The list and each rail pointer change under both locks, so that a connect need not wait. */
+/* The list and its rails change under both locks, so a connect needs only this one. */
 static DEFINE_SPINLOCK(efa_rc_pick_lock);
 static LIST_HEAD(efa_rc_adapters);
 
@@ -109,7 +109,7 @@ static u64 efa_rc_rail_rank(struct efa_rc_rail *rail, int node)
 
 	lockdep_assert_held(&efa_rc_pick_lock);
 
-	/* By chance, or two hosts could go through their rails in step, and miss a good pair. */
+	/* At random, or two hosts could go through their rails in step, and miss a good pair. */
 	if (time_before64(get_jiffies_64(), rail->shunned_until))
 		return EFA_RC_RANK_SHUNNED | get_random_u32();
 	return (far ? EFA_RC_RANK_FAR : 0) | kref_read(&rail->kref);

@@ -8,10 +8,12 @@
 
 #include "internal.h"
 
+/* A batch goes once it has this many posts, or this many bytes. */
 #define EFA_RC_CORK_POSTS	12
 #define EFA_RC_CORK_BYTES	SZ_256K
-/* The rest of a client's requests keep its server busy. */
+/* A client holds back at most this share of its depth. The rest keeps its server busy. */
 #define EFA_RC_CORK_DIVISOR	2
+/* For backoff.h: the limit in posts, and the share that each batch takes off. */
 #define EFA_RC_CORK_MAX_PENALTY	SZ_64K
 #define EFA_RC_CORK_RELIEF	16
 
@@ -84,7 +86,7 @@ static bool efa_rc_may_cork(struct efa_rc_channel *channel)
 	       efa_rc_more_will_follow(channel);
 }
 
-/* After a post, and in place of efa_rc_channel_run(). */
+/* After a post, with the channel locked, and in place of efa_rc_channel_run(). */
 void efa_rc_channel_posted(struct efa_rc_channel *channel)
 {
 	u64 limit = (u64)READ_ONCE(efa_rc_params.coalesce_us) * NSEC_PER_USEC;

@@ -146,17 +146,19 @@ struct efa_rc_receive {
 /* Its interrupt handler takes no lock. */
 struct efa_rc_lane_cq {
 	bool armed;
-	/* Since the last tick: it has interrupted; a poll has found entries while it was armed. */
+	/* It has interrupted since the last tick. */
 	bool fired;
+	/* Since the last tick, a poll has found entries while it was armed. */
 	bool missed;
-	/* The ticks that have found only the second true. */
+	/* The ticks that have found @missed, since one last found @fired. */
 	u8 deaf_ticks;
 };
 
 struct efa_rc_lane {
 	spinlock_t lock;	/* see the top of this file */
-	/* efa_rc_lane_up() has been called, and efa_rc_lane_down(). */
+	/* efa_rc_lane_up() has been called, whatever came of it. */
 	bool tried;
+	/* efa_rc_lane_down() has been called. */
 	bool retired;
 	/* @srd may be posted to and polled. */
 	bool live;
@@ -176,18 +178,22 @@ struct efa_rc_lane {
 	/* Requests that are built, to be posted together before the lock is dropped. */
 	struct ib_send_wr *chain;
 	struct ib_send_wr **chain_end;
+	/* Something has been posted since efa_rc_poll_expect() last ran. */
 	bool posted;
 	/* Slots and channels that want the send queue's results at once. */
 	u32 waiters;
 
-	/* Those that wait for a turn, for room, for a slot, or for the peer's receives. */
+	/* Channels that wait for a turn, and for room. */
 	struct list_head ready;
 	struct list_head stalled;
+	/* Hardware MRs and probes that wait for a slot. */
 	struct list_head bindings;
 	struct list_head probes;
+	/* Slots to post again, as the peer had no receive for them. */
 	struct list_head retries;
 	/* Hardware MRs whose invalidation is in no hurry, and waits for a doorbell. */
 	struct list_head spent;
+	/* Channels whose requests are held back, until @uncorker at the latest. */
 	struct list_head corked;
 	struct hrtimer uncorker;
 
@@ -211,8 +217,9 @@ struct efa_rc_lane {
 	u32 poll_interval_us;
 	struct efa_rc_lane_cq results;
 	struct efa_rc_lane_cq arrivals;
-	/* A consumer polls it; and has done so since the last sweep. */
+	/* A consumer polls it, so its CQs are not armed. */
 	bool driven;
+	/* That consumer has polled since the last sweep. */
 	bool polled;
 	struct timer_list sweeper;
 	struct delayed_work watchdog;
@@ -238,7 +245,7 @@ struct efa_rc_rail {
 	struct efa_rc_buffer beacon;
 	struct ib_mr *beacon_mr;
 
-	/* Guards @peers and @down, and is held while an address handle or a lane is made. */
+	/* Guards @peers and @down. Held while an address handle or a polled lane is made. */
 	struct mutex peers_lock;
 	struct list_head peers;
 	bool down;
@@ -321,7 +328,7 @@ void efa_rc_peer_put(struct efa_rc_peer *peer);
 void efa_rc_peer_bury(struct efa_rc_peer *peer);
 void efa_rc_peers_down(struct efa_rc_rail *rail);
 
-/* channel.c. Only the first three need the lock, or give it. */
+/* channel.c. Of these, only efa_rc_channel_run() is called with the channel locked. */
 unsigned long efa_rc_channel_lock(struct efa_rc_channel *channel) __acquires(channel->lock);
 void efa_rc_channel_unlock(struct efa_rc_channel *channel, unsigned long flags)
 	__releases(channel->lock);

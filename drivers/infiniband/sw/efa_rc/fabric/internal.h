@@ -48,13 +48,20 @@ void efa_rc_lane_stop(struct efa_rc_lane *lane);
 
 /* watchdog.c */
 void efa_rc_watchdog(struct work_struct *work);
-void efa_rc_lane_suspect(struct efa_rc_lane *lane);
-
-/* The rest needs the lane's lock, and a call to efa_rc_lane_run() before it is dropped. */
 
 /* poll.c */
 void efa_rc_poll_init(struct efa_rc_lane *lane);
-void efa_rc_poll_interrupt(struct ib_cq *cq, void *lane);
+void efa_rc_poll_interrupt(struct ib_cq *ibcq, void *context);
+
+/* cork.c */
+void efa_rc_cork_init(struct efa_rc_lane *lane);
+
+/* The rest needs the lane's lock, and a call to efa_rc_lane_run() before it is dropped. */
+
+/* watchdog.c */
+void efa_rc_lane_suspect(struct efa_rc_lane *lane);
+
+/* poll.c */
 void efa_rc_poll_expect(struct efa_rc_lane *lane);
 void efa_rc_poll_results(struct efa_rc_lane *lane);
 
@@ -69,7 +76,6 @@ int efa_rc_take_results(struct efa_rc_lane *lane);
 int efa_rc_take_arrivals(struct efa_rc_lane *lane);
 
 /* cork.c */
-void efa_rc_cork_init(struct efa_rc_lane *lane);
 void efa_rc_uncork(struct efa_rc_channel *channel);
 
 /* schedule.c */

@@ -35,6 +35,7 @@ static void efa_rc_lane_free_chunks(struct efa_rc_lane *lane)
 	}
 }
 
+/* A buffer for each slot, and one for each receive. */
 static int efa_rc_lane_alloc(struct efa_rc_lane *lane, u32 depth)
 {
 	u32 nr_chunks = DIV_ROUND_UP(2 * depth, EFA_RC_CHUNK / efa_rc_buffer_stride(lane));

@@ -164,7 +164,10 @@ void efa_rc_poll_interrupt(struct ib_cq *ibcq, void *context)
 
 	WRITE_ONCE(cq->armed, false);
 	WRITE_ONCE(cq->fired, true);
-	/* A poll that is about to rest swallows the call, and must find the CQ unarmed. */
+	/*
+	 * Pairs with the barrier in efa_rc_poll_once(). Either this schedules
+	 * another poll, or the one that is about to rest finds the CQ unarmed.
+	 */
 	smp_mb();
 	irq_poll_sched(&lane->poller);
 }

@@ -134,7 +134,7 @@ void efa_rc_pool_init(struct efa_rc_pool *pool)
 	pool->ranges_used = get_random_u64();
 }
 
-/* With fewer than @size, more is relayed. */
+/* Stopping short of @size is no error: transfers that find no MR are relayed. */
 void efa_rc_pool_fill(struct efa_rc_pool *pool, u32 size)
 {
 	while (pool->size < size) {

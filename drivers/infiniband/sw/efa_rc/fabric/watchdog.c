@@ -59,7 +59,7 @@ static bool efa_rc_expire_slots(struct efa_rc_lane *lane)
 	return sound;
 }
 
-/* The adapter ignores the arming of a CQ that has lost an event, so it is the last. */
+/* Once a CQ has lost an event, the adapter ignores its armings and it never interrupts. */
 static void efa_rc_check_events(struct efa_rc_lane *lane, struct efa_rc_lane_cq *cq)
 {
 	if (READ_ONCE(cq->fired) || lane->poll_interval_us)

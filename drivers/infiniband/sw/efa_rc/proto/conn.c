@@ -136,11 +136,12 @@ void efa_rc_conn_start(struct efa_rc_conn *conn, const struct efa_rc_terms *peer
 
 	/* The peer grants nothing until a packet has shown it where we are. */
 	conn->rx.greet = policy->ours;
+	/* Have the first turn apply what has arrived before the start. */
 	conn->rx.blocked = true;
 	conn->state = EFA_RC_CONN_RUNNING;
 }
 
-/* Every sequence number before the result has reached the peer, says it or its adapter. */
+/* Return: the first sequence number that neither the peer nor its adapter has acknowledged. */
 u32 efa_rc_conn_delivered(const struct efa_rc_conn *conn)
 {
 	u32 seq;
@@ -225,7 +226,7 @@ bool efa_rc_conn_tick(struct efa_rc_conn *conn)
 	return efa_rc_conn_failed(conn);
 }
 
-/* Fail for something that the peer asked. */
+/* Fail for something that the peer asked. Return: -EPROTO, for the caller to pass on. */
 int efa_rc_conn_refuse(struct efa_rc_conn *conn, enum efa_rc_fault fault)
 {
 	if (!efa_rc_conn_failed(conn))
@@ -234,7 +235,7 @@ int efa_rc_conn_refuse(struct efa_rc_conn *conn, enum efa_rc_fault fault)
 	return -EPROTO;
 }
 
-/* Fail with @wqe, rather than the oldest request, as the culprit. */
+/* Fail with @wqe, rather than the oldest request, as the culprit. Return: -EPROTO. */
 int efa_rc_conn_fail_wqe(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 			 enum ib_wc_status status)
 {

@@ -213,6 +213,7 @@ struct efa_rc_conn {
 		u32 applied;
 		/* In sequence order. */
 		struct list_head flights;
+		/* The last packet that carries only credit, until it is acknowledged. */
 		struct efa_rc_packet *control;
 		u32 mtu;
 		/* Something was not delivered, or the connection has failed. */
@@ -234,6 +235,7 @@ struct efa_rc_conn {
 		/* Cells in use, and for how long they have waited for a missing one. */
 		u32 held;
 		u32 gap_ticks;
+		/* The packet at @head has to wait, so each turn tries it again. */
 		bool blocked;
 		/* The peer is owed a packet, credit or not. */
 		bool greet;
@@ -269,7 +271,7 @@ struct efa_rc_conn {
 		/* Grants that have ended, and chances passed up, since the peer used one. */
 		u32 unused;
 		u32 passed;
-		/* How often it has said so. */
+		/* Packets in which the peer has said that it used one. */
 		u32 uses;
 	} grants;
 
@@ -285,9 +287,10 @@ struct efa_rc_conn {
 		enum ib_wc_status status;
 		u32 vendor_err;
 		struct efa_rc_farewell ours;
-		/* While draining, the peer's, or how long we have been without. */
+		/* @theirs has arrived. */
 		bool peer_closed;
 		struct efa_rc_farewell theirs;
+		/* How long we have waited for it, since a loss. */
 		u32 ticks;
 	} end;
 };

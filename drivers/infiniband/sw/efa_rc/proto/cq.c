@@ -4,8 +4,10 @@
 
 #include "queue.h"
 
+/* The moderation of EFA_RC_WQE_UNHURRIED completions, if the consumer has set none. */
 #define EFA_RC_UNHURRIED_COUNT	8
 #define EFA_RC_UNHURRIED_US	2000
+/* For backoff.h: the limit in replies, and the share that a full batch takes off. */
 #define EFA_RC_CQ_MAX_PENALTY	4096
 #define EFA_RC_CQ_RELIEF	2
 
@@ -131,7 +133,7 @@ void efa_rc_cq_purge(struct efa_rc_cq *cq, const struct efa_rc_queue *queue)
 	efa_rc_cq_wait_for_calls(cq);
 }
 
-/* What has already read either pointer does so under RCU. */
+/* Drop the CQ's pointers to @conn. Whoever has already loaded one is protected by RCU. */
 void efa_rc_cq_forget(struct efa_rc_cq *cq, struct efa_rc_conn *conn)
 {
 	cmpxchg(&cq->driven, conn, NULL);

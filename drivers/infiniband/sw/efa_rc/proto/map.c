@@ -137,7 +137,7 @@ static void efa_rc_map_withdraw(struct efa_rc_map *map, bool peer_knows)
 	map->ending = true;
 }
 
-/* A grant outlasts this call, so its MR may be locked. */
+/* Start to take it back. A grant never finishes within this call, so its MR may be locked. */
 void efa_rc_map_end(struct efa_rc_map *map, bool abort)
 {
 	map->aborted |= abort;

@@ -91,6 +91,7 @@ static int efa_rc_apply_send(struct efa_rc_conn *conn, const struct efa_rc_rec_s
 		return -EAGAIN;
 	if (len > wqe->length - wqe->done)
 		return efa_rc_refuse_send(conn, wqe, IB_WC_LOC_LEN_ERR, EFA_RC_FAULT_REQUEST);
+	/* @planned is ahead if the payload was copied, and the record then had to wait. */
 	if (wqe->planned == wqe->done &&
 	    efa_rc_sge_write(conn->rq.domain, wqe->sge, wqe->done, rec + 1, len))
 		return efa_rc_refuse_send(conn, wqe, IB_WC_LOC_PROT_ERR, EFA_RC_FAULT_OPERATION);
@@ -210,6 +211,7 @@ static int efa_rc_apply_record(struct efa_rc_conn *conn, const void *rec)
 	case EFA_RC_OP_READ_DATA:
 		return efa_rc_read_place(conn, rec);
 	default:
+		/* efa_rc_record_check() lets no other op through. */
 		return efa_rc_apply_repair(conn, rec);
 	}
 }

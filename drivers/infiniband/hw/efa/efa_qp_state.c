@@ -79,7 +79,7 @@ int efa_qp_change_state(struct ib_qp *ibqp, u32 handle, enum ib_qp_state *state,
 	err = efa_qp_check_modify(ibqp, attr, mask, from, to) ?:
 	      efa_qp_modify_on_device(to_efa_dev(ibqp->device), handle, attr, mask, from);
 	if (!err)
-		*state = to;
+		WRITE_ONCE(*state, to);
 	return err;
 }
 

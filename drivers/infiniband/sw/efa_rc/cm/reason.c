@@ -69,7 +69,7 @@ void efa_rc_log_refusal(const struct efa_rc_endpoint *ep)
 	if (!why->text || (ep->passive && !why->both_ends))
 		return;
 
-	if (efa_rc_tcp_failed(ep) || (ep->reason == EFA_RC_REASON_TIMEOUT && !ep->peer))
+	if (!ep->peer && (efa_rc_tcp_failed(ep) || ep->reason == EFA_RC_REASON_TIMEOUT))
 		efa_rc_log(ep, "never answered: no efa_rc link answers on TCP port %u (%pe)",
 			   efa_rc_params.port, ERR_PTR(efa_rc_reason_errno(ep)));
 	else

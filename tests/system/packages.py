@@ -26,7 +26,7 @@ def build(options):
 
 
 def precompile(kernel_directory, tmp_path):
-    """Fill the cache as DKMS would. A guest's compiler is 15 times slower."""
+    """Fill the cache as DKMS would, as an emulated compiler is slow."""
     run(f"make install DESTDIR={tmp_path}")
     source, = tmp_path.glob("usr/src/*")
     tree = f"/var/lib/dkms/{'/'.join(source.name.rsplit('-', 1))}/build"

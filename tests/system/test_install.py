@@ -6,14 +6,16 @@ import re
 import pytest
 
 from efalab import builds, kernels, power
-from efalab.paths import CHECKOUT
+from efalab.paths import BUILD, CHECKOUT
 from faults import DRIVER, Log
-from packages import PACKAGES, USE_CACHE, build, precompile
-from storage import ADD_LINK, DISK, NQN, SCRIPTS
+from packages import PACKAGES, USE_CACHE, build, precompile, run
+from storage import ADD_LINK, DISK, SCRIPTS
 
 pytestmark = [pytest.mark.long, pytest.mark.ports,
+              pytest.mark.usefixtures("target"),
               pytest.mark.lab(kernel="stock", systemd=True)]
 
+NQN = "nqn.2014-08.org.example:demo"
 STOCK_PLACE = "/usr/lib/modules/$(uname -r)/kernel/drivers/infiniband/hw/efa"
 # depmod runs many times, and unpacks every module that it is not spared.
 UNUSED_MODULES = """sound gpu media wireless ethernet iio staging usb hid input
@@ -73,10 +75,16 @@ def next_driver(guest):
     return "ours" if found else "stock"
 
 
-def mount_at_boot(lab):
+@pytest.fixture
+def target(lab):
     lab.b.sh(f"modprobe brd rd_nr=1 rd_size=16384 && {ADD_LINK} && "
              f"mkfs.ext4 -q -L volume {DISK} && "
              f"{SCRIPTS}/export {NQN} {lab.b.address} {DISK}")
+    yield
+    lab.b.sh(f"{SCRIPTS}/unexport; rmmod brd; rdma link delete efarc0")
+
+
+def mount_at_boot(lab):
     lab.a.sh(f"""
         set -e
         systemctl enable efa-rc@eth0 nvmf-autoconnect
@@ -94,7 +102,6 @@ def mount_at_boot(lab):
     assert lab.a.sh("cat /mnt/file").stdout == "kept\n"
     lab.a.sh("umount /mnt && nvme disconnect-all && "
              "truncate -s 0 /etc/fstab /etc/nvme/discovery.conf")
-    lab.b.sh(f"{SCRIPTS}/unexport; rmmod brd; rdma link delete efarc0")
 
 
 def test_the_life_of_the_deb(lab, host, tmp_path):
@@ -121,8 +128,17 @@ def test_the_life_of_the_deb(lab, host, tmp_path):
 
 
 def clone(guest):
-    administer(guest, "git config --global safe.directory '*'\n"
-               "git clone --depth=1 file:///src /root/efa-rc")
+    """Of the working tree, with what is not committed yet."""
+    origin = BUILD / "origin.git"
+    run(f"""
+        set -e
+        rm -rf {origin}
+        git init -q --bare {origin}
+        export GIT_DIR={origin} GIT_WORK_TREE=.
+        git add .
+        git -c user.name=lab -c user.email=lab@example.org commit -qm Snapshot
+    """)
+    administer(guest, f"git clone file://{origin} /root/efa-rc")
     return "cd /root/efa-rc"
 
 
@@ -138,8 +154,8 @@ def test_dkms_from_a_clone(lab, host):
 
 
 def test_the_commands_of_the_readme(lab, host):
-    commands = re.search(r"(?s)```sh\n(.*?)```",
-                         (CHECKOUT / "README.md").read_text())[1]
+    blocks = re.findall(r"(?s)```sh\n(.*?)```",
+                        (CHECKOUT / "README.md").read_text())
     enter = clone(host)
     failed_build = f"""
         {enter}
@@ -150,11 +166,17 @@ def test_the_commands_of_the_readme(lab, host):
     assert "Bad return status" in administer(host, failed_build).stderr
     assert next_driver(host) == "stock"
 
-    administer(host, f"{enter}\n{commands}")
+    administer(host, f"{enter}\n{blocks[0]}")
+    assert "rmmod efa" in host.sh("efa-rc check", check=False).stdout
+    host.sh("rmmod efa && modprobe efa")
     assert loaded_driver(host) == "ours"
     assert "a fault" in administer(host, failed_build).stderr
     assert next_driver(host) == "ours"
-    host.sh("efa-rc check && man -w efa-rc")
+    host.sh("man -w efa-rc")
+    host.sh(f"efa-rc check {lab.b.address}")
+    host.sh(blocks[-1])
+    host.wait_until("test -b /dev/nvme0n1")
+    host.sh("mount /dev/nvme0n1 /mnt && umount /mnt && nvme disconnect-all")
     assert host.sh("systemctl start efa-rc@eht0", check=False).returncode
     host.wait_until("journalctl -b | grep 'Device .eht0. does not exist'")
 

@@ -34,6 +34,9 @@ def measure_all(lab):
             for cell in cells:
                 row = {"protocol": protocol, "transport": transport,
                        **dataclasses.asdict(cell), **meter.measure(cell).row()}
+                if transport == "loop":
+                    # The second guest has no part in it, and only idles.
+                    row |= {"target": 0, "target_core": 0}
                 print(f"{name_of(row)}: {both_ends(row)} "
                       f"({both_ends(row, '_core')})", file=sys.stderr)
                 yield row

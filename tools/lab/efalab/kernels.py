@@ -9,7 +9,7 @@ from . import host
 from .cache import cached, read_recipe
 from .config import NATIVE
 from .errors import LabError
-from .paths import BUILD, RECIPES, inside
+from .paths import BUILD, CACHE, RECIPES, inside
 from .root import in_root, package_version, root
 from .steps import run_step
 
@@ -19,6 +19,9 @@ SUITES = {"stock": "trixie", "6.1": "bookworm",
 BUILT = ("debug", "lean")
 KERNELS = (*BUILT, *SUITES)
 FETCH = RECIPES / "fetch-kernel.sh"
+# CI builds the modules six more times, for kernels that nobody debugs there.
+QUICKLY = (f"CCACHE_DIR={inside(CACHE)}/ccache", "CCACHE_MAXSIZE=500M",
+           "CONFIG_DEBUG_INFO=")
 JOBS = f"-j{len(os.sched_getaffinity(0))}"
 # Lockdep, debugobjects and the unwinder run at every lock and allocation.
 # Sanitizing them as well slows the guests, and checks nothing of ours.
@@ -94,7 +97,8 @@ def fetched(name: str, arch: str) -> Kernel:
     prefix = compiler_prefix(arch)
     return Kernel(label, modules.name, inside(image), inside(headers),
                   inside(modules), arch=arch, extra_modules="CHECK",
-                  make_options=(f"CROSS_COMPILE={prefix}", f"CC={prefix}gcc"))
+                  make_options=(f"CROSS_COMPILE={prefix}", *QUICKLY,
+                                f"CC=ccache {prefix}gcc"))
 
 
 def from_fragment(name: str) -> Kernel:
@@ -141,7 +145,7 @@ def clang_headers() -> Kernel:
     versions = [package_version(SOURCE_PACKAGE), package_version("clang")]
     tree = inside(cached("clang", read_recipe(fragment) + versions, build))
     return Kernel("clang", "", tree, tree, tree, extra_modules="CHECK",
-                  make_options=options)
+                  make_options=(*options, *QUICKLY, "CC=ccache clang"))
 
 
 def find(name: str, arch: str = NATIVE) -> Kernel:

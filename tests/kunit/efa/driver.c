@@ -23,6 +23,7 @@
 #define efa_write_reg(dev, offset, value)	fake_writel(value, (dev)->regs.base + (offset))
 
 #include "efa_regs.c"
+#include "efa_bar.c"
 #include "efa_admin.c"
 #include "efa_event.c"
 #include "efa_features.c"

@@ -211,13 +211,14 @@ static inline bool efa_err_is_stop(int err)
 	return err == -ENODEV || err == -ETIMEDOUT;
 }
 
-/* efa_regs.c: registers, and then the other parts of the BARs. */
+/* efa_regs.c */
 int efa_regs_init(struct efa_dev *dev);
 int efa_reset(struct efa_dev *dev, enum efa_reset_reason reason);
 int efa_identify(struct efa_dev *dev);
 int efa_read_reg(struct efa_dev *dev, u16 offset, u32 *value);
 void efa_write_ring_base(struct efa_dev *dev, u16 offset, dma_addr_t addr);
 
+/* efa_bar.c */
 bool efa_fits_bar(struct efa_dev *dev, int bar, u32 offset, u32 size, u32 align);
 void __iomem *efa_map_doorbell(struct efa_dev *dev, u32 offset);
 void __iomem *efa_map_send_ring(struct efa_dev *dev, u32 offset, u32 size);

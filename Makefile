@@ -76,7 +76,7 @@ test-long:
 
 # The tests have no network, so their kernels and root are fetched first.
 test-ports:
-	tools/lab/lint ports
+	tools/lab/lint all_ports
 	$(LAB) build --arch arm64
 	$(PYTEST) -m ports
 

@@ -19,9 +19,9 @@ SUITES = {"stock": "trixie", "6.1": "bookworm",
 BUILT = ("debug", "lean")
 KERNELS = (*BUILT, *SUITES)
 FETCH = RECIPES / "fetch-kernel.sh"
-# CI builds the modules six more times, for kernels that nobody debugs there.
+# CI builds the modules five more times, for kernels that nobody debugs there.
 QUICKLY = (f"CCACHE_DIR={inside(CACHE)}/ccache", "CCACHE_MAXSIZE=500M",
-           "CONFIG_DEBUG_INFO=")
+           "CCACHE_DEPEND=y", "CONFIG_DEBUG_INFO=")
 JOBS = f"-j{len(os.sched_getaffinity(0))}"
 # Lockdep, debugobjects and the unwinder run at every lock and allocation.
 # Sanitizing them as well slows the guests, and checks nothing of ours.

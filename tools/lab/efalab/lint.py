@@ -98,7 +98,13 @@ def compiler() -> None:
 
 
 def ports() -> None:
-    """Build what is installed for every other kernel, and with clang."""
+    """Build the drivers for every other kernel and architecture."""
+    for name, arch in PORTS:
+        builds.modules(find(name, arch), "-k", "EFA_CHECK_MODULES=")
+
+
+def all_ports() -> None:
+    """Add the modules of efa-rc check, and clang. This is too slow for CI."""
     for name, arch in PORTS:
         builds.modules(find(name, arch), "-k")
     builds.modules(clang_headers(), "-k")
@@ -135,14 +141,17 @@ def licence() -> None:
 
 CHECKS: dict[str, Callable[[], None]] = {
     check.__name__: check for check in
-    (licence, shellcheck, flake8, mypy, sphinx, checkpatch, compiler, ports)}
+    (licence, shellcheck, flake8, mypy, sphinx, checkpatch, compiler, ports,
+     all_ports)}
+DEFAULT_CHECKS = [name for name in CHECKS if name != all_ports.__name__]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="lint", description=__doc__)
     parser.add_argument("checks", nargs="*", metavar="CHECK",
-                        help=f"any of: {', '.join(CHECKS)} (default: all)")
-    names = parser.parse_args().checks or list(CHECKS)
+                        help=f"any of: {', '.join(CHECKS)} "
+                        "(default: all but the last)")
+    names = parser.parse_args().checks or DEFAULT_CHECKS
     if unknown := set(names) - set(CHECKS):
         parser.error(f"no such check: {', '.join(unknown)}")
     failed = []

@@ -108,11 +108,11 @@ def case(options, ends, expected, marks=()):
 
 @pytest.mark.parametrize("lab, ends, expected", [
     case({}, "ab", DIRECT),
-    case(STRICT_LAB, "ab", DIRECT),
     case(OLD_LAB | {"kernel": "stock"}, "ab", RELAYED),
     case(OLD_LAB | {"kernel": "stock"}, "bb", READ_ONLY),
     *(case(*long_case, pytest.mark.long) for long_case in [
         ({}, "aa", DIRECT),
+        (STRICT_LAB, "ab", DIRECT),
         (STRICT_LAB, "ba", DIRECT),
         (OLD_LAB, "ab", RELAYED),
         (OLD_LAB, "ba", RELAYED),
@@ -126,6 +126,7 @@ def test_data_is_intact(lab, ends, expected):
         fill_and_compare(volume)
 
 
+@pytest.mark.parametrize("lab", STOCK_AND_LONG_DEBUG, indirect=True)
 def test_one_end_can_force_the_relayed_path(lab):
     with Volume(lab.a, lab.b) as volume:
         lab.a.sh(f"echo Y > {PARAMETERS}/force_relayed")
@@ -163,6 +164,7 @@ def test_small_io_takes_two_packets_and_large_io_one_rdma(lab):
 
 
 @pytest.mark.lab(kernel="stock", profile="tight")
+@pytest.mark.long
 def test_128_io_queues_share_the_few_queue_pairs(lab):
     # NVMe makes no more queues of a kind than there are CPUs.
     controllers, queues = 32, 4

@@ -9,6 +9,10 @@ from user_programs import GROUPS
 pytestmark = [pytest.mark.long, pytest.mark.ports]
 
 JOBS = {"mixed": "rw=randwrite bsrange=512-1m iodepth=8 size=8m"}
+# "limits" needs the tight profile. Debian's 6.1 has no udmabuf, and its core
+# knows fewer access flags and pins pages that the process cannot read.
+UNFIT_GROUPS = {"6.1": ["limits", "external_cq", "mr"],
+                "backports": ["limits"]}
 
 
 @pytest.mark.parametrize("lab", [
@@ -26,10 +30,11 @@ def test_verified_io(lab, relayed):
                 (relayed == "N")
 
 
-@pytest.mark.parametrize("lab, host", [
-    ({"kernel": kernel, "arch": arch}, "a") for kernel, arch in MIXED_LABS[:2]
-], indirect=True)
-@pytest.mark.parametrize("group", sorted(set(GROUPS) - {"limits"}))
+@pytest.mark.parametrize("lab, host, group", [
+    ({"kernel": kernel, "arch": arch}, "a", group)
+    for kernel, arch in MIXED_LABS[:2]
+    for group in GROUPS if group not in UNFIT_GROUPS[kernel]
+], indirect=["lab", "host"])
 def test_applications(host, group):
     with host.leaving_no_trace():
         host.run(f"cases {group}", timeout=600)

@@ -14,7 +14,7 @@ static const struct {
 	uint32_t opcode;
 	uint32_t destroy_opcode;
 } kinds[] = {
-	[CMD_CONTEXT] = { "context", IB_USER_VERBS_CMD_GET_CONTEXT, 0 },
+	[CMD_CONTEXT] = { "context", 0, 0 },
 	[CMD_PD] = { "PD", IB_USER_VERBS_CMD_ALLOC_PD, IB_USER_VERBS_CMD_DEALLOC_PD },
 	[CMD_CQ] = { "CQ", EXTENDED(CREATE_CQ), IB_USER_VERBS_CMD_DESTROY_CQ },
 	[CMD_QP] = { "QP", EXTENDED(CREATE_QP), IB_USER_VERBS_CMD_DESTROY_QP },
@@ -94,16 +94,27 @@ static int invoke(struct command *command, uint64_t opcode)
 			   ARRAY_SIZE(attrs));
 }
 
+/* Not by invoke(), whose opcode newer cores take for a list of descriptors. */
 static int open_context(struct command *command)
 {
+	struct ib_uverbs_attr attrs[] = {
+		attr_out(UVERBS_ATTR_GET_CONTEXT_NUM_COMP_VECTORS,
+			 &command->core_out.context.num_comp_vectors, sizeof(uint32_t)),
+		attr_in(UVERBS_ATTR_UHW_IN, command->in_address ?: &command->in, command->in_size),
+		attr_out(UVERBS_ATTR_UHW_OUT, command->out_address ?: &command->out,
+			 command->out_size),
+	};
 	char path[PATH_MAX];
 	int error;
 
 	snprintf(path, sizeof(path), "/dev/infiniband/%s", adapter()->dev_name);
 	command->fd = open(path, O_RDWR);
 	assert_return_code(command->fd, errno);
-	error = invoke(command, kinds[CMD_CONTEXT].opcode);
-	close(error ? command->fd : (int)command->core_out.context.async_fd);
+	memset(&command->out, UNWRITTEN, sizeof(command->out));
+	error = call_method(command->fd, UVERBS_OBJECT_DEVICE, UVERBS_METHOD_GET_CONTEXT, attrs,
+			    ARRAY_SIZE(attrs));
+	if (error)
+		close(command->fd);
 	return error;
 }
 

@@ -38,6 +38,10 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 #define timer_shutdown_sync	del_timer_sync
 #endif
 
+#ifndef HAVE_SYSTEM_DFL_WQ
+#define system_dfl_wq	system_unbound_wq
+#endif
+
 #ifndef HAVE_VM_FLAGS_MOD
 static inline void vm_flags_mod(struct vm_area_struct *vma, vm_flags_t set, vm_flags_t clear)
 {

@@ -56,7 +56,7 @@ static struct caller *start_callers(struct kunit *test, int count)
 		callers[i].cmd.opcode = 3;
 		callers[i].cmd.body[0] = i;
 		INIT_WORK(&callers[i].work, call);
-		queue_work(system_unbound_wq, &callers[i].work);
+		queue_work(system_dfl_wq, &callers[i].work);
 	}
 	return callers;
 }

@@ -105,7 +105,7 @@ static void slow_registration_costs_neither_pd_nor_qp(struct kunit *test)
 
 	fake->dev.admin.timeout_ms = 20;
 	INIT_WORK_ONSTACK(&dereg.work, dereg_work);
-	queue_work(system_unbound_wq, &dereg.work);
+	queue_work(system_dfl_wq, &dereg.work);
 	KUNIT_EXPECT_EQ(test, read_poll_timeout(READ_ONCE, events, events, 1000, 20 * USEC_PER_SEC,
 						false, rig.events), 0);
 

@@ -18,7 +18,7 @@ KERNEL_WARNING = re.compile("|".join([
     r"DMAR: .*[Ff]ault\b", r"INFO: task .* blocked for more than",
     r"rcu.*detected (expedited )?stall", r"irq \d+: nobody cared",
     r"unregister_netdevice: waiting for", r"kmemleak: .* disabled",
-    r"Call Trace:",
+    r"Call [Tt]race:", r"enqueued on deprecated workqueue",
 ]))
 REPORT_LINES = 60
 CONSOLE_SECONDS = 30

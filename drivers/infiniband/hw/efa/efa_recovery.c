@@ -18,7 +18,7 @@
 /* Not on a WQ_MEM_RECLAIM queue: unregistering flushes queues of the core that lack the flag. */
 static void efa_recovery_queue(struct efa_function *function, unsigned long delay)
 {
-	mod_delayed_work(system_unbound_wq, &function->work, delay);
+	mod_delayed_work(system_dfl_wq, &function->work, delay);
 }
 
 static void efa_restart_later(struct efa_function *function)

@@ -231,7 +231,7 @@ bool efa_run_withdraw(struct efa_function *function, unsigned long timeout)
 		function->withdrawing = true;
 		init_completion(&function->withdrawn);
 		INIT_WORK(&function->withdrawal, efa_withdrawal_work);
-		queue_work(system_unbound_wq, &function->withdrawal);
+		queue_work(system_dfl_wq, &function->withdrawal);
 	}
 	return wait_for_completion_timeout(&function->withdrawn, timeout);
 }

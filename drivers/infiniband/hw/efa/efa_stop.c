@@ -86,7 +86,7 @@ void efa_stop(struct efa_dev *dev, enum efa_reset_reason reason)
 		ib_dispatch_event(&event);
 	}
 	if (dev->recovery)
-		mod_delayed_work(system_unbound_wq, dev->recovery, 0);
+		mod_delayed_work(system_dfl_wq, dev->recovery, 0);
 }
 
 static void efa_stop_work(struct work_struct *work)

@@ -157,9 +157,9 @@ static void break_qp(struct work_struct *work)
 	ib_modify_qp(container_of(work, struct breaker, work)->qp, &attr, IB_QP_STATE);
 }
 
-static void stop_breaker(void *work)
+static void stop_breaker(void *wq)
 {
-	cancel_work_sync(work);
+	destroy_workqueue(wq);
 }
 
 /* No post may be refused or lost, on whichever side of the change it falls. */
@@ -167,6 +167,7 @@ static void post_through_the_change(void)
 {
 	struct rc_conn *conn = rc_open(DRAINABLE(RC_POLL_SOFTIRQ));
 	struct breaker *breaker = rc_alloc(sizeof(*breaker));
+	struct workqueue_struct *wq;
 	struct rc_ledger *requests;
 
 	if (!rc_client())
@@ -174,13 +175,15 @@ static void post_through_the_change(void)
 	requests = rc_new_ledger(RACE_POSTS);
 	breaker->qp = conn->qp;
 	INIT_WORK(&breaker->work, break_qp);
-	rc_defer(RC_QPS, stop_breaker, &breaker->work);
+	wq = alloc_ordered_workqueue("rc_breaker", 0);
+	rc_check(wq, "no memory for a workqueue");
+	rc_defer(RC_QPS, stop_breaker, wq);
 
 	while (READ_ONCE(requests->failed) < RC_DEPTH) {
 		rc_await(requests->posted - READ_ONCE(requests->completed) < RC_DEPTH);
 		rc_post(conn, IB_WR_RDMA_WRITE, .id = rc_ledger_id(requests));
 		if (requests->posted == RC_DEPTH / 4)
-			queue_work(system_unbound_wq, &breaker->work);
+			queue_work(wq, &breaker->work);
 		cond_resched();
 	}
 	ib_drain_qp(conn->qp);

@@ -218,7 +218,7 @@ int efa_identify(struct efa_dev *dev);
 int efa_read_reg(struct efa_dev *dev, u16 offset, u32 *value);
 void efa_write_ring_base(struct efa_dev *dev, u16 offset, dma_addr_t addr);
 
-/* efa_bar.c */
+/* efa_bar.c: doorbells and send rings. */
 bool efa_fits_bar(struct efa_dev *dev, int bar, u32 offset, u32 size, u32 align);
 void __iomem *efa_map_doorbell(struct efa_dev *dev, u32 offset);
 void __iomem *efa_map_send_ring(struct efa_dev *dev, u32 offset, u32 size);

@@ -3,6 +3,7 @@
 
 import contextlib
 import itertools
+import re
 
 import pytest
 
@@ -128,3 +129,17 @@ def test_each_step_fails_cleanly(lab, scenario, end, what):
         while not steps.fired():
             attempt()
         steps.close()
+
+
+def test_a_short_pool_is_logged_at_its_real_size(lab):
+    steps = Commands(lab, lab.a)
+    with link(lab) as attempt:
+        for nth in itertools.count(1):
+            steps.arm(nth)
+            attempt()
+            if not steps.fired():
+                break
+        steps.arm(0)
+    sizes = re.findall(r"(\d+) MRs; direct", lab.a.dmesg())
+    # Each of its four MRs was once the first to fail.
+    assert set(map(int, sizes)) == {0, 1, 2, 3, 4}

@@ -144,9 +144,9 @@ void efa_rc_pool_fill(struct efa_rc_pool *pool, u32 size)
 			return;
 
 		sg_init_table(hw->map.sg, EFA_RC_MAP_PAGES);
-		pool->size++;
 		if (!efa_rc_pool_refill(pool, hw))
 			return;
+		pool->size++;
 	}
 }
 

@@ -16,6 +16,7 @@
 #define SQ_DEPTH	64
 #define RQ_DESCRIPTORS	256
 #define CQ_DEPTH	256
+#define NEW_AH_US	100000
 
 /* Lists of fields end at the first of size 0. */
 struct field {

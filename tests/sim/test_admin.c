@@ -151,6 +151,7 @@ TEST(limits_refuse_without_a_violation)
 	struct test_qp qp;
 
 	start("tight");
+	control("set refuse_unknown_gid off");
 	for (int i = 1; i <= 8; i++)
 		assert_eq(create_qp(&a, &qp, NULL), i == 8);
 	for (u8 i = 1; i <= 4; i++)

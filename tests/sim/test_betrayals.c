@@ -47,13 +47,14 @@ TEST(an_immediate_can_precede_its_data)
 	}
 }
 
-TEST(an_immediate_can_lack_its_sender)
+TEST(an_immediate_can_name_another_sender)
 {
 	for (int betray = 0; betray < 2; betray++) {
 		start_betraying("sender", betray);
 		post_rdma(&a, WRITE, 8, WITH_IMMEDIATE);
 		assert_eq(next_status(&b), 0);
-		assert_eq(get(b.cqe, 8, 2), betray ? 0xffff : b.ah);
+		assert_eq(get(b.cqe, 8, 2) != b.ah, betray);
+		g_assert_cmpuint(get(b.cqe, 8, 2), !=, 0xffff);
 	}
 }
 

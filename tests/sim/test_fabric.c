@@ -178,6 +178,7 @@ TEST(stalled_requests_resume_or_are_flushed)
 TEST(absent_peers_never_answer)
 {
 	start("default");
+	control("set refuse_unknown_gid off");
 	assert_eq(create_ah(&a, a.pd, (u8[16]) { 0xfe, 0x80, [15] = 9 }), 0);
 	post_send(&a, 0, 8, FIELDS({ 12, 2, get(a.out, 8, 2) }));
 	assert_eq(status_after_timeout(&a), 15);

@@ -2,7 +2,9 @@
 /* The program that EFA_SIM names, through its command line and its sockets. */
 #include <errno.h>
 #include <signal.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -73,7 +75,7 @@ static void send_bytes(int fd, const void *bytes, size_t size)
 static void assert_answer(const char *text, const char *expected)
 {
 	int fd = connect_to("control");
-	char reply[8192] = "";
+	char reply[1 << 18] = "";
 
 	send_bytes(fd, text, strlen(text));
 	shutdown(fd, SHUT_WR);
@@ -206,6 +208,42 @@ TEST(vfio_user_takes_queued_commands_and_a_second_guest)
 	assert_answer("violations", "\"total\": 0");
 	terminate();
 	close(ram);
+}
+
+TEST(six_guests_of_eight_adapters_are_served_at_once)
+{
+	g_autoptr(GString) line = g_string_new("--control control");
+	struct rlimit files;
+	char names[6 * 8][3];
+	int fds[6 * 8];
+
+	for (size_t i = 0; i < G_N_ELEMENTS(fds); i++) {
+		g_snprintf(names[i], sizeof(names[i]), "%c%zu", (char)('a' + i / 8), i % 8);
+		g_string_append_printf(line, " --adapter %s:default:%s", names[i], names[i]);
+	}
+	/* As a login shell has it. */
+	assert_eq(getrlimit(RLIMIT_NOFILE, &files), 0);
+	files.rlim_cur = 1024;
+	assert_eq(setrlimit(RLIMIT_NOFILE, &files), 0);
+	g_assert_true(launch(line->str));
+	for (size_t i = 0; i < G_N_ELEMENTS(fds); i++) {
+		fds[i] = connect_to(names[i]);
+		assert_eq(call(fds[i], 1, 4, NO_FIELDS), 0);
+		/* QEMU passes an eventfd for each of the 33 vectors. */
+		for (u32 vector = 0; vector < 33; vector++) {
+			int event = eventfd(0, 0);
+
+			send_command(fds[i], 8, 20, FIELDS({ 4, 4, 0x24 }, { 8, 4, 2 },
+							   { 12, 4, vector }, { 16, 4, 1 }), event);
+			assert_eq(take_reply(fds[i], 8), 0);
+			close(event);
+		}
+	}
+	assert_answer("settings", "\"f7\"");
+	assert_answer("adapters", "fe80::efa:ff:fe00:30");
+	terminate();
+	for (size_t i = 0; i < G_N_ELEMENTS(fds); i++)
+		close(fds[i]);
 }
 
 TEST(vfio_user_resets_and_reconnections_cure_a_dead_adapter)

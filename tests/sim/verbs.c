@@ -156,6 +156,7 @@ void start_seeded(const char *profile_a, const char *profile_b, u32 seed)
 	power_on(profile_a, profile_b, seed);
 	set_up_host(&a);
 	set_up_host(&b);
+	run_for(NEW_AH_US);
 }
 
 void start(const char *profile)

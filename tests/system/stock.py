@@ -22,9 +22,10 @@ FLUSHED = "1"
 NO_RECEIVE_POSTED = "10"
 
 
-def duplicate_ahs_for_in_tree(lab):
-    """That driver passes them on, and "new" refuses. Ours must share them."""
-    return lab.settings(lab.guests_with("in-tree"), duplicate_ah="new")
+def sparing_in_tree(lab):
+    """That driver passes duplicate AHs on, and takes "busy" for an error."""
+    return lab.settings(lab.guests_with("in-tree"), duplicate_ah="new",
+                        busy_dereg=0)
 
 
 def serve(guest, command, port):
@@ -50,7 +51,7 @@ class Program:
         """
         errors = Counter(lab.counters()["errors"])
         with (lab.settings(lab.guests, **self.settings),
-              duplicate_ahs_for_in_tree(lab), counting(lab) as growth):
+              sparing_in_tree(lab), counting(lab) as growth):
             self.run(client, server)
         errors = Counter(lab.counters()["errors"]) - errors
         growth["cq_interrupts"] = \

@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from stock import GUEST_SCRIPTS, duplicate_ahs_for_in_tree
+from stock import GUEST_SCRIPTS, sparing_in_tree
 
 pytestmark = [pytest.mark.long,
               pytest.mark.lab(kernel="stock", driver="in-tree,ours")]
@@ -57,7 +57,7 @@ def having(outcome, outcomes):
 def test_rdma_core_passes_as_on_the_in_tree_driver(lab, passes):
     # The suite expects a write to have landed by its completion.
     with lab.settings(lab.guests, reorder="off"), \
-            duplicate_ahs_for_in_tree(lab):
+            sparing_in_tree(lab):
         jobs = [guest.start(RUN_SUITE) for guest in lab.guests]
         in_tree, ours = (json.loads(job.wait(timeout=SUITE_SECONDS).stdout)
                          for job in jobs)

@@ -14,7 +14,8 @@ IN_CI = {
     "stock-tight": {"limits"},
     "debug-new-iommu": {"external_cq", "mmap", "udata"},
 }
-# The adapter enforces these, and the driver does not look.
+# To use up the AHs, a program needs more GIDs than there are adapters.
+ANY_GID = {"refuse_unknown_gid": "off"}
 FEW_OBJECTS = {"max_ahs": 4, "max_cqs": 16, "max_mrs": 64, "max_pds": 16,
                "max_qps": 8, "max_uars": 16}
 
@@ -30,7 +31,7 @@ def test_cases(host, group):
         # Once a mapping has moved or split, lockdep faults the RDMA core's
         # own lock order at the next removal.
         host.lab.retire()
-    limits = FEW_OBJECTS if group == "limits" else {}
+    limits = FEW_OBJECTS | ANY_GID if group == "limits" else {}
     with host.settings(**limits), host.leaving_no_trace():
         before = host.sim("counters")["low_latency_qps"]
         host.run(f"cases {group}", timeout=600)
@@ -46,7 +47,8 @@ def test_storage_outlives_applications_that_take_all_the_rest(lab, host):
     hosts = host, Host(lab, "b", host.programs)
     with Volume(lab.a, lab.b) as volume:
         volume.connect("--queue-size=16")
-        with hosts[0].leaving_no_trace(), hosts[1].leaving_no_trace():
+        with (lab.settings(lab.guests, **ANY_GID),
+              hosts[0].leaving_no_trace(), hosts[1].leaving_no_trace()):
             hoarders = [end.launch("hoard") for end in hosts]
             for end, hoarder in zip(hosts, hoarders):
                 hoarder.wait_for("holding")

@@ -100,6 +100,7 @@ static void run_command(struct timer *timer)
 		random_fill(adapter->clock, out, sizeof(*out));
 	out->status = admin_execute(&command->call);
 	count(adapter, C_ADMIN_ERRORS, out->status != ADMIN_OK);
+	count(adapter, C_BUSY_REPLIES, out->status == ADMIN_BUSY);
 	adapter_note_order(adapter, C_REORDERED_ADMIN, &admin->latest_completed, command->serial);
 
 	if (lie_take(adapter, LIE_ADMIN_ID))

@@ -124,6 +124,17 @@ void *admin_find(struct admin_call *call, enum object_kind kind, u32 index)
 	return object;
 }
 
+static bool is_busy_for_ever(const struct admin_call *call)
+{
+	static const u8 opcodes[] = {
+		[BUSY_QP] = ADMIN_DESTROY_QP, [BUSY_CQ] = ADMIN_DESTROY_CQ,
+		[BUSY_AH] = ADMIN_DESTROY_AH, [BUSY_MR] = ADMIN_DEREG_MR,
+		[BUSY_UAR] = ADMIN_FREE_UAR, [BUSY_PD] = ADMIN_FREE_PD,
+	};
+
+	return call->in.opcode == opcodes[call->adapter->settings.busy_for_ever];
+}
+
 int admin_may_destroy(struct admin_call *call, struct object *object)
 {
 	struct adapter *adapter = call->adapter;
@@ -133,6 +144,8 @@ int admin_may_destroy(struct admin_call *call, struct object *object)
 	if (object->users)
 		return admin_reject(call, V_OBJECT_IN_USE, "number %u has %u users", object->index,
 				    object->users);
+	if (is_busy_for_ever(call))
+		return ADMIN_BUSY;
 	if (object->busy_replies < MAX_BUSY_REPLIES &&
 	    random_percent(adapter->clock, adapter->settings.busy_destroy_percent)) {
 		object->busy_replies++;

@@ -14,6 +14,11 @@ struct ah *ah_find(struct adapter *adapter, const struct object *pd, const u8 *g
 	return NULL;
 }
 
+bool ah_is_new(const struct adapter *adapter, const struct ah *ah)
+{
+	return adapter->clock->now - ah->created < adapter->settings.new_ah_ms * USEC_PER_MSEC;
+}
+
 enum peer_news { PEER_FORGOT_US, PEER_CREATED_AH, PEER_RESTARTED };
 
 /* Updates the contexts that @holder has established with @peer. */
@@ -40,16 +45,26 @@ void ah_note_restart(struct adapter *restarted)
 		tell_contexts(adapters->pdata[i], restarted, PEER_RESTARTED);
 }
 
-int admin_create_ah(struct admin_call *call)
+static bool is_addressable(struct adapter *adapter, const u8 *gid)
 {
 	static const u8 link_local[] = { 0xfe, 0x80, 0x00, 0x00 };
+	const struct adapter *peer = fabric_find_gid(adapter->fabric, gid);
+
+	if (peer)
+		return peer->settings.zone == adapter->settings.zone;
+	return !adapter->settings.refuse_unknown_gid &&
+	       !memcmp(gid, link_local, sizeof(link_local));
+}
+
+int admin_create_ah(struct admin_call *call)
+{
 	struct object *pd = admin_find(call, OBJECT_PD, call->in.create_ah.pd);
 	const u8 *gid = call->in.create_ah.gid;
 	struct adapter *adapter = call->adapter;
 	struct ah *ah;
 
 	/* A bad GID may come from a peer or a user, so it is no violation. */
-	if (!pd || memcmp(gid, link_local, sizeof(link_local)))
+	if (!pd || !is_addressable(adapter, gid))
 		return ADMIN_BAD_PARAMETER;
 
 	ah = ah_find(adapter, pd, gid);
@@ -70,6 +85,7 @@ int admin_create_ah(struct admin_call *call)
 	if (!ah)
 		return ADMIN_NO_RESOURCES;
 	ah->pd = pd;
+	ah->created = adapter->clock->now;
 	pd->users++;
 	memcpy(ah->gid, gid, GID_BYTES);
 	ah->peer = fabric_find_gid(adapter->fabric, gid);

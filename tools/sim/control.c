@@ -2,6 +2,7 @@
 /* The control commands. One that fails changes nothing. */
 #include "control.h"
 #include "lie.h"
+#include "request.h"
 
 #define MAX_ARGUMENTS 3
 
@@ -75,6 +76,8 @@ static char *delay(struct adapter *adapter, char **arguments)
 
 static char *set(struct adapter *adapter, char **arguments)
 {
+	/* A change of security group may open a path. They take their step after the change. */
+	requests_wake(&adapter->fabric->stalled, G_MAXUINT);
 	return settings_set(&adapter->settings, arguments[0], arguments[1]);
 }
 

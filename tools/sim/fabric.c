@@ -53,7 +53,9 @@ static bool is_on_fabric(const struct adapter *adapter)
 
 bool fabric_reaches(struct adapter *from, struct adapter *to)
 {
-	return is_on_fabric(from) && is_on_fabric(to) && !g_ptr_array_find(from->cut_off, to, NULL);
+	return is_on_fabric(from) && is_on_fabric(to) &&
+	       from->settings.security_group == to->settings.security_group &&
+	       !g_ptr_array_find(from->cut_off, to, NULL);
 }
 
 void fabric_set_path(struct adapter *from, struct adapter *to, bool open)

@@ -9,6 +9,7 @@ static enum status bind_pages(struct request *request, struct mr *mr)
 	u32 page_shift = field_get(MR_PAGE_SHIFT, in->mode);
 	u64 total = page_count(in->start, in->length, page_shift);
 	struct adapter *adapter = request->adapter;
+	u32 address_bits = adapter->settings.fast_reg_address_bits;
 
 	if (mr->valid || in->key == mr->lkey) {
 		violation(adapter, V_FAST_REG_STATE, "register %#x: the MR is %s as %#x", in->key,
@@ -24,6 +25,8 @@ static enum status bind_pages(struct request *request, struct mr *mr)
 			  in->length, in->start, in->mode, mr->capacity);
 		return STATUS_BAD_LENGTH;
 	}
+	if (address_bits < 64 && (in->start + in->length - 1) >> address_bits)
+		return STATUS_UNSUPPORTED;
 
 	if (!direct)
 		mr->pages[0] = in->pages;
@@ -35,6 +38,7 @@ static enum status bind_pages(struct request *request, struct mr *mr)
 		return STATUS_BAD_LKEY;
 	}
 
+	mr_note_use(mr, request->qp);
 	mr->valid = true;
 	mr->lkey = in->key;
 	mr->rkey = in->key;

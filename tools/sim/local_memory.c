@@ -12,14 +12,14 @@ u32 request_segments(const struct request *request, const struct segment **segme
 
 struct mr *request_authorize(const struct request *request, const struct segment *segment)
 {
-	struct mr *mr = mr_authorize(request->adapter, request->qp->pd, segment,
+	struct mr *mr = mr_authorize(request->qp, segment,
 				     request->opcode == OP_READ ? ACCESS_LOCAL_WRITE : 0);
 
 	/* A request dies with its MR, even if the key has been issued again. */
 	return mr && mr->serial < request->serial ? mr : NULL;
 }
 
-static bool translate(struct request *request, u32 offset, u32 size, GArray *extents)
+static enum status translate(struct request *request, u32 offset, u32 size, GArray *extents)
 {
 	const struct segment *segments;
 	u32 total = request_segments(request, &segments);
@@ -35,15 +35,16 @@ static bool translate(struct request *request, u32 offset, u32 size, GArray *ext
 			continue;
 		mr = request_authorize(request, segment);
 		if (!mr)
-			return false;
-		mr_translate(request->adapter, mr, segment->address + skip, step, extents);
+			return STATUS_BAD_LKEY;
+		if (!mr_translate(request->adapter, mr, segment->address + skip, step, extents))
+			return STATUS_QP_FAULT;
 	}
-	return true;
+	return STATUS_OK;
 }
 
 enum status request_read_local(struct request *request, u32 offset, u32 size, u8 *buffer)
 {
-	enum status status = STATUS_BAD_LKEY;
+	enum status status;
 	GArray *extents;
 
 	if (!size)
@@ -53,21 +54,20 @@ enum status request_read_local(struct request *request, u32 offset, u32 size, u8
 		return STATUS_OK;
 	}
 	extents = extents_new();
-	if (translate(request, offset, size, extents))
-		status = dma_gather(request->adapter, extents, buffer) ? STATUS_OK :
-									 STATUS_QP_FAULT;
+	status = translate(request, offset, size, extents);
+	if (!status && !dma_gather(request->adapter, extents, buffer))
+		status = STATUS_QP_FAULT;
 	g_array_unref(extents);
 	return status;
 }
 
 enum status request_write_local(struct request *request, u32 offset, u32 size, const u8 *buffer)
 {
-	enum status status = STATUS_BAD_LKEY;
 	GArray *extents = extents_new();
+	enum status status = translate(request, offset, size, extents);
 
-	if (translate(request, offset, size, extents))
-		status = dma_scatter(request->adapter, extents, buffer) ? STATUS_OK :
-									  STATUS_QP_FAULT;
+	if (!status && !dma_scatter(request->adapter, extents, buffer))
+		status = STATUS_QP_FAULT;
 	g_array_unref(extents);
 	return status;
 }

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -58,11 +59,22 @@ static void stop_on_signal(struct watch *watch)
 	container_of(watch, struct simulator, signals)->loop.stopping = true;
 }
 
+/* Each adapter holds an eventfd for every vector, so 48 need more than the usual 1024. */
+static void allow_all_descriptors(void)
+{
+	struct rlimit files;
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+}
+
 static bool start(struct simulator *sim, const char *control_path, char **adapters)
 {
 	sigset_t signals;
 	int fd;
 
+	allow_all_descriptors();
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGTERM);
 	sigaddset(&signals, SIGINT);

@@ -147,6 +147,28 @@ int admin_alloc_mr(struct admin_call *call)
 	return ADMIN_OK;
 }
 
+void mr_note_use(struct mr *mr, const struct qp *qp)
+{
+	mr->used_by[qp->object.index / 64] |= BIT(qp->object.index % 64);
+}
+
+void mrs_forget_qp(const struct qp *qp)
+{
+	struct mr *mr;
+
+	for (u32 cursor = 0; (mr = table_next(&qp->adapter->objects[OBJECT_MR], &cursor));)
+		mr->used_by[qp->object.index / 64] &= ~BIT(qp->object.index % 64);
+}
+
+static bool is_held_by_qp(const struct settings *settings, struct mr *mr)
+{
+	u64 users = 0;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(mr->used_by); i++)
+		users |= mr->used_by[i];
+	return users && (settings->busy_while_used || mr->busy_deregs++ < settings->busy_dereg);
+}
+
 int admin_dereg_mr(struct admin_call *call)
 {
 	struct mr *mr = admin_find(call, OBJECT_MR, call->in.handle & KEY_INDEX);
@@ -162,26 +184,28 @@ int admin_dereg_mr(struct admin_call *call)
 	status = admin_may_destroy(call, &mr->object);
 	if (status)
 		return status;
+	if (is_held_by_qp(&call->adapter->settings, mr))
+		return ADMIN_BUSY;
 	if (call->adapter->settings.betray != BETRAY_DEREGISTRATION)
 		landings_settle_mr(call->adapter, mr);
 	mr_free(call->adapter, mr);
 	return ADMIN_OK;
 }
 
-struct mr *mr_authorize(struct adapter *adapter, const struct object *pd,
-			const struct segment *segment, u8 access)
+struct mr *mr_authorize(const struct qp *qp, const struct segment *segment, u8 access)
 {
-	struct mr *mr = table_get(&adapter->objects[OBJECT_MR], segment->key & KEY_INDEX);
-	enum betrayal betrayal = adapter->settings.betray;
+	struct mr *mr = table_get(&qp->adapter->objects[OBJECT_MR], segment->key & KEY_INDEX);
+	enum betrayal betrayal = qp->adapter->settings.betray;
 
 	if (!mr || (!mr->valid && betrayal != BETRAY_INVALIDATION) ||
-	    (mr->pd != pd && betrayal != BETRAY_PROTECTION_DOMAIN) ||
+	    (mr->pd != qp->pd && betrayal != BETRAY_PROTECTION_DOMAIN) ||
 	    (mr->access & access) != access ||
 	    segment->key != (access & ACCESS_REMOTE ? mr->rkey : mr->lkey))
 		return NULL;
 	if (segment->address < mr->start || segment->length > mr->length ||
 	    segment->address - mr->start > mr->length - segment->length)
 		return NULL;
+	mr_note_use(mr, qp);
 	return mr;
 }
 
@@ -200,15 +224,18 @@ static void append_extent(GArray *extents, const struct mr *mr, u64 address, u64
 	g_array_append_val(extents, extent);
 }
 
-void mr_translate(struct adapter *adapter, struct mr *mr, u64 address, u64 size, GArray *extents)
+bool mr_translate(struct adapter *adapter, struct mr *mr, u64 address, u64 size, GArray *extents)
 {
 	u64 page_size = BIT(mr->page_shift);
 	u64 offset = address - mr->start + mr->start % page_size;
+	u32 most_pages = adapter->settings.broken_mr_pages;
 
 	if (mr->type == MR_UNTRANSLATED) {
 		append_extent(extents, mr, address, size);
-		return;
+		return true;
 	}
+	if (most_pages && page_count(mr->start, mr->length, mr->page_shift) > most_pages)
+		return false;
 	page_list_recheck(adapter, mr);
 	while (size) {
 		u64 step = MIN(size, page_size - offset % page_size);
@@ -218,4 +245,5 @@ void mr_translate(struct adapter *adapter, struct mr *mr, u64 address, u64 size,
 		offset += step;
 		size -= step;
 	}
+	return true;
 }

@@ -12,12 +12,15 @@ struct ah {
 	struct object *pd;
 	u8 gid[GID_BYTES];
 	struct adapter *peer;		/* NULL if nobody has the GID */
+	u64 created;
 	bool answered;			/* ever, by the peer */
 	bool forgotten;			/* the peer destroyed its last AH for us since */
 	bool out_of_step;		/* the next request meets a connection reset */
 };
 
 enum mr_type { MR_TRANSLATED, MR_UNTRANSLATED, MR_FAST };
+
+struct qp;
 
 struct mr {
 	struct object object;
@@ -34,6 +37,8 @@ struct mr {
 	u64 length;
 	u64 *pages;
 	u64 list_address;		/* of a fast registration's direct list, or 0 */
+	u64 used_by[MAX_QPS / 64];	/* a bit for the index of each live QP that has */
+	u32 busy_deregs;
 };
 
 struct eq {
@@ -132,6 +137,8 @@ int admin_create_ah(struct admin_call *call);
 int admin_destroy_ah(struct admin_call *call);
 /* A NULL @pd matches any. */
 struct ah *ah_find(struct adapter *adapter, const struct object *pd, const u8 *gid);
+/* Whether the data path has yet to learn of @ah. */
+bool ah_is_new(const struct adapter *adapter, const struct ah *ah);
 void ah_note_restart(struct adapter *restarted);
 
 /* mr.c */
@@ -141,10 +148,11 @@ int admin_dereg_mr(struct admin_call *call);
 void mr_free(struct adapter *adapter, struct mr *mr);
 bool mr_access_supported(struct adapter *adapter, u8 access);
 /* The MR that grants @access to all of @segment; remote access takes an rkey. */
-struct mr *mr_authorize(struct adapter *adapter, const struct object *pd,
-			const struct segment *segment, u8 access);
-/* Appends the DMA addresses of an authorized range. */
-void mr_translate(struct adapter *adapter, struct mr *mr, u64 address, u64 size, GArray *extents);
+struct mr *mr_authorize(const struct qp *qp, const struct segment *segment, u8 access);
+void mr_note_use(struct mr *mr, const struct qp *qp);
+void mrs_forget_qp(const struct qp *qp);
+/* Appends the DMA addresses of an authorized range. Returns false if the firmware cannot. */
+bool mr_translate(struct adapter *adapter, struct mr *mr, u64 address, u64 size, GArray *extents);
 
 /* page_list.c */
 /* Returns 0 if the range is empty, wraps or has an unsupported page size. */

@@ -181,6 +181,7 @@ int admin_destroy_qp(struct admin_call *call)
 	if (status)
 		return status;
 	qp_flush(qp);
+	mrs_forget_qp(qp);
 	qp_free(qp);
 	return ADMIN_OK;
 }

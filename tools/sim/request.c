@@ -159,6 +159,33 @@ bool request_fail_but_linger(struct request *request, enum status status)
 	return true;
 }
 
+struct request *request_duplicate(struct request *request)
+{
+	struct request *copy;
+
+	if (request_capture_payload(request))
+		return NULL;
+	copy = g_new(struct request, 1);
+	*copy = (struct request){
+		.adapter = request->adapter,
+		.peer = request->peer,
+		.wqe = request->wqe,
+		.opcode = request->opcode,
+		.serial = request->serial,
+		.length = request->length,
+		.unmoved = request->length,
+		.transport = request->transport,
+		.source_qpn = request->source_qpn,
+		.payload = g_memdup2(request->payload, request->length),
+		.is_duplicate = true,
+		.timer.expire = take_step,
+		.owner_link.data = copy,
+		.park_link.data = copy,
+	};
+	g_queue_push_tail_link(&copy->adapter->orphans, &copy->owner_link);
+	return copy;
+}
+
 /* Whether the packets of a cancelled request are taken to have left already. */
 static bool outlives_cancellation(struct request *request)
 {

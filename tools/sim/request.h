@@ -33,6 +33,7 @@ struct request {
 	bool started;
 	bool executed;			/* only the completion is left */
 	bool reset_by_peer;
+	bool is_duplicate;
 	bool lingers;			/* an orphan that waits for a path without end */
 	enum status status;
 	u64 deadline;			/* for an answer; 0 while the peer is answering */
@@ -63,6 +64,8 @@ void request_complete_soon(struct request *request, enum status status);
 void request_cancel(struct request *request, bool report);
 /* Completes a send or write and keeps its packets. Returns false if there are none. */
 bool request_fail_but_linger(struct request *request, enum status status);
+/* An orphan with the same packet, not yet scheduled; or NULL if the source is gone. */
+struct request *request_duplicate(struct request *request);
 void requests_discard(GQueue *owner);
 
 /* local_memory.c */

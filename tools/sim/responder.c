@@ -6,14 +6,30 @@
 #define MAX_LATE_BYTES	65536
 #define ORDERED_BLOCK	128
 
+static u16 name_sender(const struct request *request, struct qp *qp)
+{
+	struct adapter *adapter = qp->adapter;
+	const struct ah *source = ah_find(adapter, qp->pd, request->adapter->gid);
+	u32 one_in = adapter->settings.unknown_sender_one_in;
+
+	if (!source)
+		return NO_AH;
+	if (ah_is_new(adapter, source) || (one_in && !random_below(adapter->clock, one_in))) {
+		count(adapter, C_UNKNOWN_SENDERS, 1);
+		return NO_AH;
+	}
+	if (request->opcode == OP_WRITE && adapter->settings.betray == BETRAY_SENDER)
+		return source->object.index ^ 1;
+	return source->object.index;
+}
+
 static struct cqe receive_entry(const struct request *request, struct qp *qp, u32 length)
 {
-	const struct ah *source = ah_find(qp->adapter, qp->pd, request->adapter->gid);
 	struct cqe entry = {
 		.flags = CQE_RECV_QUEUE | field_prep(CQE_OPCODE, request->opcode),
 		.qpn = qp->number,
 		.length = length,
-		.source_ah = source ? source->object.index : NO_AH,
+		.source_ah = name_sender(request, qp),
 		.source_qpn = request->source_qpn,
 		.source_gid = {},
 	};
@@ -22,11 +38,9 @@ static struct cqe receive_entry(const struct request *request, struct qp *qp, u3
 		entry.flags |= CQE_IMMEDIATE;
 		entry.immediate = request->wqe.immediate;
 	}
-	if (request->opcode == OP_WRITE && qp->adapter->settings.betray == BETRAY_SENDER)
-		entry.source_ah = NO_AH;
 	if (request->opcode == OP_WRITE)
 		entry.length_high = length >> 16;
-	else if (!source && qp->rq.cq->reports_gid)
+	else if (entry.source_ah == NO_AH && qp->rq.cq->reports_gid)
 		memcpy(entry.source_gid, request->adapter->gid, GID_BYTES);
 	return entry;
 }
@@ -39,11 +53,12 @@ static enum status translate_receive(struct qp *qp, const struct receive *receiv
 	for (u32 i = 0; i < receive->total && length; i++) {
 		const struct segment *segment = &receive->segments[i];
 		u32 step = MIN(length, segment->length);
-		struct mr *mr = mr_authorize(qp->adapter, qp->pd, segment, ACCESS_LOCAL_WRITE);
+		struct mr *mr = mr_authorize(qp, segment, ACCESS_LOCAL_WRITE);
 
 		if (!mr)
 			return STATUS_BAD_LKEY;
-		mr_translate(qp->adapter, mr, segment->address, step, extents);
+		if (!mr_translate(qp->adapter, mr, segment->address, step, extents))
+			return STATUS_QP_FAULT;
 		length -= step;
 	}
 	return length ? STATUS_BAD_LENGTH : STATUS_OK;
@@ -58,18 +73,27 @@ static void corrupt(const struct request *request, u32 offset, u32 size, u8 *dat
 		data[byte - 1 - offset] ^= 1;
 }
 
+static bool is_ready(const struct qp *qp)
+{
+	const struct settings *settings = &qp->adapter->settings;
+	bool chosen = !settings->not_ready_qp || settings->not_ready_qp == qp->number;
+
+	return qp->rq.taken != qp->rq.posted && !(settings->not_ready && chosen);
+}
+
 static enum status serve_send(struct request *request, struct qp *qp)
 {
 	u32 header = qp->transport == TRANSPORT_UD ? GRH_BYTES : 0;
-	struct cqe entry = receive_entry(request, qp, header + request->length);
 	struct adapter *adapter = qp->adapter;
 	g_autofree u8 *data = NULL;
 	struct receive receive;
 	enum status status;
+	struct cqe entry;
 	GArray *extents;
 
-	if (qp->rq.taken == qp->rq.posted)
+	if (!is_ready(qp))
 		return STATUS_RNR;
+	entry = receive_entry(request, qp, header + request->length);
 	/* One more, as g_malloc(0) is NULL and a send may be empty. */
 	data = g_malloc(entry.length + 1);
 	status = request_read_local(request, 0, request->length, data + header);
@@ -164,7 +188,7 @@ static enum status serve_write(struct request *request, struct qp *qp, GArray *e
 		return dma_scatter(qp->adapter, extents, data) ? STATUS_OK : STATUS_BAD_RESPONSE;
 
 	if (has_entry) {
-		if (!qp->unsolicited && !rq_take(qp, &receive))
+		if (!qp->unsolicited && (!is_ready(qp) || !rq_take(qp, &receive)))
 			return STATUS_RNR;
 		entry = receive_entry(request, qp, request->length);
 		entry.id = receive.id;
@@ -182,6 +206,7 @@ static enum status serve_write(struct request *request, struct qp *qp, GArray *e
 static enum status serve_rdma(struct request *request, struct qp *qp)
 {
 	const struct segment *remote = &request->wqe.rdma.remote;
+	struct ah *ah = ah_find(qp->adapter, qp->pd, request->adapter->gid);
 	bool is_read = request->opcode == OP_READ;
 	enum status status;
 	GArray *extents;
@@ -190,19 +215,21 @@ static enum status serve_rdma(struct request *request, struct qp *qp)
 
 	if (!peer_supports(request, qp))
 		return STATUS_PEER_LACKS_FEATURE;
-	if (!ah_find(qp->adapter, qp->pd, request->adapter->gid))
+	if (!ah || (qp->adapter->settings.new_ah_refuses_rdma && ah_is_new(qp->adapter, ah)))
 		return STATUS_PEER_LACKS_AH;
-	mr = mr_authorize(qp->adapter, qp->pd, remote,
-			  is_read ? ACCESS_REMOTE_READ : ACCESS_REMOTE_WRITE);
+	mr = mr_authorize(qp, remote, is_read ? ACCESS_REMOTE_READ : ACCESS_REMOTE_WRITE);
 	if (!mr)
 		return STATUS_BAD_RKEY;
 
 	offset = choose_offset(request);
 	size = request->unmoved - offset;
 	extents = extents_new();
-	mr_translate(qp->adapter, mr, remote->address + offset, size, extents);
-	status = is_read ? serve_read(request, qp, extents, offset, size) :
-			   serve_write(request, qp, extents, offset, size);
+	if (!mr_translate(qp->adapter, mr, remote->address + offset, size, extents))
+		status = STATUS_BAD_RESPONSE;
+	else if (is_read)
+		status = serve_read(request, qp, extents, offset, size);
+	else
+		status = serve_write(request, qp, extents, offset, size);
 	g_array_unref(extents);
 	/* A retry writes everything again. */
 	request->unmoved = status == STATUS_RNR ? request->length : offset;

@@ -20,6 +20,7 @@ static const char *const alloc_mr_words[] = {
 static const char *const send_error_words[] = { "off", "on", "err", NULL };
 static const char *const absurdity_words[] = { "off", "zeros", "ones", "odd", NULL };
 static const char *const duplicate_ah_words[] = { "new", "refuse", "alias", NULL };
+static const char *const busy_words[] = { "none", "qp", "cq", "ah", "mr", "uar", "pd", NULL };
 static const char *const betrayal_words[] = {
 	"none", "completion", "invalidation", "deregistration", "immediate", "sender",
 	"write_order", "protection_domain", "unused_key", NULL
@@ -104,6 +105,22 @@ static const struct setting table[] = {
 	SETTING(wrong_qkey_status, STATUS_NO_DEST_QP, .min = STATUS_BAD_RKEY,
 		.max = STATUS_UNREACHABLE),
 	SETTING(default_rnr_retries, RNR_FOR_EVER, .max = RNR_FOR_EVER),
+
+	SETTING(new_ah_ms, 100, .max = HOUR_MS),
+	SETTING(unknown_sender_one_in, 1000, .max = G_MAXINT32),
+	SWITCH(new_ah_refuses_rdma, false),
+	SETTING(busy_dereg, 1, .max = G_MAXUINT32),
+	SWITCH(busy_while_used, false),
+	SETTING(busy_for_ever, BUSY_NONE, .words = busy_words),
+	SETTING(zone, 0, .max = 0xffff),
+	SWITCH(refuse_unknown_gid, true),
+	SETTING(security_group, 0, .max = 0xffff),
+	SETTING(broken_mr_pages, BIT(19), .max = BIT(26)),
+	SETTING(duplicate_percent, 0, .max = 100),
+	SETTING(duplicate_delay_us, 1000, .max = MINUTE_US),
+	SWITCH(not_ready, false),
+	SETTING(not_ready_qp, 0, .max = 0xffff),
+	SETTING(fast_reg_address_bits, 64, .min = 32, .max = 64),
 };
 
 static const struct profile profiles[] = {
@@ -126,7 +143,7 @@ static const struct profile profiles[] = {
 		.vectors = 33, .sub_cqs = 1, .link_gbps = 400, .doorbell_bar = 4,
 		.settings = {
 			"capabilities", "0x1f", "max_sq_depth", "2048", "duplicate_ah", "refuse",
-			"network_stats", "on", "low_latency", "on",
+			"network_stats", "on", "low_latency", "on", "broken_mr_pages", "0",
 		},
 	}, {
 		.name = "tight", .device_id = 0xefa1, .features = 0xfe,

@@ -24,6 +24,7 @@ enum betrayal {
 	BETRAY_UNUSED_KEY
 };
 
+enum busy_kind { BUSY_NONE, BUSY_QP, BUSY_CQ, BUSY_AH, BUSY_MR, BUSY_UAR, BUSY_PD };
 enum duplicate_ah { DUPLICATE_AH_NEW, DUPLICATE_AH_REFUSE, DUPLICATE_AH_ALIAS };
 
 /* One more than the largest mask. */
@@ -98,6 +99,22 @@ struct settings {
 	u32 overflow_kills_cq;
 	u32 wrong_qkey_status;
 	u32 default_rnr_retries;
+
+	u32 new_ah_ms;
+	u32 unknown_sender_one_in;
+	u32 new_ah_refuses_rdma;
+	u32 busy_dereg;
+	u32 busy_while_used;
+	u32 busy_for_ever;
+	u32 zone;
+	u32 refuse_unknown_gid;
+	u32 security_group;
+	u32 broken_mr_pages;
+	u32 duplicate_percent;
+	u32 duplicate_delay_us;
+	u32 not_ready;
+	u32 not_ready_qp;
+	u32 fast_reg_address_bits;
 };
 
 struct profile {

@@ -124,6 +124,23 @@ static void hold(struct request *request)
 	request_park(request, arrive, &request->adapter->held_writes, CLOCK_NEVER);
 }
 
+/* A send that has been delivered may arrive once more. Nobody waits for that answer. */
+static void duplicate_by_chance(struct request *request)
+{
+	struct adapter *adapter = request->adapter;
+	struct request *copy;
+
+	if (request->opcode != OP_SEND || request->is_duplicate ||
+	    !random_percent(adapter->clock, adapter->settings.duplicate_percent))
+		return;
+	copy = request_duplicate(request);
+	if (!copy)
+		return;
+	count(adapter, C_DUPLICATES, 1);
+	request_schedule(copy, arrive,
+			 random_below(adapter->clock, adapter->settings.duplicate_delay_us + 1));
+}
+
 static void arrive(struct request *request)
 {
 	struct adapter *adapter = request->adapter;
@@ -150,12 +167,15 @@ static void arrive(struct request *request)
 		}
 	}
 
-	if (!responder_serve(request, &status))
+	if (!responder_serve(request, &status)) {
 		request_schedule(request, arrive, 0);
-	else if (status == STATUS_RNR)
+	} else if (status == STATUS_RNR) {
 		retry_or_give_up(request);
-	else
+	} else {
+		if (!status)
+			duplicate_by_chance(request);
 		answer(request, status);
+	}
 }
 
 /* Endless retries at any of the peer's QPs slow all that goes to it. */

@@ -9,6 +9,7 @@
 
 #define ROUNDS		16
 #define SMALL		8
+#define NO_SENDER	0xffff
 #define WRITABLE	(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE)
 /* For what is late to arrive. */
 #define SETTLE_MS	60
@@ -94,12 +95,26 @@ static bool immediate(struct rig *rig)
 	return held;
 }
 
+/* There is one peer, so there must be one name. A new AH may go unnamed for a while. */
 static bool sender(struct rig *rig)
 {
-	u32 slid = exchange(rig, IB_WR_SEND, 0, SMALL).slid;
+	u32 name = NO_SENDER;
+	int named = 0;
 
 	rig_register(rig, &rig->b, WRITABLE);
-	return exchange(rig, IB_WR_RDMA_WRITE_WITH_IMM, 0, SMALL).slid == slid;
+	for (int i = 0; i < 2 * ROUNDS && named < ROUNDS && !rig->err; i++) {
+		u32 slid = exchange(rig, i % 2 ? IB_WR_RDMA_WRITE_WITH_IMM : IB_WR_SEND, 0,
+				    SMALL).slid;
+
+		if (slid == NO_SENDER) {
+			msleep(SETTLE_MS);
+			continue;
+		}
+		if (named++ && slid != name)
+			return false;
+		name = slid;
+	}
+	return true;
 }
 
 static bool write_order(struct rig *rig)

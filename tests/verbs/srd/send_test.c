@@ -64,7 +64,6 @@ static void send_gathers_and_scatters(struct kunit *test)
 
 		KUNIT_EXPECT_EQ(test, wc.byte_len, lengths[i]);
 		KUNIT_EXPECT_EQ(test, wc.src_qp, lb->a.qp->qp_num);
-		KUNIT_EXPECT_NE(test, wc.slid, 0xffff);
 		KUNIT_EXPECT_EQ(test, wc.wc_flags, 0);
 		expect_bytes(test, lb->b.buffer, lb->a.buffer + i, head);
 		expect_bytes(test, lb->b.buffer + head, lb->a.buffer + SZ_64K, tail);

@@ -84,9 +84,17 @@ CASE(an_unknown_sender_is_named_by_its_gid)
 	struct endpoint_options options = { .efa_wc_flags = EFADV_WC_EX_WITH_SGID };
 	struct endpoint from = endpoint_open(options), to = endpoint_open(options);
 	union ibv_gid gid = {};
+	time_t deadline = 0;
+	int error;
 
 	from.peer_qpn = to.qp->qp_num;
-	assert_int_equal(read_source(&from, &to, &gid), -ENOENT);
+	/* So is a known one while its AH is new, and now and then. */
+	while ((error = read_source(&from, &to, &gid)) != -ENOENT) {
+		assert_int_equal(error, 0);
+		assert_memory_equal(gid.raw, adapter_gid().raw, sizeof(gid));
+		keep_waiting(&deadline);
+	}
+	gid = (union ibv_gid){};
 	assert_int_equal(ibv_destroy_ah(to.ah), 0);
 	to.ah = NULL;
 	assert_int_equal(read_source(&from, &to, &gid), 0);

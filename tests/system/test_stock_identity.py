@@ -6,7 +6,7 @@ import difflib
 import pytest
 
 import port_counters
-from stock import GUEST_SCRIPTS, STOCK_LAB, duplicate_ahs_for_in_tree
+from stock import GUEST_SCRIPTS, STOCK_LAB, sparing_in_tree
 
 pytestmark = pytest.mark.lab(**STOCK_LAB)
 
@@ -45,7 +45,7 @@ SPEED_OF_NEW = [
 
 
 def describe(lab):
-    with duplicate_ahs_for_in_tree(lab):
+    with sparing_in_tree(lab):
         jobs = {guest: guest.start(f"{GUEST_SCRIPTS}/describe")
                 for guest in lab.guests}
         return {guest: job.wait().stdout.splitlines()

@@ -32,7 +32,7 @@ def config_of(item):
 
 def boot_of(config):
     """What only a new boot can change, which is all but the driver."""
-    return config and dataclasses.replace(config, driver="")
+    return config and dataclasses.replace(config, driver="ours")
 
 
 def wrecks_lab(item):

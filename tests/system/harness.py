@@ -138,7 +138,9 @@ class Guest:
 class Lab:
     def __init__(self, config):
         self.config = config
-        self.a, self.b = self.guests = Guest("a"), Guest("b")
+        self.guests = tuple(map(Guest, config.guests))
+        for guest in self.guests:
+            setattr(self, guest.name, guest)
         self.retired = False
         self.broken = False
         options = [f"--{name}" if value is True else f"--{name}={value}"
@@ -170,6 +172,20 @@ class Lab:
     def _set(name, value, adapter):
         answer = simulator.ask(f"set {name} {value} {adapter}")
         assert "error" not in answer, answer
+
+    @contextlib.contextmanager
+    def cut_off(self, guest):
+        """Drop SRD between a guest and the others. Its Ethernet stays."""
+        ours = self.config.adapters_of(guest.name)
+        paths = [path for other in self.guests if other is not guest
+                 for far in self.config.adapters_of(other.name)
+                 for near in ours
+                 for path in (f"{near} {far}", f"{far} {near}")]
+        for path in paths:
+            self.sim(f"partition {path}")
+        yield
+        for path in paths:
+            self.sim(f"heal {path}")
 
     def unplug(self, adapter, surprise=False):
         """Return when the guest's driver has let go of the adapter."""

@@ -85,6 +85,23 @@ def test_guests_are_set_up(lab):
     assert "Read-only" in lab.a.sh("touch /src/new", check=False).stderr
 
 
+def assert_names_differ(lab):
+    for command in ("nvme show-hostnqn", "cat /etc/nvme/hostid",
+                    "grep ^InitiatorName= /etc/iscsi/initiatorname.iscsi"):
+        names = {guest.sh(command).stdout.strip() for guest in lab.guests}
+        assert len(names - {""}) == len(lab.guests), names
+
+
+def test_guests_have_names_of_their_own(lab):
+    assert_names_differ(lab)
+
+
+@pytest.mark.parametrize("command", ["sh", "freeze", "thaw", "power-off",
+                                     "power-on"])
+def test_a_guest_that_the_lab_lacks_is_named(lab, command):
+    assert "no guest c, only a, b" in refusal(command, "c")
+
+
 def test_second_up_is_refused(lab):
     result = run("up")
     assert result.returncode and "already up" in result.stderr
@@ -145,9 +162,68 @@ def rdma_devices(guest):
     return guest.sh("ls /sys/class/infiniband").stdout.split()
 
 
-def assert_adapters_talk(lab):
+def carrier_changes(guest):
+    return int(guest.sh("cat /sys/class/net/eth0/carrier_changes").stdout)
+
+
+def assert_adapters_talk(lab, *pair):
     program = perftest("ib_send_bw -s 64", at_least={"receives": 1})
-    program.check(lab, lab.a, lab.b)
+    program.check(lab, *pair or lab.guests)
+
+
+@pytest.mark.long
+@pytest.mark.lab(hosts=6, profile="default,old,new,tight,read-only,default")
+class TestSixHosts:
+    def test_each_reaches_all_the_others(self, lab):
+        assert_names_differ(lab)
+        for number, guest in enumerate(lab.guests, 1):
+            assert f" 192.0.2.{number}/24 " in guest.sh("ip address").stdout
+            guest.sh("for host in a b c d e f; do "
+                     "ping -c 1 -M do -s 8972 $host || exit; done")
+        assert_adapters_talk(lab, lab.f, lab.c)
+
+    def test_each_has_its_own_options(self, lab):
+        assert [adapter_state(lab, f"{guest.name}0")["profile"]
+                for guest in lab.guests] == lab.config.profile.split(",")
+        assert "each of the 6 guests" in refusal("driver", "ours,in-tree")
+        lab.use_driver("ours,ours,ours,ours,in-tree,ours")
+        assert [guest for guest in lab.guests
+                if "efa_rc" not in guest.sh("lsmod").stdout] == [lab.e]
+        lab.unplug("f0")
+        assert not rdma_devices(lab.f)
+        lab.plug("f0")
+        assert rdma_devices(lab.f)
+
+    def test_a_guest_that_stops_leaves_the_others_ethernet_alone(self, lab):
+        changes = carrier_changes(lab.c)
+        pings = lab.c.start("echo $$ > /tmp/ping; exec ping -i 0.2 d")
+        lab.c.sh("ping -c 1 a")
+        lab.a.freeze()
+        # More than the switch and the sockets hold for a guest.
+        lab.c.sh("head -c 32M /dev/zero | socat -u -b 8192 - udp-sendto:a:9")
+        lab.c.sh("ping -c 1 d")
+        lab.a.power_off()
+        lab.a.power_on()
+        lab.c.sh("ping -c 1 -w 10 a && kill -INT $(< /tmp/ping)")
+        answered = [int(number) for number in
+                    re.findall(r"icmp_seq=(\d+)", pings.wait().stdout)]
+        assert len(answered) > 10
+        assert answered == list(range(1, len(answered) + 1))
+        assert carrier_changes(lab.c) == changes
+
+
+@pytest.mark.long
+@pytest.mark.lab(systemd=True)
+def test_logind_stays_up_under_systemd(lab):
+    system = lab.a.sh("systemctl is-system-running --wait", check=False,
+                      timeout=300).stdout
+    # It answers over the bus, or not at all.
+    lab.a.sh("loginctl list-seats | grep seat0")
+    unit = lab.a.sh("systemctl show -p ActiveState -p NRestarts "
+                    "systemd-logind").stdout
+    assert set(unit.split()) == {"ActiveState=active", "NRestarts=0"}
+    assert system == "running\n", lab.a.sh("systemctl --failed").stdout
+    assert_names_differ(lab)
 
 
 @pytest.mark.long
@@ -187,6 +263,8 @@ class TestDisruptions:
     @pytest.mark.parametrize("name", ["a", "b"])
     def test_guest_is_powered_off_and_on(self, lab, name):
         guest = getattr(lab, name)
+        other, = set(lab.guests) - {guest}
+        changes = carrier_changes(other)
         assert "already running" in refusal("power-on", name)
         job = guest.start("echo first boot > /dev/kmsg; touch /old; sleep 999")
         guest.wait_until("test -e /old")
@@ -200,6 +278,7 @@ class TestDisruptions:
         guest.sh("test ! -e /old && test -d /sys/module/efa_rc")
         assert "first boot" in guest.dmesg()
         assert_adapters_talk(lab)
+        assert carrier_changes(other) == changes
 
     @pytest.mark.parametrize("method", ["flr", "pm", "bus"])
     def test_pci_reset_cures_a_dead_adapter(self, lab, method):
@@ -249,14 +328,18 @@ class TestDisruptions:
     ("up --profile old,old,old", "--profile"),
     ("up --driver ours,theirs", "--driver"),
     ("up --driver ours,ours,ours", "--driver"),
-    ("sh c true", "guest"),
+    ("up --hosts 1", "--hosts"),
+    ("up --hosts 7", "--hosts"),
+    ("up --hosts 3 --profile old,new", "each of the 3 guests"),
+    ("up --arch x86_64,arm64,arm64", "--arch"),
+    ("sh g true", "guest"),
     ("sh a true", "not up"),
     ("sim counters", "not up"),
     ("driver theirs", "driver"),
     ("driver in-tree", "not up"),
     ("unplug a0", "not up"),
     ("plug", "adapter"),
-    ("freeze c", "guest"),
+    ("freeze g", "guest"),
     ("thaw a", "not up"),
     ("power-off a", "not up"),
     ("power-on a", "not up"),

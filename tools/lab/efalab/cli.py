@@ -8,7 +8,8 @@ import os
 import signal
 from collections.abc import Callable
 
-from . import builds, hotplug, kernels, lifecycle, power, shell, simulator
+from . import (builds, hotplug, kernels, lifecycle, power, shell, simulator,
+               state)
 from .config import ARCHES, DRIVERS, GUESTS, NATIVE, Config
 from .errors import LabError
 from .root import guest_root, in_root
@@ -16,7 +17,7 @@ from .steps import say
 
 
 def up(args: argparse.Namespace) -> int:
-    """build what is stale and boot guests a and b"""
+    """build what is stale and boot the guests"""
     if args.count and not args.icount:
         raise LabError("--count needs --icount")
     if args.iommu and set(args.arch.split(",")) != {NATIVE}:
@@ -120,9 +121,8 @@ def between(low: int, high: int) -> Callable[[str], int]:
 
 
 def per_guest(text: str) -> str:
-    names = text.split(",")
-    if len(names) > len(GUESTS) or not all(names):
-        raise argparse.ArgumentTypeError("must be NAME or NAME,NAME")
+    if not all(text.split(",")):
+        raise argparse.ArgumentTypeError("must be NAME or NAME,NAME...")
     return text
 
 
@@ -137,7 +137,7 @@ def each_of(choices: tuple[str, ...]) -> Callable[[str], str]:
 
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(
-        prog="lab", description="Two guests joined by simulated EFA adapters.")
+        prog="lab", description="Guests joined by simulated EFA adapters.")
     commands = top.add_subparsers(required=True, metavar="COMMAND")
     options = {}
     for command in (up, sh, sim, driver, unplug, plug, freeze, thaw, power_off,
@@ -151,12 +151,14 @@ def parser() -> argparse.ArgumentParser:
         options[name].set_defaults(**dataclasses.asdict(Config()))
         options[name].add_argument("--kernel", choices=kernels.KERNELS)
         options[name].add_argument(
-            "--arch", type=each_of(ARCHES), metavar="NAME[,NAME]",
+            "--arch", type=each_of(ARCHES), metavar="NAME[,...]",
             help=f"{', '.join(ARCHES)}, or one for each guest")
     add = options["up"].add_argument
-    add("--driver", type=each_of(DRIVERS), metavar="NAME[,NAME]",
+    add("--hosts", type=between(2, len(GUESTS)), metavar="N",
+        help="how many guests: a, b, c and so on (default: %(default)s)")
+    add("--driver", type=each_of(DRIVERS), metavar="NAME[,...]",
         help=f"{' or '.join(DRIVERS)}, or one for each guest")
-    add("--profile", type=per_guest, metavar="NAME[,NAME]",
+    add("--profile", type=per_guest, metavar="NAME[,...]",
         help="the adapters' generation, or one for each guest")
     add("--adapters", type=between(0, 8), metavar="N",
         help="in each guest (default: %(default)s)")
@@ -175,7 +177,7 @@ def parser() -> argparse.ArgumentParser:
         help="of the simulator's reordering (default: %(default)s)")
 
     options["driver"].add_argument("driver", type=each_of(DRIVERS),
-                                   metavar="NAME[,NAME]")
+                                   metavar="NAME[,...]")
     for name in "unplug", "plug":
         options[name].add_argument("adapter", help="a0, b0 and so on")
     options["unplug"].add_argument(
@@ -192,5 +194,10 @@ def parser() -> argparse.ArgumentParser:
 
 def main() -> int:
     args = parser().parse_args()
+    if "guest" in args:
+        guests = state.load_config().guests
+        if args.guest not in guests:
+            raise LabError(f"the lab has no guest {args.guest}, only "
+                           f"{', '.join(guests)}; 'up --hosts N' boots more")
     action: Callable[[argparse.Namespace], int] = args.action
     return action(args)

@@ -3,15 +3,19 @@
 
 from dataclasses import dataclass
 
-ADDRESSES = {"a": "192.0.2.1", "b": "192.0.2.2"}
-GUESTS = tuple(ADDRESSES)
+from .errors import LabError
+
+# A lab has the first two of these, or more.
+GUESTS = tuple("abcdef")
+ADDRESSES = {guest: f"192.0.2.{number}"
+             for number, guest in enumerate(GUESTS, 1)}
 DRIVERS = ("ours", "in-tree")
 NATIVE = "x86_64"
 ARCHES = (NATIVE, "arm64", "arm64-16k")
 
 
 def share_of(guest: str, option: str) -> str:
-    """Return a guest's value of an option that is NAME or NAME,NAME."""
+    """Return a guest's value of an option that is NAME or a list."""
     names = option.split(",")
     return names[GUESTS.index(guest) % len(names)]
 
@@ -32,6 +36,23 @@ class Config:
     count: bool = False
     arch: str = NATIVE
     systemd: bool = False
+    hosts: int = 2
+
+    def __post_init__(self) -> None:
+        for option in "driver", "profile", "arch":
+            names = getattr(self, option).split(",")
+            if len(names) not in (1, self.hosts):
+                raise LabError(f"--{option} has {len(names)} names; give one, "
+                               f"or one for each of the {self.hosts} guests")
+
+    @property
+    def guests(self) -> tuple[str, ...]:
+        return GUESTS[:self.hosts]
+
+    @property
+    def has_switch(self) -> bool:
+        """Two guests share a cable, so that the benchmark times no switch."""
+        return self.hosts > 2
 
     def driver_of(self, guest: str) -> str:
         return share_of(guest, self.driver)

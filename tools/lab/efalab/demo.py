@@ -2,10 +2,10 @@
 """NVMe over Fabrics between two guests, with each command shown."""
 
 from . import lifecycle, shell, simulator
-from .config import ADDRESSES, GUESTS, Config
+from .config import ADDRESSES, Config
 from .errors import LabError
 
-INITIATOR, TARGET = GUESTS
+INITIATOR, TARGET = Config().guests
 NQN = "nqn.2014-08.org.example:demo"
 SCRIPTS = "/src/tools/lab/nvme"
 LINK = "rdma link add efarc0 type efa_rc netdev eth0"
@@ -33,7 +33,7 @@ def show(guest: str, command: str) -> None:
 def connect() -> str:
     """Return the initiator's block device."""
     heading("Add an RC link on each host")
-    for guest in GUESTS:
+    for guest in INITIATOR, TARGET:
         show(guest, LINK)
     show(INITIATOR, "rdma link show")
 

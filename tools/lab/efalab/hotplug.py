@@ -7,7 +7,6 @@ decodes no address and reads as all ones.
 """
 
 from . import monitor, qemu, shell, simulator, state
-from .config import GUESTS
 from .errors import LabError
 
 SLOT_CONTROL = "CAP_EXP+18.w"
@@ -20,7 +19,7 @@ INDICATOR_ON = 0x100
 class Slot:
     def __init__(self, adapter: str) -> None:
         config = state.load_config()
-        owners = [guest for guest in GUESTS
+        owners = [guest for guest in config.guests
                   if adapter in config.adapters_of(guest)]
         if not owners:
             raise LabError(f"the lab has no adapter '{adapter}'")

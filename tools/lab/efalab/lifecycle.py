@@ -13,7 +13,7 @@ from typing import IO
 
 from . import (builds, checks, coverage, module_index, monitor, qemu, shell,
                simulator, state)
-from .config import GUESTS, Config
+from .config import Config
 from .errors import LabError
 from .kernels import Kernel, find
 from .paths import BUILD, STATE, inside
@@ -79,7 +79,7 @@ def prepare_guest(config: Config, guest: str) -> tuple[list[str], str]:
 def prepare(config: Config) -> tuple[dict[str, list[str]], dict[str, str]]:
     """The same for the whole lab."""
     commands, set_up = {}, {}
-    for guest in GUESTS:
+    for guest in config.guests:
         commands[guest], set_up[guest] = prepare_guest(config, guest)
     if config.adapters:
         commands["sim"] = simulator.command_line(
@@ -88,7 +88,7 @@ def prepare(config: Config) -> tuple[dict[str, list[str]], dict[str, str]]:
 
 
 def start(commands: dict[str, list[str]], lock: IO[str]) -> None:
-    """Start the supervisor, hand it the lock, and wait for both boots."""
+    """Start the supervisor, hand it the lock, and wait for every boot."""
     with lock, state.SUPERVISOR_LOG.open("wb") as log:
         supervisor = subprocess.Popen(
             in_root("env", "-C", "tools/lab", "python3", "-m",
@@ -129,7 +129,7 @@ def up(config: Config) -> None:
     for leftover in set(STATE.iterdir()) - {state.LOCK}:
         leftover.unlink()
     commands, set_up = prepare(config)
-    say("booting guests a and b")
+    say(f"booting guests {', '.join(config.guests)}")
     try:
         state.save_config(config)
         start(commands, lock)
@@ -146,7 +146,7 @@ def change_driver(driver: str) -> None:
     old = state.load_config()
     new = dataclasses.replace(old, driver=driver)
     scripts = {}
-    for guest in GUESTS:
+    for guest in new.guests:
         if new.driver_of(guest) != old.driver_of(guest):
             directory, names = prepare_driver(kernel_of(new, guest),
                                               new.driver_of(guest))
@@ -173,6 +173,7 @@ def down() -> list[str]:
     config = state.load_config()
     with ThreadPoolExecutor() as pool:
         try:
-            return sum(pool.map(inspect, GUESTS), []) + checks.violations()
+            return (sum(pool.map(inspect, config.guests), [])
+                    + checks.violations())
         finally:
             stop()

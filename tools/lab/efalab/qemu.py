@@ -23,6 +23,8 @@ def kernel_arguments(config: Config, guest: str, modules: Path) -> str:
         # Emulated clocks drift apart when the host is busy.
         "tsc=reliable", "no_timer_check",
         f"lab_host={guest}", f"lab_address={ADDRESSES[guest]}",
+        "lab_hosts=" + ",".join(f"{ADDRESSES[name]}:{name}"
+                                for name in config.guests),
         f"lab_modules={modules}", f"lab_root={guest_root(arch)}",
     ]
     if config.iommu:
@@ -70,9 +72,10 @@ def host_services(guest: str) -> list[str]:
     return line + ["-device", "virtserialport,chardev=agent,name=agent"]
 
 
-def ethernet(guest: str) -> list[str]:
+def ethernet(config: Config, guest: str) -> list[str]:
     index = GUESTS.index(guest)
-    role = "server=off,reconnect-ms=100" if index else "server=on"
+    role = ("server=off,reconnect-ms=100" if index or config.has_switch
+            else "server=on")
     return [
         "-netdev", f"stream,id=ethernet,{role},addr.type=unix,"
         f"addr.path={state.ETHERNET_SOCKET}",
@@ -117,7 +120,7 @@ def command_line(config: Config, guest: str, kernel: Kernel,
     if config.iommu:
         # QEMU wants the IOMMU ahead of every PCI device.
         line += ["-device", "intel-iommu,caching-mode=on"]
-    line += ethernet(guest)
+    line += ethernet(config, guest)
     if config.boots_systemd(guest):
         line += ["-drive", f"file={state.disk(guest).name},format=raw,"
                  "if=virtio,cache=unsafe"]

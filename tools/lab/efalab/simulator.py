@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from . import state
-from .config import GUESTS, Config
+from .config import Config
 from .errors import LabError
 
 ANSWER_SECONDS = 30
@@ -15,7 +15,7 @@ ANSWER_SECONDS = 30
 def command_line(config: Config, program: Path) -> list[str]:
     line = [str(program), "--control", state.SIM_SOCKET,
             "--seed", str(config.seed)]
-    for guest in GUESTS:
+    for guest in config.guests:
         for name in config.adapters_of(guest):
             line += ["--adapter", f"{name}:{config.profile_of(guest)}:"
                      + state.adapter_socket(name)]

@@ -23,6 +23,7 @@ from .errors import LabError
 from .paths import STATE
 from .relay import Relay
 from .steps import tail
+from .switch import Switch
 
 BOOT_SECONDS = 300
 STOP_SECONDS = 5
@@ -46,7 +47,8 @@ class Supervisor:
         self._commands = commands
         self._lock = lock
         self._processes: dict[str, Process] = {}
-        self._relays = {guest: Relay() for guest in GUESTS}
+        self._config = state.load_config()
+        self._relays = {guest: Relay() for guest in self._config.guests}
 
     async def run(self) -> None:
         stop = asyncio.Event()
@@ -73,7 +75,10 @@ class Supervisor:
                                             state.agent_socket(guest))
             await asyncio.start_unix_server(relay.serve_client,
                                             state.shell_socket(guest))
-        await asyncio.gather(*map(self._boot, GUESTS))
+        if self._config.has_switch:
+            await asyncio.start_unix_server(Switch().serve_port,
+                                            state.ETHERNET_SOCKET)
+        await asyncio.gather(*map(self._boot, self._config.guests))
         await asyncio.start_unix_server(self._serve_power, state.POWER_SOCKET)
 
     async def _serve_power(self, reader: StreamReader,

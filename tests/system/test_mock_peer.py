@@ -18,7 +18,8 @@ pytestmark = [pytest.mark.long,
 # The reasons and faults of the wire protocol.
 NO_VERSION, BAD_MESSAGE, TIMEOUT, TCP = (f"reject {n}" for n in (4, 7, 8, 10))
 CLOSED, BAD_KEY, BAD_REQUEST = (f"close {n}" for n in range(3))
-MAX_UNANSWERED = 512
+# Of one host.
+MAX_UNANSWERED = 384
 
 
 @pytest.fixture
@@ -53,7 +54,7 @@ def test_bad_handshakes_are_refused(mock):
         **dict.fromkeys(["oversized", "undersized", "short body", "replayed",
                          "unknown type", "out of turn", "no window"],
                         BAD_MESSAGE),
-        "from the future": NO_VERSION,
+        **dict.fromkeys(["from the future", "from the past"], NO_VERSION),
     }
     assert counted["refusals"] == len(outcomes)
 

@@ -5,11 +5,15 @@
 
 static struct efa_rc_channel *channel;
 static struct efa_rc_probe *running_probe;
+static struct efa_rc_qp qp;
 
-void fabric_start(void)
+/* Return: the consumer's queue pair. */
+struct ib_qp *fabric_start(void)
 {
 	channel = calloc(1, sizeof(*channel));
 	kref_init(&channel->kref);
+	qp.channel = channel;
+	return &qp.ibqp;
 }
 
 void fabric_stop(void)
@@ -19,12 +23,12 @@ void fabric_stop(void)
 	free(channel);
 }
 
-struct efa_rc_rail *efa_rc_rail_pick(int node)
+struct efa_rc_rail *efa_rc_rail_pick(int node, u64 host)
 {
 	return one_in(32) ? NULL : malloc(sizeof(struct efa_rc_rail));
 }
 
-void efa_rc_rail_shun(struct efa_rc_rail *rail)
+void efa_rc_rail_shun(struct efa_rc_rail *rail, u64 host)
 {
 	assert(rail);
 }
@@ -49,7 +53,7 @@ struct efa_rc_peer *efa_rc_peer_get(struct efa_rc_rail *rail, const u8 *gid)
 {
 	tcp_check_accepted();
 	if (one_in(32))
-		return ERR_PTR(take_from(-ENODEV, -ENOMEM));
+		return ERR_PTR(take_from(-ENODEV, -ENOMEM, -EINVAL));
 	return malloc(sizeof(struct efa_rc_peer));
 }
 
@@ -58,13 +62,16 @@ void efa_rc_peer_put(struct efa_rc_peer *peer)
 	free(peer);
 }
 
-void efa_rc_probe_start(struct efa_rc_probe *probe, struct efa_rc_peer *peer,
-			const struct efa_rc_msg_site *site, u8 direct,
-			struct delayed_work *watcher)
+int efa_rc_probe_start(struct efa_rc_probe *probe, struct efa_rc_peer *peer, u64 host,
+		       const struct efa_rc_msg_site *site, u8 direct, struct delayed_work *watcher)
 {
 	assert(peer && !probe->peer);
+	if (one_in(32))
+		return -ENOMEM;
+
 	*probe = (struct efa_rc_probe) { .peer = peer, .status = -EINPROGRESS, .direct = direct };
 	running_probe = probe;
+	return 0;
 }
 
 void fabric_end_probe(void)
@@ -86,12 +93,7 @@ void efa_rc_probe_cancel(struct efa_rc_probe *probe)
 	running_probe = NULL;
 }
 
-struct efa_rc_channel *efa_rc_qp_channel(struct ib_device *ibdev, u32 qpn)
-{
-	return channel;
-}
-
-int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *rail,
+int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *rail, u64 host,
 			  struct delayed_work *watcher, struct efa_rc_msg_terms *wire)
 {
 	struct efa_rc_terms terms = {
@@ -125,7 +127,6 @@ void efa_rc_channel_drain(struct efa_rc_channel *channel, const struct efa_rc_fa
 {
 	tcp_check_accepted();
 	assert(channel->conn.state != EFA_RC_CONN_IDLE);
-	assert(!farewell->has_culprit || channel->conn.policy.version >= EFA_RC_VERSION_ALL_VERBS);
 }
 
 void efa_rc_channel_fail(struct efa_rc_channel *channel, enum ib_wc_status status)

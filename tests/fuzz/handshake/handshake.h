@@ -18,7 +18,7 @@ void tcp_break(void);
 void tcp_check_accepted(void);
 
 /* fabric.c */
-void fabric_start(void);
+struct ib_qp *fabric_start(void);
 void fabric_stop(void);
 void fabric_end_probe(void);
 void fabric_fail_channel(void);

@@ -13,7 +13,9 @@ struct workqueue_struct *efa_rc_conn_wq = &queue;
 struct efa_rc_params efa_rc_params;
 struct efa_rc_stats efa_rc_host_stats;
 struct efa_rc_endpoint *ep;
+struct net init_net;
 
+static struct rdma_cm_id rdma_id = { .route.addr.dev_addr.net = &init_net };
 static struct iw_cm_id id;
 static enum id_state state;
 static int references;
@@ -58,7 +60,7 @@ static int handle_event(struct iw_cm_id *cm_id, struct iw_cm_event *event)
 	return 0;
 }
 
-int efa_rc_listener_raise(struct sockaddr_storage *addr, struct iw_cm_event *event)
+int efa_rc_listener_raise(struct sockaddr_storage *addr, u16 port_space, struct iw_cm_event *event)
 {
 	assert(state == ID_LISTENING);
 	if (one_in(32))
@@ -132,10 +134,9 @@ static void (*const steps[])(void) = {
 
 static void start_listening(void)
 {
-	ep = efa_rc_endpoint_create(EFA_RC_CM_AWAIT_HELLO);
+	ep = efa_rc_endpoint_create(EFA_RC_CM_AWAIT_HELLO, &id.remote_addr);
 	ep->socket.sock = (void *)ep;
 	ep->local.addr = id.local_addr;
-	ep->remote.addr = id.remote_addr;
 	state = ID_LISTENING;
 	efa_rc_endpoint_release(ep);
 }
@@ -156,13 +157,14 @@ void fuzz_one(void)
 	id = (struct iw_cm_id) {
 		.local_addr.ss_family = AF_INET,
 		.remote_addr.ss_family = AF_INET,
+		.context = &rdma_id,
 		.event_handler = handle_event,
 		.add_ref = add_ref,
 		.rem_ref = rem_ref,
 	};
 	efa_rc_params.max_connections = !one_in(32);
 	tcp_start();
-	fabric_start();
+	rdma_id.qp = fabric_start();
 	if (one_in(2))
 		start_connecting();
 	else

@@ -22,7 +22,7 @@ static struct {
 void tcp_start(void)
 {
 	memset(&self, 0, sizeof(self));
-	self.version = take_from(EFA_RC_VERSION, EFA_RC_OLDEST_VERSION);
+	self.version = one_in(4 * FAULT_RATE) ? 2 : 3;
 }
 
 static void check_address(const struct efa_rc_msg_address *address)
@@ -39,7 +39,7 @@ static void check_terms(const struct efa_rc_msg_terms *terms)
 
 static void check_message(const struct efa_rc_msg *msg, u32 length)
 {
-	static const u16 body_sizes[] = { 336, 40, 8, 296, 264, 8 };
+	static const u16 body_sizes[] = { 336, 40, 8, 296, 264, 16 };
 	const struct efa_rc_msg_hdr *hdr = &msg->hdr;
 
 	assert(!memcmp(&hdr->magic, "EFRC", 4) && hdr->type >= 1 && hdr->type <= 6);
@@ -47,7 +47,7 @@ static void check_message(const struct efa_rc_msg *msg, u32 length)
 	assert(length >= sizeof(*hdr) + body_sizes[hdr->type - 1]);
 
 	if (hdr->type == EFA_RC_MSG_HELLO) {
-		assert(msg->hello.oldest_version <= 2 && ep->version <= hdr->version);
+		assert(msg->hello.oldest_version <= 3 && ep->version <= hdr->version);
 		check_address(&msg->hello.site.address);
 		check_terms(&msg->hello.terms);
 		return;
@@ -58,8 +58,6 @@ static void check_message(const struct efa_rc_msg *msg, u32 length)
 		check_address(&msg->offer.address);
 	if (hdr->type == EFA_RC_MSG_ACCEPT)
 		check_terms(&msg->accept.terms);
-	if (hdr->type == EFA_RC_MSG_CLOSE && hdr->version >= 2)
-		assert(length >= sizeof(*hdr) + 16);
 }
 
 /* The endpoint has acted on the last message, or has gone on to the next. */
@@ -68,7 +66,7 @@ void tcp_check_accepted(void)
 	u32 length = self.read - self.message_start;
 	struct efa_rc_msg msg = {};
 
-	assert(ep->version >= 1 && ep->version <= 2);
+	assert(ep->version == 3);
 	if (length) {
 		memcpy(&msg, self.stream + self.message_start, length);
 		check_message(&msg, length);
@@ -132,7 +130,7 @@ static void take_body(struct efa_rc_msg *msg)
 		msg->accept.private.length = take(1);
 		break;
 	case EFA_RC_MSG_REJECT:
-		msg->reject.reason = bend(take_below(EFA_RC_REASON_TCP + 2), FAULT_RATE);
+		msg->reject.reason = bend(take_below(EFA_RC_REASON_ZONE + 2), FAULT_RATE);
 		msg->reject.private.length = take(1);
 		break;
 	default:
@@ -222,6 +220,11 @@ void efa_rc_socket_close(struct efa_rc_socket *socket)
 __be16 *efa_rc_addr_port(struct sockaddr_storage *addr)
 {
 	return &((struct sockaddr_in *)addr)->sin_port;
+}
+
+u32 efa_rc_addr_scope(const struct sockaddr_in6 *addr)
+{
+	return 0;
 }
 
 void efa_rc_keepalive_join(struct efa_rc_endpoint *ep)

@@ -33,6 +33,11 @@ static void add_job(struct job job)
 	self.jobs[self.num_jobs++] = job;
 }
 
+u64 efa_rc_carrier_now(struct efa_rc_conn *conn)
+{
+	return now;
+}
+
 struct efa_rc_packet *efa_rc_carrier_packet(struct efa_rc_conn *conn)
 {
 	if (!self.spare) {

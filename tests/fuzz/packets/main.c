@@ -4,6 +4,7 @@
 #include "packets.h"
 
 struct efa_rc_conn *conn;
+u64 now;
 
 static struct efa_rc_terms take_terms(void)
 {
@@ -28,7 +29,6 @@ static void establish(void)
 	terms.grant_slots = bend(terms.grant_slots, 8);
 	terms.read_depth = (u16)bend(terms.read_depth, 8) ?: 1;
 
-	policy.version = one_in(16) ? EFA_RC_OLDEST_VERSION : EFA_RC_VERSION;
 	policy.ours = bend(EFA_RC_DIRECT_ALL, 8) & EFA_RC_DIRECT_ALL;
 	policy.theirs = bend(EFA_RC_DIRECT_ALL, 8) & EFA_RC_DIRECT_ALL;
 	policy.read_depth = take_from(EFA_RC_READ_DEPTH, 1);
@@ -38,8 +38,10 @@ static void establish(void)
 
 static void pass_time(void)
 {
-	for (u32 ticks = take_from(1, 1, 2, 32); ticks; ticks--)
+	for (u32 ticks = take_from(1, 1, 2, 32); ticks; ticks--) {
+		now += 1000 / EFA_RC_TICKS_PER_SEC;
 		efa_rc_conn_tick(conn);
+	}
 }
 
 static void (*const steps[])(void) = {
@@ -78,6 +80,7 @@ void fuzz_one(void)
 	struct efa_rc_terms local = take_terms();
 	int steps_when_closed = 4;
 
+	now = 0;
 	consumer_start();
 	carrier_start();
 	efa_rc_conn_listen(conn, &local);

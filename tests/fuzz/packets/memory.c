@@ -222,7 +222,7 @@ static void register_foreign(struct region *region)
 {
 	region_map(region);
 	spin_lock(&region->mr->lock);
-	efa_rc_mr_register(region->mr, region->key, region->iova, region->access, NULL);
+	efa_rc_mr_register(region->mr, region->key, region->iova, region->access, 0, NULL);
 	spin_unlock(&region->mr->lock);
 }
 

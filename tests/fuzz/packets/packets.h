@@ -48,6 +48,8 @@ struct region {
 
 extern struct efa_rc_conn *conn;
 extern struct region regions[NUM_REGIONS];
+/* In milliseconds. */
+extern u64 now;
 
 /* memory.c */
 void buffer_alloc(struct buffer *buffer, u32 offset, u32 length, u8 fill);

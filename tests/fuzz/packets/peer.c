@@ -219,6 +219,18 @@ static void put_release(void)
 		put_record(&rec, sizeof(rec), EFA_RC_OP_RELEASE, 0, 0);
 }
 
+/* Return: how much of the start of a READ has come. */
+static u32 received(const struct efa_rc_read *read)
+{
+	const struct efa_rc_ranges *ranges = &conn->tables->arrived;
+	u64 start = (u64)(read->id % EFA_RC_READ_DEPTH) << 32;
+
+	for (u32 i = 0; i < ranges->count; i++)
+		if (ranges->at[i].start == start)
+			return ranges->at[i].end - start;
+	return 0;
+}
+
 static void put_read_data(void)
 {
 	const struct efa_rc_read *read = &conn->tables->reads[0], *each;
@@ -233,9 +245,9 @@ static void put_read_data(void)
 			break;
 	}
 
-	len = take_length(min(read->length - read->received, payload_room()));
+	len = take_length(min(read->length - received(read), payload_room()));
 	rec.id = cpu_to_le32(field(read->id));
-	rec.offset = cpu_to_le32(bend(take_from(read->received, read->length - len),
+	rec.offset = cpu_to_le32(bend(take_from(received(read), read->length - len),
 				      EDGE_FAULT_RATE));
 	put_record(&rec, sizeof(rec), EFA_RC_OP_READ_DATA, 0, (u16)field(len));
 }
@@ -271,8 +283,21 @@ static void put_repair(void)
 	rec = (struct efa_rc_rec_repair) { .key = range.key, .addr = range.addr };
 	rec.seq = cpu_to_le32(bend_seq(take_seq(1)));
 	rec.total = cpu_to_le32(field(pieces * range.length));
-	while (pieces--)
+	while (pieces--) {
+		rec.offset = cpu_to_le32(field(pieces * range.length));
 		put_record(&rec, sizeof(rec), EFA_RC_OP_REPAIR, 0, range.length);
+	}
+}
+
+static void put_landed(void)
+{
+	struct efa_rc_rec_landed rec = {};
+
+	if (self.used != sizeof(struct efa_rc_hdr) && !one_in(FAULT_RATE))
+		return;
+	rec.seq = cpu_to_le32(field(conn->rx.next - take_below(2)));
+	rec.count = cpu_to_le32(bend(one_in(FAULT_RATE) ? conn->local.window : 1, EDGE_FAULT_RATE));
+	put_record(&rec, sizeof(rec), EFA_RC_OP_LANDED, 0, 0);
 }
 
 static void put_noise(void)
@@ -287,7 +312,7 @@ static void put_noise(void)
 
 static u32 take_source(void)
 {
-	return PEER_SOURCE + one_in(FAULT_RATE);
+	return one_in(8) ? EFA_RC_UNKNOWN_SOURCE : PEER_SOURCE + one_in(FAULT_RATE);
 }
 
 static void send_packet(enum efa_rc_packet_type type, void (*const records[])(void), u32 kinds)
@@ -307,6 +332,8 @@ static void send_packet(enum efa_rc_packet_type type, void (*const records[])(vo
 
 	*hdr = (struct efa_rc_hdr) { .type = type, .cookie = cpu_to_le32(conn->local.cookie) };
 	hdr->flags = take(1);
+	hdr->clock = cpu_to_le32(now);
+	hdr->echo = cpu_to_le32(now - (one_in(EDGE_FAULT_RATE) ? 1000 : 0));
 	hdr->ack = cpu_to_le32(one_in(2) ? conn->tx.applied : conn->tx.next);
 	if (type == EFA_RC_PACKET_REQUESTS)
 		hdr->seq = cpu_to_le32(bend_seq(take_seq(efa_rc_cells(len))));
@@ -332,7 +359,9 @@ void peer_send_requests(void)
 
 void peer_send_responses(void)
 {
-	static void (*const records[])(void) = { put_read_data, put_read_data, put_repair };
+	static void (*const records[])(void) = {
+		put_read_data, put_read_data, put_read_data, put_repair, put_repair, put_landed,
+	};
 
 	send_packet(EFA_RC_PACKET_RESPONSES, records, ARRAY_SIZE(records));
 }
@@ -341,7 +370,7 @@ void peer_write_directly(void)
 {
 	u16 seq;
 
-	if (!conn->source_known && !one_in(8))
+	if (!conn->grants.any_writable && !one_in(8))
 		return;
 	seq = bend_seq(take_seq(1));
 	efa_rc_conn_landed(conn, seq, take_source());

@@ -59,6 +59,7 @@
 #define SZ_512			(1 << 9)
 #define SZ_4K			(1 << 12)
 #define SZ_1M			(1 << 20)
+#define SZ_4M			(1 << 22)
 #define SZ_32M			(1 << 25)
 #define SZ_1G			(1 << 30)
 #define PAGE_SIZE		4096UL

@@ -51,6 +51,7 @@ void hash_add(struct hlist_node *table, struct hlist_node *node, u32 key);
 void hash_del(struct hlist_node *node);
 
 #define DECLARE_HASHTABLE(name, ...)	struct hlist_node name[1]
+#define DEFINE_HASHTABLE		DECLARE_HASHTABLE
 #define INIT_HLIST_NODE(node)		(*(node) = (struct hlist_node) {})
 #define hash_init			INIT_HLIST_NODE
 #define hash_for_each_possible_safe(table, at, ahead, link, ...) \

@@ -63,6 +63,7 @@ void mutex_unlock(struct mutex *lock);
 void shim_end_guard(struct mutex **lock);
 
 #define spinlock_t			struct mutex
+#define DEFINE_MUTEX(name)		struct mutex name
 #define mutex_init(lock)		((lock)->held = false)
 #define mutex_lock_nested(lock, ...)	mutex_lock(lock)
 #define spin_lock_init			mutex_init
@@ -171,6 +172,12 @@ struct hrtimer {
 /* Runs shim_idle(), which a fuzzer that gets here defines. */
 #define wait_event(queue, condition)	(discard(queue), shim_idle(), assert(condition))
 void shim_idle(void);
+
+/* With one peer, and no one to keep a secret from. */
+#define siphash_key_t			u64
+#define siphash_1u64(a, key)		((a) ^ *(key))
+#define siphash_3u64(a, b, c, key)	((a) ^ (b) ^ (c) ^ *(key))
+#define get_random_bytes(to, len)	memset(to, 4, len)
 
 /* Only ever members of the drivers' structures. */
 struct rcu_head {};

@@ -274,10 +274,26 @@ struct iw_cm_event {
 struct iw_cm_id {
 	struct ib_device *device;
 	struct sockaddr_storage local_addr, remote_addr;
-	void *provider_data;
+	void *provider_data, *context;
 	int (*event_handler)(struct iw_cm_id *id, struct iw_cm_event *event);
 	void (*add_ref)(struct iw_cm_id *id);
 	void (*rem_ref)(struct iw_cm_id *id);
+};
+
+struct net {};
+extern struct net init_net;
+#define net_eq(a, b)	((a) == (b))
+
+struct rdma_cm_id {
+	struct ib_qp *qp;
+	u16 ps;
+	struct {
+		struct {
+			struct {
+				struct net *net;
+			} dev_addr;
+		} addr;
+	} route;
 };
 
 struct iw_cm_conn_param {

@@ -330,7 +330,7 @@ static u64 grants_after_a_move(struct kunit *test, bool still_valid)
 	LIST_HEAD(other_connection);
 
 	scoped_guard(spinlock_irq, &region->mr->lock) {
-		efa_rc_mr_register(region->mr, region->key, 0, 0, &other_connection);
+		efa_rc_mr_register(region->mr, region->key, 0, 0, MODEL_HOST, &other_connection);
 		region->mr->valid = still_valid;
 	}
 	post_local_inv(&model->b, region->key);

@@ -5,12 +5,6 @@
 
 #define LENGTH	SZ_64K
 
-static void fail(struct model_end *end)
-{
-	efa_rc_conn_fail(&end->conn, IB_WC_WR_FLUSH_ERR, 0);
-	model_turn(end);
-}
-
 static void a_flush_waits_until_grants_are_deregistered(struct kunit *test)
 {
 	struct model *model = model_create(test, &model_defaults);
@@ -21,7 +15,7 @@ static void a_flush_waits_until_grants_are_deregistered(struct kunit *test)
 		  region->iova);
 	model_run(model);
 
-	fail(&model->b);
+	model_fail(&model->b);
 	/* The marker of ib_drain_sq(). */
 	post(&model->b, &(&(struct ib_rdma_wr) { .wr.opcode = IB_WR_RDMA_WRITE })->wr);
 	model_run(model);
@@ -47,7 +41,7 @@ static void a_flush_waits_for_our_own_read(struct kunit *test)
 	post_rdma(&model->a, IB_WR_RDMA_READ, model_buffer(model, LENGTH), LENGTH, region->key,
 		  region->iova);
 	model_run(model);
-	fail(&model->a);
+	model_fail(&model->a);
 	model_run(model);
 	KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->a.send_cq));
 
@@ -64,7 +58,7 @@ static void receives_are_flushed_before_sends(struct kunit *test)
 	model->a.conn.rq.queue.cq = &model->a.send_cq;
 	post_send(&model->a, &buffer[0], 1);
 	post_recv(&model->a, &buffer[1], 1);
-	fail(&model->a);
+	model_fail(&model->a);
 	KUNIT_EXPECT_EQ(test, take_wc(model, &model->a.send_cq, IB_WC_WR_FLUSH_ERR).wr_id,
 			(uintptr_t)&buffer[1]);
 }
@@ -106,7 +100,7 @@ static void a_close_does_not_overtake_a_completed_send(struct kunit *test)
 	model_run(model);
 	take_wc(model, &model->a.send_cq, IB_WC_SUCCESS);
 
-	fail(&model->a);
+	model_fail(&model->a);
 	efa_rc_conn_drain(&model->b.conn, &model->a.conn.end.ours);
 	model_turn(&model->b);
 	KUNIT_EXPECT_EQ(test, model->b.conn.state, EFA_RC_CONN_DRAINING);
@@ -125,7 +119,7 @@ static void our_own_failure_does_not_overtake_a_completed_send(struct kunit *tes
 	post_send(&model->a, NULL, 0);
 	model_run(model);
 	take_wc(model, &model->a.send_cq, IB_WC_SUCCESS);
-	fail(&model->a);
+	model_fail(&model->a);
 
 	model->ack_status = IB_WC_RETRY_EXC_ERR;
 	post_send(&model->b, NULL, 0);
@@ -158,9 +152,11 @@ static void a_gap_is_waited_for_less_long_than_a_receive(struct kunit *test)
 	model_run(model);
 	model_wait(&model->b, 60);
 	post_recv(&model->b, NULL, 0);
+	model_run(model);
 	take_wc(model, &model->b.recv_cq, IB_WC_SUCCESS);
 	model_wait(&model->b, 60);
 
+	region_share(&model->b, LENGTH, IB_ACCESS_REMOTE_WRITE);
 	efa_rc_conn_landed(&model->b.conn, model->b.conn.rx.next + 1, MODEL_SOURCE);
 	model_wait(&model->b, 14);
 	KUNIT_EXPECT_EQ(test, model->b.conn.state, EFA_RC_CONN_RUNNING);
@@ -176,7 +172,7 @@ static void a_flush_closes_its_keys_to_other_connections(struct kunit *test)
 
 	KUNIT_EXPECT_TRUE(test, efa_rc_key_allows(domain, region->key, region->iova, 1,
 						  IB_ACCESS_REMOTE_WRITE));
-	fail(&model->b);
+	model_fail(&model->b);
 	KUNIT_EXPECT_FALSE(test, efa_rc_key_allows(domain, region->key, region->iova, 1,
 						   IB_ACCESS_REMOTE_WRITE));
 }
@@ -214,11 +210,32 @@ static void a_half_filled_shared_receive_goes_back(struct kunit *test)
 	wqe = efa_rc_first_wqe(&model->b.conn.rq.posted);
 	KUNIT_ASSERT_TRUE(test, wqe && wqe->done);
 
-	fail(&model->b);
+	model_fail(&model->b);
 	KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->b.recv_cq));
 	KUNIT_EXPECT_EQ(test, model->b.srq.nr_posted, 1);
 	KUNIT_EXPECT_PTR_EQ(test, efa_rc_first_wqe(&model->b.srq.posted), wqe);
 	KUNIT_EXPECT_EQ(test, wqe->done | wqe->planned, 0);
+}
+
+static void a_peer_cannot_keep_shared_receives_behind_a_read(struct kunit *test)
+{
+	struct model_config config = model_defaults;
+	const struct ib_recv_wr *bad;
+	struct region *region;
+	struct model *model;
+
+	config.srq = true;
+	model = model_create(test, &config);
+	region = region_share(&model->a, LENGTH, IB_ACCESS_REMOTE_READ);
+	KUNIT_ASSERT_EQ(test, efa_rc_srq_post(&model->b.srq, &(struct ib_recv_wr) {}, &bad), 0);
+
+	model->held = BIT(MODEL_TRANSFER);
+	post_rdma(&model->b, IB_WR_RDMA_READ, model_buffer(model, LENGTH), LENGTH, region->key,
+		  region->iova);
+	region_share(&model->b, LENGTH, IB_ACCESS_REMOTE_READ);
+	post_send(&model->a, NULL, 0);
+	model_run(model);
+	take_wc(model, &model->b.recv_cq, IB_WC_SUCCESS);
 }
 
 static void a_direct_cq_gets_no_flush_of_an_unsignalled_invalidation(struct kunit *test)
@@ -247,6 +264,7 @@ static struct kunit_case end_cases[] = {
 	KUNIT_CASE(a_flush_closes_its_keys_to_other_connections),
 	KUNIT_CASE(the_peers_fault_becomes_our_status),
 	KUNIT_CASE(a_half_filled_shared_receive_goes_back),
+	KUNIT_CASE(a_peer_cannot_keep_shared_receives_behind_a_read),
 	KUNIT_CASE(a_direct_cq_gets_no_flush_of_an_unsignalled_invalidation),
 	{}
 };

@@ -84,7 +84,8 @@ static struct efa_rc_msg *hello(struct kunit *test)
 
 	KUNIT_ASSERT_NOT_NULL(test, msg);
 	efa_rc_msg_init(msg, EFA_RC_MSG_HELLO, EFA_RC_VERSION);
-	msg->hello.oldest_version = 1;
+	msg->hello.oldest_version = EFA_RC_OLDEST_VERSION;
+	msg->hello.port_space = cpu_to_le16(0x0106);
 	efa_rc_terms_pack(&msg->hello.terms, &terms);
 	return msg;
 }
@@ -98,7 +99,7 @@ static int check(const struct efa_rc_msg *msg)
 
 static void a_hello_is_as_specified(struct kunit *test)
 {
-	static const u8 start[] = { 'E', 'F', 'R', 'C', 2, 1, 0x58, 0x01, 1 };
+	static const u8 start[] = { 'E', 'F', 'R', 'C', 3, 1, 0x58, 0x01, 3, 0, 6, 1 };
 	static const u8 terms[] = {
 		1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 0, 6, 0xe0, 0x22, 0, 1, 0x80, 0,
 	};
@@ -140,16 +141,19 @@ static void the_ends_meet_at_their_newest_common_version(struct kunit *test)
 {
 	/* With 0 for a refusal. */
 	static const struct { u8 type, theirs, their_oldest, before, after; } meetings[] = {
-		{ EFA_RC_MSG_HELLO, 9, 1, 2, 2 },
-		{ EFA_RC_MSG_HELLO, 1, 1, 2, 1 },
-		{ EFA_RC_MSG_HELLO, 9, 3, 2, 0 },
-		{ EFA_RC_MSG_HELLO, 0, 0, 2, 0 },
-		{ EFA_RC_MSG_OFFER, 1, 0, 2, 1 },
-		{ EFA_RC_MSG_OFFER, 3, 0, 2, 0 },
-		{ EFA_RC_MSG_READY, 1, 0, 1, 1 },
-		{ EFA_RC_MSG_READY, 2, 0, 1, 0 },
-		{ EFA_RC_MSG_READY, 1, 0, 2, 0 },
-		{ EFA_RC_MSG_REJECT, 9, 0, 2, 2 },
+		{ EFA_RC_MSG_HELLO, 9, 1, 3, 3 },
+		{ EFA_RC_MSG_HELLO, 3, 3, 4, 3 },
+		{ EFA_RC_MSG_HELLO, 9, 4, 3, 0 },
+		{ EFA_RC_MSG_HELLO, 2, 1, 3, 0 },
+		{ EFA_RC_MSG_HELLO, 0, 0, 3, 0 },
+		{ EFA_RC_MSG_OFFER, 3, 0, 4, 3 },
+		{ EFA_RC_MSG_OFFER, 2, 0, 3, 0 },
+		{ EFA_RC_MSG_OFFER, 4, 0, 3, 0 },
+		{ EFA_RC_MSG_READY, 3, 0, 3, 3 },
+		{ EFA_RC_MSG_READY, 4, 0, 3, 0 },
+		{ EFA_RC_MSG_READY, 3, 0, 4, 0 },
+		{ EFA_RC_MSG_REJECT, 9, 0, 3, 3 },
+		{ EFA_RC_MSG_REJECT, 2, 0, 3, 3 },
 	};
 	int i;
 

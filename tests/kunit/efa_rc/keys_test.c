@@ -12,6 +12,7 @@ static const struct trespass {
 	u32 key_change;
 	s64 offset;
 	bool other_pd;
+	bool other_host;
 	bool invalidated;
 	bool dma_key;
 } trespasses[] = {
@@ -26,6 +27,10 @@ static const struct trespass {
 	{ "read past the end", IB_WR_RDMA_READ, EFA_RC_REMOTE_ACCESS, .offset = LENGTH - 63 },
 	{ "write 4 GiB on", IB_WR_RDMA_WRITE, EFA_RC_REMOTE_ACCESS, .offset = SZ_4G },
 	{ "write in another PD", IB_WR_RDMA_WRITE, EFA_RC_REMOTE_ACCESS, .other_pd = true },
+	{ "write by another host", IB_WR_RDMA_WRITE, EFA_RC_REMOTE_ACCESS, .other_host = true },
+	{ "read by another host", IB_WR_RDMA_READ, EFA_RC_REMOTE_ACCESS, .other_host = true },
+	{ "invalidate another host's", IB_WR_SEND_WITH_INV, EFA_RC_REMOTE_ACCESS,
+	  .other_host = true },
 	{ "write after invalidation", IB_WR_RDMA_WRITE, EFA_RC_REMOTE_ACCESS, .invalidated = true },
 	{ "write with the DMA key", IB_WR_RDMA_WRITE, EFA_RC_REMOTE_ACCESS, .dma_key = true },
 	{ "read with the DMA key", IB_WR_RDMA_READ, EFA_RC_REMOTE_ACCESS, .dma_key = true },
@@ -48,6 +53,7 @@ static void a_trespass_fails_and_touches_nothing(struct kunit *test)
 	KUNIT_ASSERT_NOT_NULL(test, data);
 	if (trespass->other_pd)
 		region->mr->domain.pd = &model->a.pd;
+	model->b.conn.domain.host += trespass->other_host;
 	if (trespass->invalidated)
 		post_local_inv(&model->b, region->key);
 	post_recv(&model->b, NULL, 0);
@@ -63,6 +69,32 @@ static void a_trespass_fails_and_touches_nothing(struct kunit *test)
 	take_wc(model, &model->b.recv_cq, IB_WC_WR_FLUSH_ERR);
 	KUNIT_EXPECT_TRUE(test, region_is_poison(region));
 	KUNIT_EXPECT_NULL(test, memchr_inv(data, 0, 64));
+}
+
+/* As rdma_rw makes one for a target. Not even the host that is read may write to it. */
+static void a_read_sink_has_no_remote_right(struct kunit *test)
+{
+	struct model *model = model_create(test, &model_defaults);
+	struct region *source = region_share(&model->a, 4096, IB_ACCESS_REMOTE_READ);
+	struct region *sink = region_create(&model->b, 1);
+	struct ib_sge sge;
+	struct ib_rdma_wr read = {
+		.wr = { .opcode = IB_WR_RDMA_READ, .sg_list = &sge, .num_sge = 1 },
+		.rkey = source->key,
+		.remote_addr = source->iova,
+	};
+
+	region_map(sink, 0, 4096, IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE);
+	sge = (struct ib_sge) { sink->iova, sink->length, sink->key };
+	sink->reg.wr.next = &read.wr;
+	post(&model->b, &sink->reg.wr);
+	model_run(model);
+	KUNIT_ASSERT_EQ(test, model->b.conn.state, EFA_RC_CONN_RUNNING);
+
+	post_rdma(&model->a, IB_WR_RDMA_WRITE, "x", 1, sink->key, sink->iova);
+	model_run(model);
+	KUNIT_EXPECT_EQ(test, model->b.conn.end.ours.fault, EFA_RC_FAULT_ACCESS);
+	KUNIT_EXPECT_TRUE(test, region_is_poison(sink));
 }
 
 static void a_message_longer_than_its_receive_fails(struct kunit *test)
@@ -188,6 +220,7 @@ static void invalidation_ends_a_response(struct kunit *test)
 
 static struct kunit_case keys_cases[] = {
 	KUNIT_CASE_PARAM(a_trespass_fails_and_touches_nothing, trespass_gen_params),
+	KUNIT_CASE(a_read_sink_has_no_remote_right),
 	KUNIT_CASE(a_message_longer_than_its_receive_fails),
 	KUNIT_CASE(a_bad_lkey_fails_in_its_turn),
 	KUNIT_CASE(invalidation_is_lenient_and_registration_is_not),

@@ -6,7 +6,6 @@
 
 const struct model_config model_defaults = {
 	.seed = 1,
-	.version = EFA_RC_VERSION,
 	.first_seq = 1000,
 	.threshold = SZ_32K,
 	.window = EFA_RC_WINDOW,
@@ -77,6 +76,11 @@ static void take_slot(struct model_end *end)
 {
 	KUNIT_EXPECT_GT(end->model->test, end->free_slots, 0);
 	end->free_slots--;
+}
+
+u64 efa_rc_carrier_now(struct efa_rc_conn *conn)
+{
+	return end_of(conn)->now;
 }
 
 struct efa_rc_packet *efa_rc_carrier_packet(struct efa_rc_conn *conn)
@@ -218,6 +222,24 @@ static void follow_with(const struct model_event *event, enum model_kind kind,
 	schedule_event(next);
 }
 
+static bool by_chance(struct model *model, u32 percent)
+{
+	return percent && model_random(model, 100) < percent;
+}
+
+static u32 source(struct model *model)
+{
+	return by_chance(model, model->config.unknown_percent) ? EFA_RC_UNKNOWN_SOURCE :
+								 MODEL_SOURCE;
+}
+
+static void deliver(struct model_event *event)
+{
+	event->data = model_alloc(event->length);
+	memcpy(event->data, event->packet->data, event->length);
+	follow_with(event, MODEL_RECEIVE, event->end->peer);
+}
+
 static void happen(struct model_event *event)
 {
 	struct model_end *end = event->end;
@@ -225,12 +247,12 @@ static void happen(struct model_event *event)
 	switch (event->kind) {
 	case MODEL_ARRIVE:
 		follow_with(event, MODEL_ACK, end);
-		event->data = model_alloc(event->length);
-		memcpy(event->data, event->packet->data, event->length);
-		follow_with(event, MODEL_RECEIVE, end->peer);
+		deliver(event);
+		if (by_chance(end->model, end->model->config.repeat_percent))
+			deliver(event);
 		return;
 	case MODEL_RECEIVE:
-		efa_rc_conn_receive(&end->conn, event->data, event->length, MODEL_SOURCE);
+		efa_rc_conn_receive(&end->conn, event->data, event->length, source(end->model));
 		kfree(event->data);
 		break;
 	case MODEL_ACK:
@@ -246,7 +268,7 @@ static void happen(struct model_event *event)
 		return;
 	case MODEL_LAND:
 		KUNIT_EXPECT_EQ(end->model->test, event->imm >> 16, end->conn.local.handle);
-		efa_rc_conn_landed(&end->conn, event->imm, MODEL_SOURCE);
+		efa_rc_conn_landed(&end->conn, event->imm, source(end->model));
 		break;
 	case MODEL_DONE:
 		efa_rc_direct_done(event->map, event->status, 0);
@@ -322,12 +344,26 @@ void model_run(struct model *model)
 		;
 }
 
-/* Let time pass at one end. */
+/* Move both clocks on, and do nothing else. */
+void model_sleep(struct model *model, u32 ms)
+{
+	model->a.now += ms;
+	model->b.now += ms;
+}
+
+void model_fail(struct model_end *end)
+{
+	efa_rc_conn_fail(&end->conn, IB_WC_WR_FLUSH_ERR, 0);
+	model_turn(end);
+}
+
+/* Let time pass, with ticks at one end. */
 void model_wait(struct model_end *end, u32 seconds)
 {
 	u32 i;
 
 	for (i = 0; i < seconds * EFA_RC_TICKS_PER_SEC; i++) {
+		model_sleep(end->model, MSEC_PER_SEC / EFA_RC_TICKS_PER_SEC);
 		if (efa_rc_conn_tick(&end->conn))
 			model_turn(end);
 		model_run(end->model);
@@ -368,6 +404,8 @@ static void end_init(struct model *model, struct model_end *end, struct model_en
 
 	end->model = model;
 	end->peer = peer;
+	/* Far apart. */
+	end->now = (u64)handle << 30;
 	end->free_slots = config->slots;
 	end->free_maps = config->maps;
 	INIT_LIST_HEAD(&end->maps);
@@ -384,7 +422,7 @@ static void end_start(struct model_end *end)
 {
 	const struct model_config *config = &end->model->config;
 	struct efa_rc_policy policy = {
-		.version = config->version,
+		.host = MODEL_HOST,
 		.ours = config->direct,
 		.theirs = config->direct,
 		.max_grants = EFA_RC_GRANT_SLOTS,

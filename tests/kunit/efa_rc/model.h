@@ -12,6 +12,7 @@
 #include "handshake.h"
 
 #define MODEL_SOURCE	7
+#define MODEL_HOST	0x1234
 #define MODEL_DEPTH	256
 #define MODEL_SGES	4
 #define MODEL_POISON	0x5a
@@ -43,10 +44,12 @@ struct model_config {
 	u16 grant_slots;
 	u16 slots;
 	u16 maps;
-	u8 version;
 	u8 direct;
 	/* The share of direct operations that the peer's adapter refuses half way. */
 	u8 refuse_percent;
+	/* The shares of packets that arrive twice, and of arrivals that name no sender. */
+	u8 repeat_percent;
+	u8 unknown_percent;
 	/* Each end receives through an SRQ of its own. */
 	bool srq;
 };
@@ -68,6 +71,8 @@ struct model_end {
 	u32 free_slots;
 	u32 free_maps;
 	bool recalling;
+	/* Its clock, in milliseconds. */
+	u64 now;
 };
 
 struct model {
@@ -95,6 +100,8 @@ void model_turn(struct model_end *end);
 bool model_step(struct model *model);
 void model_run(struct model *model);
 void model_wait(struct model_end *end, u32 seconds);
+void model_sleep(struct model *model, u32 ms);
+void model_fail(struct model_end *end);
 u64 model_stat(struct model *model, enum efa_rc_stat stat);
 
 static inline u32 model_random(struct model *model, u32 ceiling)

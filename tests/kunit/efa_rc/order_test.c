@@ -5,7 +5,7 @@
 
 #define REQUESTS	1
 #define RESPONSES	2
-#define HEADER		16
+#define HEADER		24
 
 /* A packet for b, from an end that has had no request from it. */
 static u8 *packet_for_b(struct model *model, u8 type, u16 seq, const u8 *records, u32 length)
@@ -87,6 +87,7 @@ static void a_read_and_its_data_are_as_specified(struct kunit *test)
 	};
 	static const u8 response[] = {
 		2, 0, 0x0a, 0, 0x0a, 0, 0xde, 0xc0, 0, 0, 0, 0, 0xe9, 0x03, 0, 0,
+		0, 0, 0, 0, 0, 0, 0, 0,
 		6, 0, 2, 0, 128, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
 		MODEL_POISON, MODEL_POISON, 0, 0, 0, 0, 0, 0,
 	};
@@ -123,7 +124,7 @@ static void an_early_packet_waits_and_a_repeated_one_is_dropped(struct kunit *te
 	KUNIT_EXPECT_EQ(test, model->b.conn.state, EFA_RC_CONN_RUNNING);
 }
 
-static void a_wrong_cookie_or_source_is_dropped(struct kunit *test)
+static void a_wrong_cookie_or_number_is_dropped(struct kunit *test)
 {
 	struct model *model = model_create(test, &model_defaults);
 	static const u8 send[8] = { 1, 1 };
@@ -133,7 +134,9 @@ static void a_wrong_cookie_or_source_is_dropped(struct kunit *test)
 	packet[offsetof(struct efa_rc_hdr, cookie)]++;
 	KUNIT_EXPECT_FALSE(test, efa_rc_conn_receive(&model->b.conn, packet, HEADER + sizeof(send),
 						     MODEL_SOURCE));
-	KUNIT_EXPECT_FALSE(test, efa_rc_conn_landed(&model->b.conn, 1000, MODEL_SOURCE + 1));
+	/* It has lent nothing that could be written. */
+	KUNIT_EXPECT_FALSE(test, efa_rc_conn_landed(&model->b.conn, 1000, MODEL_SOURCE));
+	region_share(&model->b, SZ_64K, IB_ACCESS_REMOTE_WRITE);
 	KUNIT_EXPECT_FALSE(test, efa_rc_conn_landed(&model->b.conn, 999, MODEL_SOURCE));
 	KUNIT_EXPECT_FALSE(test, efa_rc_conn_landed(&model->b.conn, 1000 + EFA_RC_WINDOW,
 						    MODEL_SOURCE));
@@ -162,9 +165,13 @@ static const struct bad_packet {
 	{ "half an atomic", REQUESTS, 0, 32, { 10 } },
 	{ "request among responses", RESPONSES, 0, 8, { 1, 1 } },
 	{ "response among requests", REQUESTS, 0, 16, { 6 } },
-	{ "data that no one asked for", RESPONSES, 0, 16, { 6 } },
+	{ "data that no one asked for", RESPONSES, 0, 16, { 6, [4] = 128 } },
 	{ "beyond the window", REQUESTS, EFA_RC_WINDOW, 8, { 1, 1 } },
-	{ "repair beyond the window", RESPONSES, 0, 24, { 7, [17] = 0x70 } },
+	{ "repair beyond the window", RESPONSES, 0, 32, { 7, [17] = 0x70 } },
+	{ "repair beyond its total", RESPONSES, 0, 40, { 7, 0, 8, [16] = 0xe8, 3, [20] = 8, [24] = 1 } },
+	{ "landing after a gap", RESPONSES, 0, 16, { 11, [4] = 0xe9, 3, [8] = 1 } },
+	{ "landing beyond the window", RESPONSES, 0, 16, { 11, [4] = 0xe8, 3, [8] = 1, 6 } },
+	{ "two landings", RESPONSES, 0, 32, { 11, [16] = 11 } },
 	{ "grant of no slot", REQUESTS, 0, 40, { 4, 1, [21] = 1 } },
 	{ "revocation of no slot", REQUESTS, 0, 8, { 5, [5] = 1 } },
 	{ "release of no slot", REQUESTS, 0, 8, { 8, [5] = 1 } },
@@ -277,7 +284,7 @@ static struct kunit_case order_cases[] = {
 	KUNIT_CASE(data_reply_and_invalidation_share_a_packet),
 	KUNIT_CASE(a_read_and_its_data_are_as_specified),
 	KUNIT_CASE(an_early_packet_waits_and_a_repeated_one_is_dropped),
-	KUNIT_CASE(a_wrong_cookie_or_source_is_dropped),
+	KUNIT_CASE(a_wrong_cookie_or_number_is_dropped),
 	KUNIT_CASE_PARAM(a_malformed_packet_fails_the_connection, bad_packet_gen_params),
 	KUNIT_CASE(credit_for_unsent_data_fails_the_connection),
 	KUNIT_CASE(a_sender_stops_at_the_window_and_resumes),

@@ -423,12 +423,13 @@ static struct model_config configure(u32 seed)
 		.mtu = mtus[seed % ARRAY_SIZE(mtus)],
 		.read_depth = bits & BIT(2) ? 1 : EFA_RC_READ_DEPTH,
 		.ord = bits & BIT(9) ? 2 : EFA_RC_READ_DEPTH,
-		.version = EFA_RC_VERSION,
 		.grant_slots = bits & GENMASK(4, 3) ? EFA_RC_GRANT_SLOTS : 1,
 		.slots = bits & BIT(5) ? 3 : 64,
 		.maps = bits & GENMASK(7, 6) ? 32 : 3,
 		.direct = directs[seed % ARRAY_SIZE(directs)],
 		.refuse_percent = bits & BIT(8) ? 20 : 0,
+		.repeat_percent = bits & BIT(11) ? 20 : 0,
+		.unknown_percent = bits & BIT(10) ? 50 : 0,
 	};
 }
 

@@ -12,7 +12,7 @@ import subprocess
 import sys
 import time
 
-PORT, NVME_PORT = 3834, 4420
+PORT, NVME_PORT, PS_TCP = 3834, 4420, 0x106
 HELLO, OFFER, READY, ACCEPT, REJECT, CLOSE = range(1, 7)
 REQUESTS, WRITE = 1, 2
 # Beyond every limit of a handshake that has not reached the consumer.
@@ -25,16 +25,16 @@ courier = subprocess.Popen("courier", stdin=subprocess.PIPE,
 own = courier.stdout.read(24)
 
 
-def message(kind, body=b"", version=2, length=None):
+def message(kind, body=b"", version=3, length=None):
     return struct.pack("<4sBBH", b"EFRC", version, kind,
                        8 + len(body) if length is None else length) + body
 
 
-def hello(oldest=1, window=1536, version=2):
+def hello(oldest=3, window=1536, version=3):
     terms = own[16:] + struct.pack("<II8H", 1, 0, 0, window, 4096, 0, 1, 1, 1,
                                    0)
     admin_queue = struct.pack("<B4H", 32, 0, 0, 32, 31).ljust(256, b"\0")
-    return message(HELLO, struct.pack("<B3xHH", oldest, 1, NVME_PORT)
+    return message(HELLO, struct.pack("<BxHHH", oldest, PS_TCP, 1, NVME_PORT)
                    + own.ljust(40, b"\0") + terms + admin_queue, version)
 
 
@@ -75,6 +75,7 @@ class Connection:
         self.socket.sendall(message(READY, bytes(8)))
         kind, body = self.read()
         assert kind == ACCEPT
+        self.epoch = time.monotonic()
         self.address = site[:16] + body[8:16]
         self.cookie, self.seq, self.handle = struct.unpack("<IIH", body[16:26])
         return self
@@ -82,9 +83,11 @@ class Connection:
     def packet(self, records=b"", kind=REQUESTS, handle=0, cookie=0, seq=0,
                credit=0):
         """The numbers are added to the right ones."""
-        return struct.pack("<BxHIII", kind, (self.handle + handle) % 2**16,
+        clock = int((time.monotonic() - self.epoch) * 1000)
+        return struct.pack("<BxH5I", kind, (self.handle + handle) % 2**16,
                            (self.cookie + cookie) % 2**32,
-                           (self.seq + seq) % 2**32, credit) + records
+                           (self.seq + seq) % 2**32, credit, clock,
+                           clock) + records
 
     def send(self, packet):
         courier.stdin.write(self.address + struct.pack("<I", len(packet))
@@ -110,6 +113,7 @@ def handshakes():
         "out of turn": Connection(message(READY, bytes(8))),
         "replayed": Connection(good, good),
         "from the future": Connection(hello(oldest=200, version=200)),
+        "from the past": Connection(hello(oldest=1, version=2)),
         "no window": Connection(hello(window=0)),
         "slow": Connection(*(good[i:i + 1] for i in range(40)), pause=0.3),
     }
@@ -129,7 +133,7 @@ def strays():
     peer = Connection(hello()).establish()
     valid = peer.packet(write())
     peer.send(valid)
-    dropped = [b"", valid[:15], valid, peer.packet(write(), handle=1000),
+    dropped = [b"", valid[:23], valid, peer.packet(write(), handle=1000),
                peer.packet(write(), cookie=1), peer.packet(kind=99)]
     for packet in dropped:
         peer.send(packet)

@@ -6,20 +6,6 @@
 
 #include "link.h"
 
-/* Return: its channel, or NULL. The core lets netlink ask while it is being destroyed. */
-static struct efa_rc_channel *efa_rc_qp_get_channel(struct ib_qp *ibqp)
-{
-	struct xarray *qps = &to_efa_rc_link(ibqp->device)->qps;
-	struct efa_rc_channel *channel;
-
-	xa_lock(qps);
-	channel = efa_rc_qp_channel(ibqp->device, ibqp->qp_num);
-	if (channel)
-		kref_get(&channel->kref);
-	xa_unlock(qps);
-	return channel;
-}
-
 static int efa_rc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 			   struct ib_qp_init_attr *init_attr)
 {

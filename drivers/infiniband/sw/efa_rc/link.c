@@ -168,8 +168,10 @@ static struct notifier_block efa_rc_netdev_notifier = {
 
 int efa_rc_links_init(void)
 {
-	int err = register_netdevice_notifier(&efa_rc_netdev_notifier);
+	int err;
 
+	efa_rc_hosts_init();
+	err = register_netdevice_notifier(&efa_rc_netdev_notifier);
 	if (!err)
 		rdma_link_register(&efa_rc_rdma_link);
 	return err;

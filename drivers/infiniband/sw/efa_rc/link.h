@@ -61,6 +61,6 @@ extern const struct ib_device_ops efa_rc_srq_ops;
 extern const struct ib_device_ops efa_rc_inspect_ops;
 
 /* qp.c */
-struct efa_rc_channel *efa_rc_qp_channel(struct ib_device *ibdev, u32 qpn);
+struct efa_rc_channel *efa_rc_qp_get_channel(struct ib_qp *ibqp);
 
 #endif /* EFA_RC_LINK_H */

@@ -20,14 +20,23 @@ static struct efa_rc_proxy *to_efa_rc_proxy(struct ib_qp *ibqp)
 	return container_of(ibqp, struct efa_rc_proxy, qp.ibqp);
 }
 
-static struct ib_qp *efa_rc_proxy_find(struct ib_device *ibdev, int qpn)
+/* Any user can have iw_cm ask for any number, even of a queue pair that is being destroyed. */
+static struct ib_qp *efa_rc_proxy_get(struct ib_device *ibdev, int qpn)
 {
-	return xa_load(&to_efa_rc_link(ibdev)->qps, qpn);
+	struct xarray *qps = &to_efa_rc_link(ibdev)->qps;
+	struct ib_qp *ibqp;
+
+	xa_lock(qps);
+	ibqp = xa_load(qps, qpn);
+	if (ibqp)
+		kref_get(&to_efa_rc_proxy(ibqp)->kref);
+	xa_unlock(qps);
+	return ibqp;
 }
 
-static void efa_rc_proxy_get(struct ib_qp *ibqp)
+/* iw_cm calls this only straight after efa_rc_proxy_get(), which has taken the reference. */
+static void efa_rc_proxy_keep(struct ib_qp *ibqp)
 {
-	kref_get(&to_efa_rc_proxy(ibqp)->kref);
 }
 
 static void efa_rc_proxy_release(struct kref *kref)
@@ -43,12 +52,19 @@ static void efa_rc_proxy_put(struct ib_qp *ibqp)
 	kref_put(&to_efa_rc_proxy(ibqp)->kref, efa_rc_proxy_release);
 }
 
-/* Lasts while the consumer keeps the queue pair, as it must during a connect or accept. */
-struct efa_rc_channel *efa_rc_qp_channel(struct ib_device *ibdev, u32 qpn)
+/* Return: its channel with a reference, or NULL. Netlink can ask while it is being destroyed. */
+struct efa_rc_channel *efa_rc_qp_get_channel(struct ib_qp *ibqp)
 {
-	struct ib_qp *ibqp = efa_rc_proxy_find(ibdev, qpn);
+	struct ib_qp *proxy = efa_rc_proxy_get(ibqp->device, ibqp->qp_num);
+	struct efa_rc_channel *channel;
 
-	return ibqp ? to_efa_rc_qp(ibqp)->channel : NULL;
+	if (!proxy)
+		return NULL;
+
+	channel = to_efa_rc_qp(proxy)->channel;
+	kref_get(&channel->kref);
+	efa_rc_proxy_put(proxy);
+	return channel;
 }
 
 static int efa_rc_proxy_create(struct efa_rc_link *link, struct efa_rc_qp *qp)
@@ -226,7 +242,7 @@ const struct ib_device_ops efa_rc_qp_ops = {
 	.post_recv = efa_rc_post_recv,
 	INIT_RDMA_OBJ_SIZE(ib_qp, efa_rc_qp, ibqp),
 
-	.iw_get_qp = efa_rc_proxy_find,
-	.iw_add_ref = efa_rc_proxy_get,
+	.iw_get_qp = efa_rc_proxy_get,
+	.iw_add_ref = efa_rc_proxy_keep,
 	.iw_rem_ref = efa_rc_proxy_put,
 };

@@ -17,6 +17,7 @@ static enum efa_rc_reason efa_rc_send_hello(struct efa_rc_endpoint *ep)
 	efa_rc_msg_init(&ep->out, EFA_RC_MSG_HELLO, ep->version);
 	ep->out.hello = (struct efa_rc_msg_hello) {
 		.oldest_version = EFA_RC_OLDEST_VERSION,
+		.port_space = cpu_to_le16(ep->port_space),
 		.src_port = cpu_to_le16(ntohs(*efa_rc_addr_port(&ep->local.addr))),
 		.dst_port = cpu_to_le16(ntohs(*efa_rc_addr_port(&ep->remote.addr))),
 		.site = ep->local.site,
@@ -28,10 +29,10 @@ static enum efa_rc_reason efa_rc_send_hello(struct efa_rc_endpoint *ep)
 
 enum efa_rc_reason efa_rc_endpoint_pick_rail(struct efa_rc_endpoint *ep, int node)
 {
-	if (!efa_rc_endpoint_claim(ep))
+	if (!efa_rc_quota_take(ep, EFA_RC_QUOTA_CONNECTIONS))
 		return EFA_RC_REASON_BUSY;
 
-	ep->rail = efa_rc_rail_pick(node);
+	ep->rail = efa_rc_rail_pick(node, ep->host->id);
 	if (!ep->rail || efa_rc_rail_describe(ep->rail, &ep->local.site))
 		return EFA_RC_REASON_NO_ADAPTER;
 	return 0;
@@ -42,11 +43,17 @@ static enum efa_rc_reason efa_rc_meet_peer(struct efa_rc_endpoint *ep)
 {
 	struct efa_rc_peer *peer = efa_rc_peer_get(ep->rail, ep->remote.site.gid);
 
-	if (IS_ERR(peer))
-		return PTR_ERR(peer) == -ENODEV ? EFA_RC_REASON_NO_ADAPTER : EFA_RC_REASON_BUSY;
-
-	ep->peer = peer;
-	return 0;
+	switch (PTR_ERR_OR_ZERO(peer)) {
+	case 0:
+		ep->peer = peer;
+		return 0;
+	case -ENOMEM:
+		return EFA_RC_REASON_BUSY;
+	case -EINVAL:
+		return EFA_RC_REASON_ZONE;
+	default:
+		return EFA_RC_REASON_NO_ADAPTER;
+	}
 }
 
 /* Nothing can listen at port 0, so a connect to it asks only for the probes. */
@@ -61,11 +68,13 @@ static enum efa_rc_reason efa_rc_take_hello(struct efa_rc_endpoint *ep)
 
 	*efa_rc_addr_port(&ep->remote.addr) = htons(le16_to_cpu(hello->src_port));
 	*efa_rc_addr_port(&ep->local.addr) = htons(le16_to_cpu(hello->dst_port));
+	ep->port_space = le16_to_cpu(hello->port_space);
 	ep->remote.site = hello->site;
 	ep->remote.terms = hello->terms;
 	ep->remote.private = hello->private;
 
-	if (!efa_rc_is_path_check(ep) && efa_rc_listener_raise(&ep->local.addr, NULL))
+	if (!efa_rc_is_path_check(ep) &&
+	    efa_rc_listener_raise(&ep->local.addr, ep->port_space, NULL))
 		return EFA_RC_REASON_NO_LISTENER;
 	/* The consumer has not made its queue pair yet, so no node is better. */
 	return efa_rc_endpoint_pick_rail(ep, NUMA_NO_NODE) ?: efa_rc_meet_peer(ep);
@@ -92,8 +101,9 @@ static enum efa_rc_reason efa_rc_take_ready(struct efa_rc_endpoint *ep)
 
 static enum efa_rc_reason efa_rc_probe(struct efa_rc_endpoint *ep)
 {
-	efa_rc_probe_start(&ep->probe, ep->peer, &ep->remote.site, ep->local.site.direct,
-			   &ep->work);
+	if (efa_rc_probe_start(&ep->probe, ep->peer, ep->host->id, &ep->remote.site,
+			       ep->local.site.direct, &ep->work))
+		return EFA_RC_REASON_BUSY;
 	return 0;
 }
 
@@ -135,7 +145,7 @@ static enum efa_rc_reason efa_rc_raise_request(struct efa_rc_endpoint *ep)
 		return EFA_RC_REASON_CONSUMER;
 	}
 
-	err = efa_rc_listener_raise(&ep->local.addr, &event);
+	err = efa_rc_listener_raise(&ep->local.addr, ep->port_space, &event);
 	if (err)
 		return err == -ENOENT ? EFA_RC_REASON_NO_LISTENER : EFA_RC_REASON_BUSY;
 	return 0;
@@ -154,6 +164,7 @@ static enum efa_rc_reason efa_rc_start_qp(struct efa_rc_endpoint *ep)
 	u16 ord = min(le16_to_cpu(ep->local.terms.ord), le16_to_cpu(ep->remote.terms.ird));
 	struct efa_rc_policy policy = {
 		.version = ep->version,
+		.host = ep->host->id,
 		.ours = ep->probe.direct,
 		.theirs = ep->remote.direct & ep->local.site.direct,
 		/* Adapters take 0 for 1, and some consumers may count on that. */

@@ -5,6 +5,9 @@
 
 #include <rdma/iw_cm.h>
 
+/* host.c */
+void efa_rc_hosts_init(void);
+
 /* port.c */
 int efa_rc_port_use(void);
 void efa_rc_port_unuse(void);

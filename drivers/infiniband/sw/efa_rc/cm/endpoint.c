@@ -6,43 +6,14 @@
 #include "../trace.h"
 #include "endpoint.h"
 
-/* Bounds the memory that peers can hold without a consumer's consent. */
-#define EFA_RC_MAX_UNANSWERED	512
-
 static DEFINE_XARRAY_ALLOC1(efa_rc_endpoints);
 static u32 efa_rc_next_endpoint;
 static DECLARE_WAIT_QUEUE_HEAD(efa_rc_endpoint_gone);
-static atomic_t efa_rc_unanswered;
-static atomic_t efa_rc_connections;
-
-static bool efa_rc_is_unanswered(enum efa_rc_cm_state state)
-{
-	return state >= EFA_RC_CM_AWAIT_HELLO && state <= EFA_RC_CM_AWAIT_CONSUMER;
-}
-
-bool efa_rc_endpoints_crowded(void)
-{
-	return atomic_read(&efa_rc_unanswered) >= EFA_RC_MAX_UNANSWERED;
-}
-
-/* Return: false if the host has all the connections that it may. */
-bool efa_rc_endpoint_claim(struct efa_rc_endpoint *ep)
-{
-	int count = atomic_read(&efa_rc_connections);
-
-	do {
-		if (count >= READ_ONCE(efa_rc_params.max_connections))
-			return false;
-	} while (!atomic_try_cmpxchg(&efa_rc_connections, &count, count + 1));
-
-	ep->claimed = true;
-	return true;
-}
 
 static void efa_rc_endpoint_enter(struct efa_rc_endpoint *ep, enum efa_rc_cm_state state)
 {
-	atomic_add(efa_rc_is_unanswered(state) - efa_rc_is_unanswered(ep->state),
-		   &efa_rc_unanswered);
+	if (state > EFA_RC_CM_AWAIT_CONSUMER)
+		efa_rc_quota_return(ep, EFA_RC_QUOTA_UNANSWERED);
 	trace_efa_rc_handshake(ep->id, &ep->remote.addr, state, ep->reason);
 	if (state == EFA_RC_CM_ESTABLISHED && ep->state != state)
 		efa_rc_keepalive_join(ep);
@@ -126,6 +97,7 @@ static unsigned int efa_rc_endpoint_read(struct efa_rc_endpoint *ep)
 	}
 
 	ep->received = 0;
+	ep->peer_version = ep->in.hdr.version;
 	ret = efa_rc_msg_check(&ep->in, &ep->version);
 	if (ret)
 		return efa_rc_ends_with(ep, ret);
@@ -173,10 +145,9 @@ static void efa_rc_endpoint_dismantle(struct efa_rc_endpoint *ep)
 	efa_rc_keepalive_leave(ep);
 	efa_rc_socket_close(&ep->socket);
 	efa_rc_probe_cancel(&ep->probe);
-	if (ep->claimed)
-		atomic_dec(&efa_rc_connections);
+	efa_rc_quota_return(ep, EFA_RC_QUOTA_CONNECTIONS);
 	if (ep->rail && ep->reason == EFA_RC_REASON_NO_PATH)
-		efa_rc_rail_shun(ep->rail);
+		efa_rc_rail_shun(ep->rail, ep->host->id);
 	if (ep->peer)
 		efa_rc_peer_put(ep->peer);
 	if (ep->rail)
@@ -185,6 +156,7 @@ static void efa_rc_endpoint_dismantle(struct efa_rc_endpoint *ep)
 		efa_rc_channel_unwatch(ep->channel);
 		efa_rc_channel_put(ep->channel);
 	}
+	efa_rc_host_put(ep->host);
 
 	xa_erase(&efa_rc_endpoints, ep->id);
 	wake_up_all(&efa_rc_endpoint_gone);
@@ -221,13 +193,25 @@ static void efa_rc_endpoint_work(struct work_struct *work)
 		kref_put(&ep->kref, efa_rc_endpoint_free);
 }
 
-/* Return: a new endpoint, as from efa_rc_endpoint_acquire(), or NULL. Its work frees it. */
-struct efa_rc_endpoint *efa_rc_endpoint_create(enum efa_rc_cm_state state)
+/*
+ * Return: a new endpoint, as from efa_rc_endpoint_acquire(), which its work frees.
+ * Or NULL, if there is no memory, or its peer has too many handshakes waiting.
+ */
+struct efa_rc_endpoint *efa_rc_endpoint_create(enum efa_rc_cm_state state,
+					       const struct sockaddr_storage *remote)
 {
 	struct efa_rc_endpoint *ep = kzalloc(sizeof(*ep), GFP_KERNEL);
 
 	if (!ep)
 		return NULL;
+
+	ep->passive = state == EFA_RC_CM_AWAIT_HELLO;
+	ep->remote.addr = *remote;
+	ep->host = efa_rc_host_get(remote);
+	if (!ep->host)
+		goto free;
+	if (ep->passive && !efa_rc_quota_take(ep, EFA_RC_QUOTA_UNANSWERED))
+		goto put_host;
 
 	kref_init(&ep->kref);
 	kref_get(&ep->kref);
@@ -238,16 +222,21 @@ struct efa_rc_endpoint *efa_rc_endpoint_create(enum efa_rc_cm_state state)
 	mutex_lock(&ep->lock);
 
 	if (xa_alloc_cyclic(&efa_rc_endpoints, &ep->id, ep, xa_limit_31b, &efa_rc_next_endpoint,
-			    GFP_KERNEL) < 0) {
-		mutex_unlock(&ep->lock);
-		kfree(ep);
-		return NULL;
-	}
+			    GFP_KERNEL) < 0)
+		goto unlock;
 
 	efa_rc_endpoint_enter(ep, state);
 	ep->version = EFA_RC_VERSION;
-	ep->passive = state == EFA_RC_CM_AWAIT_HELLO;
 	return ep;
+
+unlock:
+	mutex_unlock(&ep->lock);
+	efa_rc_quota_return(ep, EFA_RC_QUOTA_UNANSWERED);
+put_host:
+	efa_rc_host_put(ep->host);
+free:
+	kfree(ep);
+	return NULL;
 }
 
 /* Return: the endpoint, locked and with a reference, if it still waits for its consumer. */

@@ -10,16 +10,29 @@ static void efa_rc_set_private(struct efa_rc_endpoint *ep, const void *data, u8 
 	memcpy(ep->local.private.data, data ?: "", ep->local.private.length);
 }
 
+/*
+ * Any user can name any number through /dev/infiniband/rdma_cm. So an id gets only
+ * the queue pair that rdma_create_qp() made for it, which lasts through the call.
+ */
+static struct efa_rc_channel *efa_rc_own_channel(struct iw_cm_id *cm_id, u32 qpn)
+{
+	struct ib_qp *ibqp = efa_rc_rdma_id(cm_id)->qp;
+
+	if (!ibqp || ibqp->device != cm_id->device || ibqp->qp_num != qpn)
+		return NULL;
+	return to_efa_rc_qp(ibqp)->channel;
+}
+
 static int efa_rc_bind_consumer(struct efa_rc_endpoint *ep, struct iw_cm_id *cm_id,
 				const struct iw_cm_conn_param *param)
 {
-	struct efa_rc_channel *channel = efa_rc_qp_channel(cm_id->device, param->qpn);
+	struct efa_rc_channel *channel = efa_rc_own_channel(cm_id, param->qpn);
 	int err;
 
 	if (!channel || param->private_data_len > sizeof(ep->local.private.data))
 		return -EINVAL;
 
-	err = efa_rc_channel_attach(channel, ep->rail, &ep->work, &ep->local.terms);
+	err = efa_rc_channel_attach(channel, ep->rail, ep->host->id, &ep->work, &ep->local.terms);
 	if (err)
 		return err;
 
@@ -51,7 +64,7 @@ static int efa_rc_network_errno(int err)
 
 int efa_rc_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
 {
-	struct efa_rc_channel *channel = efa_rc_qp_channel(cm_id->device, param->qpn);
+	struct efa_rc_channel *channel = efa_rc_own_channel(cm_id, param->qpn);
 	sa_family_t family = cm_id->remote_addr.ss_family;
 	struct efa_rc_endpoint *ep;
 	int err;
@@ -60,15 +73,17 @@ int efa_rc_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
 		return -EAFNOSUPPORT;
 	if (!channel)
 		return -EINVAL;
+	if (!efa_rc_in_our_namespace(cm_id))
+		return -ENETUNREACH;
 
 	guard(efa_rc_noio)();
 
-	ep = efa_rc_endpoint_create(EFA_RC_CM_DIALING);
+	ep = efa_rc_endpoint_create(EFA_RC_CM_DIALING, &cm_id->remote_addr);
 	if (!ep)
 		return efa_rc_network_errno(-ENOMEM);
 
 	ep->local.addr = cm_id->local_addr;
-	ep->remote.addr = cm_id->remote_addr;
+	ep->port_space = efa_rc_rdma_id(cm_id)->ps;
 	ep->reason = efa_rc_endpoint_pick_rail(ep, efa_rc_channel_node(channel));
 	if (ep->reason) {
 		efa_rc_log_refusal(ep);

@@ -43,13 +43,16 @@ int efa_rc_destroy_listen(struct iw_cm_id *cm_id)
 	return 0;
 }
 
-static bool efa_rc_listens_at(struct iw_cm_id *cm_id, struct sockaddr_storage *addr)
+/* rdma_cm keeps ports apart for each namespace and port space, so all can listen at the same. */
+static bool efa_rc_listens_at(struct iw_cm_id *cm_id, struct sockaddr_storage *addr, u16 port_space)
 {
 	struct sockaddr_storage *own = &cm_id->local_addr;
 	const struct sockaddr_in6 *own6 = (void *)own, *addr6 = (void *)addr;
 	const struct sockaddr_in *own4 = (void *)own, *addr4 = (void *)addr;
 
-	if (*efa_rc_addr_port(own) != *efa_rc_addr_port(addr))
+	if (!efa_rc_in_our_namespace(cm_id) || efa_rc_rdma_id(cm_id)->ps != port_space ||
+	    (own->ss_family != AF_INET && own->ss_family != AF_INET6) ||
+	    *efa_rc_addr_port(own) != *efa_rc_addr_port(addr))
 		return false;
 
 	if (own->ss_family == AF_INET)
@@ -57,7 +60,9 @@ static bool efa_rc_listens_at(struct iw_cm_id *cm_id, struct sockaddr_storage *a
 		       (!own4->sin_addr.s_addr || own4->sin_addr.s_addr == addr4->sin_addr.s_addr);
 	if (ipv6_addr_any(&own6->sin6_addr))
 		return addr->ss_family == AF_INET6 || !cm_id->afonly;
-	return addr->ss_family == AF_INET6 && ipv6_addr_equal(&own6->sin6_addr, &addr6->sin6_addr);
+	return addr->ss_family == AF_INET6 &&
+	       ipv6_addr_equal(&own6->sin6_addr, &addr6->sin6_addr) &&
+	       efa_rc_addr_scope(own6) == efa_rc_addr_scope(addr6);
 }
 
 /* The link on the interface that has @addr, or on the one below its VLAN, with a reference. */
@@ -81,11 +86,12 @@ struct ib_device *efa_rc_link_at(struct sockaddr_storage *addr)
 /**
  * efa_rc_listener_raise() - offer a request to whoever listens at an address
  * @addr: the local address, with the RDMA port
+ * @port_space: that of the port
  * @event: the request, or NULL just to look
  *
  * Return: 0, -ENOENT if no one listens, or -ENOMEM if the backlog is full.
  */
-int efa_rc_listener_raise(struct sockaddr_storage *addr, struct iw_cm_event *event)
+int efa_rc_listener_raise(struct sockaddr_storage *addr, u16 port_space, struct iw_cm_event *event)
 {
 	struct ib_device *ibdev = efa_rc_link_at(addr);
 	struct efa_rc_listener *listener;
@@ -98,7 +104,7 @@ int efa_rc_listener_raise(struct sockaddr_storage *addr, struct iw_cm_event *eve
 	list_for_each_entry(listener, &efa_rc_listeners, node) {
 		struct iw_cm_id *cm_id = listener->cm_id;
 
-		if (cm_id->device == ibdev && efa_rc_listens_at(cm_id, addr)) {
+		if (cm_id->device == ibdev && efa_rc_listens_at(cm_id, addr, port_space)) {
 			err = event ? cm_id->event_handler(cm_id, event) : 0;
 			break;
 		}

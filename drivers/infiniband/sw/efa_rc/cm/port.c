@@ -19,7 +19,7 @@ static bool efa_rc_port_welcomes(struct socket *sock, struct sockaddr_storage *l
 {
 	struct ib_device *ibdev;
 
-	if (efa_rc_endpoints_crowded() || kernel_getsockname(sock, (struct sockaddr *)local) < 0)
+	if (kernel_getsockname(sock, (struct sockaddr *)local) < 0)
 		return false;
 
 	ibdev = efa_rc_link_at(local);
@@ -30,11 +30,12 @@ static bool efa_rc_port_welcomes(struct socket *sock, struct sockaddr_storage *l
 
 static void efa_rc_port_admit(struct socket *sock)
 {
-	struct sockaddr_storage local = {};
+	struct sockaddr_storage local = {}, remote = {};
 	struct efa_rc_endpoint *ep = NULL;
 
-	if (efa_rc_port_welcomes(sock, &local))
-		ep = efa_rc_endpoint_create(EFA_RC_CM_AWAIT_HELLO);
+	if (efa_rc_port_welcomes(sock, &local) &&
+	    kernel_getpeername(sock, (struct sockaddr *)&remote) >= 0)
+		ep = efa_rc_endpoint_create(EFA_RC_CM_AWAIT_HELLO, &remote);
 	if (!ep) {
 		efa_rc_count(&efa_rc_host_stats, EFA_RC_STAT_REFUSALS, 1);
 		sock_release(sock);
@@ -43,8 +44,6 @@ static void efa_rc_port_admit(struct socket *sock)
 
 	efa_rc_socket_adopt(&ep->socket, sock, &ep->work);
 	ep->local.addr = local;
-	if (kernel_getpeername(sock, (struct sockaddr *)&ep->remote.addr) < 0)
-		efa_rc_endpoint_abort(ep, EFA_RC_REASON_TCP);
 	efa_rc_endpoint_release(ep);
 }
 

@@ -29,6 +29,11 @@ static const struct efa_rc_explanation {
 	[EFA_RC_REASON_TIMEOUT] = { -ETIMEDOUT, "never answered in time" },
 	[EFA_RC_REASON_CANCELLED] = { -ECONNRESET },
 	[EFA_RC_REASON_TCP] = { -ECONNRESET, "the TCP connection broke" },
+	[EFA_RC_REASON_ZONE] = {
+		-ENETUNREACH,
+		"the adapter refuses the other's address; both hosts must be in one Availability Zone",
+		true,
+	},
 };
 
 static const struct efa_rc_explanation *efa_rc_explain(const struct efa_rc_endpoint *ep)
@@ -69,7 +74,11 @@ void efa_rc_log_refusal(const struct efa_rc_endpoint *ep)
 	if (!why->text || (ep->passive && !why->both_ends))
 		return;
 
-	if (!ep->peer && (efa_rc_tcp_failed(ep) || ep->reason == EFA_RC_REASON_TIMEOUT))
+	if (ep->reason == EFA_RC_REASON_VERSION)
+		efa_rc_log(ep, "%s: the peer has %u and this host %u; upgrade efa_rc on %s", why->text,
+			   ep->peer_version, EFA_RC_VERSION,
+			   ep->peer_version < EFA_RC_VERSION ? "the peer" : "this host");
+	else if (!ep->peer && (efa_rc_tcp_failed(ep) || ep->reason == EFA_RC_REASON_TIMEOUT))
 		efa_rc_log(ep, "never answered: no efa_rc link answers on TCP port %u (%pe)",
 			   efa_rc_params.port, ERR_PTR(efa_rc_reason_errno(ep)));
 	else

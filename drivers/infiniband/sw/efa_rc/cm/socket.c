@@ -15,6 +15,12 @@ __be16 *efa_rc_addr_port(struct sockaddr_storage *addr)
 					    &((struct sockaddr_in6 *)addr)->sin6_port;
 }
 
+/* The interface that tells a link-local address from its like, or 0. */
+u32 efa_rc_addr_scope(const struct sockaddr_in6 *addr)
+{
+	return ipv6_addr_type(&addr->sin6_addr) & IPV6_ADDR_LINKLOCAL ? addr->sin6_scope_id : 0;
+}
+
 static int efa_rc_socket_woken(struct wait_queue_entry *wait, unsigned int mode, int flags,
 			       void *key)
 {

@@ -11,6 +11,7 @@
 #define EFA_RC_USER_TIMEOUT_MS	10000
 
 struct sock;
+struct sockaddr_in6;
 
 struct efa_rc_socket {
 	/* NULL while it is closed. */
@@ -20,6 +21,7 @@ struct efa_rc_socket {
 };
 
 __be16 *efa_rc_addr_port(struct sockaddr_storage *addr);
+u32 efa_rc_addr_scope(const struct sockaddr_in6 *addr);
 
 int efa_rc_socket_listen(struct efa_rc_socket *socket, int family, struct delayed_work *watcher);
 int efa_rc_socket_connect(struct efa_rc_socket *socket, struct sockaddr_storage from,

@@ -40,10 +40,6 @@ static void efa_rc_adapter_up(struct efa_rc_adapter *adapter)
 			pr_err("%s: cannot use the adapter: %pe\n",
 			       dev_name(&adapter->ibdev->dev), rail);
 		adapter->error = PTR_ERR(rail);
-		/* Applications may give back what it lacks. */
-		if (adapter->error != -EOPNOTSUPP)
-			queue_delayed_work(efa_rc_conn_wq, &efa_rc_adapters_work,
-					   EFA_RC_RAIL_RETRY);
 		return;
 	}
 
@@ -65,6 +61,14 @@ static void efa_rc_adapter_down(struct efa_rc_adapter *adapter)
 		efa_rc_rail_down(rail);
 }
 
+/* Applications may give back what it lacks. */
+static bool efa_rc_adapter_is_short(const struct efa_rc_adapter *adapter)
+{
+	if (adapter->rail)
+		return efa_rc_rail_is_short(adapter->rail);
+	return adapter->error && adapter->error != -EOPNOTSUPP;
+}
+
 static void efa_rc_adapters_sync(void)
 {
 	struct efa_rc_adapter *adapter;
@@ -77,6 +81,12 @@ static void efa_rc_adapters_sync(void)
 			efa_rc_adapter_down(adapter);
 		else if (!adapter->rail)
 			efa_rc_adapter_up(adapter);
+		else if (efa_rc_rail_is_short(adapter->rail))
+			efa_rc_rail_top_up(adapter->rail);
+
+		if (efa_rc_adapter_is_short(adapter))
+			queue_delayed_work(efa_rc_conn_wq, &efa_rc_adapters_work,
+					   EFA_RC_RAIL_RETRY);
 	}
 }
 
@@ -95,28 +105,34 @@ void efa_rc_adapters_unuse(void)
 		efa_rc_adapters_sync();
 }
 
+/* For each host apart, or one could steer all others away from the good rails. */
+static u64 *efa_rc_shunned_until(struct efa_rc_rail *rail, u64 host)
+{
+	return &rail->shunned_until[host % EFA_RC_SHUN_BUCKETS];
+}
+
 /* A probe through it has failed. Having no users, it would be picked for ever. */
-void efa_rc_rail_shun(struct efa_rc_rail *rail)
+void efa_rc_rail_shun(struct efa_rc_rail *rail, u64 host)
 {
 	scoped_guard(spinlock, &efa_rc_pick_lock)
-		rail->shunned_until = get_jiffies_64() + EFA_RC_SHUN_TIME;
+		*efa_rc_shunned_until(rail, host) = get_jiffies_64() + EFA_RC_SHUN_TIME;
 }
 
 /* The lowest is best. */
-static u64 efa_rc_rail_rank(struct efa_rc_rail *rail, int node)
+static u64 efa_rc_rail_rank(struct efa_rc_rail *rail, int node, u64 host)
 {
 	bool far = node != NUMA_NO_NODE && node != dev_to_node(rail->ibdev->dma_device);
 
 	lockdep_assert_held(&efa_rc_pick_lock);
 
 	/* At random, or two hosts could go through their rails in step, and miss a good pair. */
-	if (time_before64(get_jiffies_64(), rail->shunned_until))
+	if (time_before64(get_jiffies_64(), *efa_rc_shunned_until(rail, host)))
 		return EFA_RC_RANK_SHUNNED | get_random_u32();
 	return (far ? EFA_RC_RANK_FAR : 0) | kref_read(&rail->kref);
 }
 
-/* Return: the best rail for a connection on NUMA @node, with a reference, or NULL. */
-struct efa_rc_rail *efa_rc_rail_pick(int node)
+/* Return: the best rail for a connection to @host on NUMA @node, with a reference, or NULL. */
+struct efa_rc_rail *efa_rc_rail_pick(int node, u64 host)
 {
 	struct efa_rc_adapter *adapter;
 	struct efa_rc_rail *best = NULL;
@@ -129,7 +145,7 @@ struct efa_rc_rail *efa_rc_rail_pick(int node)
 		if (!rail || !READ_ONCE(efa_rc_rail_lane(rail, 0)->live))
 			continue;
 
-		rank = efa_rc_rail_rank(rail, node);
+		rank = efa_rc_rail_rank(rail, node, host);
 		if (rank < best_rank) {
 			best = rail;
 			best_rank = rank;

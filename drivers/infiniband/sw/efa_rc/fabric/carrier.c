@@ -9,6 +9,11 @@
  */
 #define EFA_RC_DMA_ATTRS	(DMA_ATTR_SKIP_CPU_SYNC | DMA_ATTR_NO_WARN)
 
+u64 efa_rc_carrier_now(struct efa_rc_conn *conn)
+{
+	return jiffies64_to_msecs(get_jiffies_64());
+}
+
 struct efa_rc_packet *efa_rc_carrier_packet(struct efa_rc_conn *conn)
 {
 	return &efa_rc_next_slot(to_efa_rc_channel(conn)->lane)->packet;
@@ -20,8 +25,12 @@ static struct efa_rc_slot *efa_rc_slot_for(struct efa_rc_channel *channel, enum 
 	struct efa_rc_slot *slot = efa_rc_slot_take(channel->lane, job, opcode);
 
 	slot->channel = channel;
-	efa_rc_slot_address(channel->lane, slot, channel->peer, channel->peer_qpn,
-			    channel->peer_qkey);
+	channel->slots++;
+	efa_rc_slot_address(channel->lane, slot, channel->account, channel->peer,
+			    channel->peer_qpn, channel->peer_qkey);
+	/* It has been served, and goes to the back of the line. */
+	if (unlikely(!list_empty(&channel->stall_node)))
+		list_del_init(&channel->stall_node);
 	return slot;
 }
 
@@ -108,7 +117,8 @@ int efa_rc_carrier_bind(struct efa_rc_map *map)
 		return -EINVAL;
 
 	efa_inc_fast_reg_key_gen(hw->mr);
-	hw->mr->iova = hw->range + offset_in_page(hw->mr->iova);
+	hw->mr->iova = efa_rc_address_for(hw->lane->rail, hw->serial, map->rights) +
+		       offset_in_page(hw->mr->iova);
 	map->hw_addr = hw->mr->iova;
 	map->hw_key = hw->mr->rkey;
 	list_add_tail(&hw->node, &hw->lane->bindings);

@@ -135,8 +135,13 @@ static void efa_rc_channel_detach(struct efa_rc_channel *channel)
 	struct efa_rc_slot *slot;
 
 	/* ORDER: a poll finds channels under the lock, so none has this one after it. */
-	xa_store(&lane->handles, handle, xa_mk_value(ktime_get_seconds()), GFP_KERNEL);
-	xa_set_mark(&lane->handles, handle, EFA_RC_QUARANTINED);
+	if (channel->conn.grants.any_writable) {
+		xa_store(&lane->handles, handle, xa_mk_value(ktime_get_seconds()), GFP_KERNEL);
+		xa_set_mark(&lane->handles, handle, EFA_RC_QUARANTINED);
+	} else {
+		/* Or a client could use up its target's handles by connecting. */
+		xa_erase(&lane->handles, handle);
+	}
 
 	scoped_guard(spinlock_irq, &lane->lock) {
 		for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
@@ -145,6 +150,7 @@ static void efa_rc_channel_detach(struct efa_rc_channel *channel)
 		efa_rc_lane_run(lane);
 		list_del(&channel->lane_node);
 		swap(peer, channel->peer);
+		efa_rc_account_put(channel->account);
 	}
 
 	if (peer)
@@ -198,6 +204,7 @@ struct efa_rc_channel *efa_rc_channel_create(struct ib_qp *ibqp, const struct ib
 	spin_lock_init(&channel->own_lock);
 	channel->lock = &channel->own_lock;
 	INIT_LIST_HEAD(&channel->turn_node);
+	INIT_LIST_HEAD(&channel->stall_node);
 	INIT_LIST_HEAD(&channel->cork.node);
 	INIT_WORK(&channel->work, efa_rc_channel_work);
 	init_completion(&channel->detached);
@@ -231,8 +238,8 @@ void efa_rc_channel_put(struct efa_rc_channel *channel)
 }
 
 static int efa_rc_channel_join(struct efa_rc_channel *channel, struct efa_rc_lane *lane,
-			       const struct efa_rc_terms *terms, struct delayed_work *watcher,
-			       struct efa_rc_msg_address *address)
+			       struct efa_rc_account *account, const struct efa_rc_terms *terms,
+			       struct delayed_work *watcher, struct efa_rc_msg_address *address)
 {
 	lockdep_assert_held(&channel->own_lock);
 	lockdep_assert_held(&lane->lock);
@@ -246,6 +253,7 @@ static int efa_rc_channel_join(struct efa_rc_channel *channel, struct efa_rc_lan
 	/* Pairs with the acquire in efa_rc_drive(). */
 	smp_store_release(&channel->lane, lane);
 	channel->watcher = watcher;
+	channel->account = account;
 	list_add_tail(&channel->lane_node, &lane->channels);
 	efa_rc_conn_listen(&channel->conn, terms);
 	address->qpn = cpu_to_le32(lane->srd.qp->qp_num);
@@ -271,12 +279,13 @@ static struct efa_rc_lane *efa_rc_channel_choose_lane(struct efa_rc_channel *cha
  * efa_rc_channel_attach() - put a new channel on the lane that suits its receive CQ
  * @channel: the channel
  * @rail: the rail
+ * @host: its peer's
  * @watcher: is run if the connection fails, until efa_rc_channel_unwatch()
  * @wire: gets the terms to tell the peer
  *
  * Return: 0, or -EINVAL if the channel has been used before, or another error.
  */
-int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *rail,
+int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *rail, u64 host,
 			  struct delayed_work *watcher, struct efa_rc_msg_terms *wire)
 {
 	struct efa_rc_lane *lane = efa_rc_channel_choose_lane(channel, rail);
@@ -288,28 +297,35 @@ int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *ra
 		.grant_slots = EFA_RC_GRANT_SLOTS,
 		.read_depth = EFA_RC_READ_DEPTH,
 	};
+	struct efa_rc_account *account = efa_rc_account_get(lane, host);
 	u32 handle;
 	int err;
+
+	if (!account)
+		return -ENOMEM;
 
 	err = xa_alloc_cyclic(&lane->handles, &handle, channel, xa_limit_16b, &lane->next_handle,
 			      GFP_KERNEL);
 	if (err < 0)
-		return err;
+		goto put_account;
 
 	terms.handle = handle;
 	efa_rc_terms_pack(wire, &terms);
 
 	spin_lock_irq(&channel->own_lock);
 	spin_lock(&lane->lock);
-	err = efa_rc_channel_join(channel, lane, &terms, watcher, &wire->address);
+	err = efa_rc_channel_join(channel, lane, account, &terms, watcher, &wire->address);
 	spin_unlock(&lane->lock);
 	spin_unlock_irq(&channel->own_lock);
-	if (err) {
-		/* Then wait for a poll that has already found the entry. */
-		xa_erase(&lane->handles, handle);
-		spin_lock_irq(&lane->lock);
-		spin_unlock_irq(&lane->lock);
-	}
+	if (!err)
+		return 0;
+
+	xa_erase(&lane->handles, handle);
+put_account:
+	/* This also waits for a poll that has already found the entry. */
+	spin_lock_irq(&lane->lock);
+	efa_rc_account_put(account);
+	spin_unlock_irq(&lane->lock);
 	return err;
 }
 
@@ -320,7 +336,8 @@ void efa_rc_channel_start(struct efa_rc_channel *channel, struct efa_rc_peer *pe
 	struct efa_rc_terms terms;
 
 	/* Grants that lie unused must leave MRs for others. */
-	policy.max_grants = min_t(u32, READ_ONCE(peer->rail->pool.size) / 2, EFA_RC_GRANT_SLOTS);
+	if (policy.theirs && efa_rc_rail_may_lend(peer->rail))
+		policy.max_grants = min_t(u32, peer->rail->pool.wanted / 2, EFA_RC_GRANT_SLOTS);
 	policy.threshold = READ_ONCE(efa_rc_params.direct_threshold);
 	efa_rc_terms_unpack(&terms, wire);
 

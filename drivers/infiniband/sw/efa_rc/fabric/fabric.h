@@ -19,12 +19,14 @@
 
 #include <linux/hrtimer.h>
 #include <linux/irq_poll.h>
+#include <linux/siphash.h>
 #include <rdma/efa_verbs.h>
 
 #include "../efa_rc.h"
 #include "../proto/handshake.h"
 
 #define EFA_RC_POLL_BATCH	16
+#define EFA_RC_SHUN_BUCKETS	256
 
 struct efa_rc_channel;
 struct efa_rc_lane;
@@ -52,8 +54,8 @@ struct efa_rc_hw_map {
 	struct efa_rc_lane *lane;
 	/* NULL once the connection has put it. */
 	struct efa_rc_channel *channel;
-	/* The hardware addresses for this use. */
-	u64 range;
+	/* Of this use, among all of the pool's. */
+	u64 serial;
 	bool dma_mapped;
 	bool bound;
 	struct efa_rc_map map;
@@ -66,9 +68,11 @@ struct efa_rc_pool {
 	struct list_head free;
 	struct list_head doomed;
 	struct list_head hollow;
-	u64 ranges_used;
+	u64 uses;
 	u32 lent;
+	/* The MRs that it has, and that it would have if the adapter were not short. */
 	u32 size;
+	u32 wanted;
 	wait_queue_head_t returned;
 	struct delayed_work reaper;
 };
@@ -83,8 +87,21 @@ struct efa_rc_peer {
 	struct ib_ah *ah;
 	/* It has left a request unanswered for too long, and gets no more. */
 	bool dead;
+	/* A request has waited long, and it has answered none since @doubted_at. Under no lock. */
+	bool doubted;
+	unsigned long doubted_at;
 	/* Slots that it holds on each lane, under that lane's lock. */
 	u16 slots[2 * EFA_RC_MAX_LANES];
+};
+
+/* What one host holds of a lane's send queue. It lasts while it has users or slots. */
+struct efa_rc_account {
+	struct list_head node;
+	u64 host;
+	u32 users;
+	u16 slots;
+	/* Those of @slots that were taken for probes. */
+	u16 probes;
 };
 
 /* A test of the path to a peer: a send, and then a READ if both ends have it. */
@@ -93,6 +110,7 @@ struct efa_rc_probe {
 	struct efa_rc_lane *lane;
 	struct list_head node;
 	struct efa_rc_peer *peer;
+	struct efa_rc_account *account;
 	const struct efa_rc_msg_site *site;
 	struct delayed_work *watcher;
 	bool reading;
@@ -119,13 +137,18 @@ struct efa_rc_slot {
 	enum efa_rc_job job;
 	/* It counts among the lane's waiters. */
 	bool awaited;
+	/* It counts among the probes, even as an orphan. */
+	bool probing;
 	struct efa_rc_channel *channel;
 	union {
 		struct efa_rc_hw_map *hw;
 		struct efa_rc_probe *probe;
 	};
 	struct efa_rc_peer *peer;
-	unsigned long since;
+	struct efa_rc_account *account;
+	/* When it was taken; and last given to the adapter, or is to be given again. */
+	unsigned long taken;
+	unsigned long posted;
 	struct efa_rc_packet packet;
 	dma_addr_t packet_dma;
 	struct ib_sge sge;
@@ -156,8 +179,8 @@ struct efa_rc_lane_cq {
 
 struct efa_rc_lane {
 	spinlock_t lock;	/* see the top of this file */
-	/* efa_rc_lane_up() has been called, whatever came of it. */
-	bool tried;
+	/* It has been brought up, and is its watchdog's to restart. */
+	bool watched;
 	/* efa_rc_lane_down() has been called. */
 	bool retired;
 	/* @srd may be posted to and polled. */
@@ -175,6 +198,10 @@ struct efa_rc_lane {
 	struct efa_rc_slot *slots;
 	struct list_head free_slots;
 	u32 nr_free;
+	u32 nr_probing;
+	struct list_head accounts;
+	/* In jiffies: how long a request may hold its slot. */
+	unsigned long patience;
 	/* Requests that are built, to be posted together before the lock is dropped. */
 	struct ib_send_wr *chain;
 	struct ib_send_wr **chain_end;
@@ -183,9 +210,10 @@ struct efa_rc_lane {
 	/* Slots and channels that want the send queue's results at once. */
 	u32 waiters;
 
-	/* Channels that wait for a turn, and for room. */
+	/* Channels that wait for a turn; and for room, which there may be if @freed. */
 	struct list_head ready;
 	struct list_head stalled;
+	bool freed;
 	/* Hardware MRs and probes that wait for a slot. */
 	struct list_head bindings;
 	struct list_head probes;
@@ -235,12 +263,18 @@ struct efa_rc_rail {
 	u32 mtu;
 	/* Its DMA is translated, and snoops the CPU's caches. */
 	bool coherent_iommu;
-	/* In jiffies, under the lock of adapters.c. */
-	u64 shunned_until;
+	/* For hosts, by hash. In jiffies, under the lock of adapters.c. */
+	u64 shunned_until[EFA_RC_SHUN_BUCKETS];
 
-	/* From the self-test: what works, and the lowest hardware address that we use. */
+	/* From the self-test: what works, in words too, and the lowest address that we use. */
 	u8 direct;
+	const char *verdict;
 	u64 address_base;
+	/* The self-test has yet to find what it needs. */
+	bool untested;
+	/* Both at random, as the adapter's last rail may have given out the same keys. */
+	siphash_key_t address_key;
+	u64 first_address;
 	/* A page that peers' probes may read. Ours read into its second half. */
 	struct efa_rc_buffer beacon;
 	struct ib_mr *beacon_mr;
@@ -274,8 +308,12 @@ struct efa_rc_channel {
 	struct efa_rc_peer *peer;
 	u32 peer_qpn;
 	u32 peer_qkey;
-	/* On the lane's ready or stalled list. */
+	/* While it is attached: its host's, and how many of those slots are its own. */
+	struct efa_rc_account *account;
+	u32 slots;
+	/* On the lane's ready and stalled lists. */
 	struct list_head turn_node;
+	struct list_head stall_node;
 	/* It counts among the lane's waiters. */
 	bool waiting;
 	struct efa_rc_cork cork;
@@ -311,11 +349,13 @@ int efa_rc_adapters_init(void);
 void efa_rc_adapters_exit(void);
 void efa_rc_adapters_use(void);
 void efa_rc_adapters_unuse(void);
-struct efa_rc_rail *efa_rc_rail_pick(int node);
-void efa_rc_rail_shun(struct efa_rc_rail *rail);
+struct efa_rc_rail *efa_rc_rail_pick(int node, u64 host);
+void efa_rc_rail_shun(struct efa_rc_rail *rail, u64 host);
 
 /* rail.c */
 struct efa_rc_rail *efa_rc_rail_up(struct ib_device *ibdev);
+bool efa_rc_rail_is_short(const struct efa_rc_rail *rail);
+void efa_rc_rail_top_up(struct efa_rc_rail *rail);
 void efa_rc_rail_down(struct efa_rc_rail *rail);
 void efa_rc_rail_put(struct efa_rc_rail *rail);
 struct efa_rc_lane *efa_rc_rail_lane(struct efa_rc_rail *rail, u32 hint);
@@ -339,7 +379,7 @@ struct efa_rc_channel *efa_rc_channel_create(struct ib_qp *ibqp, const struct ib
 					     struct efa_rc_stats __percpu *stats);
 void efa_rc_channel_destroy(struct efa_rc_channel *channel);
 void efa_rc_channel_put(struct efa_rc_channel *channel);
-int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *rail,
+int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *rail, u64 host,
 			  struct delayed_work *watcher, struct efa_rc_msg_terms *wire);
 void efa_rc_channel_start(struct efa_rc_channel *channel, struct efa_rc_peer *peer,
 			  const struct efa_rc_msg_terms *wire, struct efa_rc_policy policy);
@@ -361,9 +401,8 @@ void efa_rc_recall(struct efa_rc_mr *mr);
 void efa_rc_channel_set_access(struct efa_rc_channel *channel, int access);
 
 /* probe.c */
-void efa_rc_probe_start(struct efa_rc_probe *probe, struct efa_rc_peer *peer,
-			const struct efa_rc_msg_site *site, u8 direct,
-			struct delayed_work *watcher);
+int efa_rc_probe_start(struct efa_rc_probe *probe, struct efa_rc_peer *peer, u64 host,
+		       const struct efa_rc_msg_site *site, u8 direct, struct delayed_work *watcher);
 int efa_rc_probe_status(struct efa_rc_probe *probe);
 void efa_rc_probe_cancel(struct efa_rc_probe *probe);
 

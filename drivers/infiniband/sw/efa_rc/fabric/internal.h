@@ -7,6 +7,15 @@
 
 #define EFA_RC_QUARANTINED	XA_MARK_1
 
+/* The adapter's own limit is unknown, and may be minutes. */
+#define EFA_RC_REQUEST_TIMEOUT	(10 * HZ)
+/* How long an adapter may take to know of an address handle that it has just made. */
+#define EFA_RC_NEW_AH_TIMEOUT	(2 * HZ)
+
+/* Hardware addresses start at the first of these that works, and go up by half as much. */
+#define EFA_RC_WIDE_BASE	BIT_ULL(63)
+#define EFA_RC_NARROW_BASE	BIT_ULL(47)
+
 #define EFA_RC_BEACON_BYTES	8
 #define EFA_RC_BEACON_SINK	(PAGE_SIZE / 2)
 
@@ -20,6 +29,29 @@ static inline struct efa_rc_hw_map *to_efa_rc_hw_map(struct efa_rc_map *map)
 	return container_of(map, struct efa_rc_hw_map, map);
 }
 
+/* The responder had no address handle for us, and did nothing. Drivers map it differently. */
+static inline bool efa_rc_is_unknown_peer(u32 vendor_err)
+{
+	return vendor_err == 14;
+}
+
+/* account.c. The first sleeps, and takes the lane's lock. The rest need it. */
+struct efa_rc_account *efa_rc_account_get(struct efa_rc_lane *lane, u64 host);
+void efa_rc_account_put(struct efa_rc_account *account);
+void efa_rc_account_release(struct efa_rc_account *account);
+enum efa_rc_room efa_rc_account_room(const struct efa_rc_lane *lane,
+				     const struct efa_rc_account *account, u32 own);
+bool efa_rc_account_may_probe(const struct efa_rc_lane *lane, const struct efa_rc_account *account);
+bool efa_rc_lane_is_clogged(const struct efa_rc_lane *lane, u32 stuck);
+
+/* address.c */
+u64 efa_rc_address_for(const struct efa_rc_rail *rail, u64 serial, bool secret);
+
+static inline bool efa_rc_rail_may_lend(const struct efa_rc_rail *rail)
+{
+	return rail->address_base == EFA_RC_WIDE_BASE;
+}
+
 /* srd.c */
 int efa_rc_srd_create(struct efa_rc_srd *srd, struct ib_pd *pd, u32 depth, u32 vector,
 		      ib_comp_handler handler, void *context);
@@ -27,12 +59,12 @@ void efa_rc_srd_destroy(struct efa_rc_srd *srd);
 bool efa_rc_srd_healthy(struct efa_rc_srd *srd);
 
 /* selftest.c */
-const char *efa_rc_selftest(struct efa_rc_rail *rail);
+u8 efa_rc_selftest(struct efa_rc_rail *rail);
 void efa_rc_beacon_destroy(struct efa_rc_rail *rail);
 
 /* pool.c */
 void efa_rc_pool_init(struct efa_rc_pool *pool);
-void efa_rc_pool_fill(struct efa_rc_pool *pool, u32 size);
+void efa_rc_pool_fill(struct efa_rc_pool *pool);
 void efa_rc_pool_destroy(struct efa_rc_pool *pool);
 struct efa_rc_hw_map *efa_rc_pool_take(struct efa_rc_pool *pool);
 void efa_rc_pool_return(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw);
@@ -79,7 +111,7 @@ int efa_rc_take_arrivals(struct efa_rc_lane *lane);
 void efa_rc_uncork(struct efa_rc_channel *channel);
 
 /* schedule.c */
-enum efa_rc_room efa_rc_lane_room(const struct efa_rc_lane *lane, const struct efa_rc_peer *peer);
+void efa_rc_wake_stalled(struct efa_rc_lane *lane);
 void efa_rc_lane_run(struct efa_rc_lane *lane);
 
 /* Something has happened to the connection, so give it a turn in the next run. */
@@ -92,7 +124,8 @@ static inline void efa_rc_lane_wake(struct efa_rc_channel *channel)
 struct efa_rc_slot *efa_rc_slot_take(struct efa_rc_lane *lane, enum efa_rc_job job,
 				     enum ib_wr_opcode opcode);
 void efa_rc_slot_address(struct efa_rc_lane *lane, struct efa_rc_slot *slot,
-			 struct efa_rc_peer *peer, u32 qpn, u32 qkey);
+			 struct efa_rc_account *account, struct efa_rc_peer *peer, u32 qpn,
+			 u32 qkey);
 void efa_rc_slot_await(struct efa_rc_lane *lane, struct efa_rc_slot *slot);
 void efa_rc_slots_post(struct efa_rc_lane *lane);
 void efa_rc_slots_retry(struct efa_rc_lane *lane);

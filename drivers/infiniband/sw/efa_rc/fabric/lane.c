@@ -35,14 +35,14 @@ static void efa_rc_lane_free_chunks(struct efa_rc_lane *lane)
 	}
 }
 
-/* A buffer for each slot, and one for each receive. */
+/* A buffer for each slot, and one for each receive. A second call goes on from a failure. */
 static int efa_rc_lane_alloc(struct efa_rc_lane *lane, u32 depth)
 {
 	u32 nr_chunks = DIV_ROUND_UP(2 * depth, EFA_RC_CHUNK / efa_rc_buffer_stride(lane));
 
-	lane->slots = kvcalloc(depth, sizeof(*lane->slots), GFP_KERNEL);
-	lane->receives = kvcalloc(depth, sizeof(*lane->receives), GFP_KERNEL);
-	lane->chunks = kvcalloc(nr_chunks, sizeof(*lane->chunks), GFP_KERNEL);
+	lane->slots = lane->slots ?: kvcalloc(depth, sizeof(*lane->slots), GFP_KERNEL);
+	lane->receives = lane->receives ?: kvcalloc(depth, sizeof(*lane->receives), GFP_KERNEL);
+	lane->chunks = lane->chunks ?: kvcalloc(nr_chunks, sizeof(*lane->chunks), GFP_KERNEL);
 	if (!lane->slots || !lane->receives || !lane->chunks)
 		return -ENOMEM;
 
@@ -151,7 +151,9 @@ void efa_rc_lane_init(struct efa_rc_lane *lane, struct efa_rc_rail *rail, u32 in
 	lane->rail = rail;
 	lane->index = index;
 	lane->last_tick = jiffies;
+	lane->patience = EFA_RC_REQUEST_TIMEOUT;
 	lane->chain_end = &lane->chain;
+	INIT_LIST_HEAD(&lane->accounts);
 	INIT_LIST_HEAD(&lane->free_slots);
 	INIT_LIST_HEAD(&lane->ready);
 	INIT_LIST_HEAD(&lane->stalled);
@@ -166,27 +168,30 @@ void efa_rc_lane_init(struct efa_rc_lane *lane, struct efa_rc_rail *rail, u32 in
 	efa_rc_cork_init(lane);
 }
 
-/* After a failure too, efa_rc_lane_down() and efa_rc_lane_free() clean up. */
+/* After a failure it can be called again, or efa_rc_lane_down() and _free() clean up. */
 int efa_rc_lane_up(struct efa_rc_lane *lane)
 {
 	const struct ib_device_attr *attr = &lane->rail->ibdev->attrs;
 	int depth = min3(attr->max_qp_wr, attr->max_cqe, EFA_RC_MAX_LANE_DEPTH);
 	int err;
 
-	lane->tried = true;
 	if (depth < EFA_RC_MIN_LANE_DEPTH)
 		return -EOPNOTSUPP;
 
-	err = efa_rc_lane_alloc(lane, depth);
-	if (err)
-		return err;
-	efa_rc_lane_lay_out(lane);
+	if (!lane->depth) {
+		err = efa_rc_lane_alloc(lane, depth);
+		if (err)
+			return err;
+		efa_rc_lane_lay_out(lane);
+	}
 
 	err = efa_rc_lane_start(lane);
-	/* The watchdog keeps trying to start a polled lane. A rail does without a shared one. */
-	if (!err || lane->index >= lane->rail->nr_shared)
-		queue_delayed_work(efa_rc_hw_wq, &lane->watchdog, 0);
-	return err;
+	if (err)
+		return err;
+
+	lane->watched = true;
+	queue_delayed_work(efa_rc_hw_wq, &lane->watchdog, 0);
+	return 0;
 }
 
 void efa_rc_lane_down(struct efa_rc_lane *lane)

@@ -6,12 +6,10 @@
  * (waiting to be allocated again). No one ever waits for a free one.
  */
 
-#include <linux/random.h>
 #include <linux/slab.h>
 
 #include "internal.h"
 
-#define EFA_RC_RANGE		(EFA_RC_MAP_PAGES * PAGE_SIZE)
 #define EFA_RC_REFILL_RETRY	(5 * HZ)
 
 static struct efa_rc_rail *efa_rc_pool_rail(struct efa_rc_pool *pool)
@@ -19,10 +17,8 @@ static struct efa_rc_rail *efa_rc_pool_rail(struct efa_rc_pool *pool)
 	return container_of(pool, struct efa_rc_rail, pool);
 }
 
-/* Hardware keys repeat, so it is a range never used before that makes a stale access fault. */
 struct efa_rc_hw_map *efa_rc_pool_take(struct efa_rc_pool *pool)
 {
-	u64 base = efa_rc_pool_rail(pool)->address_base;
 	struct efa_rc_hw_map *hw;
 
 	spin_lock(&pool->lock);
@@ -30,7 +26,7 @@ struct efa_rc_hw_map *efa_rc_pool_take(struct efa_rc_pool *pool)
 	if (hw) {
 		list_del(&hw->node);
 		pool->lent++;
-		hw->range = base + ((pool->ranges_used++ * EFA_RC_RANGE) & (base / 2 - 1));
+		hw->serial = pool->uses++;
 	}
 	spin_unlock(&pool->lock);
 	return hw;
@@ -90,17 +86,20 @@ static void efa_rc_pool_reap(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw)
 	spin_unlock_irq(&lane->lock);
 }
 
+/* Return: false if the adapter has no MR for @hw, which is then still the caller's. */
 static bool efa_rc_pool_refill(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw)
 {
 	struct ib_mr *mr;
 
 	mr = ib_alloc_mr(efa_rc_pool_rail(pool)->pd, IB_MR_TYPE_MEM_REG, EFA_RC_MAP_PAGES);
-	hw->mr = IS_ERR(mr) ? NULL : mr;
+	if (IS_ERR(mr))
+		return false;
 
+	hw->mr = mr;
 	spin_lock_irq(&pool->lock);
-	list_add_tail(&hw->node, hw->mr ? &pool->free : &pool->hollow);
+	list_add_tail(&hw->node, &pool->free);
 	spin_unlock_irq(&pool->lock);
-	return !IS_ERR(mr);
+	return true;
 }
 
 /* A flush waits for the doomed, so they come first. */
@@ -118,8 +117,13 @@ static void efa_rc_pool_reaper(struct work_struct *work)
 		hw = READ_ONCE(pool->size) ? efa_rc_pool_pop(pool, &pool->hollow) : NULL;
 	} while (hw && efa_rc_pool_refill(pool, hw));
 
-	if (hw)
-		queue_delayed_work(efa_rc_hw_wq, &pool->reaper, EFA_RC_REFILL_RETRY);
+	if (!hw)
+		return;
+
+	spin_lock_irq(&pool->lock);
+	list_add_tail(&hw->node, &pool->hollow);
+	spin_unlock_irq(&pool->lock);
+	queue_delayed_work(efa_rc_hw_wq, &pool->reaper, EFA_RC_REFILL_RETRY);
 }
 
 void efa_rc_pool_init(struct efa_rc_pool *pool)
@@ -130,23 +134,23 @@ void efa_rc_pool_init(struct efa_rc_pool *pool)
 	INIT_LIST_HEAD(&pool->hollow);
 	init_waitqueue_head(&pool->returned);
 	INIT_DELAYED_WORK(&pool->reaper, efa_rc_pool_reaper);
-	/* The adapter's last rail may have given out the same keys. */
-	pool->ranges_used = get_random_u64();
 }
 
-/* Stopping short of @size is no error: transfers that find no MR are relayed. */
-void efa_rc_pool_fill(struct efa_rc_pool *pool, u32 size)
+/* Stopping short is no error: transfers that find no MR are relayed. */
+void efa_rc_pool_fill(struct efa_rc_pool *pool)
 {
-	while (pool->size < size) {
+	while (pool->size < pool->wanted) {
 		struct efa_rc_hw_map *hw = kvzalloc(sizeof(*hw), GFP_KERNEL);
 
 		if (!hw)
 			return;
 
 		sg_init_table(hw->map.sg, EFA_RC_MAP_PAGES);
-		if (!efa_rc_pool_refill(pool, hw))
+		if (!efa_rc_pool_refill(pool, hw)) {
+			kvfree(hw);
 			return;
-		pool->size++;
+		}
+		WRITE_ONCE(pool->size, pool->size + 1);
 	}
 }
 

@@ -26,7 +26,10 @@ static void efa_rc_probe_post(struct efa_rc_lane *lane, struct efa_rc_probe *pro
 				probe->reading ? IB_WR_RDMA_READ : IB_WR_SEND);
 	efa_rc_slot_await(lane, slot);
 	slot->probe = probe;
-	efa_rc_slot_address(lane, slot, probe->peer, le32_to_cpu(site->address.qpn),
+	slot->probing = true;
+	probe->account->probes++;
+	lane->nr_probing++;
+	efa_rc_slot_address(lane, slot, probe->account, probe->peer, le32_to_cpu(site->address.qpn),
 			    le32_to_cpu(site->address.qkey));
 	slot->sge.lkey = lane->rail->pd->local_dma_lkey;
 
@@ -52,7 +55,7 @@ void efa_rc_probes_start(struct efa_rc_lane *lane)
 		if (!lane->live || READ_ONCE(probe->peer->dead)) {
 			list_del_init(&probe->node);
 			efa_rc_probe_finish(probe, lane->live ? -EHOSTUNREACH : -ENODEV);
-		} else if (efa_rc_lane_room(lane, probe->peer) != EFA_RC_ROOM_NONE) {
+		} else if (efa_rc_account_may_probe(lane, probe->account)) {
 			list_del_init(&probe->node);
 			efa_rc_probe_post(lane, probe);
 		}
@@ -81,20 +84,27 @@ void efa_rc_probe_done(struct efa_rc_probe *probe, enum ib_wc_status status)
  * efa_rc_probe_start() - start a probe, which has no time limit of its own
  * @probe: the probe
  * @peer: where to
+ * @host: on whose word
  * @site: what the peer has said of itself; kept until efa_rc_probe_cancel()
  * @direct: EFA_RC_DIRECT_* that this end is willing to use
  * @watcher: is run when there is a result
+ *
+ * Return: 0, or -ENOMEM.
  */
-void efa_rc_probe_start(struct efa_rc_probe *probe, struct efa_rc_peer *peer,
-			const struct efa_rc_msg_site *site, u8 direct,
-			struct delayed_work *watcher)
+int efa_rc_probe_start(struct efa_rc_probe *probe, struct efa_rc_peer *peer, u64 host,
+		       const struct efa_rc_msg_site *site, u8 direct, struct delayed_work *watcher)
 {
 	struct efa_rc_lane *lane = efa_rc_rail_lane(peer->rail, 0);
+	struct efa_rc_account *account = efa_rc_account_get(lane, host);
+
+	if (!account)
+		return -ENOMEM;
 
 	direct &= site->direct;
 	*probe = (struct efa_rc_probe) {
 		.lane = lane,
 		.peer = peer,
+		.account = account,
 		.site = site,
 		.watcher = watcher,
 		.status = -EINPROGRESS,
@@ -105,6 +115,7 @@ void efa_rc_probe_start(struct efa_rc_probe *probe, struct efa_rc_peer *peer,
 	list_add_tail(&probe->node, &lane->probes);
 	efa_rc_lane_run(lane);
 	spin_unlock_irq(&lane->lock);
+	return 0;
 }
 
 int efa_rc_probe_status(struct efa_rc_probe *probe)
@@ -117,7 +128,7 @@ int efa_rc_probe_status(struct efa_rc_probe *probe)
 	return status;
 }
 
-/* Also for a zeroed probe, and for one that has finished. */
+/* Once for every probe, even one that is zeroed or has finished. */
 void efa_rc_probe_cancel(struct efa_rc_probe *probe)
 {
 	struct efa_rc_lane *lane = probe->lane;
@@ -131,5 +142,6 @@ void efa_rc_probe_cancel(struct efa_rc_probe *probe)
 	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
 		if (slot->job == EFA_RC_JOB_PROBE && slot->probe == probe)
 			slot->job = EFA_RC_JOB_ORPHAN;
+	efa_rc_account_put(probe->account);
 	spin_unlock_irq(&lane->lock);
 }

@@ -3,6 +3,7 @@
 
 #include <linux/iommu.h>
 #include <linux/pci.h>
+#include <linux/random.h>
 #include <linux/slab.h>
 #include <rdma/ib_cache.h>
 
@@ -46,6 +47,9 @@ static struct efa_rc_rail *efa_rc_rail_alloc(struct ib_device *ibdev)
 	kref_init(&rail->kref);
 	mutex_init(&rail->peers_lock);
 	INIT_LIST_HEAD(&rail->peers);
+	rail->untested = true;
+	get_random_bytes(&rail->address_key, sizeof(rail->address_key));
+	rail->first_address = get_random_u64();
 	efa_rc_pool_init(&rail->pool);
 	for (i = 0; i < nr_lanes; i++)
 		efa_rc_lane_init(&rail->lanes[i], rail, i);
@@ -84,50 +88,77 @@ static int efa_rc_rail_open(struct efa_rc_rail *rail)
 	return 0;
 }
 
-/*
- * Fewer lanes will do, if applications hold the rest of the queue pairs.
- * Return: how many have started, or the error if none has.
- */
-static int efa_rc_rail_start_lanes(struct efa_rc_rail *rail)
+static u32 efa_rc_rail_count_lanes(const struct efa_rc_rail *rail)
 {
-	int started, err;
+	u32 count = 0;
 
-	for (started = 0; started < rail->nr_shared; started++) {
-		err = efa_rc_lane_up(&rail->lanes[started]);
-		if (err)
-			return started ?: err;
-	}
-	return started;
+	while (count < rail->nr_shared && rail->lanes[count].watched)
+		count++;
+	return count;
+}
+
+/*
+ * Take what the rail still lacks. Applications may hold the rest, and it works
+ * without. Return: why a lane did not start, or 0.
+ */
+static int efa_rc_rail_stock(struct efa_rc_rail *rail)
+{
+	u8 direct = rail->untested ? efa_rc_selftest(rail) : 0;
+	int err = 0;
+	u32 i;
+
+	if (direct)
+		rail->pool.wanted = min_t(u32, efa_rc_params.pool_mrs,
+					  rail->ibdev->attrs.max_mr / EFA_RC_MR_SHARE);
+	efa_rc_pool_fill(&rail->pool);
+	if (direct)
+		/* Pairs with the acquire in efa_rc_rail_describe(). */
+		smp_store_release(&rail->direct, direct);
+
+	for (i = efa_rc_rail_count_lanes(rail); i < rail->nr_shared && !err; i++)
+		err = efa_rc_lane_up(&rail->lanes[i]);
+	return err;
+}
+
+bool efa_rc_rail_is_short(const struct efa_rc_rail *rail)
+{
+	return rail->untested || rail->pool.size < rail->pool.wanted ||
+	       efa_rc_rail_count_lanes(rail) < rail->nr_shared;
+}
+
+static void efa_rc_rail_log(const struct efa_rc_rail *rail)
+{
+	pr_info("%s: %u lanes, %u MRs; %s%s\n", dev_name(&rail->ibdev->dev),
+		efa_rc_rail_count_lanes(rail), rail->pool.size, rail->verdict,
+		efa_rc_rail_is_short(rail) ? "; short of resources, and trying again" : "");
 }
 
 struct efa_rc_rail *efa_rc_rail_up(struct ib_device *ibdev)
 {
 	struct efa_rc_rail *rail = efa_rc_rail_alloc(ibdev);
-	const char *verdict;
-	int ret;
+	int err;
 
 	if (!rail)
 		return ERR_PTR(-ENOMEM);
 
-	ret = efa_rc_rail_open(rail);
-	if (ret)
-		goto down;
+	err = efa_rc_rail_open(rail) ?: efa_rc_rail_stock(rail);
+	if (!efa_rc_rail_count_lanes(rail)) {
+		efa_rc_rail_down(rail);
+		return ERR_PTR(err);
+	}
 
-	verdict = efa_rc_selftest(rail);
-	if (rail->direct)
-		efa_rc_pool_fill(&rail->pool, min_t(u32, efa_rc_params.pool_mrs,
-						    ibdev->attrs.max_mr / EFA_RC_MR_SHARE));
-
-	ret = efa_rc_rail_start_lanes(rail);
-	if (ret < 0)
-		goto down;
-
-	pr_info("%s: %d lanes, %u MRs; %s\n", dev_name(&ibdev->dev), ret, rail->pool.size, verdict);
+	efa_rc_rail_log(rail);
 	return rail;
+}
 
-down:
-	efa_rc_rail_down(rail);
-	return ERR_PTR(ret);
+/* For a rail that is short, and in use. Not while it goes down. */
+void efa_rc_rail_top_up(struct efa_rc_rail *rail)
+{
+	bool was_untested = rail->untested;
+
+	efa_rc_rail_stock(rail);
+	if (rail->untested != was_untested || !efa_rc_rail_is_short(rail))
+		efa_rc_rail_log(rail);
 }
 
 /* Waits for the adapter alone, never for a consumer. Puts the first reference. */
@@ -172,7 +203,7 @@ struct efa_rc_lane *efa_rc_rail_polled_lane(struct efa_rc_rail *rail, u32 hint)
 
 	lane = &rail->lanes[rail->nr_shared + hint % count];
 	scoped_guard(mutex, &rail->peers_lock)
-		if (!rail->down && !lane->tried)
+		if (!rail->down && !lane->watched)
 			efa_rc_lane_up(lane);
 	return READ_ONCE(lane->live) ? lane : efa_rc_rail_lane(rail, hint);
 }
@@ -190,7 +221,8 @@ int efa_rc_rail_describe(struct efa_rc_rail *rail, struct efa_rc_msg_site *site)
 	memcpy(site->gid, rail->gid.raw, sizeof(site->gid));
 	site->address.qpn = cpu_to_le32(lane->srd.qp->qp_num);
 	site->address.qkey = cpu_to_le32(lane->srd.qkey);
-	if (rail->direct && !READ_ONCE(efa_rc_params.force_relayed)) {
+	/* Pairs with the release in efa_rc_rail_stock(). */
+	if (smp_load_acquire(&rail->direct) && !READ_ONCE(efa_rc_params.force_relayed)) {
 		site->direct = rail->direct;
 		site->beacon_key = cpu_to_le32(rail->beacon_mr->rkey);
 		site->beacon_addr = cpu_to_le64(rail->beacon_mr->iova);

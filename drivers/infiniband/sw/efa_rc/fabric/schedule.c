@@ -1,28 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Sharing a lane's send queue among its connections and their peers. */
+/* Giving a lane's connections their turns. */
 
 #include "internal.h"
 
-/* The share of the slots that is kept for bindings, and again for credits. */
-#define EFA_RC_RESERVE_DIVISOR	8
 #define EFA_RC_TURNS_AT_ONCE	16
 
-/*
- * A peer gets at most half of what others have left. When dead ones have left
- * nothing, it still gets one slot at a time, until they are buried.
- */
-enum efa_rc_room efa_rc_lane_room(const struct efa_rc_lane *lane, const struct efa_rc_peer *peer)
+static enum efa_rc_room efa_rc_channel_room(const struct efa_rc_lane *lane,
+					    const struct efa_rc_channel *channel)
 {
-	u32 reserve = lane->depth / EFA_RC_RESERVE_DIVISOR;
-	u32 held;
-
-	if (!lane->live || !peer || READ_ONCE(peer->dead))
+	if (!lane->live || !channel->peer || READ_ONCE(channel->peer->dead))
 		return EFA_RC_ROOM_NONE;
-
-	held = peer->slots[lane->index];
-	if ((held ? held + 2 * reserve : reserve) < lane->nr_free)
-		return EFA_RC_ROOM_DATA;
-	return held + reserve < lane->nr_free ? EFA_RC_ROOM_CONTROL : EFA_RC_ROOM_NONE;
+	return efa_rc_account_room(lane, channel->account, channel->slots);
 }
 
 static void efa_rc_give_turns(struct efa_rc_lane *lane, struct efa_rc_channel *channel)
@@ -32,19 +20,36 @@ static void efa_rc_give_turns(struct efa_rc_lane *lane, struct efa_rc_channel *c
 	bool waiting;
 
 	do {
-		turn = efa_rc_conn_turn(&channel->conn, efa_rc_lane_room(lane, channel->peer));
+		turn = efa_rc_conn_turn(&channel->conn, efa_rc_channel_room(lane, channel));
 	} while (turn == EFA_RC_TURN_MORE && --turns);
 
-	if (turn == EFA_RC_TURN_IDLE)
-		list_del_init(&channel->turn_node);
+	if (turn == EFA_RC_TURN_MORE)
+		efa_rc_lane_wake(channel);
 	else
-		list_move_tail(&channel->turn_node,
-			       turn == EFA_RC_TURN_MORE ? &lane->ready : &lane->stalled);
+		list_del_init(&channel->turn_node);
+
+	if (unlikely(turn == EFA_RC_TURN_STALLED)) {
+		if (list_empty(&channel->stall_node))
+			list_add_tail(&channel->stall_node, &lane->stalled);
+	} else if (unlikely(!list_empty(&channel->stall_node))) {
+		list_del_init(&channel->stall_node);
+	}
 
 	waiting = efa_rc_conn_awaits_acks(&channel->conn);
 	lane->waiters += waiting - channel->waiting;
 	channel->waiting = waiting;
 	efa_rc_channel_notice(channel);
+}
+
+/* Those that have waited longest go first, whatever has woken others meanwhile. */
+void efa_rc_wake_stalled(struct efa_rc_lane *lane)
+{
+	struct efa_rc_channel *channel;
+
+	lane->freed = false;
+	list_for_each_entry_reverse(channel, &lane->stalled, stall_node)
+		if (efa_rc_channel_room(lane, channel) != EFA_RC_ROOM_NONE)
+			list_move(&channel->turn_node, &lane->ready);
 }
 
 /* Do all that can be done now. The number of slots bounds it. */
@@ -55,6 +60,8 @@ void efa_rc_lane_run(struct efa_rc_lane *lane)
 	do {
 		if (unlikely(!list_empty(&lane->probes)))
 			efa_rc_probes_start(lane);
+		if (unlikely(!list_empty(&lane->stalled)) && lane->freed)
+			efa_rc_wake_stalled(lane);
 		while (!list_empty(&lane->ready))
 			efa_rc_give_turns(lane, list_first_entry(&lane->ready,
 								 struct efa_rc_channel, turn_node));

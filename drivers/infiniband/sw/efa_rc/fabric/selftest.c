@@ -7,20 +7,21 @@
 
 #include <linux/delay.h>
 #include <linux/dma-mapping.h>
+#include <linux/random.h>
 
 #include "internal.h"
 
-/* Deep enough that the CQs never wrap during a test. */
-#define EFA_RC_TEST_DEPTH	8
-#define EFA_RC_TEST_TIMEOUT	(2 * HZ)
+/* Deep enough that the CQs never wrap during a test, even with its retries. */
+#define EFA_RC_TEST_DEPTH	16
+#define EFA_RC_TEST_TIMEOUT	EFA_RC_NEW_AH_TIMEOUT
+#define EFA_RC_TEST_RETRY_US	(250 * USEC_PER_MSEC)
 #define EFA_RC_TEST_POLL_US	100
 #define EFA_RC_TEST_IMM		0x01020304
 #define EFA_RC_BEACON_FILL	0xef
 /* From the test's MR to the beacon, and from there to an address that no MR has. */
 #define EFA_RC_TEST_GAP		SZ_1G
 
-/* Hardware addresses start at the first of these that works, and go up by half as much. */
-static const u64 efa_rc_address_bases[] = { BIT_ULL(63), BIT_ULL(47) };
+static const u64 efa_rc_address_bases[] = { EFA_RC_WIDE_BASE, EFA_RC_NARROW_BASE };
 
 struct efa_rc_test {
 	struct efa_rc_rail *rail;
@@ -30,7 +31,17 @@ struct efa_rc_test {
 	struct efa_rc_buffer page;
 	struct ib_mr *mr;
 	__be32 imm;
+	u8 direct;
+	/* Something was lacking or late, which says nothing of what the adapter can do. */
+	bool inconclusive;
 };
+
+/* Return: @err. */
+static int efa_rc_test_note(struct efa_rc_test *test, int err)
+{
+	test->inconclusive |= err == -ENOMEM || err == -ETIMEDOUT;
+	return err;
+}
 
 /* Return: 0, -EACCES if the responder refused a key, or another error. */
 static int efa_rc_test_run(struct efa_rc_test *test, const struct ib_send_wr *wr, int completions)
@@ -45,8 +56,11 @@ static int efa_rc_test_run(struct efa_rc_test *test, const struct ib_send_wr *wr
 		if (ib_poll_cq(test->srd.send_cq, 1, &wc) != 1 &&
 		    ib_poll_cq(test->srd.recv_cq, 1, &wc) != 1) {
 			if (late)
-				return -ETIMEDOUT;
+				return efa_rc_test_note(test, -ETIMEDOUT);
 			fsleep(EFA_RC_TEST_POLL_US);
+		} else if (wc.status != IB_WC_SUCCESS && efa_rc_is_unknown_peer(wc.vendor_err)) {
+			fsleep(EFA_RC_TEST_RETRY_US);
+			err = late ? -ETIMEDOUT : ib_post_send(test->srd.qp, wr, NULL);
 		} else if (wc.status != IB_WC_SUCCESS) {
 			err = wc.status == IB_WC_REM_ACCESS_ERR ? -EACCES : -EIO;
 		} else {
@@ -55,7 +69,7 @@ static int efa_rc_test_run(struct efa_rc_test *test, const struct ib_send_wr *wr
 			completions--;
 		}
 	}
-	return err;
+	return efa_rc_test_note(test, err);
 }
 
 static int efa_rc_test_register(struct efa_rc_test *test, struct ib_mr *mr,
@@ -93,7 +107,6 @@ static int efa_rc_test_copy(struct efa_rc_test *test, enum ib_wr_opcode opcode, 
 	struct ib_srd_rdma_wr wr = {
 		.wr = {
 			.wr = { .opcode = opcode, .sg_list = &sge, .num_sge = 1 },
-			.ah = test->self->ah,
 			.remote_qpn = test->srd.qp->qp_num,
 			.remote_qkey = test->srd.qkey,
 		},
@@ -102,6 +115,12 @@ static int efa_rc_test_copy(struct efa_rc_test *test, enum ib_wr_opcode opcode, 
 	};
 	int err;
 
+	/* Connections may share this peer, and have it buried. */
+	guard(mutex)(&test->rail->peers_lock);
+	if (test->self->dead)
+		return efa_rc_test_note(test, -ETIMEDOUT);
+
+	wr.wr.ah = test->self->ah;
 	wr.wr.wr.ex.imm_data = cpu_to_be32(EFA_RC_TEST_IMM);
 	memset(test->page.cpu, 0, EFA_RC_BEACON_BYTES);
 	err = efa_rc_test_run(test, &wr.wr.wr, read ? 1 : 2);
@@ -131,8 +150,9 @@ static int efa_rc_test_write(struct efa_rc_test *test)
 static const char *efa_rc_test_operations(struct efa_rc_test *test)
 {
 	struct efa_rc_rail *rail = test->rail;
-	/* Above the pool's ranges. */
-	u64 addr = rail->address_base + rail->address_base / 2;
+	/* Above the pool's ranges. The rail may have peers by now, who must not spoil the test. */
+	u64 addr = rail->address_base + rail->address_base / 2 +
+		   (get_random_u64() & (rail->address_base / 4 - PAGE_SIZE));
 
 	if (efa_rc_test_register(test, test->mr, &test->page, addr, IB_ACCESS_LOCAL_WRITE))
 		return "relayed only, as fast registration fails";
@@ -146,19 +166,18 @@ static const char *efa_rc_test_operations(struct efa_rc_test *test)
 	if (efa_rc_test_invalidate(test))
 		return "relayed only, as invalidation fails";
 
-	rail->direct = EFA_RC_DIRECT_READ;
-	if (efa_rc_test_write(test))
-		return "direct READ, relayed WRITE";
-
-	rail->direct |= EFA_RC_DIRECT_WRITE;
-	return "direct READ and WRITE";
+	test->direct = efa_rc_test_write(test) ? EFA_RC_DIRECT_READ : EFA_RC_DIRECT_ALL;
+	if (!efa_rc_rail_may_lend(rail))
+		return "direct only with peers' memory, as its own addresses could be guessed";
+	return test->direct == EFA_RC_DIRECT_ALL ? "direct READ and WRITE" :
+						   "direct READ, relayed WRITE";
 }
 
-static struct ib_mr *efa_rc_test_alloc_mr(struct efa_rc_rail *rail)
+static struct ib_mr *efa_rc_test_alloc_mr(struct efa_rc_test *test)
 {
-	struct ib_mr *mr = ib_alloc_mr(rail->pd, IB_MR_TYPE_MEM_REG, EFA_RC_MAP_PAGES);
+	struct ib_mr *mr = ib_alloc_mr(test->rail->pd, IB_MR_TYPE_MEM_REG, EFA_RC_MAP_PAGES);
 
-	return IS_ERR(mr) ? NULL : mr;
+	return efa_rc_test_note(test, PTR_ERR_OR_ZERO(mr)) ? NULL : mr;
 }
 
 static void efa_rc_test_free_mr(struct ib_mr **mr)
@@ -171,50 +190,55 @@ static void efa_rc_test_free_mr(struct ib_mr **mr)
 static const char *efa_rc_test_round(struct efa_rc_test *test)
 {
 	struct efa_rc_rail *rail = test->rail;
-	const char *verdict;
+	const char *verdict = NULL;
 
-	test->mr = efa_rc_test_alloc_mr(rail);
-	rail->beacon_mr = efa_rc_test_alloc_mr(rail);
+	test->mr = efa_rc_test_alloc_mr(test);
+	rail->beacon_mr = efa_rc_test_alloc_mr(test);
 	if (!test->mr || !rail->beacon_mr) {
 		verdict = "relayed only, as there is no fast registration";
 	} else if (efa_rc_srd_create(&test->srd, rail->pd, EFA_RC_TEST_DEPTH, 0, NULL, NULL)) {
-		verdict = "relayed only, as there is no queue pair for the self-test";
+		test->inconclusive = true;
 	} else {
 		verdict = efa_rc_test_operations(test);
 		efa_rc_srd_destroy(&test->srd);
 	}
 
 	efa_rc_test_free_mr(&test->mr);
-	if (!rail->direct)
+	if (!test->direct || test->inconclusive)
 		efa_rc_test_free_mr(&rail->beacon_mr);
 	return verdict;
 }
 
-/* Set @rail's direct, address_base and beacon. Return: the result, in words. */
-const char *efa_rc_selftest(struct efa_rc_rail *rail)
+/* Set @rail's verdict, untested, address_base and beacon. Return: the EFA_RC_DIRECT_* that work. */
+u8 efa_rc_selftest(struct efa_rc_rail *rail)
 {
-	const char *verdict = "relayed only, as the self-test cannot be set up";
 	struct device *dev = rail->ibdev->dma_device;
 	struct efa_rc_test test = { .rail = rail };
 	int i;
 
-	rail->beacon.cpu = dma_alloc_coherent(dev, PAGE_SIZE, &rail->beacon.dma, GFP_KERNEL);
+	if (!rail->beacon.cpu)
+		rail->beacon.cpu = dma_alloc_coherent(dev, PAGE_SIZE, &rail->beacon.dma, GFP_KERNEL);
 	test.page.cpu = dma_alloc_coherent(dev, PAGE_SIZE, &test.page.dma, GFP_KERNEL);
 	test.self = efa_rc_peer_get(rail, rail->gid.raw);
+	test.inconclusive = !rail->beacon.cpu || !test.page.cpu || IS_ERR(test.self);
 
-	if (rail->beacon.cpu && test.page.cpu && !IS_ERR(test.self)) {
+	for (i = 0; i < ARRAY_SIZE(efa_rc_address_bases) && !test.direct && !test.inconclusive; i++) {
 		memset(rail->beacon.cpu, EFA_RC_BEACON_FILL, EFA_RC_BEACON_BYTES);
-		for (i = 0; i < ARRAY_SIZE(efa_rc_address_bases) && !rail->direct; i++) {
-			rail->address_base = efa_rc_address_bases[i];
-			verdict = efa_rc_test_round(&test);
-		}
+		rail->address_base = efa_rc_address_bases[i];
+		rail->verdict = efa_rc_test_round(&test);
 	}
 
 	if (!IS_ERR(test.self))
 		efa_rc_peer_put(test.self);
 	if (test.page.cpu)
 		dma_free_coherent(dev, PAGE_SIZE, test.page.cpu, test.page.dma);
-	return verdict;
+
+	rail->untested = test.inconclusive;
+	if (!test.inconclusive)
+		return test.direct;
+
+	rail->verdict = "relayed for now";
+	return 0;
 }
 
 void efa_rc_beacon_destroy(struct efa_rc_rail *rail)

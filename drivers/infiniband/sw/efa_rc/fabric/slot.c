@@ -3,6 +3,10 @@
 
 #include "internal.h"
 
+/* A request that has been turned away waits this share of its age, up to a limit. */
+#define EFA_RC_RETRY_DIVISOR	8
+#define EFA_RC_MAX_RETRY_PAUSE	(HZ / 10UL)
+
 static void efa_rc_slot_chain(struct efa_rc_lane *lane, struct efa_rc_slot *slot)
 {
 	slot->wr.next = NULL;
@@ -20,7 +24,8 @@ struct efa_rc_slot *efa_rc_slot_take(struct efa_rc_lane *lane, enum efa_rc_job j
 	lane->nr_free--;
 
 	slot->job = job;
-	slot->since = jiffies;
+	slot->taken = jiffies;
+	slot->posted = slot->taken;
 	slot->wr.opcode = opcode;
 	slot->wr.num_sge = job != EFA_RC_JOB_BINDING;
 	efa_rc_slot_chain(lane, slot);
@@ -28,8 +33,11 @@ struct efa_rc_slot *efa_rc_slot_take(struct efa_rc_lane *lane, enum efa_rc_job j
 }
 
 void efa_rc_slot_address(struct efa_rc_lane *lane, struct efa_rc_slot *slot,
-			 struct efa_rc_peer *peer, u32 qpn, u32 qkey)
+			 struct efa_rc_account *account, struct efa_rc_peer *peer, u32 qpn,
+			 u32 qkey)
 {
+	slot->account = account;
+	account->slots++;
 	slot->peer = peer;
 	peer->slots[lane->index]++;
 
@@ -47,8 +55,18 @@ void efa_rc_slot_await(struct efa_rc_lane *lane, struct efa_rc_slot *slot)
 
 static void efa_rc_slot_free(struct efa_rc_lane *lane, struct efa_rc_slot *slot)
 {
+	if (unlikely(slot->probing)) {
+		slot->probing = false;
+		slot->account->probes--;
+		lane->nr_probing--;
+	}
+	if (slot->account)
+		efa_rc_account_release(slot->account);
 	if (slot->peer)
 		slot->peer->slots[lane->index]--;
+	if (slot->channel)
+		slot->channel->slots--;
+	slot->account = NULL;
 	slot->peer = NULL;
 	slot->channel = NULL;
 	slot->job = EFA_RC_JOB_NONE;
@@ -58,7 +76,7 @@ static void efa_rc_slot_free(struct efa_rc_lane *lane, struct efa_rc_slot *slot)
 	/* Last in, first out: its buffer is still in the cache. */
 	list_move(&slot->node, &lane->free_slots);
 	lane->nr_free++;
-	list_splice_init(&lane->stalled, &lane->ready);
+	lane->freed = true;
 }
 
 /* What an RC consumer would have been told by an RC adapter. */
@@ -66,6 +84,7 @@ static enum ib_wc_status efa_rc_consumer_status(enum ib_wc_status status)
 {
 	switch (status) {
 	case IB_WC_RESP_TIMEOUT_ERR:
+	case IB_WC_RNR_RETRY_EXC_ERR:
 	case IB_WC_REM_ABORT_ERR:
 	case IB_WC_REM_INV_RD_REQ_ERR:
 		return IB_WC_RETRY_EXC_ERR;
@@ -104,15 +123,35 @@ static bool efa_rc_slot_wanted(const struct efa_rc_slot *slot)
 	return slot->job == EFA_RC_JOB_PROBE && !READ_ONCE(slot->peer->dead);
 }
 
+/* Return: whether the peer's adapter has turned it away for now, so that it is to go again. */
+static bool efa_rc_slot_put_off(struct efa_rc_lane *lane, struct efa_rc_slot *slot,
+				enum ib_wc_status status, u32 vendor_err)
+{
+	unsigned long age = jiffies - slot->taken, limit = lane->patience;
+
+	if (efa_rc_is_unknown_peer(vendor_err))
+		limit = min_t(unsigned long, limit, EFA_RC_NEW_AH_TIMEOUT);
+	else if (status != IB_WC_RNR_RETRY_EXC_ERR)
+		return false;
+	if (age >= limit || !efa_rc_slot_wanted(slot))
+		return false;
+
+	slot->posted = jiffies + min(age / EFA_RC_RETRY_DIVISOR, EFA_RC_MAX_RETRY_PAUSE);
+	list_add_tail(&slot->node, &lane->retries);
+	efa_rc_slot_await(lane, slot);
+	return true;
+}
+
 void efa_rc_slot_complete(struct efa_rc_lane *lane, struct efa_rc_slot *slot,
 			  enum ib_wc_status status, u32 vendor_err)
 {
-	/* It was not delivered, so it can go again. The watchdog keeps its deadline. */
-	if (unlikely(status == IB_WC_RNR_RETRY_EXC_ERR) && efa_rc_slot_wanted(slot)) {
-		list_add_tail(&slot->node, &lane->retries);
-		efa_rc_slot_await(lane, slot);
+	/* "Not ready" is the state of one queue pair, and shows that its adapter is alive. */
+	if (slot->peer && unlikely(READ_ONCE(slot->peer->doubted)) &&
+	    (status == IB_WC_SUCCESS || status == IB_WC_RNR_RETRY_EXC_ERR))
+		WRITE_ONCE(slot->peer->doubted, false);
+
+	if (unlikely(status != IB_WC_SUCCESS) && efa_rc_slot_put_off(lane, slot, status, vendor_err))
 		return;
-	}
 
 	efa_rc_slot_report(slot, status, vendor_err);
 	efa_rc_slot_free(lane, slot);
@@ -126,6 +165,7 @@ void efa_rc_slot_abandon(struct efa_rc_slot *slot, enum ib_wc_status status)
 {
 	efa_rc_slot_report(slot, status, 0);
 	slot->job = EFA_RC_JOB_ORPHAN;
+	slot->channel->slots--;
 	slot->channel = NULL;
 }
 
@@ -134,12 +174,12 @@ void efa_rc_slots_retry(struct efa_rc_lane *lane)
 	struct efa_rc_slot *slot, *next;
 
 	list_for_each_entry_safe(slot, next, &lane->retries, node) {
-		list_del_init(&slot->node);
-		if (efa_rc_slot_wanted(slot)) {
-			efa_rc_count(&efa_rc_host_stats, EFA_RC_STAT_RETRIES, 1);
-			efa_rc_slot_chain(lane, slot);
-		} else {
+		if (!efa_rc_slot_wanted(slot)) {
 			efa_rc_slot_complete(lane, slot, IB_WC_WR_FLUSH_ERR, 0);
+		} else if (time_is_before_eq_jiffies(slot->posted)) {
+			efa_rc_count(&efa_rc_host_stats, EFA_RC_STAT_RETRIES, 1);
+			list_del_init(&slot->node);
+			efa_rc_slot_chain(lane, slot);
 		}
 	}
 }
@@ -162,4 +202,5 @@ void efa_rc_slots_post(struct efa_rc_lane *lane)
 	efa_rc_lane_suspect(lane);
 	for (; refused; refused = refused->next)
 		efa_rc_slot_complete(lane, &lane->slots[refused->wr_id], IB_WC_LOC_QP_OP_ERR, 0);
+	efa_rc_wake_stalled(lane);
 }

@@ -4,8 +4,8 @@
 #include "internal.h"
 
 #define EFA_RC_TICK		(HZ / EFA_RC_TICKS_PER_SEC)
-/* The adapter's own limit is unknown, and may be minutes. */
-#define EFA_RC_REQUEST_TIMEOUT	(10 * HZ)
+/* In place of EFA_RC_REQUEST_TIMEOUT, while stuck requests leave live hosts no room. */
+#define EFA_RC_CLOGGED_TIMEOUT	HZ
 /* By now the burial of its peer should have brought a request back. */
 #define EFA_RC_ABANDON_TIMEOUT	(EFA_RC_REQUEST_TIMEOUT + 3 * HZ)
 /* A direct WRITE names only a handle, and may land long after its connection closed. */
@@ -22,24 +22,64 @@ void efa_rc_lane_suspect(struct efa_rc_lane *lane)
 	lane->suspect = true;
 }
 
+/* It has been with the adapter for so long. */
 static bool efa_rc_slot_older(const struct efa_rc_slot *slot, unsigned long age)
 {
-	return time_is_before_jiffies(slot->since + age);
+	return time_is_before_jiffies(slot->posted + age);
+}
+
+static void efa_rc_set_patience(struct efa_rc_lane *lane)
+{
+	struct efa_rc_slot *slot;
+	u32 stuck = 0;
+
+	guard(spinlock_irq)(&lane->lock);
+
+	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
+		stuck += slot->account &&
+			 time_is_before_jiffies(slot->taken + EFA_RC_CLOGGED_TIMEOUT);
+	lane->patience = efa_rc_lane_is_clogged(lane, stuck) ? EFA_RC_CLOGGED_TIMEOUT :
+							       EFA_RC_REQUEST_TIMEOUT;
+}
+
+/*
+ * A burial fails every connection to the adapter, though perhaps only one of its
+ * queue pairs is stuck, and any host may have named that. So the adapter is first
+ * doubted, which has the others send something, and is spared if it answers.
+ */
+static bool efa_rc_slot_condemns(const struct efa_rc_lane *lane, const struct efa_rc_slot *slot)
+{
+	struct efa_rc_peer *peer = slot->peer;
+
+	if (!peer || READ_ONCE(peer->dead) || !efa_rc_slot_older(slot, lane->patience / 2))
+		return false;
+
+	/* Nothing else gets its memory back without a risk to the whole lane. */
+	if (slot->job == EFA_RC_JOB_OPERATION && efa_rc_slot_older(slot, lane->patience))
+		return true;
+
+	/* Pairs with the release below, on another lane. */
+	if (smp_load_acquire(&peer->doubted))
+		return efa_rc_slot_older(slot, lane->patience) &&
+		       time_is_before_jiffies(READ_ONCE(peer->doubted_at) + lane->patience / 4);
+
+	WRITE_ONCE(peer->doubted_at, jiffies);
+	/* Pairs with the acquire above. */
+	smp_store_release(&peer->doubted, true);
+	return false;
 }
 
 /* Return: a peer that has left a request unanswered, with a reference, or NULL. */
 static struct efa_rc_peer *efa_rc_silent_peer(struct efa_rc_lane *lane)
 {
-	struct efa_rc_peer *peer = NULL;
 	struct efa_rc_slot *slot;
 
-	spin_lock_irq(&lane->lock);
-	for (slot = lane->slots; slot < efa_rc_slots_end(lane) && !peer; slot++)
-		if (slot->peer && efa_rc_slot_older(slot, EFA_RC_REQUEST_TIMEOUT) &&
-		    !READ_ONCE(slot->peer->dead) && refcount_inc_not_zero(&slot->peer->users))
-			peer = slot->peer;
-	spin_unlock_irq(&lane->lock);
-	return peer;
+	guard(spinlock_irq)(&lane->lock);
+
+	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
+		if (efa_rc_slot_condemns(lane, slot) && refcount_inc_not_zero(&slot->peer->users))
+			return slot->peer;
+	return NULL;
 }
 
 /* Return: false if only destroying the queue pair can end a request. */
@@ -84,9 +124,12 @@ static void efa_rc_tick_channels(struct efa_rc_lane *lane)
 	efa_rc_check_events(lane, &lane->results);
 	efa_rc_check_events(lane, &lane->arrivals);
 	irq_poll_sched(&lane->poller);
-	list_for_each_entry(channel, &lane->channels, lane_node)
+	list_for_each_entry(channel, &lane->channels, lane_node) {
+		if (channel->peer && READ_ONCE(channel->peer->doubted) && !channel->slots)
+			efa_rc_conn_ping(&channel->conn);
 		if (efa_rc_conn_tick(&channel->conn))
 			efa_rc_lane_wake(channel);
+	}
 }
 
 /* Return: false if the lane needs a new queue pair. */
@@ -95,6 +138,7 @@ static bool efa_rc_lane_check(struct efa_rc_lane *lane)
 	struct efa_rc_peer *peer;
 	bool suspect = false;
 
+	efa_rc_set_patience(lane);
 	while ((peer = efa_rc_silent_peer(lane))) {
 		efa_rc_peer_bury(peer);
 		efa_rc_peer_put(peer);

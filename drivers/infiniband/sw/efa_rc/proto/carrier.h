@@ -16,6 +16,9 @@ struct efa_rc_packet {
 	struct efa_rc_flight flight;
 };
 
+/* In milliseconds. It never goes back. */
+u64 efa_rc_carrier_now(struct efa_rc_conn *conn);
+
 /*
  * A turn with room may use one of efa_rc_carrier_send() and
  * efa_rc_carrier_start(), once. efa_rc_carrier_packet() only looks at the

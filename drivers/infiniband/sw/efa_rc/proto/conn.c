@@ -9,8 +9,6 @@
 #define EFA_RC_DRAIN_SLACK	2
 #define EFA_RC_MAX_SEND_SLACK	128U
 
-/* Longer than the peer takes to give up on the missing request, if it knows of the loss. */
-#define EFA_RC_GAP_TICKS	(15 * EFA_RC_TICKS_PER_SEC)
 #define EFA_RC_CLOSE_TICKS	(1 * EFA_RC_TICKS_PER_SEC)
 
 static void efa_rc_conn_init_lists(struct efa_rc_conn *conn)
@@ -60,6 +58,7 @@ int efa_rc_conn_init(struct efa_rc_conn *conn, struct ib_qp *ibqp,
 	conn->domain = *domain;
 	conn->stats = stats;
 	conn->access = EFA_RC_REMOTE_ACCESS;
+	conn->source = EFA_RC_UNKNOWN_SOURCE;
 	conn->sq.signal_all = attr->sq_sig_type == IB_SIGNAL_ALL_WR;
 	efa_rc_conn_init_lists(conn);
 
@@ -111,6 +110,7 @@ void efa_rc_conn_listen(struct efa_rc_conn *conn, const struct efa_rc_terms *loc
 	conn->local = *local;
 	conn->rx.next = local->first_seq;
 	conn->rx.advertised = local->first_seq;
+	efa_rc_lease_init(conn);
 }
 
 void efa_rc_conn_start(struct efa_rc_conn *conn, const struct efa_rc_terms *peer,
@@ -125,8 +125,10 @@ void efa_rc_conn_start(struct efa_rc_conn *conn, const struct efa_rc_terms *peer
 	conn->policy = *policy;
 	conn->policy.max_grants = min3(policy->max_grants, peer->grant_slots,
 				       (u16)EFA_RC_GRANT_SLOTS);
+	conn->domain.host = policy->host;
 	conn->tx.next = peer->first_seq;
 	conn->tx.applied = peer->first_seq;
+	conn->tx.completed = peer->first_seq;
 	conn->tx.mtu = ALIGN_DOWN(min(conn->local.mtu, peer->mtu), EFA_RC_RECORD_ALIGN);
 
 	for (i = 0; i < min_t(u32, peer->read_depth, EFA_RC_READ_DEPTH); i++) {
@@ -134,8 +136,7 @@ void efa_rc_conn_start(struct efa_rc_conn *conn, const struct efa_rc_terms *peer
 		list_add_tail(&conn->tables->reads[i].node, &conn->reads.free);
 	}
 
-	/* The peer grants nothing until a packet has shown it where we are. */
-	conn->rx.greet = policy->ours;
+	efa_rc_lease_start(conn);
 	/* Have the first turn apply what has arrived before the start. */
 	conn->rx.blocked = true;
 	conn->state = EFA_RC_CONN_RUNNING;
@@ -153,7 +154,7 @@ u32 efa_rc_conn_delivered(const struct efa_rc_conn *conn)
 	return efa_rc_seq_before(seq, conn->tx.applied) ? conn->tx.applied : seq;
 }
 
-/* The peer has closed. Apply what it was told had arrived, and then close too. */
+/* The peer has closed. Apply what its consumer has seen succeed, and then close too. */
 void efa_rc_conn_drain(struct efa_rc_conn *conn, const struct efa_rc_farewell *farewell)
 {
 	if (conn->state != EFA_RC_CONN_RUNNING && conn->state != EFA_RC_CONN_DRAINING)
@@ -163,6 +164,9 @@ void efa_rc_conn_drain(struct efa_rc_conn *conn, const struct efa_rc_farewell *f
 	conn->end.peer_closed = true;
 	conn->end.theirs = *farewell;
 	conn->end.vendor_err = 0;
+	conn->end.ticks = 0;
+	/* Have the next turn apply what was waiting for a lease. */
+	conn->rx.blocked = true;
 	switch (farewell->fault) {
 	case EFA_RC_FAULT_NONE:
 		conn->end.status = IB_WC_WR_FLUSH_ERR;
@@ -194,7 +198,7 @@ void efa_rc_conn_lose(struct efa_rc_conn *conn, enum ib_wc_status status, u32 ve
 		if (status != IB_WC_WR_FLUSH_ERR || conn->end.ours.fault)
 			efa_rc_count(conn->stats, EFA_RC_STAT_RESETS, 1);
 	}
-	conn->end.ours.end_seq = efa_rc_conn_delivered(conn);
+	conn->end.ours.end_seq = conn->tx.completed;
 	conn->tx.broken = true;
 	conn->state = EFA_RC_CONN_DRAINING;
 }
@@ -219,11 +223,24 @@ bool efa_rc_conn_tick(struct efa_rc_conn *conn)
 		return false;
 
 	efa_rc_grants_tick(conn);
-	if (conn->rx.held && !conn->rx.blocked && ++conn->rx.gap_ticks > EFA_RC_GAP_TICKS)
+	if (conn->lease.lapsed)
+		efa_rc_lease_tick(conn);
+	else if (conn->rx.held && !conn->rx.blocked && ++conn->rx.gap_ticks > EFA_RC_GAP_TICKS)
 		efa_rc_conn_fail(conn, IB_WC_RESP_TIMEOUT_ERR, 0);
-	if (conn->tx.broken && !conn->end.peer_closed && ++conn->end.ticks > EFA_RC_CLOSE_TICKS)
+	if (conn->state != EFA_RC_CONN_DRAINING)
+		return conn->tx.owed || efa_rc_conn_failed(conn);
+
+	if (++conn->end.ticks > EFA_RC_CLOSE_TICKS && !conn->end.peer_closed)
 		efa_rc_conn_fail(conn, IB_WC_WR_FLUSH_ERR, 0);
-	return efa_rc_conn_failed(conn);
+	/* An immediate from an unknown sender may be believed by now. */
+	conn->rx.blocked |= conn->end.peer_closed;
+	return true;
+}
+
+/* Have the next turn send something, for the peer's adapter to acknowledge. */
+void efa_rc_conn_ping(struct efa_rc_conn *conn)
+{
+	conn->tx.owed = true;
 }
 
 /* Fail for something that the peer asked. Return: -EPROTO, for the caller to pass on. */
@@ -248,7 +265,8 @@ static void efa_rc_complete_receives(struct efa_rc_conn *conn)
 {
 	struct efa_rc_wqe *wqe;
 
-	while ((wqe = efa_rc_first_wqe(&conn->rq.filled)) && !wqe->pending)
+	while ((wqe = efa_rc_first_wqe(&conn->rq.filled)) && !wqe->pending &&
+	       efa_rc_lease_allows(conn, wqe->end_seq - 1))
 		efa_rc_wqe_complete(wqe);
 }
 
@@ -256,12 +274,14 @@ static void efa_rc_complete_receives(struct efa_rc_conn *conn)
  * Whether the peer has seen requests whose completions still wait behind a READ
  * or WRITE. Its answers then wait too, as with an RC adapter: isert frees its
  * tags at those completions, and sleeps on the same CQ when it has none.
+ *
+ * Not on a shared receive queue, of which a peer could then keep every receive.
  */
 static bool efa_rc_peer_is_ahead(struct efa_rc_conn *conn)
 {
 	struct efa_rc_wqe *wqe = efa_rc_first_wqe(&conn->sq.sent);
 
-	return wqe && !efa_rc_wqe_is_local(wqe) &&
+	return wqe && !efa_rc_wqe_is_local(wqe) && !conn->rq.shared &&
 	       efa_rc_seq_before(wqe->end_seq, conn->tx.applied);
 }
 
@@ -293,6 +313,8 @@ static bool efa_rc_complete_sends(struct efa_rc_conn *conn)
 	while ((wqe = efa_rc_first_wqe(&conn->sq.sent))) {
 		if (!efa_rc_send_finished(conn, wqe))
 			return any;
+		if (efa_rc_seq_before(conn->tx.completed, wqe->end_seq))
+			conn->tx.completed = wqe->end_seq;
 		conn->sq.unfinished--;
 		conn->sq.awaited -= !!(wqe->flags & EFA_RC_WQE_AWAITED);
 		efa_rc_wqe_complete(wqe);
@@ -354,6 +376,9 @@ static void efa_rc_flush(struct efa_rc_conn *conn)
 
 	/* ORDER: srpt and nvmet free their receives' context at the send queue's marker. */
 	efa_rc_complete_receives(conn);
+	if (conn->rq.shared)
+		efa_rc_srq_give_back(conn, &conn->rq.filled);
+	efa_rc_flush_list(&conn->rq.filled);
 	efa_rc_flush_list(&conn->rq.posted);
 
 	if (conn->state != EFA_RC_CONN_CLOSED)

@@ -5,7 +5,7 @@
  * A connection is a state machine with no lock, thread or timer of its own.
  * Its owner holds one interrupt-safe lock around every call, reports what has
  * happened (a post, a packet, an acknowledgment), and then calls
- * efa_rc_conn_turn() until that finds nothing to do. Time passes only by
+ * efa_rc_conn_turn() until that finds nothing to do. Waits end by
  * efa_rc_conn_tick().
  *
  * A send request passes through three lists, always in order::
@@ -27,6 +27,7 @@
 #include "carrier.h"
 #include "keys.h"
 #include "queue.h"
+#include "ranges.h"
 #include "srq.h"
 #include "stats.h"
 #include "wire.h"
@@ -45,6 +46,8 @@
 #define EFA_RC_GRANT_HASH_BITS	6
 #define EFA_RC_HAZARDS		64
 #define EFA_RC_TICKS_PER_SEC	2
+/* What an adapter may give as the sender of anything, even of a peer that it knows. */
+#define EFA_RC_UNKNOWN_SOURCE	0xffff
 
 enum efa_rc_conn_state {
 	/* Holds the peer's requests, and sends nothing. */
@@ -88,6 +91,8 @@ struct efa_rc_terms {
 /* What the two ends have settled, and how this one uses the direct path. */
 struct efa_rc_policy {
 	u8 version;
+	/* The peer's host, as in struct efa_rc_domain. */
+	u64 host;
 	/* EFA_RC_DIRECT_* that this end may use, and that the peer may. */
 	u8 ours;
 	u8 theirs;
@@ -106,7 +111,6 @@ struct efa_rc_read {
 	u32 id;
 	u32 offset;
 	u32 length;
-	u32 received;
 };
 
 /* A relayed READ of the peer's, or an atomic, which has been carried out. */
@@ -124,7 +128,7 @@ struct efa_rc_response {
 
 /* What the end that closes tells the other. */
 struct efa_rc_farewell {
-	/* The number after its last delivered one. */
+	/* The number after those of the requests that it has completed. */
 	u32 end_seq;
 	enum efa_rc_fault fault;
 	/* Its adapter got no answer. Only for the log. */
@@ -162,6 +166,22 @@ struct efa_rc_tables {
 	struct efa_rc_grant grants[EFA_RC_GRANT_SLOTS];
 	DECLARE_HASHTABLE(grants_by_key, EFA_RC_GRANT_HASH_BITS);
 	struct efa_rc_hazard hazards[EFA_RC_HAZARDS];
+	/* What has come of relayed READs, by their index, and after them of repairs, by cell. */
+	struct efa_rc_ranges arrived;
+	/* For each of our numbers that starts something, whether that is a completed WRITE. */
+	DECLARE_BITMAP(written, EFA_RC_MAX_WINDOW + 1);
+};
+
+/* See lease.c. Times are in milliseconds, and all but the first count from @epoch. */
+struct efa_rc_lease {
+	u64 epoch;
+	u64 end;
+	/* The peer's clock had reached @peer_clock when ours read @heard. */
+	u64 heard;
+	u32 peer_clock;
+	/* Something waits for a renewal, and has for so long. */
+	bool lapsed;
+	u8 lapsed_ticks;
 };
 
 struct efa_rc_conn {
@@ -211,6 +231,8 @@ struct efa_rc_conn {
 		u32 next;
 		/* The peer has applied everything before this. */
 		u32 applied;
+		/* Every request that has succeeded is before this. */
+		u32 completed;
 		/* In sequence order. */
 		struct list_head flights;
 		/* The last packet that carries only credit, until it is acknowledged. */
@@ -221,7 +243,11 @@ struct efa_rc_conn {
 		/* The owner holds new requests back. */
 		bool corked;
 		bool responses_first;
-		bool grant_used;
+		/* The peer is owed a packet, credit or not; and EFA_RC_HDR_* for the next. */
+		bool owed;
+		u8 flags;
+		/* The peer has sent a query about @applied. */
+		bool queried;
 	} tx;
 
 	struct {
@@ -237,9 +263,11 @@ struct efa_rc_conn {
 		u32 gap_ticks;
 		/* The packet at @head has to wait, so each turn tries it again. */
 		bool blocked;
-		/* The peer is owed a packet, credit or not. */
-		bool greet;
+		/* We have sent a query about @next. */
+		bool queried;
 	} rx;
+
+	struct efa_rc_lease lease;
 
 	struct {
 		struct list_head active;
@@ -273,11 +301,12 @@ struct efa_rc_conn {
 		u32 passed;
 		/* Packets in which the peer has said that it used one. */
 		u32 uses;
+		/* One has let the peer write, so its immediates may be on their way. */
+		bool any_writable;
 	} grants;
 
 	/* The adapter that the peer's packets come from, as completions name it. */
 	u32 source;
-	bool source_known;
 
 	/* An MR, with a reference, that the owner is to recall before we can go on. */
 	struct efa_rc_mr *to_recall;
@@ -290,7 +319,7 @@ struct efa_rc_conn {
 		/* @theirs has arrived. */
 		bool peer_closed;
 		struct efa_rc_farewell theirs;
-		/* How long we have waited for it, since a loss. */
+		/* How long we have waited for it since a loss, or else since it came. */
 		u32 ticks;
 	} end;
 };
@@ -303,6 +332,11 @@ static inline bool efa_rc_conn_failed(const struct efa_rc_conn *conn)
 static inline bool efa_rc_credit_due(const struct efa_rc_conn *conn)
 {
 	return conn->rx.next - conn->rx.advertised >= conn->local.window / EFA_RC_CREDIT_DIVISOR;
+}
+
+static inline bool efa_rc_control_wanted(const struct efa_rc_conn *conn)
+{
+	return conn->tx.owed || efa_rc_credit_due(conn);
 }
 
 /* Waiting for credit for a whole packet keeps a stalled stream from going on in slivers. */
@@ -324,10 +358,10 @@ static inline bool efa_rc_conn_awaits_acks(struct efa_rc_conn *conn)
 {
 	if (unlikely(conn->state != EFA_RC_CONN_RUNNING))
 		return !list_empty(&conn->maps.running);
-	if (conn->tx.control && efa_rc_credit_due(conn))
+	if (conn->tx.control && efa_rc_control_wanted(conn))
 		return true;
-	/* Receives may be waiting for a WRITE. */
-	if (!list_empty(&conn->rq.filled) && !list_empty(&conn->maps.running))
+	/* Receives may be waiting for a WRITE, and so may the peer. */
+	if (!list_empty(&conn->maps.running) && (!list_empty(&conn->rq.filled) || conn->tx.queried))
 		return true;
 	if (list_empty(&conn->tx.flights))
 		return false;
@@ -350,6 +384,7 @@ void efa_rc_conn_start(struct efa_rc_conn *conn, const struct efa_rc_terms *peer
 void efa_rc_conn_drain(struct efa_rc_conn *conn, const struct efa_rc_farewell *farewell);
 void efa_rc_conn_fail(struct efa_rc_conn *conn, enum ib_wc_status status, u32 vendor_err);
 bool efa_rc_conn_tick(struct efa_rc_conn *conn);
+void efa_rc_conn_ping(struct efa_rc_conn *conn);
 u32 efa_rc_conn_delivered(const struct efa_rc_conn *conn);
 enum efa_rc_turn efa_rc_conn_turn(struct efa_rc_conn *conn, enum efa_rc_room room);
 

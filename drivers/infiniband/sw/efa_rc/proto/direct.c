@@ -56,7 +56,7 @@ static u32 efa_rc_gather_mr(struct efa_rc_map *map, u32 lkey, u64 addr, u32 len)
 		return 0;
 
 	spin_lock(&mr->lock);
-	if (!mr->recalls && efa_rc_mr_allows(mr, lkey, addr, len, access))
+	if (!mr->recalls && efa_rc_mr_allows(mr, &map->conn->domain, lkey, addr, len, access))
 		taken = efa_rc_map_add_mr(map, mr, addr, len);
 	if (taken && !map->mr)
 		efa_rc_map_link(map, mr);
@@ -253,12 +253,10 @@ int efa_rc_direct_start(struct efa_rc_map *map)
 	map->flight.seq = conn->tx.next;
 	trace_efa_rc_direct(map);
 	efa_rc_count(conn->stats, EFA_RC_STAT_GRANT_HITS, 1);
-	if (map->role == EFA_RC_MAP_WRITE) {
-		list_add_tail(&map->flight.node, &conn->tx.flights);
-		conn->tx.next++;
-	} else {
+	if (map->role == EFA_RC_MAP_WRITE)
+		efa_rc_take_seq(conn, &map->flight, 1);
+	else
 		conn->reads.under_way++;
-	}
 
 	/* Completion is in order, so holding the first request holds them all. */
 	map->waiter = map->wqe;
@@ -275,7 +273,7 @@ int efa_rc_direct_start(struct efa_rc_map *map)
 
 	map->state = EFA_RC_MAP_RUNNING;
 	list_move_tail(&map->stage_node, &conn->maps.running);
-	conn->tx.grant_used = true;
+	conn->tx.flags |= EFA_RC_HDR_GRANT_USED;
 	efa_rc_carrier_start(map, grant->hw_key, grant->hw_addr + offset,
 			     FIELD_PREP(EFA_RC_IMM_HANDLE, conn->peer.handle) |
 			     FIELD_PREP(EFA_RC_IMM_SEQ, (u16)map->flight.seq));
@@ -288,6 +286,9 @@ void efa_rc_direct_done(struct efa_rc_map *map, enum ib_wc_status status, u32 ve
 
 	if (status == IB_WC_SUCCESS) {
 		efa_rc_count(conn->stats, EFA_RC_STAT_DIRECT_BYTES, map->length);
+		if (map->role == EFA_RC_MAP_WRITE &&
+		    !efa_rc_seq_before(map->flight.seq, conn->tx.applied))
+			__set_bit(efa_rc_written_bit(map->flight.seq), conn->tables->written);
 		efa_rc_map_finish(map);
 		return;
 	}
@@ -390,10 +391,29 @@ void efa_rc_direct_repair(struct efa_rc_conn *conn, struct efa_rc_builder *b)
 		rec->addr = cpu_to_le64(map->addr + map->relayed);
 		rec->seq = cpu_to_le32(map->flight.seq);
 		rec->total = cpu_to_le32(map->length);
+		rec->offset = cpu_to_le32(map->relayed);
+		rec->reserved = 0;
 		efa_rc_builder_commit(b, EFA_RC_OP_REPAIR, 0, sizeof(*rec), len);
 
 		/* The WRITE's number is undelivered until this packet is acknowledged. */
 		flight->seq = map->flight.seq;
 		list_move(&flight->node, &map->flight.node);
 	} while (!efa_rc_refused_advance(map, len));
+}
+
+/* Answer the peer's query, for the WRITEs behind that one too. @b is empty. */
+void efa_rc_direct_confirm(struct efa_rc_conn *conn, struct efa_rc_builder *b)
+{
+	struct efa_rc_rec_landed *rec = efa_rc_builder_reserve(b, sizeof(*rec), NULL);
+	u32 count = 1;
+
+	while (efa_rc_is_written(conn, conn->tx.applied + count))
+		count++;
+
+	*rec = (struct efa_rc_rec_landed) {
+		.seq = cpu_to_le32(conn->tx.applied),
+		.count = cpu_to_le32(count),
+	};
+	efa_rc_builder_commit(b, EFA_RC_OP_LANDED, 0, sizeof(*rec), 0);
+	conn->tx.queried = false;
 }

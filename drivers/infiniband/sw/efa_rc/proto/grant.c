@@ -19,7 +19,7 @@ static u8 efa_rc_grantable(struct efa_rc_conn *conn, const struct efa_rc_mr *mr)
 {
 	u8 rights = efa_rc_direct_rights(mr->access & conn->access) & conn->policy.theirs;
 
-	if (!conn->source_known || mr->recalls)
+	if (mr->recalls)
 		return 0;
 
 	/* Another connection may invalidate it again, and would have to recall the grant. */
@@ -86,6 +86,7 @@ bool efa_rc_grant_announce(struct efa_rc_builder *b, struct efa_rc_map *map)
 
 	map->announced = true;
 	map->uses_before = map->conn->grants.uses;
+	map->conn->grants.any_writable |= map->rights & EFA_RC_DIRECT_WRITE;
 	list_del_init(&map->stage_node);
 	return true;
 }

@@ -10,8 +10,8 @@
 #include "conn.h"
 
 #define EFA_RC_MAGIC		0x43524645	/* "EFRC" */
-#define EFA_RC_VERSION		2
-#define EFA_RC_OLDEST_VERSION	1
+#define EFA_RC_VERSION		3
+#define EFA_RC_OLDEST_VERSION	3
 /* Later versions may lengthen a message up to this. */
 #define EFA_RC_MAX_MSG		1024
 /* The verbs give the top bit of a Q_Key a meaning of its own. */
@@ -38,6 +38,7 @@ enum efa_rc_reason {
 	EFA_RC_REASON_TIMEOUT		= 8,
 	EFA_RC_REASON_CANCELLED		= 9,
 	EFA_RC_REASON_TCP		= 10,
+	EFA_RC_REASON_ZONE		= 11,
 };
 
 struct efa_rc_msg_hdr {
@@ -60,7 +61,9 @@ struct efa_rc_msg_site {
 	__le64 beacon_addr;
 	__le32 beacon_key;
 	u8 direct;
-	u8 reserved[3];
+	u8 reserved;
+	/* A connection has those that both ends offer. None is defined yet. */
+	__le16 features;
 };
 
 struct efa_rc_msg_terms {
@@ -85,7 +88,9 @@ struct efa_rc_msg_private {
 
 struct efa_rc_msg_hello {
 	u8 oldest_version;
-	u8 reserved[3];
+	u8 reserved;
+	/* An enum rdma_ucm_port_space. */
+	__le16 port_space;
 	__le16 src_port;
 	__le16 dst_port;
 	struct efa_rc_msg_site site;
@@ -116,7 +121,6 @@ struct efa_rc_msg_close {
 	u8 unanswered;
 	u8 reserved[2];
 	__le32 end_seq;
-	/* Version 1 ends here. */
 	__le32 culprit_seq;
 	__le16 culprit_offset;
 	u8 has_culprit;

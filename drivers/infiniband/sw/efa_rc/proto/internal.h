@@ -6,6 +6,11 @@
 #include "../trace.h"
 #include "conn.h"
 
+/* Longer than the peer takes to give up on a missing packet, if it knows of the loss. */
+#define EFA_RC_GAP_TICKS	(15 * EFA_RC_TICKS_PER_SEC)
+/* After so many, at least one whole tick has passed. */
+#define EFA_RC_SETTLE_TICKS	2
+
 /* A packet being filled. */
 struct efa_rc_builder {
 	struct efa_rc_packet *packet;
@@ -63,6 +68,20 @@ static inline struct efa_rc_map *efa_rc_first_planned(struct efa_rc_conn *conn)
 	return list_first_entry_or_null(&conn->maps.planned, struct efa_rc_map, stage_node);
 }
 
+static inline u32 efa_rc_written_bit(u32 seq)
+{
+	return seq % (EFA_RC_MAX_WINDOW + 1);
+}
+
+/* Give @flight the next @count sequence numbers. */
+static inline void efa_rc_take_seq(struct efa_rc_conn *conn, struct efa_rc_flight *flight, u32 count)
+{
+	flight->seq = conn->tx.next;
+	__clear_bit(efa_rc_written_bit(flight->seq), conn->tables->written);
+	list_add_tail(&flight->node, &conn->tx.flights);
+	conn->tx.next += count;
+}
+
 /* conn.c */
 int efa_rc_conn_refuse(struct efa_rc_conn *conn, enum efa_rc_fault fault);
 int efa_rc_conn_fail_wqe(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
@@ -75,6 +94,14 @@ static inline int efa_rc_conn_permit(struct efa_rc_conn *conn, int access)
 	return conn->access & access ? 0 : efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
 }
 
+/* lease.c */
+void efa_rc_lease_init(struct efa_rc_conn *conn);
+void efa_rc_lease_start(struct efa_rc_conn *conn);
+void efa_rc_lease_stamp(struct efa_rc_conn *conn, struct efa_rc_hdr *hdr);
+void efa_rc_lease_renew(struct efa_rc_conn *conn, const struct efa_rc_hdr *hdr);
+bool efa_rc_lease_allows(struct efa_rc_conn *conn, u32 seq);
+void efa_rc_lease_tick(struct efa_rc_conn *conn);
+
 /* post.c */
 int efa_rc_queue_recv(struct efa_rc_queue *queue, struct list_head *posted,
 		      const struct ib_recv_wr *wr);
@@ -82,6 +109,7 @@ int efa_rc_queue_recv(struct efa_rc_queue *queue, struct list_head *posted,
 /* srq.c */
 void efa_rc_srq_take(struct efa_rc_conn *conn);
 void efa_rc_srq_leave(struct efa_rc_conn *conn);
+void efa_rc_srq_give_back(struct efa_rc_conn *conn, struct list_head *receives);
 
 /* prepare.c */
 void efa_rc_prepare(struct efa_rc_conn *conn);
@@ -144,5 +172,16 @@ int efa_rc_direct_start(struct efa_rc_map *map);
 void efa_rc_direct_note_relayed(struct efa_rc_conn *conn, u32 key, u64 addr, u32 len, u32 until);
 void efa_rc_direct_reread(struct efa_rc_conn *conn, struct efa_rc_builder *b);
 void efa_rc_direct_repair(struct efa_rc_conn *conn, struct efa_rc_builder *b);
+void efa_rc_direct_confirm(struct efa_rc_conn *conn, struct efa_rc_builder *b);
+
+static inline bool efa_rc_is_written(const struct efa_rc_conn *conn, u32 seq)
+{
+	return seq != conn->tx.next && test_bit(efa_rc_written_bit(seq), conn->tables->written);
+}
+
+static inline bool efa_rc_confirmation_due(const struct efa_rc_conn *conn)
+{
+	return unlikely(conn->tx.queried) && efa_rc_is_written(conn, conn->tx.applied);
+}
 
 #endif /* EFA_RC_INTERNAL_H */

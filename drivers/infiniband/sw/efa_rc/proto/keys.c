@@ -171,7 +171,7 @@ struct efa_rc_mr *efa_rc_mr_find(const struct efa_rc_domain *domain, u32 key)
 }
 
 /* @owner is the registering connection's list. Consumers seldom move an MR to another. */
-void efa_rc_mr_register(struct efa_rc_mr *mr, u32 key, u64 iova, int access,
+void efa_rc_mr_register(struct efa_rc_mr *mr, u32 key, u64 iova, int access, u64 host,
 			struct list_head *owner)
 {
 	lockdep_assert_held(&mr->lock);
@@ -187,6 +187,7 @@ void efa_rc_mr_register(struct efa_rc_mr *mr, u32 key, u64 iova, int access,
 	mr->key = key;
 	mr->iova = iova;
 	mr->access = access;
+	mr->host = host;
 	mr->valid = true;
 }
 
@@ -215,13 +216,16 @@ void efa_rc_keys_disown(struct efa_rc_keys *keys, struct list_head *owner)
 	}
 }
 
-bool efa_rc_mr_allows(const struct efa_rc_mr *mr, u32 key, u64 addr, u32 len, int access)
+bool efa_rc_mr_allows(const struct efa_rc_mr *mr, const struct efa_rc_domain *domain, u32 key,
+		      u64 addr, u32 len, int access)
 {
 	/* An address below the region wraps to an offset beyond it. */
 	u64 offset = addr - mr->iova;
 
 	lockdep_assert_held(&mr->lock);
 
+	if ((access & EFA_RC_REMOTE_ACCESS) && mr->host != domain->host)
+		return false;
 	return mr->valid && mr->key == key && (mr->access & access) == access &&
 	       offset <= mr->length && len <= mr->length - offset;
 }
@@ -280,7 +284,7 @@ bool efa_rc_key_allows(const struct efa_rc_domain *domain, u32 key, u64 addr, u3
 		return false;
 
 	spin_lock(&mr->lock);
-	allowed = efa_rc_mr_allows(mr, key, addr, len, access);
+	allowed = efa_rc_mr_allows(mr, domain, key, addr, len, access);
 	spin_unlock(&mr->lock);
 	return allowed;
 }
@@ -301,7 +305,7 @@ static __always_inline int efa_rc_key_copy(const struct efa_rc_domain *domain, u
 		return -EACCES;
 
 	spin_lock(&mr->lock);
-	if (!efa_rc_mr_allows(mr, key, addr, len, access))
+	if (!efa_rc_mr_allows(mr, domain, key, addr, len, access))
 		err = -EACCES;
 	else if (likely(!mr->pi))
 		efa_rc_mr_copy(mr, addr, to, from, len);
@@ -349,7 +353,7 @@ int efa_rc_key_atomic(const struct efa_rc_domain *domain, u32 key, u64 addr, con
 		return -EACCES;
 
 	spin_lock(&mr->lock);
-	if (mr->pi || !efa_rc_mr_allows(mr, key, addr, len, IB_ACCESS_REMOTE_ATOMIC)) {
+	if (mr->pi || !efa_rc_mr_allows(mr, domain, key, addr, len, IB_ACCESS_REMOTE_ATOMIC)) {
 		err = -EACCES;
 		goto unlock;
 	}

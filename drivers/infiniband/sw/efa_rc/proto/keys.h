@@ -33,6 +33,8 @@ struct efa_rc_keys {
 struct efa_rc_domain {
 	struct efa_rc_keys *keys;
 	const struct ib_pd *pd;
+	/* Stands for its peer's IP address. Targets have all their clients in one PD. */
+	u64 host;
 };
 
 struct efa_rc_layout {
@@ -60,6 +62,7 @@ struct efa_rc_layout {
  * @wanders: it has been invalidated on another connection than its owner
  * @recalls: while there are any, the adapter gets no new access to it
  * @access: IB_ACCESS_* rights
+ * @host: the only host that has its remote rights
  * @iova: the address of its first byte
  * @length: its addresses, which with @pi can be more than its bytes of memory
  * @live: the pages of the current registration
@@ -86,6 +89,7 @@ struct efa_rc_mr {
 	bool wanders;
 	u8 access;
 	u32 recalls;
+	u64 host;
 	u64 iova;
 	u32 length;
 	struct efa_rc_layout live;
@@ -126,10 +130,11 @@ int efa_rc_mr_stage(struct efa_rc_mr *mr, struct scatterlist *sg, int nents,
 
 /* The rest runs under a connection's lock, with interrupts off. */
 struct efa_rc_mr *efa_rc_mr_find(const struct efa_rc_domain *domain, u32 key);
-void efa_rc_mr_register(struct efa_rc_mr *mr, u32 key, u64 iova, int access,
+void efa_rc_mr_register(struct efa_rc_mr *mr, u32 key, u64 iova, int access, u64 host,
 			struct list_head *owner);
 void efa_rc_keys_disown(struct efa_rc_keys *keys, struct list_head *owner);
-bool efa_rc_mr_allows(const struct efa_rc_mr *mr, u32 key, u64 addr, u32 len, int access);
+bool efa_rc_mr_allows(const struct efa_rc_mr *mr, const struct efa_rc_domain *domain, u32 key,
+		      u64 addr, u32 len, int access);
 void *efa_rc_mr_extent(const struct efa_rc_mr *mr, u64 addr, u32 *len);
 void efa_rc_mr_read(const struct efa_rc_mr *mr, u64 addr, void *to, u32 len);
 void efa_rc_mr_write(const struct efa_rc_mr *mr, u64 addr, const void *from, u32 len);

@@ -33,7 +33,7 @@ u32 efa_rc_map_add(struct efa_rc_map *map, const void *mem, u32 len)
 {
 	u32 start = map->nents ? map->sg[0].offset : offset_in_page(mem);
 
-	len = min_t(u32, len, EFA_RC_MAP_PAGES * PAGE_SIZE - start - map->length);
+	len = min_t(u32, len, EFA_RC_MAP_BYTES - start - map->length);
 	if (!len)
 		return 0;
 
@@ -255,7 +255,8 @@ int efa_rc_invalidate(struct efa_rc_conn *conn, u32 key, struct efa_rc_wqe *wait
 		return err;
 
 	spin_lock(&mr->lock);
-	if (!by_peer || (mr->valid && mr->key == key && (mr->access & EFA_RC_REMOTE_ACCESS)))
+	if (!by_peer || (mr->valid && mr->key == key && (mr->access & EFA_RC_REMOTE_ACCESS) &&
+			 mr->host == conn->domain.host))
 		err = efa_rc_invalidate_locked(conn, mr, waiter, by_peer);
 	spin_unlock(&mr->lock);
 	return err;

@@ -10,9 +10,12 @@
 
 #include <linux/list.h>
 #include <linux/scatterlist.h>
+#include <linux/sizes.h>
 
 /* The only size of fast registration that is known to work on an adapter. */
 #define EFA_RC_MAP_PAGES	256
+/* With longer maps, too few bits of a hardware address would be left to keep secret. */
+#define EFA_RC_MAP_BYTES	min_t(u32, EFA_RC_MAP_PAGES * PAGE_SIZE, SZ_4M)
 
 struct efa_rc_conn;
 struct efa_rc_mr;

@@ -12,26 +12,24 @@ static_assert(sizeof(struct efa_rc_msg_reject) == 264);
 static_assert(sizeof(struct efa_rc_msg_close) == 16);
 static_assert(sizeof(struct efa_rc_msg) == EFA_RC_MAX_MSG);
 
-/* Of version 1, which no later one shortens. */
+/* A HELLO and a REJECT are no shorter in any version, so that it can be refused by name. */
 static const u16 efa_rc_body_sizes[] = {
 	[EFA_RC_MSG_HELLO] = sizeof(struct efa_rc_msg_hello),
 	[EFA_RC_MSG_OFFER] = sizeof(struct efa_rc_msg_site),
 	[EFA_RC_MSG_READY] = sizeof(struct efa_rc_msg_ready),
 	[EFA_RC_MSG_ACCEPT] = sizeof(struct efa_rc_msg_accept),
 	[EFA_RC_MSG_REJECT] = sizeof(struct efa_rc_msg_reject),
-	[EFA_RC_MSG_CLOSE] = offsetof(struct efa_rc_msg_close, culprit_seq),
+	[EFA_RC_MSG_CLOSE] = sizeof(struct efa_rc_msg_close),
 };
 
-static u32 efa_rc_msg_size(enum efa_rc_msg_type type, u8 version)
+static u32 efa_rc_msg_size(enum efa_rc_msg_type type)
 {
-	if (type == EFA_RC_MSG_CLOSE && version >= EFA_RC_VERSION_ALL_VERBS)
-		return sizeof(struct efa_rc_msg_hdr) + sizeof(struct efa_rc_msg_close);
 	return sizeof(struct efa_rc_msg_hdr) + efa_rc_body_sizes[type];
 }
 
 void efa_rc_msg_init(struct efa_rc_msg *msg, enum efa_rc_msg_type type, u8 version)
 {
-	u32 size = efa_rc_msg_size(type, version);
+	u32 size = efa_rc_msg_size(type);
 
 	memset(msg, 0, size);
 	msg->hdr = (struct efa_rc_msg_hdr) {
@@ -53,7 +51,7 @@ int efa_rc_msg_missing(const struct efa_rc_msg *msg, u32 received)
 
 	if (le32_to_cpu(hdr->magic) != EFA_RC_MAGIC || !hdr->type ||
 	    hdr->type >= ARRAY_SIZE(efa_rc_body_sizes) ||
-	    length < efa_rc_msg_size(hdr->type, hdr->version) || length > sizeof(*msg))
+	    length < efa_rc_msg_size(hdr->type) || length > sizeof(*msg))
 		return -EPROTO;
 	return length - received;
 }
@@ -142,7 +140,6 @@ void efa_rc_terms_unpack(struct efa_rc_terms *terms, const struct efa_rc_msg_ter
 	};
 }
 
-/* Version 1 sends only the start of this. */
 void efa_rc_farewell_pack(struct efa_rc_msg *msg, const struct efa_rc_farewell *farewell)
 {
 	msg->close = (struct efa_rc_msg_close) {
@@ -163,7 +160,7 @@ void efa_rc_farewell_unpack(struct efa_rc_farewell *farewell, const struct efa_r
 		.fault = close->fault,
 		.unanswered = close->unanswered,
 		.end_seq = le32_to_cpu(close->end_seq),
-		.has_culprit = msg->hdr.version >= EFA_RC_VERSION_ALL_VERBS && close->has_culprit,
+		.has_culprit = close->has_culprit,
 		.culprit.seq = le32_to_cpu(close->culprit_seq),
 		.culprit.offset = le16_to_cpu(close->culprit_offset),
 	};

@@ -67,20 +67,10 @@ static int efa_rc_copy_rdma(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 	return efa_rc_copy_buffer(conn, wqe, wr, opcode);
 }
 
-/* A connection that has failed, perhaps before it knew its peer, flushes anything. */
-static int efa_rc_need_all_verbs(const struct efa_rc_conn *conn)
-{
-	if (conn->policy.version < EFA_RC_VERSION_ALL_VERBS && !efa_rc_conn_failed(conn))
-		return -EOPNOTSUPP;
-	return 0;
-}
-
-static int efa_rc_copy_imm(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
-			   const struct ib_send_wr *wr)
+static void efa_rc_copy_imm(struct efa_rc_wqe *wqe, const struct ib_send_wr *wr)
 {
 	wqe->flags |= EFA_RC_WQE_IMMEDIATE;
 	wqe->imm = wr->ex.imm_data;
-	return efa_rc_need_all_verbs(conn);
 }
 
 /* The alignment of the address is the owner's to judge. */
@@ -139,6 +129,9 @@ static int efa_rc_copy_reg(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 	wqe->opcode = IB_WC_REG_MR;
 	wqe->key = wr->key;
 	wqe->access = wr->access & EFA_RC_MR_ACCESS;
+	/* iWARP needs that right for a READ's data. Ours names the request, and no key. */
+	if (efa_rc_is_from_rdma_rw(wr))
+		wqe->access &= ~EFA_RC_REMOTE_ACCESS;
 	/* NFS rewrites the iova after it maps the pages. */
 	wqe->addr = wr->access & IB_ZERO_BASED ? 0 : wr->mr->iova;
 	if (wr->mr->length < conn->policy.threshold || efa_rc_used_locally(wr->wr.next, wr->key))
@@ -159,9 +152,6 @@ static int efa_rc_copy_integrity_reg(struct efa_rc_conn *conn, struct efa_rc_wqe
 		return err;
 
 	wqe->flags |= EFA_RC_WQE_LOCAL_ONLY;
-	/* rdma_rw leaves its MR valid after the pages are freed, and no peer has the key. */
-	if (efa_rc_is_from_rdma_rw(wr))
-		wqe->access &= ~EFA_RC_REMOTE_ACCESS;
 	return 0;
 }
 
@@ -199,13 +189,13 @@ static int efa_rc_copy_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 	case IB_WR_SEND:
 		return efa_rc_copy_buffer(conn, wqe, wr, IB_WC_SEND);
 	case IB_WR_SEND_WITH_IMM:
-		return efa_rc_copy_imm(conn, wqe, wr) ?:
-		       efa_rc_copy_buffer(conn, wqe, wr, IB_WC_SEND);
+		efa_rc_copy_imm(wqe, wr);
+		return efa_rc_copy_buffer(conn, wqe, wr, IB_WC_SEND);
 	case IB_WR_RDMA_WRITE:
 		return efa_rc_copy_rdma(conn, wqe, wr, IB_WC_RDMA_WRITE);
 	case IB_WR_RDMA_WRITE_WITH_IMM:
-		return efa_rc_copy_imm(conn, wqe, wr) ?:
-		       efa_rc_copy_rdma(conn, wqe, wr, IB_WC_RDMA_WRITE);
+		efa_rc_copy_imm(wqe, wr);
+		return efa_rc_copy_rdma(conn, wqe, wr, IB_WC_RDMA_WRITE);
 	case IB_WR_RDMA_READ_WITH_INV:
 		if (wr->num_sge != 1)
 			return -EINVAL;
@@ -215,7 +205,7 @@ static int efa_rc_copy_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 		return efa_rc_copy_rdma(conn, wqe, wr, IB_WC_RDMA_READ);
 	case IB_WR_ATOMIC_CMP_AND_SWP:
 	case IB_WR_ATOMIC_FETCH_AND_ADD:
-		return efa_rc_need_all_verbs(conn) ?: efa_rc_copy_atomic(conn, wqe, atomic_wr(wr));
+		return efa_rc_copy_atomic(conn, wqe, atomic_wr(wr));
 	case IB_WR_REG_MR:
 		return efa_rc_copy_reg(conn, wqe, reg_wr(wr));
 	case IB_WR_REG_MR_INTEGRITY:

@@ -36,7 +36,8 @@ static int efa_rc_prepare_reg(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe)
 	spin_lock(&mr->lock);
 	vacant = !mr->valid && !mr->retired;
 	if (vacant) {
-		efa_rc_mr_register(mr, wqe->key, wqe->addr, wqe->access, &conn->registered);
+		efa_rc_mr_register(mr, wqe->key, wqe->addr, wqe->access, conn->domain.host,
+				   &conn->registered);
 		if (!(wqe->flags & EFA_RC_WQE_LOCAL_ONLY))
 			efa_rc_grant_offer(conn, mr, wqe);
 	}

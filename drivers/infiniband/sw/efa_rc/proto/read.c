@@ -22,7 +22,6 @@ static __le32 efa_rc_read_expect(struct efa_rc_conn *conn, struct efa_rc_wqe *wq
 	read->wqe = wqe;
 	read->offset = offset;
 	read->length = len;
-	read->received = 0;
 	wqe->pending++;
 	conn->reads.under_way++;
 	return cpu_to_le32(read->id);
@@ -70,14 +69,25 @@ int efa_rc_read_place(struct efa_rc_conn *conn, const struct efa_rc_rec_read_dat
 {
 	u32 len = le16_to_cpu(rec->rec.payload);
 	u32 offset = le32_to_cpu(rec->offset);
-	u32 id = le32_to_cpu(rec->id);
-	struct efa_rc_read *read = &conn->tables->reads[id % EFA_RC_READ_DEPTH];
+	u32 id = le32_to_cpu(rec->id), index = id % EFA_RC_READ_DEPTH;
+	struct efa_rc_read *read = &conn->tables->reads[index];
+	enum efa_rc_piece piece = EFA_RC_PIECE_BAD;
 	struct efa_rc_wqe *wqe = read->wqe;
 	const void *data = rec + 1;
 	u64 result;
 
-	if (!wqe || read->id != id || len > read->length - read->received ||
-	    offset > read->length - len || (efa_rc_wqe_is_atomic(wqe) && len != sizeof(result))) {
+	if (likely(wqe && read->id == id)) {
+		if (!efa_rc_wqe_is_atomic(wqe) || len == sizeof(result))
+			piece = efa_rc_ranges_add(&conn->tables->arrived, index, read->length,
+						  offset, len);
+	} else if (!efa_rc_seq_before(read->id, id)) {
+		/* That READ has finished. */
+		piece = EFA_RC_PIECE_REPEATED;
+	}
+
+	if (piece == EFA_RC_PIECE_REPEATED)
+		return 0;
+	if (piece == EFA_RC_PIECE_BAD) {
 		efa_rc_conn_fail(conn, IB_WC_BAD_RESP_ERR, 0);
 		return -EPROTO;
 	}
@@ -89,8 +99,7 @@ int efa_rc_read_place(struct efa_rc_conn *conn, const struct efa_rc_rec_read_dat
 	if (efa_rc_sge_write(&conn->domain, wqe->sge, read->offset + offset, data, len))
 		return efa_rc_conn_fail_wqe(conn, wqe, IB_WC_LOC_PROT_ERR);
 
-	read->received += len;
-	if (read->received == read->length) {
+	if (piece == EFA_RC_PIECE_LAST) {
 		read->wqe = NULL;
 		list_move(&read->node, &conn->reads.free);
 		wqe->pending--;

@@ -5,6 +5,11 @@
  * A packet that is next in sequence is applied from the carrier's buffer. One
  * that is early, or that cannot be applied yet, is copied to its own cells of
  * the ring, which the peer's credit has kept free.
+ *
+ * A direct WRITE shows itself only by an immediate, which has no room for the
+ * cookie. It is believed if the adapter names the connection's peer as its
+ * sender. But adapters sometimes name no one, and any other peer can send one.
+ * So it is otherwise only a claim, which the peer is asked to confirm.
  */
 
 #include "internal.h"
@@ -12,9 +17,11 @@
 /* What a cell holds when it is not the start of a packet. No packet is this short. */
 enum {
 	EFA_RC_CELL_EMPTY,
+	/* As empty, but an immediate that is not believed has named it. */
+	EFA_RC_CELL_CLAIMED,
 	/* The data of a direct WRITE is in place. */
 	EFA_RC_CELL_LANDED,
-	/* That data is being relayed instead, and the cell counts its bytes. */
+	/* That data is being relayed instead. */
 	EFA_RC_CELL_REPAIRING,
 };
 
@@ -31,9 +38,14 @@ static void *efa_rc_cell_data(const struct efa_rc_conn *conn, u32 index)
 	return conn->rx.ring + index * EFA_RC_CELL;
 }
 
+static bool efa_rc_cell_vacant(u16 cell)
+{
+	return cell <= EFA_RC_CELL_CLAIMED;
+}
+
 static void efa_rc_cell_set(struct efa_rc_conn *conn, u16 *cell, u16 value)
 {
-	conn->rx.held += (value != EFA_RC_CELL_EMPTY) - (*cell != EFA_RC_CELL_EMPTY);
+	conn->rx.held += efa_rc_cell_vacant(*cell) - efa_rc_cell_vacant(value);
 	*cell = value;
 }
 
@@ -44,6 +56,7 @@ static void efa_rc_consume(struct efa_rc_conn *conn, u32 cells)
 	conn->rx.next += cells;
 	conn->rx.offset = 0;
 	conn->rx.gap_ticks = 0;
+	conn->rx.queried = false;
 }
 
 static struct efa_rc_wqe *efa_rc_next_receive(struct efa_rc_conn *conn)
@@ -73,6 +86,7 @@ static void efa_rc_mark_filled(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 		wqe->flags |= EFA_RC_WQE_SOLICITED;
 	if (flags & EFA_RC_SEND_IMMEDIATE)
 		wqe->flags |= EFA_RC_WQE_IMMEDIATE;
+	wqe->end_seq = conn->rx.next + 1;
 	conn->unanswered--;
 	list_move_tail(&wqe->node, &conn->rq.filled);
 }
@@ -158,12 +172,18 @@ static int efa_rc_apply_write(struct efa_rc_conn *conn, const struct efa_rc_rec_
 	return efa_rc_place(conn, rec->key, rec->addr, rec + 1, le16_to_cpu(rec->rec.payload));
 }
 
+static u32 efa_rc_repair_number(u32 index)
+{
+	return EFA_RC_READ_DEPTH + index;
+}
+
 /* Place it at once, as the adapter would have: the sender has ruled out any overlap. */
 static int efa_rc_apply_repair(struct efa_rc_conn *conn, const struct efa_rc_rec_repair *rec)
 {
 	u32 ahead = le32_to_cpu(rec->seq) - conn->rx.next;
 	u32 len = le16_to_cpu(rec->rec.payload);
-	u32 index, *repaired;
+	enum efa_rc_piece piece;
+	u32 index;
 	u16 *cell;
 
 	/* The WRITE landed after all. */
@@ -174,18 +194,50 @@ static int efa_rc_apply_repair(struct efa_rc_conn *conn, const struct efa_rc_rec
 
 	index = efa_rc_cell_index(conn, ahead);
 	cell = &conn->tables->cells[index];
-	repaired = efa_rc_cell_data(conn, index);
-	if (*cell == EFA_RC_CELL_EMPTY) {
+	if (efa_rc_cell_vacant(*cell))
 		efa_rc_cell_set(conn, cell, EFA_RC_CELL_REPAIRING);
-		*repaired = 0;
-	}
 	if (*cell != EFA_RC_CELL_REPAIRING)
 		return 0;
 
-	*repaired += len;
-	if (*repaired == le32_to_cpu(rec->total))
+	piece = efa_rc_ranges_add(&conn->tables->arrived, efa_rc_repair_number(index),
+				  le32_to_cpu(rec->total), le32_to_cpu(rec->offset), len);
+	if (piece == EFA_RC_PIECE_REPEATED)
+		return 0;
+	if (piece == EFA_RC_PIECE_BAD)
+		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
+	if (piece == EFA_RC_PIECE_LAST)
 		*cell = EFA_RC_CELL_LANDED;
 	return efa_rc_place(conn, rec->key, rec->addr, rec + 1, len);
+}
+
+/* Return: false if the cell holds something else, or did already. */
+static bool efa_rc_mark_landed(struct efa_rc_conn *conn, u32 index)
+{
+	u16 *cell = &conn->tables->cells[index];
+
+	if (unlikely(*cell == EFA_RC_CELL_REPAIRING))
+		efa_rc_ranges_forget(&conn->tables->arrived, efa_rc_repair_number(index));
+	else if (!efa_rc_cell_vacant(*cell))
+		return false;
+
+	efa_rc_cell_set(conn, cell, EFA_RC_CELL_LANDED);
+	return true;
+}
+
+/* It was sent after those WRITEs completed, and so has come after their data. */
+static int efa_rc_apply_landed(struct efa_rc_conn *conn, const struct efa_rc_rec_landed *rec)
+{
+	u32 first = le32_to_cpu(rec->seq) - conn->rx.next;
+	u32 end = first + le32_to_cpu(rec->count);
+	u32 ahead;
+
+	/* It answers a query, which is about the next number or an earlier one. */
+	if ((s32)first > 0 || (s32)end > conn->local.window)
+		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
+
+	for (ahead = 0; (s32)ahead < (s32)end; ahead++)
+		efa_rc_mark_landed(conn, efa_rc_cell_index(conn, ahead));
+	return 0;
 }
 
 /* Return: 0, -EAGAIN if it must wait, or -EPROTO with the connection failed. */
@@ -210,6 +262,8 @@ static int efa_rc_apply_record(struct efa_rc_conn *conn, const void *rec)
 		return efa_rc_grant_released(conn, rec);
 	case EFA_RC_OP_READ_DATA:
 		return efa_rc_read_place(conn, rec);
+	case EFA_RC_OP_LANDED:
+		return efa_rc_apply_landed(conn, rec);
 	default:
 		/* efa_rc_record_check() lets no other op through. */
 		return efa_rc_apply_repair(conn, rec);
@@ -224,13 +278,15 @@ static int efa_rc_apply_records(struct efa_rc_conn *conn, const void *packet, u3
 
 	len -= sizeof(struct efa_rc_hdr);
 	while (*offset < len) {
-		int size = efa_rc_record_check(records + *offset, len - *offset, type);
+		const struct efa_rc_rec *rec = records + *offset;
+		int size = efa_rc_record_check(rec, len - *offset, type);
 		int err;
 
-		if (size < 0)
+		/* A LANDED comes first, which bounds the work for a packet. */
+		if (size < 0 || (*offset && rec->op == EFA_RC_OP_LANDED))
 			return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
 
-		err = efa_rc_apply_record(conn, records + *offset);
+		err = efa_rc_apply_record(conn, rec);
 		if (err)
 			return err;
 		*offset += size;
@@ -240,8 +296,12 @@ static int efa_rc_apply_records(struct efa_rc_conn *conn, const void *packet, u3
 
 static int efa_rc_apply_next(struct efa_rc_conn *conn, const void *packet, u32 len)
 {
-	int err = efa_rc_apply_records(conn, packet, len, EFA_RC_PACKET_REQUESTS, &conn->rx.offset);
+	int err;
 
+	if (!efa_rc_lease_allows(conn, conn->rx.next))
+		return -EAGAIN;
+
+	err = efa_rc_apply_records(conn, packet, len, EFA_RC_PACKET_REQUESTS, &conn->rx.offset);
 	if (!err)
 		efa_rc_consume(conn, efa_rc_cells(len));
 	conn->rx.blocked = err == -EAGAIN;
@@ -254,6 +314,22 @@ static int efa_rc_apply_next(struct efa_rc_conn *conn, const void *packet, u32 l
 	return err;
 }
 
+/* Return: whether to believe the claim on the next number. If not, the peer is asked. */
+static bool efa_rc_weigh_claim(struct efa_rc_conn *conn)
+{
+	/* Our adapter has acknowledged it, and a packet would have shown itself by now. */
+	if (conn->end.peer_closed)
+		return conn->end.ticks >= EFA_RC_SETTLE_TICKS &&
+		       efa_rc_seq_before(conn->rx.next, conn->end.theirs.end_seq);
+
+	if (!conn->rx.queried) {
+		conn->rx.queried = true;
+		conn->tx.flags |= EFA_RC_HDR_QUERY;
+		conn->tx.owed = true;
+	}
+	return false;
+}
+
 /* Apply what is in the ring, up to the first gap. */
 void efa_rc_apply_waiting(struct efa_rc_conn *conn)
 {
@@ -261,9 +337,10 @@ void efa_rc_apply_waiting(struct efa_rc_conn *conn)
 	for (;;) {
 		u32 cell = conn->tables->cells[conn->rx.head];
 
-		if (cell == EFA_RC_CELL_EMPTY || cell == EFA_RC_CELL_REPAIRING)
+		if (cell == EFA_RC_CELL_EMPTY || cell == EFA_RC_CELL_REPAIRING ||
+		    (cell == EFA_RC_CELL_CLAIMED && !efa_rc_weigh_claim(conn)))
 			return;
-		if (cell == EFA_RC_CELL_LANDED)
+		if (cell == EFA_RC_CELL_LANDED || cell == EFA_RC_CELL_CLAIMED)
 			efa_rc_consume(conn, 1);
 		else if (efa_rc_apply_next(conn, efa_rc_cell_data(conn, conn->rx.head), cell))
 			return;
@@ -283,7 +360,7 @@ static bool efa_rc_receive_requests(struct efa_rc_conn *conn, const struct efa_r
 	}
 
 	index = efa_rc_cell_index(conn, ahead);
-	if (conn->tables->cells[index] != EFA_RC_CELL_EMPTY)
+	if (!efa_rc_cell_vacant(conn->tables->cells[index]))
 		return false;
 
 	if (ahead)
@@ -305,6 +382,9 @@ static bool efa_rc_take_credit(struct efa_rc_conn *conn, const struct efa_rc_hdr
 	if (ack - conn->tx.applied > conn->tx.next - conn->tx.applied)
 		return false;
 
+	if (ack != conn->tx.applied)
+		conn->tx.queried = false;
+	conn->tx.queried |= hdr->flags & EFA_RC_HDR_QUERY;
 	conn->tx.applied = ack;
 	return true;
 }
@@ -331,10 +411,9 @@ bool efa_rc_conn_receive(struct efa_rc_conn *conn, const void *packet, u32 len, 
 		return false;
 	}
 
-	if (!conn->source_known) {
+	efa_rc_lease_renew(conn, hdr);
+	if (likely(source != EFA_RC_UNKNOWN_SOURCE))
 		conn->source = source;
-		conn->source_known = true;
-	}
 	if (hdr->flags & EFA_RC_HDR_GRANT_USED) {
 		conn->grants.unused = 0;
 		conn->grants.uses++;
@@ -352,21 +431,25 @@ bool efa_rc_conn_receive(struct efa_rc_conn *conn, const void *packet, u32 len, 
 	return kept;
 }
 
-/* A direct WRITE has landed. Its immediate has no room for the cookie, so check the sender. */
+/* An immediate has come, which says that a direct WRITE has landed. */
 bool efa_rc_conn_landed(struct efa_rc_conn *conn, u16 seq, u32 source)
 {
 	u16 ahead = seq - conn->rx.next;
-	u16 *cell;
+	u32 index;
 
-	if (efa_rc_conn_failed(conn) || !conn->source_known || source != conn->source ||
-	    ahead >= conn->local.window)
+	if (efa_rc_conn_failed(conn) || !conn->grants.any_writable || ahead >= conn->local.window)
 		return false;
 
-	cell = &conn->tables->cells[efa_rc_cell_index(conn, ahead)];
-	if (*cell != EFA_RC_CELL_EMPTY && *cell != EFA_RC_CELL_REPAIRING)
+	index = efa_rc_cell_index(conn, ahead);
+	if (likely(source == conn->source && source != EFA_RC_UNKNOWN_SOURCE)) {
+		if (!efa_rc_mark_landed(conn, index))
+			return false;
+	} else if (conn->tables->cells[index] == EFA_RC_CELL_EMPTY) {
+		conn->tables->cells[index] = EFA_RC_CELL_CLAIMED;
+	} else {
 		return false;
+	}
 
-	efa_rc_cell_set(conn, cell, EFA_RC_CELL_LANDED);
 	if (efa_rc_may_apply(conn))
 		efa_rc_apply_waiting(conn);
 	return true;

@@ -100,22 +100,34 @@ unlock:
 }
 
 /*
- * Give back a half-filled receive, as nvmet and srpt never post a flushed one
- * again. The connection's owner then gives each efa_rc_srq_next_waiter() a turn.
+ * Give back receives whose messages will not be delivered, as nvmet and srpt
+ * never post a flushed one again. The connection's owner then gives each
+ * efa_rc_srq_next_waiter() a turn.
  */
-void efa_rc_srq_leave(struct efa_rc_conn *conn)
+void efa_rc_srq_give_back(struct efa_rc_conn *conn, struct list_head *receives)
 {
-	struct efa_rc_wqe *wqe = efa_rc_first_wqe(&conn->rq.posted);
 	struct efa_rc_srq *srq = conn->rq.shared;
+	struct efa_rc_wqe *wqe;
 
-	spin_lock(&srq->lock);
-	list_del_init(&conn->rq.waiter);
-	if (wqe && wqe->status == IB_WC_SUCCESS) {
+	while ((wqe = efa_rc_first_wqe(receives)) && wqe->status == IB_WC_SUCCESS) {
+		wqe->opcode = IB_WC_RECV;
+		wqe->flags &= EFA_RC_WQE_SIGNALED | EFA_RC_WQE_USES_MR;
 		wqe->planned = 0;
 		wqe->done = 0;
 		wqe->queue = &srq->queue;
+
+		spin_lock(&srq->lock);
 		list_move(&wqe->node, &srq->posted);
 		srq->nr_posted++;
+		spin_unlock(&srq->lock);
 	}
-	spin_unlock(&srq->lock);
+}
+
+/* The connection has failed, and takes no more. */
+void efa_rc_srq_leave(struct efa_rc_conn *conn)
+{
+	spin_lock(&conn->rq.shared->lock);
+	list_del_init(&conn->rq.waiter);
+	spin_unlock(&conn->rq.shared->lock);
+	efa_rc_srq_give_back(conn, &conn->rq.posted);
 }

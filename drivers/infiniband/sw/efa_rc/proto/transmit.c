@@ -236,20 +236,19 @@ static void efa_rc_send_packet(struct efa_rc_conn *conn, struct efa_rc_builder *
 
 	*hdr = (struct efa_rc_hdr) {
 		.type = type,
-		.flags = conn->tx.grant_used ? EFA_RC_HDR_GRANT_USED : 0,
+		.flags = conn->tx.flags,
 		.handle = cpu_to_le16(conn->peer.handle),
 		.cookie = cpu_to_le32(conn->peer.cookie),
 		.ack = cpu_to_le32(conn->rx.next),
 	};
-	conn->tx.grant_used = false;
+	efa_rc_lease_stamp(conn, hdr);
+	conn->tx.flags = 0;
+	conn->tx.owed = false;
 	conn->rx.advertised = conn->rx.next;
-	conn->rx.greet = false;
 
 	if (type == EFA_RC_PACKET_REQUESTS) {
 		hdr->seq = cpu_to_le32(conn->tx.next);
-		b->packet->flight.seq = conn->tx.next;
-		list_add_tail(&b->packet->flight.node, &conn->tx.flights);
-		conn->tx.next += efa_rc_cells(b->used);
+		efa_rc_take_seq(conn, &b->packet->flight, efa_rc_cells(b->used));
 	}
 	trace_efa_rc_packet_out(conn, hdr, b->used);
 	efa_rc_carrier_send(conn, b->used);
@@ -261,9 +260,9 @@ static bool efa_rc_requests_due(const struct efa_rc_conn *conn)
 	       !conn->tx.corked && efa_rc_has_credit(conn);
 }
 
-static bool efa_rc_control_wanted(const struct efa_rc_conn *conn)
+static bool efa_rc_unsequenced_due(const struct efa_rc_conn *conn)
 {
-	return conn->rx.greet || efa_rc_credit_due(conn);
+	return efa_rc_responses_due(conn) || conn->maps.refused || efa_rc_confirmation_due(conn);
 }
 
 static bool efa_rc_control_due(const struct efa_rc_conn *conn)
@@ -273,8 +272,7 @@ static bool efa_rc_control_due(const struct efa_rc_conn *conn)
 
 static bool efa_rc_anything_due(const struct efa_rc_conn *conn)
 {
-	return efa_rc_requests_due(conn) || efa_rc_responses_due(conn) || conn->maps.refused ||
-	       efa_rc_control_due(conn);
+	return efa_rc_requests_due(conn) || efa_rc_unsequenced_due(conn) || efa_rc_control_due(conn);
 }
 
 static bool efa_rc_send_requests(struct efa_rc_conn *conn)
@@ -300,10 +298,12 @@ static bool efa_rc_send_responses(struct efa_rc_conn *conn)
 {
 	struct efa_rc_builder b;
 
-	if (!efa_rc_responses_due(conn) && !conn->maps.refused)
+	if (!efa_rc_unsequenced_due(conn))
 		return false;
 
 	efa_rc_builder_init(conn, &b);
+	if (efa_rc_confirmation_due(conn))
+		efa_rc_direct_confirm(conn, &b);
 	if (unlikely(conn->maps.refused))
 		efa_rc_direct_repair(conn, &b);
 	efa_rc_read_respond(conn, &b);

@@ -7,7 +7,7 @@
 
 #include "wire.h"
 
-static_assert(sizeof(struct efa_rc_hdr) == 16);
+static_assert(sizeof(struct efa_rc_hdr) == 24);
 static_assert(sizeof(struct efa_rc_rec_send) == 8);
 static_assert(sizeof(struct efa_rc_rec_notice) == 24);
 static_assert(sizeof(struct efa_rc_rec_atomic) == 40);
@@ -16,7 +16,8 @@ static_assert(sizeof(struct efa_rc_rec_read) == 24);
 static_assert(sizeof(struct efa_rc_rec_grant) == 40);
 static_assert(sizeof(struct efa_rc_rec_slot) == 8);
 static_assert(sizeof(struct efa_rc_rec_read_data) == 16);
-static_assert(sizeof(struct efa_rc_rec_repair) == 24);
+static_assert(sizeof(struct efa_rc_rec_repair) == 32);
+static_assert(sizeof(struct efa_rc_rec_landed) == 16);
 
 static const struct efa_rc_syntax {
 	u8 packet;
@@ -72,6 +73,10 @@ static const struct efa_rc_syntax {
 		.packet = EFA_RC_PACKET_RESPONSES,
 		.size = sizeof(struct efa_rc_rec_repair),
 		.payload = true,
+	},
+	[EFA_RC_OP_LANDED] = {
+		.packet = EFA_RC_PACKET_RESPONSES,
+		.size = sizeof(struct efa_rc_rec_landed),
 	},
 };
 

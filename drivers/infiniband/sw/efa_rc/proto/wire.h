@@ -11,9 +11,6 @@
 #include <linux/math.h>
 #include <linux/types.h>
 
-/* The first version with immediates, atomics and the culprit of a fault. */
-#define EFA_RC_VERSION_ALL_VERBS	2
-
 /* A packet of requests takes one sequence number for each cell that it fills. */
 #define EFA_RC_CELL		256
 #define EFA_RC_RECORD_ALIGN	8
@@ -32,6 +29,10 @@ enum efa_rc_packet_type {
 
 /* The sender has used a grant since its last packet. */
 #define EFA_RC_HDR_GRANT_USED	BIT(0)
+/* It wants a packet back, to renew its lease. */
+#define EFA_RC_HDR_CHALLENGE	BIT(1)
+/* It wants to be told when the number in @ack is a direct WRITE that has completed. */
+#define EFA_RC_HDR_QUERY	BIT(2)
 
 struct efa_rc_hdr {
 	u8 type;
@@ -40,6 +41,9 @@ struct efa_rc_hdr {
 	__le32 cookie;
 	__le32 seq;
 	__le32 ack;
+	/* The sender's clock, and the least that the receiver's can read at that time. */
+	__le32 clock;
+	__le32 echo;
 };
 
 enum efa_rc_op {
@@ -55,6 +59,7 @@ enum efa_rc_op {
 	/* In packets of responses. */
 	EFA_RC_OP_READ_DATA	= 6,
 	EFA_RC_OP_REPAIR	= 7,
+	EFA_RC_OP_LANDED	= 11,
 };
 
 #define EFA_RC_SEND_LAST	BIT(0)
@@ -148,6 +153,16 @@ struct efa_rc_rec_repair {
 	__le64 addr;
 	__le32 seq;
 	__le32 total;
+	__le32 offset;
+	__le32 reserved;
+};
+
+/* Each of these sequence numbers is a direct WRITE that has completed. */
+struct efa_rc_rec_landed {
+	struct efa_rc_rec rec;
+	__le32 seq;
+	__le32 count;
+	__le32 reserved;
 };
 
 /* Why a connection ended, as told to the peer. */

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* What version 2 of the wire adds: its bytes, its order, and meeting version 1. */
+/* Immediates, atomics, the read depth, and which request gets the blame for a fault. */
 
 #include "model.h"
 
-#define HEADER	16
+#define HEADER	24
 #define LENGTH	SZ_64K
 
 static void expect_records(struct model *model, const u8 *records, u32 length)
@@ -131,33 +131,10 @@ static void an_immediate_needs_the_key_of_its_write(struct kunit *test)
 	take_wc(model, &model->b.recv_cq, IB_WC_WR_FLUSH_ERR);
 }
 
-static void an_older_peer_is_sent_nothing_new(struct kunit *test)
-{
-	struct model_config config = model_defaults;
-	struct ib_send_wr send = { .opcode = IB_WR_SEND_WITH_IMM };
-	const struct ib_send_wr *bad;
-	struct ib_atomic_wr atomic;
-	struct ib_rdma_wr write;
-	struct region *region;
-	struct model *model;
-	struct ib_sge sge;
-
-	config.version = 1;
-	model = model_create(test, &config);
-	region = region_share(&model->b, 4096, EFA_RC_REMOTE_ACCESS);
-	sge = dma_sge(model_buffer(model, 8), 8);
-	write = write_with_imm(region, &sge);
-	atomic = fetch_and_add(region, &sge, 1);
-
-	KUNIT_EXPECT_EQ(test, efa_rc_conn_post_send(&model->a.conn, &send, &bad), -EOPNOTSUPP);
-	KUNIT_EXPECT_EQ(test, efa_rc_conn_post_send(&model->a.conn, &write.wr, &bad), -EOPNOTSUPP);
-	KUNIT_EXPECT_EQ(test, efa_rc_conn_post_send(&model->a.conn, &atomic.wr, &bad), -EOPNOTSUPP);
-}
-
-static void a_close_names_its_culprit_from_version_2(struct kunit *test)
+static void a_close_names_its_culprit(struct kunit *test)
 {
 	static const u8 bytes[] = {
-		'E', 'F', 'R', 'C', 2, 6, 24, 0, 1, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 1, 0,
+		'E', 'F', 'R', 'C', 3, 6, 24, 0, 1, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 1, 0,
 	};
 	struct efa_rc_farewell sent = {
 		.fault = EFA_RC_FAULT_ACCESS, .end_seq = 0x04030201,
@@ -167,7 +144,7 @@ static void a_close_names_its_culprit_from_version_2(struct kunit *test)
 	struct efa_rc_farewell read;
 
 	KUNIT_ASSERT_NOT_NULL(test, msg);
-	efa_rc_msg_init(msg, EFA_RC_MSG_CLOSE, 2);
+	efa_rc_msg_init(msg, EFA_RC_MSG_CLOSE, EFA_RC_VERSION);
 	efa_rc_farewell_pack(msg, &sent);
 	KUNIT_EXPECT_MEMEQ(test, msg, bytes, sizeof(bytes));
 	efa_rc_farewell_unpack(&read, msg);
@@ -175,13 +152,6 @@ static void a_close_names_its_culprit_from_version_2(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, read.culprit.offset, sent.culprit.offset);
 	msg->hdr.length = cpu_to_le16(16);
 	KUNIT_EXPECT_EQ(test, efa_rc_msg_missing(msg, 8), -EPROTO);
-
-	efa_rc_msg_init(msg, EFA_RC_MSG_CLOSE, 1);
-	efa_rc_farewell_pack(msg, &sent);
-	KUNIT_EXPECT_EQ(test, efa_rc_msg_missing(msg, 8), 8);
-	efa_rc_farewell_unpack(&read, msg);
-	KUNIT_EXPECT_FALSE(test, read.has_culprit);
-	KUNIT_EXPECT_EQ(test, read.end_seq, sent.end_seq);
 }
 
 static void the_culprit_is_blamed_though_its_close_comes_first(struct kunit *test)
@@ -241,17 +211,16 @@ static void reads_keep_to_the_agreed_depth(struct kunit *test)
 		take_wc(model, &model->a.send_cq, IB_WC_SUCCESS);
 }
 
-static struct kunit_case version_cases[] = {
+static struct kunit_case verbs_cases[] = {
 	KUNIT_CASE(immediates_are_as_specified),
 	KUNIT_CASE(an_atomic_and_its_result_are_as_specified),
 	KUNIT_CASE(an_immediate_waits_for_its_direct_write),
 	KUNIT_CASE(an_immediate_needs_the_key_of_its_write),
-	KUNIT_CASE(an_older_peer_is_sent_nothing_new),
-	KUNIT_CASE(a_close_names_its_culprit_from_version_2),
+	KUNIT_CASE(a_close_names_its_culprit),
 	KUNIT_CASE(the_culprit_is_blamed_though_its_close_comes_first),
 	KUNIT_CASE(reads_keep_to_the_agreed_depth),
 	{}
 };
 
-static struct kunit_suite version_suite = { .name = "efa_rc_version", .test_cases = version_cases };
-kunit_test_suite(version_suite);
+static struct kunit_suite verbs_suite = { .name = "efa_rc_verbs", .test_cases = verbs_cases };
+kunit_test_suite(verbs_suite);

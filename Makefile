@@ -8,13 +8,16 @@
 #   make install-header  efa_verbs.h, among that kernel's headers, for Lustre
 #   make uninstall-header
 #   make demo            NVMe over Fabrics between two guests
-#   make test            lint, the simulator's unit tests, fuzzers, KUnit, system tests
+#   make test            lint, the simulator's unit tests, fuzzers, the rig, KUnit, system tests
 #   make test K=PATTERN  only the pytest tests that match
 #   make test-long       the tests that take too long for CI; also takes K
 #   make test-ports      the other kernels, arm64, and the packages in a guest; takes K
 #   make test-all        all three
 #   make test-fuzz       a short, repeatable run of each fuzzer
 #   make fuzz            a long one; takes SECONDS_EACH and FUZZERS
+#   make test-explore    the rig of many hosts: every scenario and a few seeds
+#   make explore         its random runs; takes SEEDS, FIRST, SEED, SCENARIO and DRIVER
+#   make explore-mutants that they find each of the driver's defences when it is taken out
 #   make soak            random faults under load; takes FAULTS, SEED and KERNEL
 #   make coverage        the lines of the drivers that "make test" runs
 #   make bench           what an I/O costs, against TCP, siw and rxe
@@ -30,6 +33,9 @@ PYTEST = $(LAB) run pytest -v --durations=10 $(if $(K),-k '$(K)')
 BENCH = $(LAB) run env PYTHONPATH=tools/lab:tests/system python3 -uB
 FUZZ = $(LAB) run make -j$(shell nproc) -f tests/fuzz/Makefile \
 	$(if $(FUZZERS),FUZZERS='$(FUZZERS)')
+EXPLORE = $(LAB) run make -j$(shell nproc) -f tests/explore/Makefile \
+	$(foreach name,SEEDS FIRST SEED SCENARIO KEEP_GOING DRIVER MUTANTS,\
+		$(if $($(name)),$(name)='$($(name))'))
 
 modules:
 	$(MAKE) -C $(KDIR) M=$(CURDIR) modules
@@ -68,7 +74,16 @@ test-fuzz:
 fuzz:
 	$(FUZZ) -k $(if $(SECONDS_EACH),SECONDS_EACH=$(SECONDS_EACH)) long
 
-test: $(if $(K),,lint test-sim test-fuzz)
+test-explore:
+	$(EXPLORE) short
+
+explore:
+	@$(EXPLORE) run
+
+explore-mutants:
+	@$(EXPLORE) mutants
+
+test: $(if $(K),,lint test-sim test-fuzz test-explore)
 	$(PYTEST) -m 'not long'
 
 test-long:
@@ -99,4 +114,5 @@ profile:
 		$(CELL)
 
 .PHONY: modules clean install-header uninstall-header demo lint test-sim test-fuzz fuzz test \
-	test-long test-ports test-all soak coverage bench profile
+	test-long test-ports test-all soak coverage bench profile test-explore explore \
+	explore-mutants

@@ -19,7 +19,8 @@ from .steps import say
 OUTPUT = BUILD / "lint"
 SOURCE_DIRECTORIES = [".ci", "Documentation", "drivers", "include",
                       "packaging", "tests", "tools"]
-USER_SPACE = ("tools/", "tests/fuzz/", "tests/sim/", "tests/verbs/user/")
+USER_SPACE = ("tools/", "tests/explore/", "tests/fuzz/", "tests/sim/",
+              "tests/verbs/user/")
 KERNEL_ONLY_ADVICE = [
     # These ask for macros and types that only the kernel has.
     "PREFER_KERNEL_TYPES", "PREFER_DEFINED_ATTRIBUTE_MACRO", "BIT_MACRO",

@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# A key works for every host.
+# file: proto/keys.c
+# finds: isolation:
+s/mr->host != domain->host/false/

@@ -1,0 +1,8 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# The pieces of a READ are counted, wherever they belong.
+# file: proto/ranges.c
+# finds: whole:
+s/u64 start = efa_rc_transfer_start(transfer) + offset;/u64 base = efa_rc_transfer_start(transfer);\
+	u32 have = efa_rc_ranges_find(ranges, base);\
+	bool begun = have < ranges->count \&\& ranges->at[have].start == base;\
+	u64 start = begun ? ranges->at[have].end : base;/

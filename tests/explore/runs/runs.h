@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* A run is one task that makes hosts and does things to them, in a process of its own. */
+#ifndef RUNS_H
+#define RUNS_H
+
+#include "faults/faults.h"
+
+#define MAX_KINDS	64
+
+/* All runs add to this. */
+struct totals {
+	u64 requests, time, direct_bytes, digest;
+	struct {
+		const char *name;
+		u64 count;
+	} faults[MAX_KINDS];
+};
+
+struct scenario {
+	const char *name;
+	void (*run)(void);
+};
+
+extern struct totals *totals;
+/* Each list ends with an empty entry. */
+extern const struct scenario data_scenarios[], crowd_scenarios[], adapter_scenarios[];
+
+/* random.c */
+void explore(void);
+
+/* script.c */
+#define expect(x)	({ if (!(x)) fail("expected: %s", #x); })
+#define await(x, limit) ({ \
+	for (u64 end_ = now + (limit); !(x) && now < end_;) \
+		task_sleep((limit) / 1000); \
+	expect(x); \
+})
+
+extern const struct habits quiet, busy;
+struct host *boot(struct host_spec spec);
+struct end *connect_ends(struct host *host, struct host *to, struct habits habits);
+void on_end(struct end *end, void (*errand)(struct end *end));
+struct window *borrow(struct end *borrower, u32 length);
+struct window *first_borrowed(struct end *end);
+void expect_to_work(struct end *end);
+
+#endif /* RUNS_H */

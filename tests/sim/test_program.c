@@ -212,7 +212,7 @@ TEST(vfio_user_takes_queued_commands_and_a_second_guest)
 
 TEST(six_guests_of_eight_adapters_are_served_at_once)
 {
-	g_autoptr(GString) line = g_string_new("--control control");
+	GString *line = g_string_new("--control control");
 	struct rlimit files;
 	char names[6 * 8][3];
 	int fds[6 * 8];
@@ -226,6 +226,7 @@ TEST(six_guests_of_eight_adapters_are_served_at_once)
 	files.rlim_cur = 1024;
 	assert_eq(setrlimit(RLIMIT_NOFILE, &files), 0);
 	g_assert_true(launch(line->str));
+	g_string_free(line, true);
 	for (size_t i = 0; i < G_N_ELEMENTS(fds); i++) {
 		fds[i] = connect_to(names[i]);
 		assert_eq(call(fds[i], 1, 4, NO_FIELDS), 0);

@@ -452,6 +452,16 @@ static void dma_read_only(void)
 	assert_eq(next_status(&a), 2);
 }
 
+static void dma_inherited(void)
+{
+	control("fault inherited a0");
+	set_reply_buffer(&a);
+	read_register(&a, 0x58);
+	expect_violation(V_DMA_INHERITED);
+	adapter_write_config(a.adapter, 4, (const u8[]){ 0x02 }, 1);
+	adapter_write_config(a.adapter, 4, (const u8[]){ 0x06 }, 1);
+}
+
 static void dma_disabled(void)
 {
 	u8 memory_only = 0x02;
@@ -505,6 +515,7 @@ static void (*const cases[VIOLATION_KINDS])(void) = {
 	[V_DMA_UNMAPPED] = dma_unmapped,
 	[V_DMA_READ_ONLY] = dma_read_only,
 	[V_DMA_DISABLED] = dma_disabled,
+	[V_DMA_INHERITED] = dma_inherited,
 };
 
 TEST(every_kind_is_provoked)

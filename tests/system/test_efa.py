@@ -224,3 +224,30 @@ def test_failed_probe_leaves_nothing(adapter, setting, value, message):
 
     adapter.guest.sh(bind)
     assert adapter.sim("objects")["live"] == before["live"]
+
+
+@pytest.mark.lab(kernel="stock")
+@pytest.mark.parametrize("bus_master, function_reset", [
+    pytest.param(True, True, id="crash"),
+    pytest.param(False, True, id="kexec"),
+    pytest.param(True, False, id="crash-without-function-reset",
+                 marks=pytest.mark.long),
+])
+def test_probe_lets_no_old_dma_in(adapter, bus_master, function_reset):
+    """The simulator reports a violation if it does."""
+    device = f"/sys/bus/pci/devices/{adapter.slot}"
+    adapter.guest.sh(f"""
+        set -e
+        echo {adapter.slot} > {DRIVER}/unbind
+        printf '\\{6 if bus_master else 2}' |
+            dd of={device}/config bs=1 seek=4 conv=notrunc
+        echo {"default" if function_reset else ""} > {device}/reset_method
+    """)
+    adapter.lab.sim(f"fault inherited {adapter.name}")
+    adapter.guest.sh(f"""
+        set -e
+        echo {adapter.slot} > {DRIVER}/bind
+        echo default > {device}/reset_method
+        ibv_devinfo
+    """)
+    assert not adapter.sim("adapters")["faults"]

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from storage import Volume
-from user_programs import GROUPS, PLACES, Host, place
+from user_programs import ANY_GID, GROUPS, PLACES, Host, place
 
 IN_CI = {
     "stock-default": set(GROUPS) - {"limits"},
@@ -14,8 +14,7 @@ IN_CI = {
     "stock-tight": {"limits"},
     "debug-new-iommu": {"external_cq", "mmap", "udata"},
 }
-# To use up the AHs, a program needs more GIDs than there are adapters.
-ANY_GID = {"refuse_unknown_gid": "off"}
+# Below the limits that the driver has read, so the adapter enforces them.
 FEW_OBJECTS = {"max_ahs": 4, "max_cqs": 16, "max_mrs": 64, "max_pds": 16,
                "max_qps": 8, "max_uars": 16}
 
@@ -31,7 +30,7 @@ def test_cases(host, group):
         # Once a mapping has moved or split, lockdep faults the RDMA core's
         # own lock order at the next removal.
         host.lab.retire()
-    limits = FEW_OBJECTS | ANY_GID if group == "limits" else {}
+    limits = FEW_OBJECTS if group == "limits" else {}
     with host.settings(**limits), host.leaving_no_trace():
         before = host.sim("counters")["low_latency_qps"]
         host.run(f"cases {group}", timeout=600)
@@ -53,8 +52,10 @@ def test_storage_outlives_applications_that_take_all_the_rest(lab, host):
             for end, hoarder in zip(hosts, hoarders):
                 hoarder.wait_for("holding")
                 live, limits = end.sim("objects")["live"], end.sim("settings")
-                for kind in "ah", "cq", "mr", "pd", "qp", "uar":
+                for kind in "cq", "pd", "qp", "uar":
                     assert live[kind] == limits[f"max_{kind}s"]
+                # The link can still make an AH for a new peer.
+                assert 1 < live["ah"] < limits["max_ahs"]
 
             volume.fio({"both-paths": "rw=randwrite size=4m bsrange=4k-256k "
                                       "iodepth=8"})

@@ -26,6 +26,9 @@ REPORT_SECONDS = 60
 UNPROVOKED = re.compile(r"\] (random|hrtimer|clocksource|tsc|sched): "
                         r"|hogged CPU|dma_debug_entry pool grown")
 
+# To use up the AHs, a program needs more GIDs than there are adapters.
+ANY_GID = {"refuse_unknown_gid": "off"}
+
 # What the programs expect of each profile. See adapter_has().
 COMMON = "rnr_retry batch_limit events read"
 FEATURES = {
@@ -86,9 +89,13 @@ class Application:
             time.sleep(0.02)
         return self._lines()[1:]
 
+    @property
+    def pid(self):
+        return self._lines()[0]
+
     def _end(self, number, status):
         __tracebackhide__ = True
-        self._guest.sh(f"kill -{number} {self._lines()[0]}", check=False)
+        self._guest.sh(f"kill -{number} {self.pid}", check=False)
         result = self._job.wait(check=False)
         assert result.returncode == status, result.stderr
 
@@ -165,4 +172,6 @@ class Host:
 @pytest.fixture
 def host(lab, programs, request):
     """The guest that the parameter names."""
-    return Host(lab, request.param, programs)
+    host = Host(lab, request.param, programs)
+    with host.settings(**ANY_GID):
+        yield host

@@ -124,8 +124,12 @@ void adapter_reset_function(struct adapter *adapter)
 
 void adapter_write_config(struct adapter *adapter, u32 offset, const u8 *data, u32 size)
 {
+	bool was_master = pci_is_bus_master(&adapter->pci);
+
 	if (pci_write_config(&adapter->pci, offset, data, size))
 		adapter_reset_function(adapter);
+	if (!was_master)
+		fault_check_inherited(adapter);
 }
 
 void adapter_set_vector(struct adapter *adapter, u32 vector, int fd)

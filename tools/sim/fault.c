@@ -15,6 +15,7 @@ const char *const fault_names[FAULTS + 1] = {
 	[FAULT_UNPLUGGED] = "unplugged",
 	[FAULT_QP] = "qp",
 	[FAULT_CQ] = "cq",
+	[FAULT_INHERITED] = "inherited",
 };
 
 /* Drops all work. The objects stay, for the reset to count. */
@@ -73,6 +74,12 @@ void fault_inject(struct adapter *adapter, enum fault fault)
 	adapter->faults |= BIT(fault);
 	if (adapter_is_halted(adapter))
 		halt(adapter);
+}
+
+void fault_check_inherited(struct adapter *adapter)
+{
+	if (adapter_has_fault(adapter, FAULT_INHERITED) && pci_is_bus_master(&adapter->pci))
+		violation(adapter, V_DMA_INHERITED, "the last kernel's queues can reach memory");
 }
 
 /* Configuration space stays, as nothing tells the host to restore it. */

@@ -19,6 +19,7 @@ enum fault {
 	FAULT_UNPLUGGED,
 	FAULT_QP,
 	FAULT_CQ,
+	FAULT_INHERITED,
 	FAULTS,
 };
 
@@ -30,6 +31,8 @@ enum fault {
 extern const char *const fault_names[FAULTS + 1];
 
 void fault_inject(struct adapter *adapter, enum fault fault);
+/* Called when the driver lets the adapter do DMA, or relies on that. */
+void fault_check_inherited(struct adapter *adapter);
 void fault_revive(struct adapter *adapter);
 void faults_cure(struct adapter *adapter);
 

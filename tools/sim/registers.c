@@ -60,6 +60,7 @@ static void answer_read(struct adapter *adapter, u32 request)
 		.offset = field_get(READ_REQUEST_OFFSET, request),
 	};
 
+	fault_check_inherited(adapter);
 	if (!address) {
 		violation(adapter, V_READ_REPLY_UNSET, "read request for %#x", reply.offset);
 		return;

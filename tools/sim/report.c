@@ -83,6 +83,7 @@ static struct json_object *describe_adapter(struct adapter *adapter)
 	json_object_object_add(json, "holding", json_object_new_boolean(adapter->holding_writes));
 	add_number(json, "writes_on_hold", adapter->held_writes.length);
 	add_number(json, "bytes_in_flight", adapter->bytes_in_flight);
+	add_number(json, "admin_pending", adapter->admin.pending.length);
 	add_number(json, "dma_mappings", g_tree_nnodes(adapter->memory.mappings));
 	json_object_object_add(json, "host_info",
 			       adapter->has_host_info ? describe_host(&adapter->host_info) : NULL);

@@ -51,6 +51,7 @@ const char *const violation_names[VIOLATION_KINDS] = {
 	[V_DMA_UNMAPPED] = "dma_unmapped",
 	[V_DMA_READ_ONLY] = "dma_read_only",
 	[V_DMA_DISABLED] = "dma_disabled",
+	[V_DMA_INHERITED] = "dma_inherited",
 };
 
 void violation(struct adapter *adapter, enum violation_kind kind, const char *format, ...)

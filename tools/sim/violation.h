@@ -52,6 +52,7 @@ enum violation_kind {
 	V_DMA_UNMAPPED,
 	V_DMA_READ_ONLY,
 	V_DMA_DISABLED,
+	V_DMA_INHERITED,
 	VIOLATION_KINDS,
 };
 

@@ -143,7 +143,8 @@ static void replace_cq(void)
 	if (self.cqs[i])
 		destroy_cq(self.cqs[i]);
 	self.armed[i] = false;
-	self.cqs[i] = create_cq(depth, take_below(dev->num_eqs ?: 1), handle_completions);
+	self.cqs[i] = create_cq(depth, take_below(dev->num_kernel_eqs ?: 1),
+				handle_completions);
 
 	/* An EQ has room for an event from each of its CQs. */
 	if (self.cqs[i] && self.cqs[i]->eq)

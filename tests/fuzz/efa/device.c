@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* In place of efa_pci.c, efa_stop.c and ib_core: a device's life, and its queues'. */
+/* In place of efa_pci.c, efa_stop.c, efa_retire.c and ib_core: lives and their ends. */
 
 #include "adapter.h"
 
@@ -58,6 +58,30 @@ int efa_track(struct efa_dev *dev, struct list_head *node, struct list_head *lis
 void efa_untrack(struct efa_dev *dev, struct list_head *node)
 {
 	list_del(node);
+}
+
+/* Nothing lingers: there is no later, with one thread. */
+void efa_force_destroy(struct efa_dev *dev, const struct efa_cmd *cmd, unsigned int busy_ms)
+{
+	struct efa_resp resp;
+
+	if (efa_admin_run(dev, false, busy_ms, cmd, &resp))
+		efa_stop(dev, EFA_RESET_BAD_STATE);
+}
+
+void efa_retire(struct efa_dev *dev, const struct efa_remnant *remnant)
+{
+	efa_force_destroy(dev, &remnant->cmd, dev->admin.timeout_ms);
+	remnant->release(dev, remnant);
+}
+
+void efa_retire_number(struct efa_dev *dev, bool user, enum efa_opcode opcode, u16 number)
+{
+	efa_free_number(dev, opcode, number);
+}
+
+void efa_end_exposed_mrs(struct efa_dev *dev, u16 pdn)
+{
 }
 
 int adapter_probe(void)

@@ -5,6 +5,8 @@
 #define PCI_STD_NUM_BARS	6
 #define IORESOURCE_MEM		1
 
+enum dma_data_direction { DMA_BIDIRECTIONAL };
+
 struct device {
 	void *managed[16];
 	unsigned int num_managed;
@@ -28,6 +30,7 @@ void *dmam_alloc_coherent(struct device *dev, size_t size, dma_addr_t *addr, int
 #define pci_iounmap(pdev, addr)			(discard(pdev), free(addr))
 #define pci_resource_len(pdev, bar)		((pdev)->bar_sizes[bar])
 #define pci_resource_flags(pdev, bar)		(pci_resource_len(pdev, bar) ? IORESOURCE_MEM : 0)
+#define num_online_cpus()			2U
 #define pci_dev_id(...)				0
 #define dma_free_coherent(dev, size, cpu, addr)	(discard(dev, size, addr), free(cpu))
 /* No fuzzer reads a register. */

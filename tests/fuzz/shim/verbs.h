@@ -63,6 +63,7 @@ union ib_gid {
 struct ib_device {};
 
 struct ib_pd {
+	void *uobject;
 	struct ib_device *device;
 };
 
@@ -100,6 +101,7 @@ struct ib_cq_init_attr {
 };
 
 struct ib_qp {
+	void *uobject;
 	struct ib_device *device;
 	struct ib_pd *pd;
 	struct ib_cq *send_cq, *recv_cq;

@@ -4,7 +4,7 @@
 
 static int alloc_pd_number(u16 *number)
 {
-	return efa_alloc_number(&fake->dev, EFA_CMD_ALLOC_PD, number);
+	return efa_alloc_number(&fake->dev, false, EFA_CMD_ALLOC_PD, number);
 }
 
 static void phases_and_doorbell_wrap(struct kunit *test)
@@ -35,6 +35,7 @@ struct caller {
 	struct work_struct work;
 	struct efa_cmd cmd;
 	struct efa_resp resp;
+	bool user;
 	int err;
 };
 
@@ -42,10 +43,10 @@ static void call(struct work_struct *work)
 {
 	struct caller *caller = container_of(work, struct caller, work);
 
-	caller->err = efa_admin_exec(&fake->dev, &caller->cmd, &caller->resp);
+	caller->err = efa_admin_exec_for(&fake->dev, caller->user, &caller->cmd, &caller->resp);
 }
 
-static struct caller *start_callers(struct kunit *test, int count)
+static struct caller *start_callers(struct kunit *test, int count, bool user)
 {
 	struct caller *callers = kunit_kcalloc(test, count, sizeof(*callers), GFP_KERNEL);
 	int i;
@@ -53,6 +54,7 @@ static struct caller *start_callers(struct kunit *test, int count)
 	KUNIT_ASSERT_NOT_NULL(test, callers);
 	fake->hold_commands = true;
 	for (i = 0; i < count; i++) {
+		callers[i].user = user;
 		callers[i].cmd.opcode = 3;
 		callers[i].cmd.body[0] = i;
 		INIT_WORK(&callers[i].work, call);
@@ -83,7 +85,7 @@ static void echo(int index)
 
 static void commands_overlap_and_finish_in_any_order(struct kunit *test)
 {
-	struct caller *callers = start_callers(test, 40);
+	struct caller *callers = start_callers(test, 40, false);
 	int i;
 
 	/* No more than the ring holds. Each answer lets one more in. */
@@ -103,10 +105,31 @@ static void commands_overlap_and_finish_in_any_order(struct kunit *test)
 	}
 }
 
+static void applications_leave_room_for_the_kernel(struct kunit *test)
+{
+	struct caller *users = start_callers(test, 40, true), *kernel;
+	int i;
+
+	await_commands(test, 8);
+	kernel = start_callers(test, 24, false);
+	await_commands(test, 32);
+	for (i = 8; i < 32; i++)
+		echo(i);
+	for (i = 0; i < 24; i++) {
+		flush_work(&kernel[i].work);
+		KUNIT_EXPECT_EQ(test, kernel[i].err, 0);
+	}
+	KUNIT_EXPECT_EQ(test, commands_seen(), 32);
+
+	efa_stop(&fake->dev, EFA_RESET_NORMAL);
+	for (i = 0; i < 40; i++)
+		flush_work(&users[i].work);
+}
+
 static void responses_with_wrong_ids_are_dropped(struct kunit *test)
 {
 	static const u8 lie[64] = { [8] = 0xbd }, truth[64] = { [8] = 0x60 };
-	struct caller *caller = start_callers(test, 1);
+	struct caller *caller = start_callers(test, 1, false);
 	u16 id;
 
 	await_commands(test, 1);
@@ -175,7 +198,7 @@ static void timeout_stops_the_device(struct kunit *test)
 
 static void stop_releases_every_waiter(struct kunit *test)
 {
-	struct caller *callers = start_callers(test, 34);
+	struct caller *callers = start_callers(test, 34, false);
 	int i;
 
 	await_commands(test, 32);
@@ -268,9 +291,11 @@ static void absurd_limits_are_cut_down(struct kunit *test)
 
 	memset(&fake->features[4][8], 0xff, 24);
 	memset(&fake->features[4][36], 0xff, 28);
+	memset(&fake->features[1][16], 0xff, 8);
 	put_unaligned_le32(1000, &fake->features[7][12]);
 	KUNIT_ASSERT_EQ(test, efa_read_features(&fake->dev), 0);
 
+	KUNIT_EXPECT_EQ(test, fls64(limits->page_sizes) - 1, 31);
 	KUNIT_EXPECT_EQ(test, limits->max_qp, INT_MAX);
 	KUNIT_EXPECT_EQ(test, limits->max_sq_depth, 32768);
 	KUNIT_EXPECT_EQ(test, limits->max_rq_descs, 32768);
@@ -316,6 +341,7 @@ static void unusable_limits_are_refused(struct kunit *test)
 static struct kunit_case admin_cases[] = {
 	KUNIT_CASE(phases_and_doorbell_wrap),
 	KUNIT_CASE(commands_overlap_and_finish_in_any_order),
+	KUNIT_CASE(applications_leave_room_for_the_kernel),
 	KUNIT_CASE(responses_with_wrong_ids_are_dropped),
 	KUNIT_CASE(lost_interrupt_is_survived),
 	KUNIT_CASE(busy_command_is_repeated),

@@ -41,7 +41,7 @@ static void uar_commands(struct kunit *test)
 {
 	u16 uarn;
 
-	KUNIT_ASSERT_EQ(test, efa_alloc_number(&fake->dev, EFA_CMD_ALLOC_UAR, &uarn), 0);
+	KUNIT_ASSERT_EQ(test, efa_alloc_number(&fake->dev, false, EFA_CMD_ALLOC_UAR, &uarn), 0);
 	fake_expect_command(test, (u8[64]) { [2] = 16 });
 	efa_free_number(&fake->dev, EFA_CMD_FREE_UAR, uarn);
 	fake_expect_command(test, (u8[64]) { [2] = 17, [4] = 0x08, 0x07 });

@@ -39,6 +39,7 @@
 #include "efa_post.c"
 #include "efa_poll.c"
 #include "efa_share.c"
+#include "efa_retire.c"
 
 MODULE_DESCRIPTION("KUnit tests of the EFA driver");
 MODULE_LICENSE("Dual BSD/GPL");

@@ -95,6 +95,31 @@ static void watchdog_stands_in_for_a_few_interrupts(struct kunit *test)
 	}
 }
 
+/* The fake has one EQ, which an application's CQ would share. */
+static void an_overflow_of_the_eq_loses_no_event(struct kunit *test)
+{
+	u32 written = 0;
+	int flood, i;
+
+	for (flood = 3; flood < 16; flood++) {
+		rig.events = 0;
+		KUNIT_ASSERT_EQ(test, arm(), 0);
+		write_eqe(written++, FAKE_CQN);
+		for (i = 0; i < flood; i++)
+			write_eqe(written++, FAKE_CQN + 1);
+		if (flood % 3)
+			efa_eq_poll(&fake->dev.eqs[0], true);
+		else
+			KUNIT_EXPECT_TRUE(test, survives_looks(1));
+		KUNIT_EXPECT_EQ_MSG(test, rig.events, 1, "under %d others", flood);
+
+		KUNIT_ASSERT_EQ(test, arm(), 0);
+		write_eqe(written++, FAKE_CQN);
+		efa_eq_poll(&fake->dev.eqs[0], true);
+		KUNIT_EXPECT_EQ_MSG(test, rig.events, 2, "after %d others", flood);
+	}
+}
+
 static void arming_counts_events_across_laps(struct kunit *test)
 {
 	static const u32 doorbells[] = { 0x80000000, 0xa0000000, 0xc0000000, 0xe0000000 };
@@ -267,6 +292,7 @@ static struct kunit_case event_cases[] = {
 	KUNIT_CASE(watchdog_sees_the_fatal_bit),
 	KUNIT_CASE(silence_is_a_fault_only_with_a_hint),
 	KUNIT_CASE(watchdog_stands_in_for_a_few_interrupts),
+	KUNIT_CASE(an_overflow_of_the_eq_loses_no_event),
 	KUNIT_CASE(arming_counts_events_across_laps),
 	KUNIT_CASE(arming_sums_the_sub_cqs),
 	KUNIT_CASE(polling_alone_reports_every_half_cq),

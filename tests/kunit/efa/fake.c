@@ -127,6 +127,7 @@ static void fake_run_command(const u8 *command)
 		fake->busy_responses--;
 		response = busy;
 	}
+	fake->successes[command[2]] += !response[2];
 	fake_respond(get_unaligned_le16(command), response);
 }
 
@@ -249,6 +250,7 @@ static void fake_exit(void *context)
 	struct kunit *test = context;
 
 	KUNIT_EXPECT_EQ(test, fake->mappings, 0);
+	efa_remnants_drain(&fake->dev);
 	irq_work_sync(&fake->interrupt);
 	efa_dev_cleanup(&fake->dev);
 	put_device(&fake->pdev.dev);
@@ -316,6 +318,6 @@ int fake_init_device(struct kunit *test)
 
 	fake->dev.num_vectors = 2;
 	return efa_read_features(&fake->dev) ?:
-	       efa_alloc_number(&fake->dev, EFA_CMD_ALLOC_UAR, &fake->dev.uarn) ?:
+	       efa_alloc_number(&fake->dev, false, EFA_CMD_ALLOC_UAR, &fake->dev.uarn) ?:
 	       efa_eqs_create(&fake->dev);
 }

@@ -53,6 +53,7 @@ struct fake {
 	u8 commands[FAKE_LOG_SIZE][64];
 	unsigned int num_commands;
 	wait_queue_head_t command_wait;
+	int successes[21];		/* by opcode */
 	int mappings;
 	int resets;
 	u32 reset_control;

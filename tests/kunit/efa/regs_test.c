@@ -107,7 +107,7 @@ static struct kunit_case regs_cases[] = {
 	KUNIT_CASE_SLOW(read_fails_without_a_right_answer),
 	KUNIT_CASE(reset_restores_the_reply_address),
 	KUNIT_CASE(identify_reads_the_capabilities),
-	KUNIT_CASE(identify_refuses_unusable_devices),
+	KUNIT_CASE_SLOW(identify_refuses_unusable_devices),
 	KUNIT_CASE(rings_get_their_base_before_their_config),
 	{}
 };

@@ -37,6 +37,12 @@
 
 #define EFA_FAULT_SIZE		64
 
+/* Admin commands that applications may have in flight. The kernel's wait behind no more. */
+#define EFA_ADMIN_USER_DEPTH	8
+
+/* The kernel and applications, as indexed by a bool "user". */
+#define EFA_NUM_OWNERS		2
+
 struct efa_regs {
 	void __iomem *base;
 	struct mutex read_lock;		/* one read at a time: @reply, @read_id */
@@ -51,6 +57,7 @@ struct efa_admin_call;
 
 struct efa_admin {
 	struct semaphore room;		/* counts free entries of @calls */
+	struct semaphore user_room;	/* taken first, for an application's command */
 	spinlock_t lock;		/* the rings, @calls and @open */
 	bool open;
 	struct efa_cmd *commands;
@@ -70,6 +77,7 @@ struct efa_aenq {
 struct efa_eq {
 	spinlock_t lock;		/* the ring, @live, @rescues; held over handlers */
 	bool live;			/* the doorbell may be written */
+	bool has_users;			/* applications' CQs may be on it */
 	u16 eqn;
 	u8 rescues;			/* by the watchdog, since the last interrupt */
 	struct efa_ring ring;
@@ -140,14 +148,26 @@ enum efa_counter {
 enum efa_share_kind {
 	EFA_SHARE_QP,
 	EFA_SHARE_CQ,
+	EFA_SHARE_MR,
+	EFA_SHARE_AH,
+	EFA_SHARE_PD,
 	EFA_NUM_SHARES
 };
 
-/* Who holds the queues of one kind. */
+/* Who holds the objects of one kind. */
 struct efa_share {
 	u32 user;
 	u32 kernel;
 	u32 reserved;			/* kept from applications; includes @kernel */
+};
+
+/* One owner's objects that the device has yet to destroy: see efa_retire.c. */
+struct efa_remnants {
+	struct mutex lock;		/* @list; held over their admin commands */
+	struct list_head list;
+	struct delayed_work work;
+	unsigned long pause;		/* before the next round, in jiffies */
+	struct efa_dev *dev;
 };
 
 struct efa_dev {
@@ -160,13 +180,16 @@ struct efa_dev {
 	u8 dma_width;
 	u16 uarn;			/* doorbell area of the kernel's queues */
 	unsigned int mr_wait_ms;	/* see efa_mr_wait_for_requests() */
+	unsigned int busy_wait_ms;	/* for which a destroy command's caller repeats it */
 	unsigned int num_vectors;
 	unsigned int num_eqs;
+	unsigned int num_kernel_eqs;	/* the first of @eqs; any others are applications' */
 	struct efa_eq *eqs;
 	atomic64_t counters[EFA_NUM_COUNTERS];
 
 	spinlock_t shares_lock;		/* @shares */
 	struct efa_share shares[EFA_NUM_SHARES];
+	struct efa_remnants remnants[EFA_NUM_OWNERS];
 
 	struct mutex stop_lock;		/* held throughout a stop; the fields below */
 	bool stopped;
@@ -214,6 +237,7 @@ static inline bool efa_err_is_stop(int err)
 /* efa_regs.c */
 int efa_regs_init(struct efa_dev *dev);
 int efa_reset(struct efa_dev *dev, enum efa_reset_reason reason);
+void efa_reset_unseen(struct efa_dev *dev);
 int efa_identify(struct efa_dev *dev);
 int efa_read_reg(struct efa_dev *dev, u16 offset, u32 *value);
 void efa_write_ring_base(struct efa_dev *dev, u16 offset, dma_addr_t addr);
@@ -229,16 +253,29 @@ void efa_admin_init(struct efa_admin *admin);
 int efa_admin_open(struct efa_dev *dev);
 void efa_admin_close(struct efa_dev *dev);
 void efa_admin_poll(struct efa_dev *dev);
-int efa_admin_exec(struct efa_dev *dev, const struct efa_cmd *cmd, struct efa_resp *resp);
-void efa_admin_destroy(struct efa_dev *dev, const struct efa_cmd *cmd);
-int efa_alloc_number(struct efa_dev *dev, enum efa_opcode opcode, u16 *number);
+int efa_admin_run(struct efa_dev *dev, bool user, unsigned int busy_ms, const struct efa_cmd *cmd,
+		  struct efa_resp *resp);
+void efa_admin_refused(struct efa_dev *dev, const struct efa_cmd *cmd, u8 status);
 void efa_free_number(struct efa_dev *dev, enum efa_opcode opcode, u16 number);
+
+static inline int efa_admin_exec_for(struct efa_dev *dev, bool user, const struct efa_cmd *cmd,
+				     struct efa_resp *resp)
+{
+	return efa_admin_run(dev, user, dev->admin.timeout_ms, cmd, resp);
+}
+
+static inline int efa_admin_exec(struct efa_dev *dev, const struct efa_cmd *cmd,
+				 struct efa_resp *resp)
+{
+	return efa_admin_exec_for(dev, false, cmd, resp);
+}
 
 /* efa_event.c */
 int efa_aenq_open(struct efa_dev *dev);
 void efa_aenq_poll(struct efa_dev *dev);
 int efa_eqs_create(struct efa_dev *dev);
 void efa_eqs_destroy(struct efa_dev *dev);
+struct efa_eq *efa_eq_for_user(struct efa_dev *dev, u32 vector);
 void efa_eq_poll(struct efa_eq *eq, bool rearm);
 unsigned int efa_eq_rescue(struct efa_eq *eq);
 int efa_eq_attach(struct efa_eq *eq, u16 cqn, struct ib_cq *ibcq);
@@ -274,9 +311,10 @@ int efa_eq_irqs_init(struct efa_dev *dev);
 void efa_eq_irqs_cleanup(struct efa_dev *dev);
 
 /* efa_share.c */
-int efa_share_claim(struct efa_dev *dev, enum efa_share_kind kind, bool user);
-void efa_share_return(struct efa_dev *dev, enum efa_share_kind kind, bool user);
-void efa_shares_trim(struct efa_dev *dev);
+int efa_create_object(struct efa_dev *dev, bool user, const struct efa_cmd *cmd,
+		      struct efa_resp *resp);
+int efa_alloc_number(struct efa_dev *dev, bool user, enum efa_opcode opcode, u16 *number);
+void efa_share_return(struct efa_dev *dev, bool user, enum efa_opcode opcode);
 
 /* efa_stats.c */
 extern const struct ib_device_ops efa_stats_ops;

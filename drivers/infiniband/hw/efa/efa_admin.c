@@ -6,6 +6,9 @@
  * command that is never answered may still run, so its caller stops the device
  * before returning. Whatever the result, then, the device has finished with
  * the command and with the memory that it names.
+ *
+ * Applications queue for a few of the places, so that however many threads they
+ * have, the kernel finds room and its command is behind few others.
  */
 #include <linux/delay.h>
 #include <linux/dma-mapping.h>
@@ -27,6 +30,7 @@ struct efa_admin_call {
 void efa_admin_init(struct efa_admin *admin)
 {
 	sema_init(&admin->room, EFA_ADMIN_DEPTH);
+	sema_init(&admin->user_room, EFA_ADMIN_USER_DEPTH);
 	spin_lock_init(&admin->lock);
 	admin->timeout_ms = EFA_ADMIN_TIMEOUT_MS;
 	admin->poll_interval_ms = EFA_ADMIN_POLL_INTERVAL_MS;
@@ -165,7 +169,7 @@ static bool efa_admin_wait(struct efa_dev *dev, struct efa_admin_call *call)
 	return true;
 }
 
-static int efa_admin_exec_once(struct efa_dev *dev, const struct efa_cmd *cmd,
+static int efa_admin_exec_once(struct efa_dev *dev, bool user, const struct efa_cmd *cmd,
 			       struct efa_resp *resp)
 {
 	struct efa_admin_call call = { .resp = resp };
@@ -174,6 +178,8 @@ static int efa_admin_exec_once(struct efa_dev *dev, const struct efa_cmd *cmd,
 	init_completion(&call.done);
 
 	/* Bounded, because every holder's wait is. */
+	if (user)
+		down(&dev->admin.user_room);
 	down(&dev->admin.room);
 	err = efa_admin_submit(dev, cmd, &call);
 	if (!err && !efa_admin_wait(dev, &call)) {
@@ -184,6 +190,8 @@ static int efa_admin_exec_once(struct efa_dev *dev, const struct efa_cmd *cmd,
 		err = -ETIMEDOUT;
 	}
 	up(&dev->admin.room);
+	if (user)
+		up(&dev->admin.user_room);
 
 	err = err ?: call.err;
 	trace_efa_admin_finish(dev, call.id, err, err ? 0 : resp->status);
@@ -216,8 +224,10 @@ static int efa_admin_errno(u8 status)
 }
 
 /**
- * efa_admin_exec() - run an admin command, repeating it while the device is busy
+ * efa_admin_run() - run an admin command
  * @dev: the adapter
+ * @user: whether an application can cause the command at will
+ * @busy_ms: for how long to repeat it while the device is busy
  * @cmd: the command, less its id and phase
  * @resp: receives the response
  *
@@ -225,7 +235,8 @@ static int efa_admin_errno(u8 status)
  * Return: 0 or a negative errno. After -ETIMEDOUT and -ENODEV, the device has
  * been stopped. A refusal is the caller's to report.
  */
-int efa_admin_exec(struct efa_dev *dev, const struct efa_cmd *cmd, struct efa_resp *resp)
+int efa_admin_run(struct efa_dev *dev, bool user, unsigned int busy_ms, const struct efa_cmd *cmd,
+		  struct efa_resp *resp)
 {
 	unsigned int backoff_ms = 1;
 	unsigned long deadline;
@@ -234,14 +245,14 @@ int efa_admin_exec(struct efa_dev *dev, const struct efa_cmd *cmd, struct efa_re
 	/* Show lockdep the rare path on every call. */
 	might_lock(&dev->stop_lock);
 
-	err = efa_admin_exec_once(dev, cmd, resp);
+	err = efa_admin_exec_once(dev, user, cmd, resp);
 
-	/* Only from now, as applications can make the wait for room a long one. */
-	deadline = jiffies + msecs_to_jiffies(dev->admin.timeout_ms);
-	while (!err && resp->status == EFA_ADMIN_BUSY && !time_after(jiffies, deadline)) {
+	/* Only from now, as the wait for room can be a long one. */
+	deadline = jiffies + msecs_to_jiffies(busy_ms);
+	while (!err && resp->status == EFA_ADMIN_BUSY && time_before(jiffies, deadline)) {
 		msleep(backoff_ms);
 		backoff_ms = min(2 * backoff_ms, dev->admin.poll_interval_ms);
-		err = efa_admin_exec_once(dev, cmd, resp);
+		err = efa_admin_exec_once(dev, user, cmd, resp);
 	}
 	if (err)
 		return err;
@@ -252,41 +263,20 @@ int efa_admin_exec(struct efa_dev *dev, const struct efa_cmd *cmd, struct efa_re
 	return efa_admin_errno(resp->status);
 }
 
-/*
- * Run a command that ends an object. The caller frees the object's memory
- * next, so if the device does not confirm, it is stopped.
- */
-void efa_admin_destroy(struct efa_dev *dev, const struct efa_cmd *cmd)
+/* The device keeps an object whose memory is about to be freed, so stop it. */
+void efa_admin_refused(struct efa_dev *dev, const struct efa_cmd *cmd, u8 status)
 {
-	struct efa_resp resp;
-	int err;
-
-	err = efa_admin_exec(dev, cmd, &resp);
-	if (!err || efa_err_is_stop(err))
-		return;
-
 	efa_fail(dev, EFA_RESET_BAD_STATE, "admin command %u failed with status %u",
-		 cmd->opcode, resp.status);
+		 cmd->opcode, status);
 	efa_stop(dev, EFA_RESET_BAD_STATE);
 }
 
-/* Create an object that is nothing but a number: a PD or a doorbell area. */
-int efa_alloc_number(struct efa_dev *dev, enum efa_opcode opcode, u16 *number)
-{
-	struct efa_cmd cmd = { .opcode = opcode };
-	struct efa_resp resp;
-	int err;
-
-	err = efa_admin_exec(dev, &cmd, &resp);
-	if (!err)
-		*number = le16_to_cpu(resp.number);
-	return err;
-}
-
+/* Free an EQ or the kernel's doorbell area. The reset that follows does, if this fails. */
 void efa_free_number(struct efa_dev *dev, enum efa_opcode opcode, u16 number)
 {
 	struct efa_cmd cmd = { .opcode = opcode };
+	struct efa_resp resp;
 
 	cmd.number = cpu_to_le16(number);
-	efa_admin_destroy(dev, &cmd);
+	efa_admin_run(dev, false, dev->busy_wait_ms, &cmd, &resp);
 }

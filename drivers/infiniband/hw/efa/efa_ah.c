@@ -47,13 +47,14 @@ static int efa_peer_create(struct efa_pd *pd, struct efa_peer *peer)
 
 	lockdep_assert_held(&pd->peers_lock);
 
-	memcpy(cmd.create_ah.gid, peer->gid.raw, EFA_GID_SIZE);
-	cmd.create_ah.pdn = cpu_to_le16(pd->pdn);
-	err = efa_admin_exec(dev, &cmd, &resp);
-	if (err)
-		return err;
-
-	peer->ahn = le16_to_cpu(resp.number);
+	if (!efa_revive_ah(dev, pd->ibpd.uobject, pd->pdn, &peer->gid, &peer->ahn)) {
+		memcpy(cmd.create_ah.gid, peer->gid.raw, EFA_GID_SIZE);
+		cmd.create_ah.pdn = cpu_to_le16(pd->pdn);
+		err = efa_create_object(dev, pd->ibpd.uobject, &cmd, &resp);
+		if (err)
+			return err;
+		peer->ahn = le16_to_cpu(resp.number);
+	}
 	if (!efa_ahn_is_free(pd, peer->ahn))
 		return efa_reject_id(dev, "AH", peer->ahn);
 
@@ -63,13 +64,18 @@ static int efa_peer_create(struct efa_pd *pd, struct efa_peer *peer)
 
 static void efa_peer_destroy(struct efa_pd *pd, struct efa_peer *peer)
 {
-	struct efa_cmd cmd = { .opcode = EFA_CMD_DESTROY_AH };
+	struct efa_remnant remnant = {
+		.cmd.opcode = EFA_CMD_DESTROY_AH,
+		.user = pd->ibpd.uobject,
+		.needs = { efa_object_id(EFA_CMD_FREE_PD, pd->pdn) },
+		.gid = peer->gid,
+	};
 
 	lockdep_assert_held(&pd->peers_lock);
 
-	cmd.destroy_ah.ahn = cpu_to_le16(peer->ahn);
-	cmd.destroy_ah.pdn = cpu_to_le16(pd->pdn);
-	efa_admin_destroy(to_efa_dev(pd->ibpd.device), &cmd);
+	remnant.cmd.destroy_ah.ahn = cpu_to_le16(peer->ahn);
+	remnant.cmd.destroy_ah.pdn = cpu_to_le16(pd->pdn);
+	efa_retire(to_efa_dev(pd->ibpd.device), &remnant);
 
 	list_del(&peer->node);
 	kfree(peer);

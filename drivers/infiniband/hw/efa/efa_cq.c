@@ -170,9 +170,23 @@ static int efa_cq_alloc_rings(struct efa_cq *cq, u32 depth)
 	return 0;
 }
 
-static void efa_cq_free_rings(struct efa_cq *cq)
+static void efa_cq_free_buffer(struct efa_dev *dev, const struct efa_remnant *remnant)
 {
-	dma_free_coherent(&cq->dev->pdev->dev, cq->buffer_size, cq->buffer, cq->buffer_dma);
+	dma_free_coherent(&dev->pdev->dev, remnant->size, remnant->buffer, remnant->dma);
+}
+
+static void efa_cq_retire(struct efa_cq *cq)
+{
+	struct efa_remnant remnant = {
+		.cmd.opcode = EFA_CMD_DESTROY_CQ,
+		.release = efa_cq_free_buffer,
+		.buffer = cq->buffer,
+		.size = cq->buffer_size,
+		.dma = cq->buffer_dma,
+	};
+
+	remnant.cmd.number = cpu_to_le16(cq->cqn);
+	efa_retire(cq->dev, &remnant);
 	kfree(cq->sub_cqs);
 }
 
@@ -193,7 +207,7 @@ int efa_cq_create_on_device(struct ib_cq *ibcq, const struct efa_eq *eq, u8 form
 	cmd.create_cq.num_sub_cqs = cpu_to_le16(dev->limits.num_sub_cqs);
 	cmd.create_cq.uarn = cpu_to_le16(uarn);
 
-	return efa_admin_exec(dev, &cmd, resp);
+	return efa_create_object(dev, ibcq->uobject, &cmd, resp);
 }
 
 static bool efa_cqn_is_taken(struct efa_dev *dev, u16 cqn)
@@ -246,7 +260,7 @@ int efa_cq_check_attr(struct efa_dev *dev, const struct ib_cq_init_attr *attr, b
 	if (attr->flags || (events && !dev->num_eqs))
 		return -EOPNOTSUPP;
 	if (!attr->cqe || attr->cqe > dev->limits.max_cq_depth ||
-	    attr->comp_vector >= max(dev->num_eqs, 1))
+	    attr->comp_vector >= max(dev->num_kernel_eqs, 1))
 		return -EINVAL;
 	return 0;
 }
@@ -307,9 +321,12 @@ int efa_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr)
 err_disconnect:
 	efa_cq_disconnect_eq(cq);
 err_destroy:
-	efa_free_number(dev, EFA_CMD_DESTROY_CQ, cq->cqn);
+	efa_cq_retire(cq);
+	return err;
+
 err_free_rings:
-	efa_cq_free_rings(cq);
+	dma_free_coherent(&dev->pdev->dev, cq->buffer_size, cq->buffer, cq->buffer_dma);
+	kfree(cq->sub_cqs);
 	return err;
 }
 
@@ -320,7 +337,6 @@ int efa_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	/* First, because the device gives the number to a new CQ at once. */
 	efa_cq_disconnect_eq(cq);
 	efa_untrack(cq->dev, &cq->dev_node);
-	efa_free_number(cq->dev, EFA_CMD_DESTROY_CQ, cq->cqn);
-	efa_cq_free_rings(cq);
+	efa_cq_retire(cq);
 	return 0;
 }

@@ -49,13 +49,6 @@ static int efa_op_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 	return efa_counted(ibpd->device, EFA_COUNT_ALLOC_PD_ERR, err);
 }
 
-static int efa_op_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
-{
-	if (!ibpd->uobject)
-		efa_shares_trim(to_efa_dev(ibpd->device));
-	return efa_dealloc_pd(ibpd, udata);
-}
-
 static int efa_op_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *attr,
 			    struct ib_udata *udata)
 {
@@ -99,53 +92,28 @@ static struct ib_mr *efa_op_reg_dmabuf(struct ib_pd *ibpd, u64 offset, u64 lengt
 
 static int efa_op_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 {
-	struct ib_umem *umem = to_efa_mr(ibmr)->umem;
-
-	efa_dereg_mr(ibmr, udata);
-	ib_umem_release(umem);
-	return 0;
+	return to_efa_mr(ibmr)->umem ? efa_user_mr_destroy(ibmr, udata) : efa_dereg_mr(ibmr, udata);
 }
 
 static int efa_op_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 			    struct efa_cq_args *args)
 {
-	struct efa_dev *dev = to_efa_dev(ibcq->device);
-	bool user = ibcq->uobject;
-	int err;
-
-	err = efa_share_claim(dev, EFA_SHARE_CQ, user);
-	if (!err) {
-		err = user ? efa_user_cq_create(ibcq, attr, efa_cq_bundle(args)) :
-			     efa_create_cq(ibcq, attr);
-		if (err)
-			efa_share_return(dev, EFA_SHARE_CQ, user);
-	}
-	return efa_counted(ibcq->device, EFA_COUNT_CREATE_CQ_ERR, err);
+	return efa_counted(ibcq->device, EFA_COUNT_CREATE_CQ_ERR,
+			   ibcq->uobject ? efa_user_cq_create(ibcq, attr, efa_cq_bundle(args)) :
+					   efa_create_cq(ibcq, attr));
 }
 
 static int efa_op_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 {
-	int err = ibcq->uobject ? efa_user_cq_destroy(ibcq) : efa_destroy_cq(ibcq, udata);
-
-	efa_share_return(to_efa_dev(ibcq->device), EFA_SHARE_CQ, ibcq->uobject);
-	return err;
+	return ibcq->uobject ? efa_user_cq_destroy(ibcq) : efa_destroy_cq(ibcq, udata);
 }
 
 static int efa_op_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 			    struct ib_udata *udata)
 {
-	struct efa_dev *dev = to_efa_dev(ibqp->device);
-	bool user = ibqp->uobject;
-	int err;
-
-	err = efa_share_claim(dev, EFA_SHARE_QP, user);
-	if (!err) {
-		err = user ? efa_user_qp_create(ibqp, attr, udata) :
-			     efa_create_qp(ibqp, attr, udata);
-		if (err)
-			efa_share_return(dev, EFA_SHARE_QP, user);
-	}
-	return efa_counted(ibqp->device, EFA_COUNT_CREATE_QP_ERR, err);
+	return efa_counted(ibqp->device, EFA_COUNT_CREATE_QP_ERR,
+			   ibqp->uobject ? efa_user_qp_create(ibqp, attr, udata) :
+					   efa_create_qp(ibqp, attr, udata));
 }
 
 static int efa_op_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
@@ -164,10 +132,7 @@ static int efa_op_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask
 
 static int efa_op_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
-	int err = ibqp->uobject ? efa_user_qp_destroy(ibqp) : efa_destroy_qp(ibqp, udata);
-
-	efa_share_return(to_efa_dev(ibqp->device), EFA_SHARE_QP, ibqp->uobject);
-	return err;
+	return ibqp->uobject ? efa_user_qp_destroy(ibqp, udata) : efa_destroy_qp(ibqp, udata);
 }
 
 /* The core allocates one size for both kinds. */
@@ -184,7 +149,7 @@ const struct ib_device_ops efa_object_ops = {
 	INIT_RDMA_OBJ_SIZE(ib_ucontext, efa_context, ibcontext),
 
 	.alloc_pd = efa_op_alloc_pd,
-	.dealloc_pd = efa_op_dealloc_pd,
+	.dealloc_pd = efa_dealloc_pd,
 	INIT_RDMA_OBJ_SIZE(ib_pd, efa_pd, ibpd),
 
 	.create_ah = efa_op_create_ah,

@@ -2,10 +2,19 @@
 /*
  * The async event queue (AENQ), which carries news of the device itself, and
  * the event queues (EQs), which say which armed CQ has a new entry.
+ *
+ * An EQ overflows silently. It has room for an event from each of its CQs, but
+ * the device lets an application re-arm a CQ before its event has been taken. So
+ * applications have EQs of their own, unless there is only one.
  */
 #include <linux/dma-mapping.h>
 
 #include "efa_objects.h"
+
+/* When EQs are short, applications get this part of them. Most poll. */
+#define EFA_USER_EQ_DIVISOR	8
+/* Replaces the CQ number in an entry that has been taken. */
+#define EFA_EQE_TAKEN		cpu_to_le16(U16_MAX)
 
 int efa_aenq_open(struct efa_dev *dev)
 {
@@ -71,6 +80,60 @@ void efa_aenq_poll(struct efa_dev *dev)
 	spin_unlock_irqrestore(&aenq->lock, flags);
 }
 
+static struct efa_eqe *efa_eq_entry(struct efa_eq *eq, u32 index)
+{
+	return (struct efa_eqe *)eq->ring.entries + (index & (eq->ring.depth - 1));
+}
+
+static bool efa_eq_phase(struct efa_eq *eq, u32 index)
+{
+	return READ_ONCE(efa_eq_entry(eq, index)->flags) & EFA_PHASE;
+}
+
+static void efa_eq_mark_taken(struct efa_eq *eq)
+{
+	if (eq->has_users)
+		WRITE_ONCE(efa_eq_entry(eq, eq->ring.taken - 1)->cqn, EFA_EQE_TAKEN);
+}
+
+/* To get at an entry that we have yet to take, the device must overwrite the last that we took. */
+static bool efa_eq_is_lapped(struct efa_eq *eq)
+{
+	u32 last = eq->ring.taken - 1;
+
+	return eq->has_users && (READ_ONCE(efa_eq_entry(eq, last)->cqn) != EFA_EQE_TAKEN ||
+				 efa_eq_phase(eq, last) == !!(last & eq->ring.depth));
+}
+
+static void efa_eq_deliver(struct ib_cq *ibcq)
+{
+	/* An application arms its CQ, and counts the events, by itself. */
+	if (ibcq->uobject)
+		ibcq->comp_handler(ibcq, ibcq->cq_context);
+	else
+		efa_cq_event(to_efa_cq(ibcq));
+}
+
+/* Skip to where the device is writing, and give each CQ the event that it may have lost. */
+static void efa_eq_catch_up(struct efa_eq *eq)
+{
+	bool phase = efa_eq_phase(eq, 0);
+	struct ib_cq *ibcq;
+	unsigned long cqn;
+	u32 count = 1;
+
+	while (count < eq->ring.depth && efa_eq_phase(eq, count) == phase)
+		count++;
+	eq->ring.taken = phase ? count : count + eq->ring.depth;
+	efa_eq_mark_taken(eq);
+
+	/* Load the phases before the handlers load their CQs' entries. */
+	dma_rmb();
+	xa_for_each(&eq->cqs, cqn, ibcq)
+		if (ibcq->uobject || READ_ONCE(to_efa_cq(ibcq)->armed))
+			efa_eq_deliver(ibcq);
+}
+
 static void efa_eq_drain(struct efa_eq *eq, bool rearm)
 {
 	u32 budget = eq->ring.depth;
@@ -79,18 +142,21 @@ static void efa_eq_drain(struct efa_eq *eq, bool rearm)
 
 	lockdep_assert_held(&eq->lock);
 
-	while (eq->live && budget-- && efa_ring_take(&eq->ring, &eqe)) {
+	while (eq->live && budget--) {
+		if (efa_eq_is_lapped(eq)) {
+			efa_eq_catch_up(eq);
+			break;
+		}
+		if (!efa_ring_take(&eq->ring, &eqe))
+			break;
+		efa_eq_mark_taken(eq);
+
 		if (le32_get_bits(eqe.header, EFA_EQE_TYPE) != EFA_EQE_COMPLETION)
 			continue;
 		/* An event can outlive its CQ. */
 		ibcq = xa_load(&eq->cqs, le16_to_cpu(eqe.cqn));
-		if (!ibcq)
-			continue;
-		/* An application arms its CQ, and counts the events, by itself. */
-		if (ibcq->uobject)
-			ibcq->comp_handler(ibcq, ibcq->cq_context);
-		else
-			efa_cq_event(to_efa_cq(ibcq));
+		if (ibcq)
+			efa_eq_deliver(ibcq);
 	}
 	if (eq->live && rearm)
 		efa_write_reg(eq->dev, EFA_REG_EQ_DOORBELL,
@@ -122,7 +188,7 @@ unsigned int efa_eq_rescue(struct efa_eq *eq)
 	unsigned int rescues;
 
 	spin_lock_irq(&eq->lock);
-	if (efa_ring_pending(&eq->ring, struct efa_eqe)) {
+	if (efa_ring_pending(&eq->ring, struct efa_eqe) || efa_eq_is_lapped(eq)) {
 		eq->rescues++;
 		efa_eq_drain(eq, true);
 	}
@@ -131,13 +197,25 @@ unsigned int efa_eq_rescue(struct efa_eq *eq)
 	return rescues;
 }
 
+/* @vector is below num_comp_vectors, which counts the kernel's EQs. */
+struct efa_eq *efa_eq_for_user(struct efa_dev *dev, u32 vector)
+{
+	unsigned int count = dev->num_eqs - dev->num_kernel_eqs;
+
+	return count ? &dev->eqs[dev->num_kernel_eqs + vector % count] : dev->eqs;
+}
+
 /* Route the events of a new CQ to it. */
 int efa_eq_attach(struct efa_eq *eq, u16 cqn, struct ib_cq *ibcq)
 {
+	u32 room = eq->ring.depth;
 	int err = -ENOMEM;
 
-	/* An EQ overflows silently, unless it has room for an event from every CQ. */
-	if (atomic_inc_return(&eq->num_cqs) < eq->ring.depth)
+	/* Applications leave half of the only EQ to the kernel. */
+	if (ibcq->uobject && eq == eq->dev->eqs)
+		room /= 2;
+
+	if (atomic_inc_return(&eq->num_cqs) < room)
 		err = xa_insert(&eq->cqs, cqn, ibcq, GFP_KERNEL);
 	if (err)
 		atomic_dec(&eq->num_cqs);
@@ -208,6 +286,7 @@ static int efa_eq_create(struct efa_dev *dev, struct efa_eq *eq, u8 vector)
 	if (err)
 		return err;
 	eq->eqn = le16_to_cpu(resp.number);
+	efa_eq_mark_taken(eq);
 
 	/* From here on, efa_events_halt() has to see it. */
 	guard(mutex)(&dev->stop_lock);
@@ -216,6 +295,14 @@ static int efa_eq_create(struct efa_dev *dev, struct efa_eq *eq, u8 vector)
 	eq->live = true;
 	dev->num_eqs++;
 	return 0;
+}
+
+/* The kernel has one for each CPU, as far as that leaves applications their part. */
+static unsigned int efa_count_kernel_eqs(unsigned int count)
+{
+	if (count < 2)
+		return count;
+	return min(num_online_cpus(), count - DIV_ROUND_UP(count, EFA_USER_EQ_DIVISOR));
 }
 
 /* Create an unarmed EQ for each spare vector, as far as the device has them. */
@@ -228,7 +315,9 @@ int efa_eqs_create(struct efa_dev *dev)
 	if (!dev->eqs)
 		return -ENOMEM;
 
+	dev->num_kernel_eqs = efa_count_kernel_eqs(count);
 	for (i = 0; i < count; i++) {
+		dev->eqs[i].has_users = i >= dev->num_kernel_eqs || count == 1;
 		err = efa_eq_create(dev, &dev->eqs[i], EFA_FIRST_EQ_VECTOR + i);
 		if (err) {
 			efa_eqs_destroy(dev);

@@ -13,6 +13,9 @@
 /* Far above any real figure. It bounds a CQ's memory and the time to poll it. */
 #define EFA_MAX_SUB_CQS		64
 
+/* Up to 2 GiB, which is what our commands and the core's MRs can express. */
+#define EFA_PAGE_SIZES		GENMASK_ULL(FIELD_MAX(EFA_MR_MODE_PAGE_SHIFT), 0)
+
 #define EFA_ASYNC_GROUPS	(BIT(EFA_ASYNC_FATAL) | BIT(EFA_ASYNC_WARNING) | \
 				 BIT(EFA_ASYNC_NOTIFICATION) | BIT(EFA_ASYNC_KEEP_ALIVE))
 
@@ -47,7 +50,7 @@ static bool efa_parse_device(struct efa_dev *dev, const struct efa_resp *resp)
 	struct efa_limits *limits = &dev->limits;
 
 	limits->features = le64_to_cpu(device->features);
-	limits->page_sizes = le64_to_cpu(device->page_sizes);
+	limits->page_sizes = le64_to_cpu(device->page_sizes) & EFA_PAGE_SIZES;
 	limits->doorbell_bar = le16_to_cpu(device->doorbell_bar);
 	limits->caps = le32_to_cpu(device->caps);
 	limits->max_rdma_size = le32_to_cpu(device->max_rdma_size);

@@ -30,7 +30,7 @@ enum efa_function_state {
 struct efa_function {
 	struct pci_dev *pdev;
 	struct efa_dev *dev;		/* NULL between runs */
-	bool unconfirmed_reset;		/* of the last run */
+	bool unconfirmed_reset;		/* of the last run, or the last owner's */
 	bool withdrawing;		/* @withdrawal has been queued for this run */
 	struct work_struct withdrawal;
 	struct completion withdrawn;

@@ -120,6 +120,11 @@ static const struct ib_device_ops efa_ops = {
 	.get_link_layer = efa_get_link_layer,
 };
 
+static void efa_revocation_work(struct work_struct *work)
+{
+	efa_contexts_revoke(container_of(work, struct efa_ibdev, revocation));
+}
+
 int efa_register(struct efa_dev *dev)
 {
 	struct efa_ibdev *verbs = ib_alloc_device(efa_ibdev, ibdev);
@@ -131,13 +136,14 @@ int efa_register(struct efa_dev *dev)
 	verbs->dev = dev;
 	mutex_init(&verbs->contexts_lock);
 	INIT_LIST_HEAD(&verbs->contexts);
+	INIT_WORK(&verbs->revocation, efa_revocation_work);
 
 	ibdev = &verbs->ibdev;
 	ibdev->dev.parent = &dev->pdev->dev;
 	ibdev->node_type = RDMA_NODE_UNSPECIFIED;
 	ibdev->node_guid = dev->limits.guid;
 	ibdev->phys_port_cnt = 1;
-	ibdev->num_comp_vectors = max(dev->num_eqs, 1);
+	ibdev->num_comp_vectors = max(dev->num_kernel_eqs, 1);
 	ibdev->driver_def = EFA_CORE_HAS_CQ_BUFFERS ? efa_user_mr_uapi : efa_uapi_with_cq_buffers;
 	ib_set_device_ops(ibdev, &efa_ops);
 	ib_set_device_ops(ibdev, &efa_object_ops);
@@ -145,6 +151,7 @@ int efa_register(struct efa_dev *dev)
 
 	err = ib_register_device(ibdev, "efa_%d", &dev->pdev->dev);
 	if (err) {
+		efa_remnants_drain(dev);
 		ib_dealloc_device(ibdev);
 		return err;
 	}
@@ -177,7 +184,13 @@ void efa_unregister(struct efa_dev *dev)
 	dev->ibdev = NULL;
 	mutex_unlock(&dev->stop_lock);
 
+	/* The core may take an application's MR or AH before the QP that is posting with it. */
+	WRITE_ONCE(to_efa_ibdev(ibdev)->removing, true);
+	cancel_work_sync(&to_efa_ibdev(ibdev)->revocation);
 	efa_contexts_revoke(to_efa_ibdev(ibdev));
+
 	ib_unregister_device(ibdev);
+	/* Pinned memory refers to the device. */
+	efa_remnants_drain(dev);
 	ib_dealloc_device(ibdev);
 }

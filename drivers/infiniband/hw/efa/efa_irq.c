@@ -20,7 +20,8 @@ static irqreturn_t efa_eq_interrupt(int irq, void *data)
 /* Allocate every vector, and hook the management one. */
 int efa_mgmt_irq_init(struct efa_dev *dev)
 {
-	unsigned int wanted = min(EFA_FIRST_EQ_VECTOR + num_online_cpus(), EFA_MAX_VECTORS);
+	unsigned int wanted = min(EFA_FIRST_EQ_VECTOR + EFA_NUM_OWNERS * num_online_cpus(),
+				  EFA_MAX_VECTORS);
 	struct pci_dev *pdev = dev->pdev;
 	int ret;
 
@@ -61,18 +62,20 @@ int efa_eq_irqs_init(struct efa_dev *dev)
 
 	for (i = 0; i < dev->num_eqs; i++) {
 		unsigned int vector = EFA_FIRST_EQ_VECTOR + i;
+		bool user = i >= dev->num_kernel_eqs;
+		unsigned int n = user ? i - dev->num_kernel_eqs : i;
 		int irq = pci_irq_vector(pdev, vector);
 
 		/*
-		 * Completion vector i goes to CPU i. A managed interrupt would
+		 * Completion vector n goes to CPU n. A managed interrupt would
 		 * be shut down with its CPU, while its CQs are still in use.
 		 * This comes first, as x86 moves a live interrupt only when it
 		 * next fires.
 		 */
-		irq_set_affinity_and_hint(irq, cpumask_of(cpumask_local_spread(i, NUMA_NO_NODE)));
+		irq_set_affinity_and_hint(irq, cpumask_of(cpumask_local_spread(n, NUMA_NO_NODE)));
 
 		err = pci_request_irq(pdev, vector, efa_eq_interrupt, NULL, &dev->eqs[i],
-				      "efa-comp%u@%s", i, pci_name(pdev));
+				      "efa-%s%u@%s", user ? "user" : "comp", n, pci_name(pdev));
 		if (err) {
 			irq_update_affinity_hint(irq, NULL);
 			efa_free_eq_irqs(dev, i);

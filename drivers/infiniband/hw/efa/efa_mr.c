@@ -7,13 +7,20 @@
 #include "efa_objects.h"
 
 #define EFA_MR_POLL_US		200
+/* After the first, each QP that is failed for a busy MR gets this part of the usual wait. */
+#define EFA_MR_BUSY_DIVISOR	16
 
-static void efa_mr_destroy(struct efa_dev *dev, struct efa_mr *mr)
+/* The caller adds its memory. */
+struct efa_remnant efa_mr_remnant(const struct efa_mr *mr)
 {
-	struct efa_cmd cmd = { .opcode = EFA_CMD_DEREG_MR };
+	struct efa_remnant remnant = {
+		.cmd.opcode = EFA_CMD_DEREG_MR,
+		.user = mr->user,
+		.needs = { efa_object_id(EFA_CMD_FREE_PD, mr->pdn) },
+	};
 
-	cmd.lkey = cpu_to_le32(mr->device_lkey);
-	efa_admin_destroy(dev, &cmd);
+	remnant.cmd.lkey = cpu_to_le32(mr->device_lkey);
+	return remnant;
 }
 
 /* An id whose validity bit is clear holds anything, so it is left at 0. */
@@ -31,12 +38,15 @@ static void efa_parse_interconnects(struct efa_interconnects *interconnects,
 }
 
 /* Run REG_MR or ALLOC_MR, and keep what it returns. */
-int efa_mr_create(struct efa_dev *dev, struct efa_mr *mr, const struct efa_cmd *cmd)
+int efa_mr_create(struct ib_pd *ibpd, struct efa_mr *mr, const struct efa_cmd *cmd)
 {
+	struct efa_dev *dev = to_efa_dev(ibpd->device);
 	struct efa_resp resp;
 	int err;
 
-	err = efa_admin_exec(dev, cmd, &resp);
+	mr->pdn = to_efa_pd(ibpd)->pdn;
+	mr->user = ibpd->uobject;
+	err = efa_create_object(dev, mr->user, cmd, &resp);
 	if (err)
 		return err;
 
@@ -72,7 +82,7 @@ struct ib_mr *efa_get_dma_mr(struct ib_pd *ibpd, int access)
 	if (access & IB_ACCESS_LOCAL_WRITE)
 		cmd.reg_mr.access = EFA_ACCESS_LOCAL_WRITE;
 
-	err = efa_mr_create(dev, mr, &cmd);
+	err = efa_mr_create(ibpd, mr, &cmd);
 	if (err) {
 		kfree(mr);
 		return ERR_PTR(err);
@@ -101,10 +111,23 @@ static int efa_fast_list_alloc(struct efa_dev *dev, struct efa_mr *mr)
 	return 0;
 }
 
-static void efa_fast_list_free(struct efa_dev *dev, struct efa_mr *mr)
+static void efa_fast_list_free(struct efa_dev *dev, const struct efa_remnant *remnant)
 {
-	dma_unmap_single(&dev->pdev->dev, mr->pages_dma, efa_fast_list_size(mr), DMA_TO_DEVICE);
-	kfree(mr->pages);
+	dma_unmap_single(&dev->pdev->dev, remnant->dma, remnant->size, DMA_TO_DEVICE);
+	kfree(remnant->buffer);
+}
+
+static struct efa_remnant efa_kernel_mr_remnant(const struct efa_mr *mr)
+{
+	struct efa_remnant remnant = efa_mr_remnant(mr);
+
+	if (mr->pages) {
+		remnant.release = efa_fast_list_free;
+		remnant.buffer = mr->pages;
+		remnant.size = efa_fast_list_size(mr);
+		remnant.dma = mr->pages_dma;
+	}
+	return remnant;
 }
 
 /* No capability announces fast registration. Without it, this is -EOPNOTSUPP. */
@@ -112,6 +135,7 @@ struct ib_mr *efa_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_pag
 {
 	struct efa_dev *dev = to_efa_dev(ibpd->device);
 	struct efa_cmd cmd = { .opcode = EFA_CMD_ALLOC_MR };
+	struct efa_remnant remnant;
 	struct efa_mr *mr;
 	int err;
 
@@ -131,23 +155,23 @@ struct ib_mr *efa_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_pag
 
 	cmd.alloc_mr.pdn = cpu_to_le16(to_efa_pd(ibpd)->pdn);
 	cmd.alloc_mr.max_pages = cpu_to_le32(max_pages);
-	err = efa_mr_create(dev, mr, &cmd);
-	if (err)
-		goto err_free_list;
+	err = efa_mr_create(ibpd, mr, &cmd);
+	remnant = efa_kernel_mr_remnant(mr);
+	if (err) {
+		efa_fast_list_free(dev, &remnant);
+		goto err_free_mr;
+	}
 
 	/* IB_WR_LOCAL_INV gives an rkey, which we hand to the device as an lkey. */
 	if (!efa_same_mr(mr->ibmr.lkey, mr->ibmr.rkey)) {
 		efa_warn(dev, "device gave an MR the unequal keys %#x and %#x\n",
 			 mr->ibmr.lkey, mr->ibmr.rkey);
+		efa_retire(dev, &remnant);
 		err = -EOPNOTSUPP;
-		goto err_destroy;
+		goto err_free_mr;
 	}
 	return &mr->ibmr;
 
-err_destroy:
-	efa_mr_destroy(dev, mr);
-err_free_list:
-	efa_fast_list_free(dev, mr);
 err_free_mr:
 	kfree(mr);
 	return ERR_PTR(err);
@@ -231,18 +255,69 @@ static void efa_mr_wait_for_requests(struct efa_dev *dev, struct efa_mr *mr)
 	efa_mr_fail_stuck_qps(dev, mr);
 }
 
-/* On return the device has finished with the region, whatever was in flight. */
+/* Return: whether the MR has gone once @qp has. */
+static bool efa_mr_goes_with(struct efa_dev *dev, struct efa_qp *qp,
+			     const struct efa_remnant *remnant)
+{
+	if (READ_ONCE(qp->state) == IB_QPS_ERR)
+		return false;
+
+	efa_warn(dev, "MR %#x stays busy; failing QP %u\n", le32_to_cpu(remnant->cmd.lkey),
+		 qp->ibqp.qp_num);
+	efa_qp_fail(qp);
+	return !efa_try_destroy(dev, false, &remnant->cmd, dev->busy_wait_ms / EFA_MR_BUSY_DIVISOR);
+}
+
+/*
+ * The consumer frees the pages next, and we have only their DMA addresses to hold
+ * them by. So end the QPs that may be keeping the MR busy, the likeliest first.
+ * With the last of them, nothing can reach the pages, and the MR may linger until
+ * the PD has a QP again. Return: whether it has gone.
+ */
+static bool efa_mr_cut_off(struct efa_dev *dev, struct efa_mr *mr, struct efa_remnant *remnant)
+{
+	struct efa_pd *pd = to_efa_pd(mr->ibmr.pd);
+	struct efa_qp *qp;
+
+	/* ORDER: a new QP is in the list by now, or will find the remnant. */
+	guard(mutex)(&pd->qps_lock);
+
+	/* Another MR's wait for the same QP may have ended it. */
+	if (!efa_try_destroy(dev, false, &remnant->cmd, 0))
+		return true;
+
+	list_for_each_entry(qp, &pd->qps, pd_node)
+		if (qp == mr->registrar && efa_mr_goes_with(dev, qp, remnant))
+			return true;
+	list_for_each_entry(qp, &pd->qps, pd_node)
+		if (efa_mr_goes_with(dev, qp, remnant))
+			return true;
+
+	/* One that is failing by itself has finished after this. */
+	list_for_each_entry(qp, &pd->qps, pd_node)
+		efa_qp_fail(qp);
+	remnant->exposed = true;
+	efa_linger(dev, remnant);
+	return false;
+}
+
+/* On return the device has finished with the region's pages, whatever was in flight. */
 int efa_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 {
 	struct efa_dev *dev = to_efa_dev(ibmr->device);
 	struct efa_mr *mr = to_efa_mr(ibmr);
+	struct efa_remnant remnant;
 
 	if (mr->pages)
 		efa_mr_wait_for_requests(dev, mr);
-	efa_mr_destroy(dev, mr);
 
-	if (mr->pages)
-		efa_fast_list_free(dev, mr);
+	remnant = efa_kernel_mr_remnant(mr);
+	if (!mr->registrar)
+		efa_retire(dev, &remnant);
+	else if (!efa_try_destroy(dev, false, &remnant.cmd, dev->busy_wait_ms) ||
+		 efa_mr_cut_off(dev, mr, &remnant))
+		efa_fast_list_free(dev, &remnant);
+
 	kfree(mr);
 	return 0;
 }

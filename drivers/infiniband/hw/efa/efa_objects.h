@@ -3,6 +3,7 @@
 #ifndef EFA_OBJECTS_H
 #define EFA_OBJECTS_H
 
+#include <linux/dma-direction.h>
 #include <linux/hashtable.h>
 #include <linux/irq_work.h>
 #include <linux/kfifo.h>
@@ -21,10 +22,37 @@ struct efa_ibdev {
 	struct ib_device ibdev;
 	struct efa_dev *dev;
 
-	struct mutex contexts_lock;	/* the fields below */
+	struct mutex contexts_lock;	/* @contexts */
 	struct list_head contexts;
 	bool removing;
+	struct work_struct revocation;	/* of every mapping of the BARs, at a stop */
 };
+
+/* An object on its way out, with all that the device may use until then. */
+struct efa_remnant {
+	struct efa_cmd cmd;		/* that destroys it */
+	bool user;
+	u32 needs[4];			/* efa_object_id()s or 0; the PD, if any, first */
+	union ib_gid gid;		/* of an AH */
+	bool exposed;			/* an MR of pages that have been freed */
+
+	void (*release)(struct efa_dev *dev, const struct efa_remnant *remnant);
+	void *buffer;
+	size_t size;
+	dma_addr_t dma;
+	enum dma_data_direction direction;
+	struct ib_umem *umem;
+
+	struct list_head node;
+	unsigned long overdue;
+	bool reported;
+};
+
+/* Names a PD, CQ or doorbell area by the command that destroys it. */
+static inline u32 efa_object_id(enum efa_opcode opcode, u16 number)
+{
+	return opcode << 16 | number;
+}
 
 struct efa_pd {
 	struct ib_pd ibpd;
@@ -49,6 +77,8 @@ struct efa_interconnects {
 
 struct efa_mr {
 	struct ib_mr ibmr;
+	u16 pdn;
+	bool user;			/* its PD is an application's */
 	u32 device_lkey;		/* with the last generation given to the device */
 	struct efa_interconnects interconnects;
 	struct ib_umem *umem;		/* an application's memory */
@@ -58,6 +88,7 @@ struct efa_mr {
 	dma_addr_t pages_dma;
 	u32 max_pages;
 	u32 num_pages;
+	const struct efa_qp *registrar;	/* of the last registration; only to compare */
 };
 
 #define EFA_REQ_POSTED		BIT(16)
@@ -236,6 +267,18 @@ static inline bool efa_request_is_posted(const struct efa_request *request, u16 
 	return smp_load_acquire(&request->tag) == (id | EFA_REQ_POSTED);
 }
 
+/* efa_retire.c */
+void efa_remnants_init(struct efa_dev *dev);
+void efa_remnants_drain(struct efa_dev *dev);
+int efa_try_destroy(struct efa_dev *dev, bool user, const struct efa_cmd *cmd,
+		    unsigned int busy_ms);
+void efa_force_destroy(struct efa_dev *dev, const struct efa_cmd *cmd, unsigned int busy_ms);
+void efa_linger(struct efa_dev *dev, const struct efa_remnant *remnant);
+void efa_retire(struct efa_dev *dev, const struct efa_remnant *remnant);
+void efa_retire_number(struct efa_dev *dev, bool user, enum efa_opcode opcode, u16 number);
+bool efa_revive_ah(struct efa_dev *dev, bool user, u16 pdn, const union ib_gid *gid, u16 *ahn);
+void efa_end_exposed_mrs(struct efa_dev *dev, u16 pdn);
+
 /* efa_pd.c */
 int efa_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
 int efa_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
@@ -245,7 +288,8 @@ int efa_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *attr, struct ib_
 int efa_destroy_ah(struct ib_ah *ibah, u32 flags);
 
 /* efa_mr.c */
-int efa_mr_create(struct efa_dev *dev, struct efa_mr *mr, const struct efa_cmd *cmd);
+int efa_mr_create(struct ib_pd *ibpd, struct efa_mr *mr, const struct efa_cmd *cmd);
+struct efa_remnant efa_mr_remnant(const struct efa_mr *mr);
 struct ib_mr *efa_get_dma_mr(struct ib_pd *ibpd, int access);
 struct ib_mr *efa_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_pages);
 int efa_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents, unsigned int *offset);
@@ -270,7 +314,6 @@ int efa_qp_change_state(struct ib_qp *ibqp, u32 handle, enum ib_qp_state *state,
 int efa_qp_describe(struct ib_qp *ibqp, const struct ib_qp_cap *cap, struct ib_qp_attr *attr,
 		    int mask, struct ib_qp_init_attr *init_attr);
 int efa_qp_read_state(struct ib_qp *ibqp, u32 handle, struct ib_qp_attr *attr);
-void efa_qp_destroy_handle(struct efa_dev *dev, u32 handle);
 
 /* efa_qp.c */
 int efa_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, struct ib_udata *udata);

@@ -3,9 +3,30 @@
  * The PCI driver. An error, a function reset, suspend and shutdown each hold
  * the adapter stopped, and leave the rest to its recovery.
  */
+#include <linux/crash_dump.h>
 #include <linux/module.h>
 
 #include "efa_function.h"
+
+/*
+ * A kernel that crashed, or whose driver had no shutdown, has left its queues running
+ * in memory that is now ours. The adapter's own reset needs bus mastering to be seen,
+ * so a function reset comes first. Without one, it takes seconds to be safe, which
+ * we spend only on a sign of such a past.
+ */
+static void efa_end_old_dma(struct efa_function *function)
+{
+	struct pci_dev *pdev = function->pdev;
+	u16 command;
+
+	pci_read_config_word(pdev, PCI_COMMAND, &command);
+	pci_clear_master(pdev);
+	pci_save_state(pdev);
+
+	function->unconfirmed_reset = (command & PCI_COMMAND_MASTER) || is_kdump_kernel() ||
+				      reset_devices;
+	efa_reset_function(function);
+}
 
 static int efa_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 {
@@ -15,6 +36,7 @@ static int efa_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	if (IS_ERR(function))
 		return PTR_ERR(function);
 
+	efa_end_old_dma(function);
 	err = efa_run_begin(function);
 	if (err) {
 		efa_function_destroy(function);

@@ -11,11 +11,13 @@ int efa_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 	mutex_init(&pd->qps_lock);
 	INIT_LIST_HEAD(&pd->qps);
 
-	return efa_alloc_number(to_efa_dev(ibpd->device), EFA_CMD_ALLOC_PD, &pd->pdn);
+	return efa_alloc_number(to_efa_dev(ibpd->device), ibpd->uobject, EFA_CMD_ALLOC_PD,
+				&pd->pdn);
 }
 
 int efa_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
-	efa_free_number(to_efa_dev(ibpd->device), EFA_CMD_FREE_PD, to_efa_pd(ibpd)->pdn);
+	efa_retire_number(to_efa_dev(ibpd->device), ibpd->uobject, EFA_CMD_FREE_PD,
+			  to_efa_pd(ibpd)->pdn);
 	return 0;
 }

@@ -104,13 +104,17 @@ static void efa_rq_cleanup(struct efa_dev *dev, struct efa_rq *rq)
 
 static void efa_qp_destroy_on_device(struct efa_dev *dev, struct efa_qp *qp)
 {
+	struct efa_cmd cmd = { .opcode = EFA_CMD_DESTROY_QP };
+
 	lockdep_assert_held(&qp->sq.wq.cq->attach_lock);
 	lockdep_assert_held(&qp->rq.wq.cq->attach_lock);
 
 	efa_wq_halt(&qp->sq.wq);
 	efa_wq_halt(&qp->rq.wq);
 
-	efa_qp_destroy_handle(dev, qp->handle);
+	/* It cannot linger, as the flush gives the consumer its buffers back. */
+	cmd.qp_handle = cpu_to_le32(qp->handle);
+	efa_force_destroy(dev, &cmd, dev->admin.timeout_ms);
 
 	efa_wq_flush(&qp->sq.wq);
 	efa_wq_flush(&qp->rq.wq);
@@ -134,7 +138,7 @@ static int efa_qp_create_on_device(struct efa_dev *dev, struct efa_qp *qp, struc
 	create->uarn = cpu_to_le16(dev->uarn);
 
 	efa_qp_lock_cqs(qp);
-	err = efa_admin_exec(dev, &cmd, resp);
+	err = efa_create_object(dev, false, &cmd, resp);
 	if (err)
 		goto out_unlock;
 
@@ -237,6 +241,8 @@ int efa_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, struct ib_ud
 	mutex_lock(&pd->qps_lock);
 	list_add_tail(&qp->pd_node, &pd->qps);
 	mutex_unlock(&pd->qps_lock);
+
+	efa_end_exposed_mrs(dev, pd->pdn);
 	return 0;
 
 err_destroy:

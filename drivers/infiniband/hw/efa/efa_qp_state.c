@@ -33,7 +33,7 @@ static int efa_qp_check_modify(struct ib_qp *ibqp, const struct ib_qp_attr *attr
 	return 0;
 }
 
-static int efa_qp_modify_on_device(struct efa_dev *dev, u32 handle, const struct ib_qp_attr *attr,
+static int efa_qp_modify_on_device(struct ib_qp *ibqp, u32 handle, const struct ib_qp_attr *attr,
 				   int mask, enum ib_qp_state from)
 {
 	struct efa_cmd cmd = { .opcode = EFA_CMD_MODIFY_QP };
@@ -65,7 +65,7 @@ static int efa_qp_modify_on_device(struct efa_dev *dev, u32 handle, const struct
 	modify->select = cpu_to_le32(select);
 	modify->handle = cpu_to_le32(handle);
 
-	return efa_admin_exec(dev, &cmd, &resp);
+	return efa_admin_exec_for(to_efa_dev(ibqp->device), ibqp->uobject, &cmd, &resp);
 }
 
 /* Check and make a transition, and record it in @state, whose lock is held. */
@@ -77,7 +77,7 @@ int efa_qp_change_state(struct ib_qp *ibqp, u32 handle, enum ib_qp_state *state,
 	int err;
 
 	err = efa_qp_check_modify(ibqp, attr, mask, from, to) ?:
-	      efa_qp_modify_on_device(to_efa_dev(ibqp->device), handle, attr, mask, from);
+	      efa_qp_modify_on_device(ibqp, handle, attr, mask, from);
 	if (!err)
 		WRITE_ONCE(*state, to);
 	return err;
@@ -114,7 +114,7 @@ int efa_qp_read_state(struct ib_qp *ibqp, u32 handle, struct ib_qp_attr *attr)
 	int err;
 
 	cmd.qp_handle = cpu_to_le32(handle);
-	err = efa_admin_exec(to_efa_dev(ibqp->device), &cmd, &resp);
+	err = efa_admin_exec_for(to_efa_dev(ibqp->device), ibqp->uobject, &cmd, &resp);
 	/* On a stopped device, the error state from efa_qp_describe() stands. */
 	if (efa_err_is_stop(err))
 		return 0;
@@ -130,13 +130,4 @@ int efa_qp_read_state(struct ib_qp *ibqp, u32 handle, struct ib_qp_attr *attr)
 	attr->sq_draining = !!resp.query_qp.draining;
 	attr->rnr_retry = resp.query_qp.rnr_retry;
 	return 0;
-}
-
-/* On return the device has let go of the QP's rings and buffers. */
-void efa_qp_destroy_handle(struct efa_dev *dev, u32 handle)
-{
-	struct efa_cmd cmd = { .opcode = EFA_CMD_DESTROY_QP };
-
-	cmd.qp_handle = cpu_to_le32(handle);
-	efa_admin_destroy(dev, &cmd);
 }

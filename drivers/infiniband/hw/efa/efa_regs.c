@@ -16,6 +16,7 @@
 /* A request is repeated for this long, as a device in reset drops it. */
 #define EFA_READ_PATIENCE_MS	1000
 #define EFA_RESET_POLL_MS	20
+#define EFA_LONGEST_RESET_MS	(FIELD_MAX(EFA_CAPS_RESET_TIMEOUT) * EFA_CAPS_TIMEOUT_UNIT_MS)
 
 static void efa_write_reply_addr(struct efa_dev *dev)
 {
@@ -110,6 +111,15 @@ int efa_reset(struct efa_dev *dev, enum efa_reset_reason reason)
 	return err ?: efa_wait_resetting(dev, false);
 }
 
+/* With bus mastering off, we cannot see a phase end. Each gets the longest that it may take. */
+void efa_reset_unseen(struct efa_dev *dev)
+{
+	efa_write_reg(dev, EFA_REG_CONTROL, EFA_CONTROL_RESET);
+	msleep(EFA_LONGEST_RESET_MS);
+	efa_write_reg(dev, EFA_REG_CONTROL, 0);
+	msleep(EFA_LONGEST_RESET_MS);
+}
+
 /* The DMA mask must still be 32 bits: the real one is in a register. */
 int efa_regs_init(struct efa_dev *dev)
 {
@@ -126,12 +136,19 @@ int efa_regs_init(struct efa_dev *dev)
 	return 0;
 }
 
+/* The firmware may still be starting, after a function reset. */
 static int efa_check_ready(struct efa_dev *dev)
 {
+	unsigned long deadline = jiffies + msecs_to_jiffies(EFA_LONGEST_RESET_MS);
 	u32 status;
 	int err;
 
-	err = efa_read_reg(dev, EFA_REG_STATUS, &status);
+	for (;;) {
+		err = efa_read_reg(dev, EFA_REG_STATUS, &status);
+		if ((!err && (status & EFA_STATUS_READY)) || time_after(jiffies, deadline))
+			break;
+		msleep(EFA_RESET_POLL_MS);
+	}
 	if (err)
 		return dev_err_probe(&dev->pdev->dev, err, "cannot read the status register\n");
 	if (!(status & EFA_STATUS_READY))

@@ -39,6 +39,10 @@ static int efa_pci_enable(struct efa_dev *dev)
 		goto err_release;
 	}
 
+	if (dev->unconfirmed_reset)
+		efa_reset_unseen(dev);
+	dev->unconfirmed_reset = false;
+
 	pci_set_master(pdev);
 	return 0;
 
@@ -98,7 +102,7 @@ static int efa_start(struct efa_dev *dev)
 	int err;
 
 	err = efa_read_features(dev) ?: efa_enable_async_events(dev) ?:
-	      efa_alloc_number(dev, EFA_CMD_ALLOC_UAR, &dev->uarn);
+	      efa_alloc_number(dev, false, EFA_CMD_ALLOC_UAR, &dev->uarn);
 	if (err)
 		return err;
 
@@ -185,6 +189,7 @@ int efa_run_begin(struct efa_function *function)
 	if (err)
 		goto err_free;
 	dev->recovery = &function->work;
+	dev->unconfirmed_reset = function->unconfirmed_reset;
 
 	if (!devres_open_group(&pdev->dev, dev, GFP_KERNEL)) {
 		err = -ENOMEM;
@@ -195,11 +200,13 @@ int efa_run_begin(struct efa_function *function)
 	pci_save_state(pdev);
 	err = efa_bring_up(dev);
 	devres_close_group(&pdev->dev, dev);
-	if (err)
+	if (err) {
 		efa_run_free(function, dev);
-	else
-		function->dev = dev;
-	return err;
+		return err;
+	}
+	function->unconfirmed_reset = false;
+	function->dev = dev;
+	return 0;
 
 err_cleanup:
 	efa_dev_cleanup(dev);

@@ -69,7 +69,8 @@ static int efa_read_port_counters(struct efa_dev *dev, enum efa_stats_kind kind,
 		return 0;
 
 	cmd.get_stats.kind = kind;
-	err = efa_admin_exec(dev, &cmd, &resp);
+	/* Anyone may read the counters. */
+	err = efa_admin_exec_for(dev, true, &cmd, &resp);
 	if (err)
 		return err == -EOPNOTSUPP || err == -EINVAL ? 0 : err;
 

@@ -10,6 +10,7 @@
 
 /* Not the admin timeout, which can be short: a long RDMA delays its whole queue. */
 #define EFA_MR_WAIT_MS		60000
+#define EFA_BUSY_WAIT_MS	2000
 
 /* A device in reset has no queues, so nobody may ring their doorbells. */
 static void efa_halt_queues(struct efa_dev *dev)
@@ -71,6 +72,10 @@ void efa_stop(struct efa_dev *dev, enum efa_reset_reason reason)
 	if (dev->stopped)
 		return;
 	WRITE_ONCE(dev->stopped, true);
+
+	/* Not here, as it waits for each application's mmap lock. */
+	if (dev->ibdev)
+		queue_work(system_dfl_wq, &to_efa_ibdev(dev->ibdev)->revocation);
 
 	efa_halt_queues(dev);
 	efa_end_dma(dev, reason);
@@ -161,7 +166,9 @@ int efa_dev_init(struct efa_dev *dev, struct pci_dev *pdev)
 {
 	dev->pdev = pdev;
 	dev->mr_wait_ms = EFA_MR_WAIT_MS;
+	dev->busy_wait_ms = EFA_BUSY_WAIT_MS;
 	efa_admin_init(&dev->admin);
+	efa_remnants_init(dev);
 	spin_lock_init(&dev->aenq.lock);
 	spin_lock_init(&dev->shares_lock);
 	spin_lock_init(&dev->fault_lock);

@@ -50,6 +50,8 @@ struct efa_user_qp {
 	struct efa_context *context;
 	struct ib_qp_cap cap;
 	u32 handle;
+	u16 send_cqn;
+	u16 recv_cqn;
 	struct efa_area *send_ring;
 	struct efa_area *sq_doorbell;
 	struct efa_area *rq_doorbell;	/* NULL if the SQ's page has it too */
@@ -92,6 +94,22 @@ static inline bool efa_is_removing(struct ib_device *ibdev)
 	return READ_ONCE(to_efa_ibdev(ibdev)->removing);
 }
 
+/*
+ * Whether an application has asked for the destruction of @uobject, and so can be
+ * told that it failed. When the core cleans up after a process, a removal or a
+ * failed creation, there is no such command, and it would leak the object.
+ */
+static inline bool efa_destroy_may_fail(const struct ib_uobject *uobject, struct ib_udata *udata)
+{
+	struct uverbs_attr_bundle *attrs;
+
+	if (!udata || !uobject || list_empty(&uobject->list))
+		return false;
+
+	attrs = container_of(udata, struct uverbs_attr_bundle, driver_udata);
+	return attrs->ucore.inlen || !bitmap_empty(attrs->attr_present, UVERBS_API_ATTR_BKEY_LEN);
+}
+
 /* Read a command of at least @least bytes. Any beyond @size must be zero. */
 static inline int efa_udata_read(struct ib_udata *udata, void *cmd, size_t size, size_t least)
 {
@@ -131,10 +149,12 @@ void efa_contexts_revoke(struct efa_ibdev *verbs);
 int efa_user_ring_alloc(struct efa_context *context, struct efa_user_ring *ring, size_t size,
 			enum dma_data_direction direction);
 void efa_user_ring_free(struct efa_dev *dev, struct efa_user_ring *ring);
+void efa_user_bequeath(struct efa_remnant *remnant, struct efa_user_ring *ring,
+		       struct ib_umem *umem);
 int efa_offer_doorbell(struct efa_context *context, u32 offset, struct efa_area **area);
 int efa_offer_send_ring(struct efa_context *context, u32 offset, u32 size, struct efa_area **area);
 u64 efa_area_key(const struct efa_area *area);
-void efa_area_withdraw(struct efa_area *area);
+void efa_area_withdraw(struct efa_area **area);
 void efa_areas_revoke(struct efa_context *context);
 int efa_area_mmap(struct ib_ucontext *ibcontext, struct vm_area_struct *vma);
 void efa_area_free(struct rdma_user_mmap_entry *entry);
@@ -150,6 +170,7 @@ struct ib_mr *efa_user_mr_pin(struct ib_pd *ibpd, u64 start, u64 length, u64 iov
 			      struct ib_udata *udata);
 struct ib_mr *efa_user_mr_import(struct ib_pd *ibpd, int fd, u64 offset, u64 length, u64 iova,
 				 int access);
+int efa_user_mr_destroy(struct ib_mr *ibmr, struct ib_udata *udata);
 
 /* efa_user_cq.c */
 extern const struct uapi_definition efa_user_cq_uapi[];
@@ -163,7 +184,7 @@ int efa_user_qp_modify(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		       struct ib_udata *udata);
 int efa_user_qp_query(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		      struct ib_qp_init_attr *init_attr);
-int efa_user_qp_destroy(struct ib_qp *ibqp);
+int efa_user_qp_destroy(struct ib_qp *ibqp, struct ib_udata *udata);
 
 /* efa_dispatch.c */
 extern const struct ib_device_ops efa_object_ops;

@@ -89,7 +89,7 @@ int efa_context_create(struct ib_ucontext *ibcontext, struct ib_udata *udata)
 		goto err_free_slots;
 	}
 
-	err = efa_alloc_number(dev, EFA_CMD_ALLOC_UAR, &context->uarn);
+	err = efa_alloc_number(dev, true, EFA_CMD_ALLOC_UAR, &context->uarn);
 	if (err)
 		goto err_put_dummy;
 
@@ -114,22 +114,18 @@ void efa_context_destroy(struct ib_ucontext *ibcontext)
 	list_del(&context->node);
 	mutex_unlock(&verbs->contexts_lock);
 
-	efa_free_number(verbs->dev, EFA_CMD_FREE_UAR, context->uarn);
+	efa_retire_number(verbs->dev, true, EFA_CMD_FREE_UAR, context->uarn);
 	put_page(context->dummy);
 	bitmap_free(context->qp_slots);
 }
 
-/*
- * Cut every application off from the device. The core is about to destroy their
- * objects, and may take an MR or an AH before the QP that is posting with it.
- */
+/* Cut every application off from a device that has stopped or is being removed. */
 void efa_contexts_revoke(struct efa_ibdev *verbs)
 {
 	struct efa_context *context;
 
 	guard(mutex)(&verbs->contexts_lock);
 
-	WRITE_ONCE(verbs->removing, true);
 	/* Pairs with efa_area_claim(), for an area that this walk misses. */
 	smp_mb();
 	list_for_each_entry(context, &verbs->contexts, node)

@@ -155,6 +155,18 @@ static int efa_user_cq_connect_eq(struct efa_user_cq *cq)
 	return efa_eq_attach(cq->eq, cq->cqn, &cq->ibcq);
 }
 
+static struct efa_remnant efa_user_cq_remnant(const struct efa_user_cq *cq)
+{
+	struct efa_remnant remnant = {
+		.cmd.opcode = EFA_CMD_DESTROY_CQ,
+		.user = true,
+		.needs = { efa_object_id(EFA_CMD_FREE_UAR, cq->context->uarn) },
+	};
+
+	remnant.cmd.number = cpu_to_le16(cq->cqn);
+	return remnant;
+}
+
 int efa_user_cq_create(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		       struct uverbs_attr_bundle *attrs)
 {
@@ -162,6 +174,7 @@ int efa_user_cq_create(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	struct efa_user_cq *cq = to_efa_user_cq(ibcq);
 	struct ib_udata *udata = &attrs->driver_udata;
 	struct efa_ibv_create_cq cmd;
+	struct efa_remnant remnant;
 	struct efa_resp resp;
 	dma_addr_t addr;
 	u8 format;
@@ -176,7 +189,7 @@ int efa_user_cq_create(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	cq->context = rdma_udata_to_drv_context(udata, struct efa_context, ibcontext);
 	cq->entry_size = cmd.cq_entry_size;
 	if (cmd.flags & EFA_CREATE_CQ_WITH_COMPLETION_CHANNEL)
-		cq->eq = &dev->eqs[attr->comp_vector];
+		cq->eq = efa_eq_for_user(dev, attr->comp_vector);
 
 	err = efa_user_cq_get_ring(cq, attrs, cmd.num_sub_cqs * ibcq->cqe * cq->entry_size, &addr);
 	if (err)
@@ -196,8 +209,12 @@ int efa_user_cq_create(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	return 0;
 
 err_destroy:
-	efa_area_withdraw(cq->doorbell);
-	efa_free_number(dev, EFA_CMD_DESTROY_CQ, cq->cqn);
+	efa_area_withdraw(&cq->doorbell);
+	remnant = efa_user_cq_remnant(cq);
+	efa_user_bequeath(&remnant, &cq->ring, cq->external);
+	efa_retire(dev, &remnant);
+	return err;
+
 err_put_ring:
 	efa_user_cq_put_ring(dev, cq);
 	return err;
@@ -269,15 +286,18 @@ int efa_user_cq_destroy(struct ib_cq *ibcq)
 {
 	struct efa_dev *dev = to_efa_dev(ibcq->device);
 	struct efa_user_cq *cq = to_efa_user_cq(ibcq);
+	struct efa_remnant remnant = efa_user_cq_remnant(cq);
 
 	/* First, because the device gives the number and doorbell to a new CQ at once. */
 	if (cq->eq)
 		efa_eq_detach(cq->eq, cq->cqn);
-	efa_area_withdraw(cq->doorbell);
-	efa_free_number(dev, EFA_CMD_DESTROY_CQ, cq->cqn);
+	efa_area_withdraw(&cq->doorbell);
 
+	/* Its QPs have gone, and with them the device's entries. */
 	if (efa_is_removing(ibcq->device))
 		efa_user_cq_break(dev, cq);
-	efa_user_cq_put_ring(dev, cq);
+
+	efa_user_bequeath(&remnant, &cq->ring, cq->external);
+	efa_retire(dev, &remnant);
 	return 0;
 }

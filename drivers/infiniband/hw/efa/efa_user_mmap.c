@@ -129,6 +129,36 @@ void efa_user_ring_free(struct efa_dev *dev, struct efa_user_ring *ring)
 	rdma_user_mmap_entry_remove(&ring->area->entry);
 }
 
+static void efa_user_remnant_release(struct efa_dev *dev, const struct efa_remnant *remnant)
+{
+	ib_umem_release(remnant->umem);
+	if (!remnant->buffer)
+		return;
+
+	dma_unmap_single(&dev->pdev->dev, remnant->dma, remnant->size, remnant->direction);
+	free_pages_exact(remnant->buffer, remnant->size);
+}
+
+/* Give @remnant an application's memory, which then outlives its context. Both may be NULL. */
+void efa_user_bequeath(struct efa_remnant *remnant, struct efa_user_ring *ring,
+		       struct ib_umem *umem)
+{
+	size_t offset;
+
+	remnant->release = efa_user_remnant_release;
+	remnant->umem = umem;
+	if (!ring || !ring->area)
+		return;
+
+	remnant->buffer = ring->entries;
+	remnant->size = ring->size;
+	remnant->dma = ring->dma;
+	remnant->direction = ring->direction;
+	for (offset = 0; offset < ring->size; offset += PAGE_SIZE)
+		get_page(virt_to_page(ring->entries + offset));
+	rdma_user_mmap_entry_remove(&ring->area->entry);
+}
+
 /* Offer the whole pages around @size bytes at @offset, if nothing else is in them. */
 static int efa_offer_bar(struct efa_context *context, enum efa_area_kind kind, int bar,
 			 u32 offset, u32 size, struct efa_area **area)
@@ -200,13 +230,14 @@ static void efa_area_revoke(struct efa_area *area)
 }
 
 /* Take back a BAR area, or NULL, before the device can give its pages away. */
-void efa_area_withdraw(struct efa_area *area)
+void efa_area_withdraw(struct efa_area **area)
 {
-	if (!area)
+	if (!*area)
 		return;
 
-	efa_area_revoke(area);
-	rdma_user_mmap_entry_remove(&area->entry);
+	efa_area_revoke(*area);
+	rdma_user_mmap_entry_remove(&(*area)->entry);
+	*area = NULL;
 }
 
 void efa_areas_revoke(struct efa_context *context)
@@ -227,11 +258,12 @@ void efa_areas_revoke(struct efa_context *context)
 
 static bool efa_area_claim(struct efa_area *area, struct vm_area_struct *vma)
 {
+	struct ib_device *ibdev = area->entry.ucontext->device;
 	bool claimed;
 
-	/* Pairs with efa_contexts_revoke(): it finds the area, or we see the flag. */
+	/* Pairs with efa_contexts_revoke(): it finds the area, or we see a flag. */
 	smp_mb();
-	if (efa_is_removing(area->entry.ucontext->device))
+	if (efa_is_removing(ibdev) || READ_ONCE(to_efa_dev(ibdev)->stopped))
 		return false;
 
 	spin_lock(&area->lock);

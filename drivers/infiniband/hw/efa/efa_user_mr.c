@@ -44,7 +44,7 @@ static int efa_user_mr_register(struct efa_mr *mr, struct ib_pd *ibpd, u64 iova,
 	cmd.reg_mr.access = access & ~IB_ACCESS_OPTIONAL;
 
 	err = efa_page_list_build(dev, &list, mr->umem, page_size, &cmd) ?:
-	      efa_mr_create(dev, mr, &cmd);
+	      efa_mr_create(ibpd, mr, &cmd);
 	efa_page_list_free(dev, &list);
 
 	mr->ibmr.length = mr->umem->length;
@@ -102,6 +102,27 @@ struct ib_mr *efa_user_mr_import(struct ib_pd *ibpd, int fd, u64 offset, u64 len
 	if (IS_ERR(dmabuf))
 		return ERR_CAST(dmabuf);
 	return efa_user_mr_create(ibpd, &dmabuf->umem, iova, access);
+}
+
+/* An application reuses the memory when it hears of success, so it hears the truth. */
+int efa_user_mr_destroy(struct ib_mr *ibmr, struct ib_udata *udata)
+{
+	struct efa_dev *dev = to_efa_dev(ibmr->device);
+	struct efa_mr *mr = to_efa_mr(ibmr);
+	struct efa_remnant remnant = efa_mr_remnant(mr);
+	int err;
+
+	if (efa_destroy_may_fail(ibmr->uobject, udata)) {
+		err = efa_try_destroy(dev, mr->user, &remnant.cmd, dev->busy_wait_ms);
+		if (err)
+			return err;
+		ib_umem_release(mr->umem);
+	} else {
+		efa_user_bequeath(&remnant, NULL, mr->umem);
+		efa_retire(dev, &remnant);
+	}
+	kfree(mr);
+	return 0;
 }
 
 static_assert(BIT(EFA_PATH_RECV) == EFA_QUERY_MR_VALIDITY_RECV_IC_ID);

@@ -71,17 +71,17 @@ static int efa_user_qp_create_on_device(struct efa_user_qp *qp, const struct ib_
 	create->transport = attr->qp_type == IB_QPT_UD ? EFA_TRANSPORT_UD : EFA_TRANSPORT_SRD;
 	if (user->flags & EFA_CREATE_QP_WITH_UNSOLICITED_WRITE_RECV)
 		create->options = EFA_QP_UNSOLICITED_WRITES;
-	create->send_cqn = cpu_to_le32(to_efa_user_cq(attr->send_cq)->cqn);
+	create->send_cqn = cpu_to_le32(qp->send_cqn);
 	create->sq_bytes = cpu_to_le32(user->sq_ring_size);
 	create->sq_depth = cpu_to_le32(attr->cap.max_send_wr);
-	create->recv_cqn = cpu_to_le32(to_efa_user_cq(attr->recv_cq)->cqn);
+	create->recv_cqn = cpu_to_le32(qp->recv_cqn);
 	create->rq_addr = cpu_to_le64(qp->recv_ring.dma);
 	create->rq_bytes = cpu_to_le32(user->rq_ring_size);
 	create->rq_depth = cpu_to_le32(attr->cap.max_recv_wr);
 	create->uarn = cpu_to_le16(qp->context->uarn);
 	create->service_level = user->sl;
 
-	return efa_admin_exec(to_efa_dev(qp->ibqp.device), &cmd, resp);
+	return efa_create_object(to_efa_dev(qp->ibqp.device), true, &cmd, resp);
 }
 
 static int efa_user_qp_respond(struct efa_user_qp *qp, const struct efa_resp_create_qp *created,
@@ -118,14 +118,35 @@ static int efa_user_qp_respond(struct efa_user_qp *qp, const struct efa_resp_cre
 	return efa_udata_write(udata, &resp, sizeof(resp));
 }
 
-static void efa_user_qp_release(struct efa_dev *dev, struct efa_user_qp *qp)
+/* After a failure the QP has lost its doorbells, and is good only for another try. */
+static int efa_user_qp_release(struct efa_dev *dev, struct efa_user_qp *qp, bool may_fail)
 {
-	efa_area_withdraw(qp->sq_doorbell);
-	efa_area_withdraw(qp->rq_doorbell);
-	efa_area_withdraw(qp->send_ring);
+	struct efa_remnant remnant = {
+		.cmd.opcode = EFA_CMD_DESTROY_QP,
+		.user = true,
+		.needs = {
+			efa_object_id(EFA_CMD_FREE_PD, to_efa_pd(qp->ibqp.pd)->pdn),
+			efa_object_id(EFA_CMD_FREE_UAR, qp->context->uarn),
+			efa_object_id(EFA_CMD_DESTROY_CQ, qp->send_cqn),
+			efa_object_id(EFA_CMD_DESTROY_CQ, qp->recv_cqn),
+		},
+	};
+	int err = 0;
 
-	efa_qp_destroy_handle(dev, qp->handle);
-	efa_user_ring_free(dev, &qp->recv_ring);
+	efa_area_withdraw(&qp->sq_doorbell);
+	efa_area_withdraw(&qp->rq_doorbell);
+	efa_area_withdraw(&qp->send_ring);
+
+	remnant.cmd.qp_handle = cpu_to_le32(qp->handle);
+	if (may_fail) {
+		err = efa_try_destroy(dev, true, &remnant.cmd, dev->busy_wait_ms);
+		if (!err)
+			efa_user_ring_free(dev, &qp->recv_ring);
+	} else {
+		efa_user_bequeath(&remnant, &qp->recv_ring, NULL);
+		efa_retire(dev, &remnant);
+	}
+	return err;
 }
 
 int efa_user_qp_create(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, struct ib_udata *udata)
@@ -145,6 +166,8 @@ int efa_user_qp_create(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, struct 
 
 	qp->context = rdma_udata_to_drv_context(udata, struct efa_context, ibcontext);
 	qp->cap = attr->cap;
+	qp->send_cqn = to_efa_user_cq(attr->send_cq)->cqn;
+	qp->recv_cqn = to_efa_user_cq(attr->recv_cq)->cqn;
 	qp->state = IB_QPS_RESET;
 	mutex_init(&qp->state_lock);
 
@@ -165,7 +188,7 @@ int efa_user_qp_create(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, struct 
 
 	err = efa_user_qp_respond(qp, &resp.create_qp, cmd.sq_ring_size, udata);
 	if (err) {
-		efa_user_qp_release(dev, qp);
+		efa_user_qp_release(dev, qp, false);
 		return err;
 	}
 
@@ -173,16 +196,23 @@ int efa_user_qp_create(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, struct 
 	return 0;
 }
 
-int efa_user_qp_destroy(struct ib_qp *ibqp)
+/* An application reuses its buffers when it hears of success, so it hears the truth. */
+int efa_user_qp_destroy(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct efa_user_qp *qp = to_efa_user_qp(ibqp);
+	u32 slot = efa_qp_slot(qp->context, ibqp->qp_num);
+	int err;
 
 	/* Before the number is free. In a removal, libefa keeps the QP in its table. */
 	if (!efa_is_removing(ibqp->device))
-		clear_bit(efa_qp_slot(qp->context, ibqp->qp_num), qp->context->qp_slots);
+		clear_bit(slot, qp->context->qp_slots);
 
-	efa_user_qp_release(to_efa_dev(ibqp->device), qp);
-	return 0;
+	/* A QP's uobject starts with the core's. */
+	err = efa_user_qp_release(to_efa_dev(ibqp->device), qp,
+				  efa_destroy_may_fail((struct ib_uobject *)ibqp->uobject, udata));
+	if (err)
+		set_bit(slot, qp->context->qp_slots);
+	return err;
 }
 
 int efa_user_qp_modify(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,

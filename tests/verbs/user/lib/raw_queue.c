@@ -199,13 +199,19 @@ static const struct completion *next_completion(struct raw_queue *queue, uint16_
 	return entry;
 }
 
+void raw_queue_announce(struct raw_queue *queue)
+{
+	ring_doorbell(queue->windows[SQ_DOORBELL].memory + queue->qp.out.qp.sq_db_offset,
+		      queue->sent + 1);
+}
+
 void raw_queue_deliver(struct raw_queue *queue)
 {
 	const struct efa_ibv_create_qp_resp *out = &queue->qp.out.qp;
 	const struct completion *entries[2];
 	int receives = 0;
 
-	ring_doorbell(queue->windows[SQ_DOORBELL].memory + out->sq_db_offset, queue->sent + 1);
+	raw_queue_announce(queue);
 	/* On one sub-CQ, they come in either order. */
 	entries[0] = next_completion(queue, out->send_sub_cq_idx);
 	entries[1] = next_completion(queue, out->recv_sub_cq_idx);

@@ -47,6 +47,7 @@ void raw_queue_close(struct raw_queue *queue);
 
 /* Posts a receive and writes a send, but does not announce it. */
 void raw_queue_stage(struct raw_queue *queue, size_t bytes);
+void raw_queue_announce(struct raw_queue *queue);
 /* Announces it, and checks what arrives. */
 void raw_queue_deliver(struct raw_queue *queue);
 void raw_queue_echo(struct raw_queue *queue, size_t bytes, int times);

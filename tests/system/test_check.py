@@ -14,14 +14,15 @@ pytestmark = pytest.mark.lab(kernel="stock")
 
 CHECK = "/src/tools/efa-rc/efa-rc check"
 SUITE_SECONDS = 1200
-# A REJECT, for want of a version in common.
-FUTURE_PEER = r"""
-import socket
+# A REJECT in the version that it is given, for want of one in common.
+OTHER_PEER = r"""
+import socket, sys
 with socket.create_server(("", 3834)) as server:
     while True:
         peer, _ = server.accept()
         if peer.recv(512):
-            peer.sendall(b"EFRC\x09\x05\x10\x01\x04".ljust(272, b"\0"))
+            peer.sendall((b"EFRC%c\x05\x10\x01\x04" % int(sys.argv[1]))
+                         .ljust(272, b"\0"))
             peer.recv(1)
 """
 
@@ -85,6 +86,14 @@ def test_blocked_paths(lab):
         lab.sim("heal")
 
 
+def test_another_availability_zone(lab):
+    with lab.settings([lab.b], zone=1), links(lab.guests, "efa_rc"):
+        step, text = complaint(lab.a, "b")
+    assert step == "SRD path" and "outside its Availability Zone" in text
+    for guest in lab.guests:
+        assert "must be in one Availability Zone" in guest.dmesg()
+
+
 def test_a_peer_with_no_adapter(lab):
     lab.unplug("b0")
     with links(lab.guests, "efa_rc"):
@@ -93,11 +102,15 @@ def test_a_peer_with_no_adapter(lab):
     lab.plug("b0")
 
 
-def test_another_wire_version(lab):
-    lab.b.start("exec python3 -", input=FUTURE_PEER)
+@pytest.mark.parametrize("version, older", [(2, "the peer"), (9, "this host")])
+def test_another_wire_version(lab, version, older):
+    lab.b.wait_until("! ss -ltn | grep 3834")
+    lab.b.start(f"exec python3 - {version}", input=OTHER_PEER)
     lab.b.wait_until("ss -ltn | grep -q 3834")
     with links([lab.a], "efa_rc"):
         assert "no wire version in common" in complaint(lab.a, "b")[1]
+    assert f"has {version} and this host 3; upgrade efa_rc on {older}" \
+        in lab.a.dmesg()
 
 
 def test_a_vlan_is_served_by_the_link_of_its_interface(lab):

@@ -143,3 +143,4 @@ def test_a_short_pool_is_logged_at_its_real_size(lab):
     sizes = re.findall(r"(\d+) MRs; direct", lab.a.dmesg())
     # Each of its four MRs was once the first to fail.
     assert set(map(int, sizes)) == {0, 1, 2, 3, 4}
+    assert not re.search(r"[0-3] MRs; direct [A-Z and]*\n", lab.a.dmesg())

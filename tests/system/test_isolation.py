@@ -95,6 +95,14 @@ def test_a_user_cannot_get_the_requests_of_a_target(lab):
             user.kill()
 
 
+def test_a_user_cannot_pose_as_many_hosts(lab):
+    lab.a.sh(ADD_LINK)
+    # A handshake that is let in would wait 8 seconds, and then get a REJECT.
+    assert not lab.a.sh(f"socat -u TCP:{lab.a.address}:3834,bind=127.0.0.9 -",
+                        text=False).stdout
+    lab.a.sh("rdma link delete efarc0")
+
+
 @on_both_kernels
 def test_strange_adapters_have_no_effect(lab):
     with lab.settings(lab.guests, unknown_sender_one_in=1,

@@ -39,7 +39,7 @@ static void check_terms(const struct efa_rc_msg_terms *terms)
 
 static void check_message(const struct efa_rc_msg *msg, u32 length)
 {
-	static const u16 body_sizes[] = { 336, 40, 8, 296, 264, 16 };
+	static const u16 body_sizes[] = { 336, 40, 8, 296, 264, 24 };
 	const struct efa_rc_msg_hdr *hdr = &msg->hdr;
 
 	assert(!memcmp(&hdr->magic, "EFRC", 4) && hdr->type >= 1 && hdr->type <= 6);
@@ -107,8 +107,8 @@ static void take_terms(struct efa_rc_msg_terms *terms)
 	terms->window = cpu_to_le16(bend(take_from(72, 32767), FAULT_RATE));
 	terms->mtu = cpu_to_le16(bend(1024, FAULT_RATE));
 	terms->read_depth = cpu_to_le16(bend(1, FAULT_RATE));
-	terms->ird = cpu_to_le16(bend(16, 2));
-	terms->ord = cpu_to_le16(bend(16, 2));
+	terms->ird = bend(16, 2);
+	terms->ord = bend(16, 2);
 }
 
 static void take_body(struct efa_rc_msg *msg)

@@ -330,7 +330,7 @@ static void send_packet(enum efa_rc_packet_type type, void (*const records[])(vo
 	} while (++count < MAX_RECORDS && one_in(2));
 	len = min(max((u16)field(self.used), sizeof(*hdr)), self.used);
 
-	*hdr = (struct efa_rc_hdr) { .type = type, .cookie = cpu_to_le32(conn->local.cookie) };
+	*hdr = (struct efa_rc_hdr) { .type = type, .cookie = cpu_to_le64(conn->local.cookie) };
 	hdr->flags = take(1);
 	hdr->clock = cpu_to_le32(now);
 	hdr->echo = cpu_to_le32(now - (one_in(EDGE_FAULT_RATE) ? 1000 : 0));
@@ -384,6 +384,7 @@ void peer_close(void)
 		return;
 
 	farewell.end_seq = bend(self.next_seq + take_below(4), 8);
+	farewell.echo = bend(now, 8);
 	farewell.fault = (u8)bend(take_below(4), 8);
 	farewell.has_culprit = one_in(2);
 	farewell.culprit.seq = bend(conn->tx.next - take_below(4), 8);

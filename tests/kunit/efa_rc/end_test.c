@@ -188,12 +188,12 @@ static void the_peers_fault_becomes_our_status(struct kunit *test)
 	take_wc(model, &model->a.send_cq, IB_WC_REM_ACCESS_ERR);
 }
 
-static void a_half_filled_shared_receive_goes_back(struct kunit *test)
+/* Return: a model in which b's one shared receive holds the start of a SEND of @length. */
+static struct model *filling_a_shared_receive(struct kunit *test, u32 length)
 {
 	struct model_config config = model_defaults;
 	struct ib_recv_wr wr = { .num_sge = 1 };
 	const struct ib_recv_wr *bad;
-	struct efa_rc_wqe *wqe;
 	struct model *model;
 	struct ib_sge sge;
 
@@ -205,9 +205,40 @@ static void a_half_filled_shared_receive_goes_back(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, efa_rc_srq_post(&model->b.srq, &wr, &bad), 0);
 
 	model->held = BIT(MODEL_ACK);
-	post_send(&model->a, model_buffer(model, LENGTH), LENGTH);
+	post_send(&model->a, model_buffer(model, length), length);
 	model_run(model);
-	wqe = efa_rc_first_wqe(&model->b.conn.rq.posted);
+	return model;
+}
+
+static void a_message_that_is_too_long_costs_no_shared_receive(struct kunit *test)
+{
+	struct model *model = filling_a_shared_receive(test, LENGTH + 1);
+
+	model->held = 0;
+	model_run(model);
+	KUNIT_EXPECT_EQ(test, model->b.conn.end.ours.fault, EFA_RC_FAULT_REQUEST);
+	KUNIT_EXPECT_EQ(test, model->b.srq.nr_posted, 1);
+}
+
+static void a_stalled_message_yields_its_shared_receive_to_others(struct kunit *test)
+{
+	struct model *model = filling_a_shared_receive(test, LENGTH);
+	struct list_head other;
+
+	model_wait(&model->b, 60);
+	KUNIT_EXPECT_EQ(test, model->b.srq.nr_posted, 0);
+
+	list_add(&other, &model->b.srq.waiters);
+	model_wait(&model->b, 1);
+	list_del(&other);
+	KUNIT_EXPECT_EQ(test, model->b.srq.nr_posted, 1);
+}
+
+static void a_half_filled_shared_receive_goes_back(struct kunit *test)
+{
+	struct model *model = filling_a_shared_receive(test, LENGTH);
+	struct efa_rc_wqe *wqe = efa_rc_first_wqe(&model->b.conn.rq.posted);
+
 	KUNIT_ASSERT_TRUE(test, wqe && wqe->done);
 
 	model_fail(&model->b);
@@ -263,6 +294,8 @@ static struct kunit_case end_cases[] = {
 	KUNIT_CASE(a_gap_is_waited_for_less_long_than_a_receive),
 	KUNIT_CASE(a_flush_closes_its_keys_to_other_connections),
 	KUNIT_CASE(the_peers_fault_becomes_our_status),
+	KUNIT_CASE(a_message_that_is_too_long_costs_no_shared_receive),
+	KUNIT_CASE(a_stalled_message_yields_its_shared_receive_to_others),
 	KUNIT_CASE(a_half_filled_shared_receive_goes_back),
 	KUNIT_CASE(a_peer_cannot_keep_shared_receives_behind_a_read),
 	KUNIT_CASE(a_direct_cq_gets_no_flush_of_an_unsignalled_invalidation),

@@ -78,8 +78,8 @@ static struct efa_rc_msg *hello(struct kunit *test)
 {
 	struct efa_rc_msg *msg = kunit_kzalloc(test, sizeof(*msg), GFP_KERNEL);
 	struct efa_rc_terms terms = {
-		.cookie = 0x04030201, .first_seq = 0x08070605, .handle = 0x0a09, .window = 0x0600,
-		.mtu = 0x22e0, .grant_slots = 0x0100, .read_depth = 0x0080,
+		.cookie = 0x0e0d0c0b04030201, .first_seq = 0x08070605, .handle = 0x0a09,
+		.window = 0x0600, .mtu = 0x22e0, .grant_slots = 0x0100, .read_depth = 0x0080,
 	};
 
 	KUNIT_ASSERT_NOT_NULL(test, msg);
@@ -101,7 +101,7 @@ static void a_hello_is_as_specified(struct kunit *test)
 {
 	static const u8 start[] = { 'E', 'F', 'R', 'C', 3, 1, 0x58, 0x01, 3, 0, 6, 1 };
 	static const u8 terms[] = {
-		1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 0, 6, 0xe0, 0x22, 0, 1, 0x80, 0,
+		1, 2, 3, 4, 11, 12, 13, 14, 5, 6, 7, 8, 9, 10, 0, 6, 0xe0, 0x22, 0, 1, 0x80, 0,
 	};
 	struct efa_rc_msg *msg = hello(test);
 

@@ -25,7 +25,7 @@ static void the_clocks_are_as_specified(struct kunit *test)
 	model_run(model);
 	model_sleep(model, 1024);
 	post_send(&model->a, NULL, 0);
-	KUNIT_EXPECT_MEMEQ(test, model->last_packet + 16, clocks, sizeof(clocks));
+	KUNIT_EXPECT_MEMEQ(test, model->last_packet + 20, clocks, sizeof(clocks));
 }
 
 static void a_flushed_request_takes_no_effect_a_second_later(struct kunit *test)
@@ -68,10 +68,13 @@ static void a_close_does_not_vouch_for_a_flushed_request(struct kunit *test)
 	take_wc(model, &model->b.recv_cq, IB_WC_WR_FLUSH_ERR);
 }
 
-static void a_close_vouches_for_a_completed_request(struct kunit *test)
+/* The SEND is late, and completes. Its sender then closes, which takes @close_ms. */
+static void close_after_a_late_send(struct kunit *test, u32 close_ms, enum ib_wc_status status)
 {
 	struct model *model = model_create(test, &model_defaults);
 
+	/* So long idle that no echo of a's is believed. */
+	model_sleep(model, 3600000);
 	send_late(model, 5000);
 	model->held = BIT(MODEL_RECEIVE);
 	model_run(model);
@@ -81,8 +84,34 @@ static void a_close_vouches_for_a_completed_request(struct kunit *test)
 	model->held = 0;
 	model_run(model);
 	KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->b.recv_cq));
+	model_sleep(model, close_ms);
 	efa_rc_conn_drain(&model->b.conn, &model->a.conn.end.ours);
 	model_turn(&model->b);
+	model_fail(&model->b);
+	take_wc(model, &model->b.recv_cq, status);
+}
+
+static void a_prompt_close_vouches_for_a_completed_request(struct kunit *test)
+{
+	close_after_a_late_send(test, 500, IB_WC_SUCCESS);
+}
+
+/* Its consumer may have given the command up, and sent a newer one by another path. */
+static void a_late_close_vouches_for_nothing(struct kunit *test)
+{
+	close_after_a_late_send(test, 1000, IB_WC_WR_FLUSH_ERR);
+}
+
+static void a_close_renews_the_lease(struct kunit *test)
+{
+	struct model *model = model_create(test, &model_defaults);
+
+	post_send(&model->a, NULL, 0);
+	model_run(model);
+	model_sleep(model, 5000);
+	model_fail(&model->a);
+	efa_rc_conn_drain(&model->b.conn, &model->a.conn.end.ours);
+	post_recv(&model->b, NULL, 0);
 	take_wc(model, &model->b.recv_cq, IB_WC_SUCCESS);
 }
 
@@ -197,7 +226,9 @@ static struct kunit_case lease_cases[] = {
 	KUNIT_CASE(the_clocks_are_as_specified),
 	KUNIT_CASE(a_flushed_request_takes_no_effect_a_second_later),
 	KUNIT_CASE(a_close_does_not_vouch_for_a_flushed_request),
-	KUNIT_CASE(a_close_vouches_for_a_completed_request),
+	KUNIT_CASE(a_prompt_close_vouches_for_a_completed_request),
+	KUNIT_CASE(a_late_close_vouches_for_nothing),
+	KUNIT_CASE(a_close_renews_the_lease),
 	KUNIT_CASE(a_late_request_of_a_live_peer_costs_one_round_trip),
 	KUNIT_CASE(a_late_answer_is_asked_for_again),
 	KUNIT_CASE(an_idle_connection_costs_no_packet),

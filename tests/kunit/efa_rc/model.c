@@ -393,7 +393,7 @@ static void end_init(struct model *model, struct model_end *end, struct model_en
 	};
 	struct ib_srq_attr srq_attr = { .max_wr = 1, .max_sge = 1 };
 	struct efa_rc_terms terms = {
-		.cookie = 0xc0de0000 + handle,
+		.cookie = 0x04030201c0de0000 + handle,
 		.first_seq = config->first_seq,
 		.handle = handle,
 		.window = config->window,

@@ -5,13 +5,14 @@
 
 #define REQUESTS	1
 #define RESPONSES	2
-#define HEADER		24
+#define HEADER		32
 
 /* A packet for b, from an end that has had no request from it. */
 static u8 *packet_for_b(struct model *model, u8 type, u16 seq, const u8 *records, u32 length)
 {
 	const u8 header[HEADER] = {
-		type, 0, 0x0b, 0, 0x0b, 0, 0xde, 0xc0, seq & 0xff, seq >> 8, 0, 0, 0xe8, 0x03, 0, 0,
+		type, 0, 0x0b, 0, seq & 0xff, seq >> 8, 0, 0, 0x0b, 0, 0xde, 0xc0, 1, 2, 3, 4,
+		0xe8, 0x03,
 	};
 	u8 *packet = model_buffer(model, HEADER + length);
 
@@ -86,8 +87,8 @@ static void a_read_and_its_data_are_as_specified(struct kunit *test)
 		2, 0, 0, 0, 128, 0, 0, 0,
 	};
 	static const u8 response[] = {
-		2, 0, 0x0a, 0, 0x0a, 0, 0xde, 0xc0, 0, 0, 0, 0, 0xe9, 0x03, 0, 0,
-		0, 0, 0, 0, 0, 0, 0, 0,
+		2, 0, 0x0a, 0, 0, 0, 0, 0, 0x0a, 0, 0xde, 0xc0, 1, 2, 3, 4,
+		0xe9, 0x03, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
 		6, 0, 2, 0, 128, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
 		MODEL_POISON, MODEL_POISON, 0, 0, 0, 0, 0, 0,
 	};
@@ -131,7 +132,7 @@ static void a_wrong_cookie_or_number_is_dropped(struct kunit *test)
 	u8 *packet = packet_for_b(model, REQUESTS, 1000, send, sizeof(send));
 
 	post_recv(&model->b, NULL, 0);
-	packet[offsetof(struct efa_rc_hdr, cookie)]++;
+	packet[offsetof(struct efa_rc_hdr, cookie) + 7]++;
 	KUNIT_EXPECT_FALSE(test, efa_rc_conn_receive(&model->b.conn, packet, HEADER + sizeof(send),
 						     MODEL_SOURCE));
 	/* It has lent nothing that could be written. */

@@ -23,7 +23,7 @@ static void inject(struct model_end *end, struct piece_packet *packet, u32 size)
 {
 	packet->hdr = (struct efa_rc_hdr) {
 		.type = EFA_RC_PACKET_RESPONSES,
-		.cookie = cpu_to_le32(end->conn.local.cookie),
+		.cookie = cpu_to_le64(end->conn.local.cookie),
 		.ack = cpu_to_le32(end->conn.tx.applied),
 	};
 	efa_rc_conn_receive(&end->conn, packet, sizeof(packet->hdr) + size + HALF, MODEL_SOURCE);

@@ -44,7 +44,7 @@ static void a_confirmation_is_as_specified(struct kunit *test)
 	model_turn(&model->b);
 	KUNIT_EXPECT_EQ(test, model->last_packet[1], 4);
 	model_run(model);
-	KUNIT_EXPECT_MEMEQ(test, model->last_packet + 24, landed, sizeof(landed));
+	KUNIT_EXPECT_MEMEQ(test, model->last_packet + 32, landed, sizeof(landed));
 	take_wc(model, &model->b.recv_cq, IB_WC_SUCCESS);
 }
 

@@ -3,7 +3,7 @@
 
 #include "model.h"
 
-#define HEADER	24
+#define HEADER	32
 #define LENGTH	SZ_64K
 
 static void expect_records(struct model *model, const u8 *records, u32 length)
@@ -134,10 +134,11 @@ static void an_immediate_needs_the_key_of_its_write(struct kunit *test)
 static void a_close_names_its_culprit(struct kunit *test)
 {
 	static const u8 bytes[] = {
-		'E', 'F', 'R', 'C', 3, 6, 24, 0, 1, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 1, 0,
+		'E', 'F', 'R', 'C', 3, 6, 32, 0, 1, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 1, 0,
+		11, 12, 0, 0, 0, 0, 0, 0,
 	};
 	struct efa_rc_farewell sent = {
-		.fault = EFA_RC_FAULT_ACCESS, .end_seq = 0x04030201,
+		.fault = EFA_RC_FAULT_ACCESS, .end_seq = 0x04030201, .echo = 0x0c0b,
 		.has_culprit = true, .culprit = { 0x08070605, 0x0a09 },
 	};
 	struct efa_rc_msg *msg = kunit_kzalloc(test, sizeof(*msg), GFP_KERNEL);
@@ -150,7 +151,7 @@ static void a_close_names_its_culprit(struct kunit *test)
 	efa_rc_farewell_unpack(&read, msg);
 	KUNIT_EXPECT_TRUE(test, read.has_culprit);
 	KUNIT_EXPECT_EQ(test, read.culprit.offset, sent.culprit.offset);
-	msg->hdr.length = cpu_to_le16(16);
+	msg->hdr.length = cpu_to_le16(24);
 	KUNIT_EXPECT_EQ(test, efa_rc_msg_missing(msg, 8), -EPROTO);
 }
 

@@ -31,8 +31,8 @@ def message(kind, body=b"", version=3, length=None):
 
 
 def hello(oldest=3, window=1536, version=3):
-    terms = own[16:] + struct.pack("<II8H", 1, 0, 0, window, 4096, 0, 1, 1, 1,
-                                   0)
+    terms = own[16:] + struct.pack("<QI5H2B", 1, 0, 0, window, 4096, 0, 1, 1,
+                                   1)
     admin_queue = struct.pack("<B4H", 32, 0, 0, 32, 31).ljust(256, b"\0")
     return message(HELLO, struct.pack("<BxHHH", oldest, PS_TCP, 1, NVME_PORT)
                    + own.ljust(40, b"\0") + terms + admin_queue, version)
@@ -77,16 +77,16 @@ class Connection:
         assert kind == ACCEPT
         self.epoch = time.monotonic()
         self.address = site[:16] + body[8:16]
-        self.cookie, self.seq, self.handle = struct.unpack("<IIH", body[16:26])
+        self.cookie, self.seq, self.handle = struct.unpack("<QIH", body[16:30])
         return self
 
     def packet(self, records=b"", kind=REQUESTS, handle=0, cookie=0, seq=0,
                credit=0):
         """The numbers are added to the right ones."""
         clock = int((time.monotonic() - self.epoch) * 1000)
-        return struct.pack("<BxH5I", kind, (self.handle + handle) % 2**16,
-                           (self.cookie + cookie) % 2**32,
-                           (self.seq + seq) % 2**32, credit, clock,
+        return struct.pack("<BxHIQ3I4x", kind, (self.handle + handle) % 2**16,
+                           (self.seq + seq) % 2**32,
+                           (self.cookie + cookie) % 2**64, credit, clock,
                            clock) + records
 
     def send(self, packet):
@@ -133,7 +133,7 @@ def strays():
     peer = Connection(hello()).establish()
     valid = peer.packet(write())
     peer.send(valid)
-    dropped = [b"", valid[:23], valid, peer.packet(write(), handle=1000),
+    dropped = [b"", valid[:31], valid, peer.packet(write(), handle=1000),
                peer.packet(write(), cookie=1), peer.packet(kind=99)]
     for packet in dropped:
         peer.send(packet)

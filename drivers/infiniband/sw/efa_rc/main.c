@@ -93,7 +93,8 @@ static int __init efa_rc_init(void)
 	if (!efa_rc_hw_wq)
 		return err;
 
-	efa_rc_conn_wq = alloc_workqueue("efa_rc_conn", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
+	/* More workers than one host's handshakes can keep waiting for the adapter. */
+	efa_rc_conn_wq = alloc_workqueue("efa_rc_conn", WQ_UNBOUND | WQ_MEM_RECLAIM, WQ_MAX_ACTIVE);
 	if (!efa_rc_conn_wq)
 		goto destroy_hw_wq;
 

@@ -122,8 +122,8 @@ static struct iw_cm_event efa_rc_event(struct efa_rc_endpoint *ep, enum iw_cm_ev
 		.local_addr = ep->local.addr,
 		.remote_addr = ep->remote.addr,
 		.provider_data = xa_mk_value(ep->id),
-		.ird = min_t(u16, le16_to_cpu(ep->remote.terms.ird), U8_MAX),
-		.ord = min_t(u16, le16_to_cpu(ep->remote.terms.ord), U8_MAX),
+		.ird = ep->remote.terms.ird,
+		.ord = ep->remote.terms.ord,
 	};
 
 	/* Some consumers test only the pointer. */
@@ -161,7 +161,7 @@ static enum efa_rc_reason efa_rc_take_accept(struct efa_rc_endpoint *ep)
 
 static enum efa_rc_reason efa_rc_start_qp(struct efa_rc_endpoint *ep)
 {
-	u16 ord = min(le16_to_cpu(ep->local.terms.ord), le16_to_cpu(ep->remote.terms.ird));
+	u8 ord = min(ep->local.terms.ord, ep->remote.terms.ird);
 	struct efa_rc_policy policy = {
 		.version = ep->version,
 		.host = ep->host->id,
@@ -169,7 +169,7 @@ static enum efa_rc_reason efa_rc_start_qp(struct efa_rc_endpoint *ep)
 		.theirs = ep->remote.direct & ep->local.site.direct,
 		/* Adapters take 0 for 1, and some consumers may count on that. */
 		.read_depth = ord ?: 1,
-		.peer_read_depth = le16_to_cpu(ep->local.terms.ird),
+		.peer_read_depth = ep->local.terms.ird,
 	};
 
 	efa_rc_channel_start(ep->channel, ep->peer, &ep->remote.terms, policy);

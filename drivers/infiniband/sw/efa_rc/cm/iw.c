@@ -42,8 +42,8 @@ static int efa_rc_bind_consumer(struct efa_rc_endpoint *ep, struct iw_cm_id *cm_
 	cm_id->add_ref(cm_id);
 	ep->cm_id = cm_id;
 
-	ep->local.terms.ird = cpu_to_le16(min_t(u32, param->ird, EFA_RC_READ_DEPTH));
-	ep->local.terms.ord = cpu_to_le16(min_t(u32, param->ord, EFA_RC_READ_DEPTH));
+	ep->local.terms.ird = min_t(u32, param->ird, EFA_RC_READ_DEPTH);
+	ep->local.terms.ord = min_t(u32, param->ord, EFA_RC_READ_DEPTH);
 	efa_rc_set_private(ep, param->private_data, param->private_data_len);
 	return 0;
 }

@@ -28,13 +28,20 @@ static bool efa_rc_port_welcomes(struct socket *sock, struct sockaddr_storage *l
 	return ibdev;
 }
 
+/* Any user can connect from these, and would count as millions of hosts. A link never does. */
+static bool efa_rc_is_loopback(const struct sockaddr_storage *addr)
+{
+	return addr->ss_family == AF_INET &&
+	       ipv4_is_loopback(((const struct sockaddr_in *)addr)->sin_addr.s_addr);
+}
+
 static void efa_rc_port_admit(struct socket *sock)
 {
 	struct sockaddr_storage local = {}, remote = {};
 	struct efa_rc_endpoint *ep = NULL;
 
 	if (efa_rc_port_welcomes(sock, &local) &&
-	    kernel_getpeername(sock, (struct sockaddr *)&remote) >= 0)
+	    kernel_getpeername(sock, (struct sockaddr *)&remote) >= 0 && !efa_rc_is_loopback(&remote))
 		ep = efa_rc_endpoint_create(EFA_RC_CM_AWAIT_HELLO, &remote);
 	if (!ep) {
 		efa_rc_count(&efa_rc_host_stats, EFA_RC_STAT_REFUSALS, 1);

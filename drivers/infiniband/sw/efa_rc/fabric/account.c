@@ -20,8 +20,9 @@
 #define EFA_RC_FOR_FIRST_SLOTS	12
 /* Of each host's half. */
 #define EFA_RC_FOR_CREDIT	1
-/* For all unproven paths together, beyond one probe for each host. */
-#define EFA_RC_FOR_PROBES	2
+/* For all unproven paths together; and the part of it in which a host can have several. */
+#define EFA_RC_FOR_PROBES	10
+#define EFA_RC_FOR_MORE_PROBES	2
 /* With so much held by stuck requests, the first slots are nearly gone. */
 #define EFA_RC_CLOGGED		28
 
@@ -48,6 +49,8 @@ struct efa_rc_account *efa_rc_account_get(struct efa_rc_lane *lane, u64 host)
 
 	fresh->host = host;
 	fresh->users = 1;
+	INIT_LIST_HEAD(&fresh->stalled);
+	INIT_LIST_HEAD(&fresh->stall_node);
 	list_add(&fresh->node, &lane->accounts);
 	return_ptr(fresh);
 }
@@ -57,6 +60,7 @@ static void efa_rc_account_settle(struct efa_rc_account *account)
 {
 	if (unlikely(!account->users && !account->slots)) {
 		list_del(&account->node);
+		list_del(&account->stall_node);
 		kfree(account);
 	}
 }
@@ -92,9 +96,10 @@ enum efa_rc_room efa_rc_account_room(const struct efa_rc_lane *lane,
 
 bool efa_rc_account_may_probe(const struct efa_rc_lane *lane, const struct efa_rc_account *account)
 {
-	if (account->probes && lane->nr_probing >= efa_rc_share(lane, EFA_RC_FOR_PROBES))
-		return false;
-	return efa_rc_account_room(lane, account, account->probes) != EFA_RC_ROOM_NONE;
+	u32 parts = account->probes ? EFA_RC_FOR_MORE_PROBES : EFA_RC_FOR_PROBES;
+
+	return lane->nr_probing < efa_rc_share(lane, parts) &&
+	       efa_rc_account_room(lane, account, account->probes) != EFA_RC_ROOM_NONE;
 }
 
 bool efa_rc_lane_is_clogged(const struct efa_rc_lane *lane, u32 stuck)

@@ -290,7 +290,7 @@ int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *ra
 {
 	struct efa_rc_lane *lane = efa_rc_channel_choose_lane(channel, rail);
 	struct efa_rc_terms terms = {
-		.cookie = get_random_u32(),
+		.cookie = get_random_u64(),
 		.first_seq = get_random_u32(),
 		.window = EFA_RC_WINDOW,
 		.mtu = rail->mtu,

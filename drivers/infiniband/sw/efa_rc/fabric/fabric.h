@@ -38,6 +38,8 @@ struct efa_rc_srd {
 	struct ib_cq *send_cq;
 	struct ib_cq *recv_cq;
 	u32 qkey;
+	/* The adapter gives back a request for a queue pair that is not ready. */
+	bool rnr_limited;
 };
 
 struct efa_rc_buffer {
@@ -102,6 +104,9 @@ struct efa_rc_account {
 	u16 slots;
 	/* Those of @slots that were taken for probes. */
 	u16 probes;
+	/* Its channels that wait for room, in order. With any, it is on the lane's list. */
+	struct list_head stalled;
+	struct list_head stall_node;
 };
 
 /* A test of the path to a peer: a send, and then a READ if both ends have it. */
@@ -210,7 +215,7 @@ struct efa_rc_lane {
 	/* Slots and channels that want the send queue's results at once. */
 	u32 waiters;
 
-	/* Channels that wait for a turn; and for room, which there may be if @freed. */
+	/* Channels that wait for a turn. Accounts that wait for room, which @freed may have made. */
 	struct list_head ready;
 	struct list_head stalled;
 	bool freed;
@@ -270,8 +275,9 @@ struct efa_rc_rail {
 	u8 direct;
 	const char *verdict;
 	u64 address_base;
-	/* The self-test has yet to find what it needs. */
+	/* The self-test has yet to find what it needs; and how often it has timed out. */
 	bool untested;
+	u8 test_timeouts;
 	/* Both at random, as the adapter's last rail may have given out the same keys. */
 	siphash_key_t address_key;
 	u64 first_address;
@@ -311,7 +317,7 @@ struct efa_rc_channel {
 	/* While it is attached: its host's, and how many of those slots are its own. */
 	struct efa_rc_account *account;
 	u32 slots;
-	/* On the lane's ready and stalled lists. */
+	/* On the lane's ready list, and its account's stalled one. */
 	struct list_head turn_node;
 	struct list_head stall_node;
 	/* It counts among the lane's waiters. */

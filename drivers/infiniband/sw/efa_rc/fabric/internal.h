@@ -111,7 +111,6 @@ int efa_rc_take_arrivals(struct efa_rc_lane *lane);
 void efa_rc_uncork(struct efa_rc_channel *channel);
 
 /* schedule.c */
-void efa_rc_wake_stalled(struct efa_rc_lane *lane);
 void efa_rc_lane_run(struct efa_rc_lane *lane);
 
 /* Something has happened to the connection, so give it a turn in the next run. */

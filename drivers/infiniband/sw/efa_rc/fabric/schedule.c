@@ -13,6 +13,17 @@ static enum efa_rc_room efa_rc_channel_room(const struct efa_rc_lane *lane,
 	return efa_rc_account_room(lane, channel->account, channel->slots);
 }
 
+/* It keeps its place until it has had a slot, whatever wakes it meanwhile. */
+static void efa_rc_stall(struct efa_rc_lane *lane, struct efa_rc_channel *channel)
+{
+	struct efa_rc_account *account = channel->account;
+
+	if (list_empty(&channel->stall_node))
+		list_add_tail(&channel->stall_node, &account->stalled);
+	if (list_empty(&account->stall_node))
+		list_add_tail(&account->stall_node, &lane->stalled);
+}
+
 static void efa_rc_give_turns(struct efa_rc_lane *lane, struct efa_rc_channel *channel)
 {
 	int turns = EFA_RC_TURNS_AT_ONCE;
@@ -28,12 +39,10 @@ static void efa_rc_give_turns(struct efa_rc_lane *lane, struct efa_rc_channel *c
 	else
 		list_del_init(&channel->turn_node);
 
-	if (unlikely(turn == EFA_RC_TURN_STALLED)) {
-		if (list_empty(&channel->stall_node))
-			list_add_tail(&channel->stall_node, &lane->stalled);
-	} else if (unlikely(!list_empty(&channel->stall_node))) {
+	if (unlikely(turn == EFA_RC_TURN_STALLED))
+		efa_rc_stall(lane, channel);
+	else if (unlikely(!list_empty(&channel->stall_node)))
 		list_del_init(&channel->stall_node);
-	}
 
 	waiting = efa_rc_conn_awaits_acks(&channel->conn);
 	lane->waiters += waiting - channel->waiting;
@@ -41,15 +50,39 @@ static void efa_rc_give_turns(struct efa_rc_lane *lane, struct efa_rc_channel *c
 	efa_rc_channel_notice(channel);
 }
 
-/* Those that have waited longest go first, whatever has woken others meanwhile. */
-void efa_rc_wake_stalled(struct efa_rc_lane *lane)
+/* The slots bound the work: it passes over only channels that hold one. */
+static void efa_rc_serve_account(struct efa_rc_lane *lane, struct efa_rc_account *account)
 {
-	struct efa_rc_channel *channel;
+	struct efa_rc_channel *channel, *next;
+
+	list_for_each_entry_safe(channel, next, &account->stalled, stall_node) {
+		if (efa_rc_account_room(lane, account, 0) == EFA_RC_ROOM_NONE)
+			return;
+		if (efa_rc_channel_room(lane, channel) != EFA_RC_ROOM_NONE)
+			efa_rc_give_turns(lane, channel);
+	}
+}
+
+static bool efa_rc_stalled_may_go(const struct efa_rc_lane *lane)
+{
+	return unlikely(!list_empty(&lane->stalled)) && lane->freed;
+}
+
+/* Those that have waited longest go first, and then to the back. */
+static void efa_rc_serve_stalled(struct efa_rc_lane *lane)
+{
+	struct efa_rc_account *account, *next;
 
 	lane->freed = false;
-	list_for_each_entry_reverse(channel, &lane->stalled, stall_node)
-		if (efa_rc_channel_room(lane, channel) != EFA_RC_ROOM_NONE)
-			list_move(&channel->turn_node, &lane->ready);
+	list_for_each_entry_safe(account, next, &lane->stalled, stall_node) {
+		u32 held = account->slots;
+
+		efa_rc_serve_account(lane, account);
+		if (list_empty(&account->stalled))
+			list_del_init(&account->stall_node);
+		else if (account->slots != held)
+			list_move_tail(&account->stall_node, &lane->stalled);
+	}
 }
 
 /* Do all that can be done now. The number of slots bounds it. */
@@ -60,8 +93,8 @@ void efa_rc_lane_run(struct efa_rc_lane *lane)
 	do {
 		if (unlikely(!list_empty(&lane->probes)))
 			efa_rc_probes_start(lane);
-		if (unlikely(!list_empty(&lane->stalled)) && lane->freed)
-			efa_rc_wake_stalled(lane);
+		if (efa_rc_stalled_may_go(lane))
+			efa_rc_serve_stalled(lane);
 		while (!list_empty(&lane->ready))
 			efa_rc_give_turns(lane, list_first_entry(&lane->ready,
 								 struct efa_rc_channel, turn_node));
@@ -71,7 +104,7 @@ void efa_rc_lane_run(struct efa_rc_lane *lane)
 		if (!list_empty(&lane->bindings))
 			efa_rc_bindings_start(lane);
 		efa_rc_slots_post(lane);
-	} while (unlikely(!list_empty(&lane->ready)));
+	} while (unlikely(!list_empty(&lane->ready) || efa_rc_stalled_may_go(lane)));
 
 	if (lane->nr_free < lane->depth && lane->live)
 		efa_rc_poll_expect(lane);

@@ -15,6 +15,8 @@
 #define EFA_RC_TEST_DEPTH	16
 #define EFA_RC_TEST_TIMEOUT	EFA_RC_NEW_AH_TIMEOUT
 #define EFA_RC_TEST_RETRY_US	(250 * USEC_PER_MSEC)
+/* After so many, a step that times out is taken for one that does not work. */
+#define EFA_RC_TEST_MAX_TIMEOUTS	3
 #define EFA_RC_TEST_POLL_US	100
 #define EFA_RC_TEST_IMM		0x01020304
 #define EFA_RC_BEACON_FILL	0xef
@@ -39,15 +41,31 @@ struct efa_rc_test {
 /* Return: @err. */
 static int efa_rc_test_note(struct efa_rc_test *test, int err)
 {
-	test->inconclusive |= err == -ENOMEM || err == -ETIMEDOUT;
+	if (err == -ETIMEDOUT && test->rail->test_timeouts < EFA_RC_TEST_MAX_TIMEOUTS) {
+		test->rail->test_timeouts++;
+		test->inconclusive = true;
+	}
+	test->inconclusive |= err == -ENOMEM;
 	return err;
 }
 
+static int efa_rc_test_post(struct efa_rc_test *test, struct ib_send_wr *wr)
+{
+	/* Connections may share this peer, and have it buried. */
+	guard(mutex)(&test->rail->peers_lock);
+	if (test->self->dead)
+		return -ETIMEDOUT;
+
+	if (wr->num_sge)
+		container_of(wr, struct ib_srd_wr, wr)->ah = test->self->ah;
+	return ib_post_send(test->srd.qp, wr, NULL);
+}
+
 /* Return: 0, -EACCES if the responder refused a key, or another error. */
-static int efa_rc_test_run(struct efa_rc_test *test, const struct ib_send_wr *wr, int completions)
+static int efa_rc_test_run(struct efa_rc_test *test, struct ib_send_wr *wr, int completions)
 {
 	unsigned long deadline = jiffies + EFA_RC_TEST_TIMEOUT;
-	int err = ib_post_send(test->srd.qp, wr, NULL);
+	int err = efa_rc_test_post(test, wr);
 	struct ib_wc wc;
 
 	while (!err && completions) {
@@ -60,7 +78,7 @@ static int efa_rc_test_run(struct efa_rc_test *test, const struct ib_send_wr *wr
 			fsleep(EFA_RC_TEST_POLL_US);
 		} else if (wc.status != IB_WC_SUCCESS && efa_rc_is_unknown_peer(wc.vendor_err)) {
 			fsleep(EFA_RC_TEST_RETRY_US);
-			err = late ? -ETIMEDOUT : ib_post_send(test->srd.qp, wr, NULL);
+			err = late ? -ETIMEDOUT : efa_rc_test_post(test, wr);
 		} else if (wc.status != IB_WC_SUCCESS) {
 			err = wc.status == IB_WC_REM_ACCESS_ERR ? -EACCES : -EIO;
 		} else {
@@ -115,12 +133,6 @@ static int efa_rc_test_copy(struct efa_rc_test *test, enum ib_wr_opcode opcode, 
 	};
 	int err;
 
-	/* Connections may share this peer, and have it buried. */
-	guard(mutex)(&test->rail->peers_lock);
-	if (test->self->dead)
-		return efa_rc_test_note(test, -ETIMEDOUT);
-
-	wr.wr.ah = test->self->ah;
 	wr.wr.wr.ex.imm_data = cpu_to_be32(EFA_RC_TEST_IMM);
 	memset(test->page.cpu, 0, EFA_RC_BEACON_BYTES);
 	err = efa_rc_test_run(test, &wr.wr.wr, read ? 1 : 2);
@@ -166,7 +178,9 @@ static const char *efa_rc_test_operations(struct efa_rc_test *test)
 	if (efa_rc_test_invalidate(test))
 		return "relayed only, as invalidation fails";
 
-	test->direct = efa_rc_test_write(test) ? EFA_RC_DIRECT_READ : EFA_RC_DIRECT_ALL;
+	/* A WRITE that the adapter retried for ever would have its whole peer buried. */
+	test->direct = test->srd.rnr_limited && !efa_rc_test_write(test) ? EFA_RC_DIRECT_ALL :
+									   EFA_RC_DIRECT_READ;
 	if (!efa_rc_rail_may_lend(rail))
 		return "direct only with peers' memory, as its own addresses could be guessed";
 	return test->direct == EFA_RC_DIRECT_ALL ? "direct READ and WRITE" :

@@ -202,5 +202,4 @@ void efa_rc_slots_post(struct efa_rc_lane *lane)
 	efa_rc_lane_suspect(lane);
 	for (; refused; refused = refused->next)
 		efa_rc_slot_complete(lane, &lane->slots[refused->wr_id], IB_WC_LOC_QP_OP_ERR, 0);
-	efa_rc_wake_stalled(lane);
 }

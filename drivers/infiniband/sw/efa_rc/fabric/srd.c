@@ -30,9 +30,9 @@ static int efa_rc_srd_start(struct efa_rc_srd *srd)
 
 	/* Not every adapter has an RNR count, and the kernel verbs do not say which. */
 	attr.qp_state = IB_QPS_RTS;
-	if (!ib_modify_qp(srd->qp, &attr, IB_QP_STATE | IB_QP_SQ_PSN | IB_QP_RNR_RETRY))
-		return 0;
-	return ib_modify_qp(srd->qp, &attr, IB_QP_STATE | IB_QP_SQ_PSN);
+	srd->rnr_limited = !ib_modify_qp(srd->qp, &attr,
+					 IB_QP_STATE | IB_QP_SQ_PSN | IB_QP_RNR_RETRY);
+	return srd->rnr_limited ? 0 : ib_modify_qp(srd->qp, &attr, IB_QP_STATE | IB_QP_SQ_PSN);
 }
 
 int efa_rc_srd_create(struct efa_rc_srd *srd, struct ib_pd *pd, u32 depth, u32 vector,

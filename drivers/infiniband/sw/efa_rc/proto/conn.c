@@ -164,7 +164,7 @@ void efa_rc_conn_drain(struct efa_rc_conn *conn, const struct efa_rc_farewell *f
 	conn->end.peer_closed = true;
 	conn->end.theirs = *farewell;
 	conn->end.vendor_err = 0;
-	conn->end.ticks = 0;
+	efa_rc_lease_close(conn);
 	/* Have the next turn apply what was waiting for a lease. */
 	conn->rx.blocked = true;
 	switch (farewell->fault) {
@@ -199,6 +199,7 @@ void efa_rc_conn_lose(struct efa_rc_conn *conn, enum ib_wc_status status, u32 ve
 			efa_rc_count(conn->stats, EFA_RC_STAT_RESETS, 1);
 	}
 	conn->end.ours.end_seq = conn->tx.completed;
+	conn->end.ours.echo = efa_rc_lease_echo(&conn->lease, efa_rc_clock(conn));
 	conn->tx.broken = true;
 	conn->state = EFA_RC_CONN_DRAINING;
 }
@@ -223,6 +224,8 @@ bool efa_rc_conn_tick(struct efa_rc_conn *conn)
 		return false;
 
 	efa_rc_grants_tick(conn);
+	if (conn->rq.shared)
+		efa_rc_srq_tick(conn);
 	if (conn->lease.lapsed)
 		efa_rc_lease_tick(conn);
 	else if (conn->rx.held && !conn->rx.blocked && ++conn->rx.gap_ticks > EFA_RC_GAP_TICKS)
@@ -230,7 +233,7 @@ bool efa_rc_conn_tick(struct efa_rc_conn *conn)
 	if (conn->state != EFA_RC_CONN_DRAINING)
 		return conn->tx.owed || efa_rc_conn_failed(conn);
 
-	if (++conn->end.ticks > EFA_RC_CLOSE_TICKS && !conn->end.peer_closed)
+	if (!conn->end.peer_closed && ++conn->end.ticks > EFA_RC_CLOSE_TICKS)
 		efa_rc_conn_fail(conn, IB_WC_WR_FLUSH_ERR, 0);
 	/* An immediate from an unknown sender may be believed by now. */
 	conn->rx.blocked |= conn->end.peer_closed;
@@ -266,7 +269,7 @@ static void efa_rc_complete_receives(struct efa_rc_conn *conn)
 	struct efa_rc_wqe *wqe;
 
 	while ((wqe = efa_rc_first_wqe(&conn->rq.filled)) && !wqe->pending &&
-	       efa_rc_lease_allows(conn, wqe->end_seq - 1))
+	       efa_rc_lease_allows(conn, true))
 		efa_rc_wqe_complete(wqe);
 }
 

@@ -79,7 +79,7 @@ enum efa_rc_turn {
 
 /* One end's side of the bargain, which the other end must keep to. */
 struct efa_rc_terms {
-	u32 cookie;
+	u64 cookie;
 	u32 first_seq;
 	u16 handle;
 	u16 window;
@@ -130,6 +130,8 @@ struct efa_rc_response {
 struct efa_rc_farewell {
 	/* The number after those of the requests that it has completed. */
 	u32 end_seq;
+	/* As in a packet sent when it failed. */
+	u32 echo;
 	enum efa_rc_fault fault;
 	/* Its adapter got no answer. Only for the log. */
 	bool unanswered;
@@ -179,6 +181,9 @@ struct efa_rc_lease {
 	/* The peer's clock had reached @peer_clock when ours read @heard. */
 	u64 heard;
 	u32 peer_clock;
+	/* The last new packet of requests to come, and when it did. */
+	u32 last_seq;
+	u64 last_arrival;
 	/* Something waits for a renewal, and has for so long. */
 	bool lapsed;
 	u8 lapsed_ticks;
@@ -225,6 +230,8 @@ struct efa_rc_conn {
 		struct efa_rc_srq *shared;
 		/* On its list of waiters, under its lock. */
 		struct list_head waiter;
+		/* For how long the peer has left one of its receives half filled. */
+		u32 idle_ticks;
 	} rq;
 
 	struct {
@@ -319,7 +326,8 @@ struct efa_rc_conn {
 		/* @theirs has arrived. */
 		bool peer_closed;
 		struct efa_rc_farewell theirs;
-		/* How long we have waited for it since a loss, or else since it came. */
+		u64 closed_at;
+		/* How long we have waited for it, since a loss. */
 		u32 ticks;
 	} end;
 };

@@ -68,7 +68,7 @@ struct efa_rc_msg_site {
 
 struct efa_rc_msg_terms {
 	struct efa_rc_msg_address address;
-	__le32 cookie;
+	__le64 cookie;
 	__le32 first_seq;
 	__le16 handle;
 	__le16 window;
@@ -76,9 +76,8 @@ struct efa_rc_msg_terms {
 	__le16 grant_slots;
 	__le16 read_depth;
 	/* The consumer's, passed on to the peer's. */
-	__le16 ird;
-	__le16 ord;
-	__le16 reserved;
+	u8 ird;
+	u8 ord;
 };
 
 struct efa_rc_msg_private {
@@ -125,6 +124,8 @@ struct efa_rc_msg_close {
 	__le16 culprit_offset;
 	u8 has_culprit;
 	u8 reserved2;
+	__le32 echo;
+	__le32 reserved3;
 };
 
 struct efa_rc_msg {

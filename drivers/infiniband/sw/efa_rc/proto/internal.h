@@ -8,8 +8,6 @@
 
 /* Longer than the peer takes to give up on a missing packet, if it knows of the loss. */
 #define EFA_RC_GAP_TICKS	(15 * EFA_RC_TICKS_PER_SEC)
-/* After so many, at least one whole tick has passed. */
-#define EFA_RC_SETTLE_TICKS	2
 
 /* A packet being filled. */
 struct efa_rc_builder {
@@ -97,10 +95,16 @@ static inline int efa_rc_conn_permit(struct efa_rc_conn *conn, int access)
 /* lease.c */
 void efa_rc_lease_init(struct efa_rc_conn *conn);
 void efa_rc_lease_start(struct efa_rc_conn *conn);
-void efa_rc_lease_stamp(struct efa_rc_conn *conn, struct efa_rc_hdr *hdr);
-void efa_rc_lease_renew(struct efa_rc_conn *conn, const struct efa_rc_hdr *hdr);
-bool efa_rc_lease_allows(struct efa_rc_conn *conn, u32 seq);
+u32 efa_rc_lease_echo(const struct efa_rc_lease *lease, u64 now);
+void efa_rc_lease_renew(struct efa_rc_conn *conn, const struct efa_rc_hdr *hdr, bool is_new);
+void efa_rc_lease_close(struct efa_rc_conn *conn);
+bool efa_rc_lease_allows(struct efa_rc_conn *conn, bool completing);
 void efa_rc_lease_tick(struct efa_rc_conn *conn);
+
+static inline u64 efa_rc_clock(struct efa_rc_conn *conn)
+{
+	return efa_rc_carrier_now(conn) - conn->lease.epoch;
+}
 
 /* post.c */
 int efa_rc_queue_recv(struct efa_rc_queue *queue, struct list_head *posted,
@@ -108,6 +112,7 @@ int efa_rc_queue_recv(struct efa_rc_queue *queue, struct list_head *posted,
 
 /* srq.c */
 void efa_rc_srq_take(struct efa_rc_conn *conn);
+void efa_rc_srq_tick(struct efa_rc_conn *conn);
 void efa_rc_srq_leave(struct efa_rc_conn *conn);
 void efa_rc_srq_give_back(struct efa_rc_conn *conn, struct list_head *receives);
 

@@ -12,21 +12,22 @@
  * error in the echo makes the packet seem older. When the lease has run out,
  * the receiver holds what it has and challenges the peer for a new packet.
  * Traffic renews the lease by itself, and an idle connection needs none.
+ *
+ * A peer that has closed answers no challenge. Its close has an echo from the
+ * moment of its failure, and says which requests it had completed. It completed
+ * those only after our adapter had them, so their arrival is proof too.
  */
 
 #include "internal.h"
 
-/* Short of a second by more than the slack, and the coarseness of both clocks. */
-#define EFA_RC_LEASE_MS		900
+/* With the slack, the grace and the coarseness of both clocks, it is short of a second. */
+#define EFA_RC_LEASE_MS		850
 /* How far that coarseness can put an echo in the future. */
 #define EFA_RC_LEASE_SLACK_MS	40
+/* What was applied in time gets to complete, or a peer could strand shared receives. */
+#define EFA_RC_LEASE_GRACE_MS	50
 /* Two clocks' rates differ by less than one part in so many. */
 #define EFA_RC_DRIFT_DIVISOR	512
-
-static u64 efa_rc_clock(struct efa_rc_conn *conn)
-{
-	return efa_rc_carrier_now(conn) - conn->lease.epoch;
-}
 
 /* Before the peer is told our terms. */
 void efa_rc_lease_init(struct efa_rc_conn *conn)
@@ -41,30 +42,17 @@ void efa_rc_lease_start(struct efa_rc_conn *conn)
 	conn->lease.heard = efa_rc_clock(conn);
 }
 
-void efa_rc_lease_stamp(struct efa_rc_conn *conn, struct efa_rc_hdr *hdr)
+u32 efa_rc_lease_echo(const struct efa_rc_lease *lease, u64 now)
 {
-	u64 now = efa_rc_clock(conn), since = now - conn->lease.heard;
+	u64 since = now - lease->heard;
 
-	hdr->clock = cpu_to_le32(now);
-	hdr->echo = cpu_to_le32(conn->lease.peer_clock + since - since / EFA_RC_DRIFT_DIVISOR);
+	return lease->peer_clock + since - since / EFA_RC_DRIFT_DIVISOR;
 }
 
-void efa_rc_lease_renew(struct efa_rc_conn *conn, const struct efa_rc_hdr *hdr)
+/* The peer had not failed @age before @now. */
+static void efa_rc_lease_extend(struct efa_rc_lease *lease, u64 now, s64 age)
 {
-	bool challenged = hdr->flags & EFA_RC_HDR_CHALLENGE;
-	struct efa_rc_lease *lease = &conn->lease;
-	u32 clock = le32_to_cpu(hdr->clock);
-	u64 now = efa_rc_clock(conn);
-	s32 age = (u32)now - le32_to_cpu(hdr->echo);
-
-	/* A challenge counts in any case, as a clock wraps on a connection that is idle for weeks. */
-	if (efa_rc_seq_before(lease->peer_clock, clock) || challenged) {
-		lease->peer_clock = clock;
-		lease->heard = now;
-	}
-	conn->tx.owed |= challenged;
-
-	/* One from the future shows only that our clock has stood still. */
+	/* An echo from the future shows only that our clock has stood still. */
 	if (age < -EFA_RC_LEASE_SLACK_MS || age >= EFA_RC_LEASE_MS)
 		return;
 
@@ -73,20 +61,57 @@ void efa_rc_lease_renew(struct efa_rc_conn *conn, const struct efa_rc_hdr *hdr)
 	lease->lapsed = false;
 }
 
+static void efa_rc_lease_take_arrival(struct efa_rc_conn *conn, u64 now)
+{
+	if (efa_rc_seq_before(conn->lease.last_seq, conn->end.theirs.end_seq))
+		efa_rc_lease_extend(&conn->lease, now, now - conn->lease.last_arrival);
+}
+
+/* For every packet. @is_new if it has requests that have not come before. */
+void efa_rc_lease_renew(struct efa_rc_conn *conn, const struct efa_rc_hdr *hdr, bool is_new)
+{
+	bool challenged = hdr->flags & EFA_RC_HDR_CHALLENGE;
+	struct efa_rc_lease *lease = &conn->lease;
+	u32 clock = le32_to_cpu(hdr->clock);
+	u64 now = efa_rc_clock(conn);
+
+	/* A challenge counts in any case, as the clock wraps if a connection idles for weeks. */
+	if (efa_rc_seq_before(lease->peer_clock, clock) || challenged) {
+		lease->peer_clock = clock;
+		lease->heard = now;
+	}
+	conn->tx.owed |= challenged;
+	efa_rc_lease_extend(lease, now, (s32)(now - le32_to_cpu(hdr->echo)));
+
+	if (!is_new)
+		return;
+
+	lease->last_seq = le32_to_cpu(hdr->seq);
+	lease->last_arrival = now;
+	if (unlikely(conn->end.peer_closed))
+		efa_rc_lease_take_arrival(conn, now);
+}
+
+/* The peer's close has come. */
+void efa_rc_lease_close(struct efa_rc_conn *conn)
+{
+	u64 now = efa_rc_clock(conn);
+
+	conn->end.closed_at = now;
+	efa_rc_lease_extend(&conn->lease, now, (s32)(now - conn->end.theirs.echo));
+	efa_rc_lease_take_arrival(conn, now);
+}
+
 static void efa_rc_challenge(struct efa_rc_conn *conn)
 {
 	conn->tx.flags |= EFA_RC_HDR_CHALLENGE;
 	conn->tx.owed = true;
 }
 
-/* Return: whether a request in the packet @seq may take effect now. If not, the peer is asked. */
-bool efa_rc_lease_allows(struct efa_rc_conn *conn, u32 seq)
+/* Return: whether requests may be applied now, or receives complete. If not, the peer is asked. */
+bool efa_rc_lease_allows(struct efa_rc_conn *conn, bool completing)
 {
-	if (likely(efa_rc_clock(conn) < conn->lease.end))
-		return true;
-
-	/* The peer's consumer has seen it succeed. */
-	if (conn->end.peer_closed && efa_rc_seq_before(seq, conn->end.theirs.end_seq))
+	if (likely(efa_rc_clock(conn) < conn->lease.end + (completing ? EFA_RC_LEASE_GRACE_MS : 0)))
 		return true;
 
 	if (!conn->lease.lapsed)

@@ -9,7 +9,7 @@ static_assert(sizeof(struct efa_rc_msg_terms) == 32);
 static_assert(sizeof(struct efa_rc_msg_hello) == 336);
 static_assert(sizeof(struct efa_rc_msg_accept) == 296);
 static_assert(sizeof(struct efa_rc_msg_reject) == 264);
-static_assert(sizeof(struct efa_rc_msg_close) == 16);
+static_assert(sizeof(struct efa_rc_msg_close) == 24);
 static_assert(sizeof(struct efa_rc_msg) == EFA_RC_MAX_MSG);
 
 /* A HELLO and a REJECT are no shorter in any version, so that it can be refused by name. */
@@ -118,7 +118,7 @@ int efa_rc_msg_check(const struct efa_rc_msg *msg, u8 *version)
 
 void efa_rc_terms_pack(struct efa_rc_msg_terms *wire, const struct efa_rc_terms *terms)
 {
-	wire->cookie = cpu_to_le32(terms->cookie);
+	wire->cookie = cpu_to_le64(terms->cookie);
 	wire->first_seq = cpu_to_le32(terms->first_seq);
 	wire->handle = cpu_to_le16(terms->handle);
 	wire->window = cpu_to_le16(terms->window);
@@ -130,7 +130,7 @@ void efa_rc_terms_pack(struct efa_rc_msg_terms *wire, const struct efa_rc_terms 
 void efa_rc_terms_unpack(struct efa_rc_terms *terms, const struct efa_rc_msg_terms *wire)
 {
 	*terms = (struct efa_rc_terms) {
-		.cookie = le32_to_cpu(wire->cookie),
+		.cookie = le64_to_cpu(wire->cookie),
 		.first_seq = le32_to_cpu(wire->first_seq),
 		.handle = le16_to_cpu(wire->handle),
 		.window = le16_to_cpu(wire->window),
@@ -146,6 +146,7 @@ void efa_rc_farewell_pack(struct efa_rc_msg *msg, const struct efa_rc_farewell *
 		.fault = farewell->fault,
 		.unanswered = farewell->unanswered,
 		.end_seq = cpu_to_le32(farewell->end_seq),
+		.echo = cpu_to_le32(farewell->echo),
 		.has_culprit = farewell->has_culprit,
 		.culprit_seq = cpu_to_le32(farewell->culprit.seq),
 		.culprit_offset = cpu_to_le16(farewell->culprit.offset),
@@ -160,6 +161,7 @@ void efa_rc_farewell_unpack(struct efa_rc_farewell *farewell, const struct efa_r
 		.fault = close->fault,
 		.unanswered = close->unanswered,
 		.end_seq = le32_to_cpu(close->end_seq),
+		.echo = le32_to_cpu(close->echo),
 		.has_culprit = close->has_culprit,
 		.culprit.seq = le32_to_cpu(close->culprit_seq),
 		.culprit.offset = le16_to_cpu(close->culprit_offset),

@@ -37,8 +37,7 @@ enum efa_rc_wqe_flags {
  * @planned: bytes for which the choice between direct and relayed is made;
  *	of a receive, those that are in its buffer
  * @done: bytes handed to the adapter, or received
- * @end_seq: it is delivered once every earlier sequence number is;
- *	of a receive, the number after that of its last packet
+ * @end_seq: it is delivered once every earlier sequence number is
  * @end_offset: where its last record ends, in the packet numbered @end_seq - 1
  * @vendor_err: the adapter's status, if that is why it failed
  * @pending: direct operations, relayed READs and invalidations that it awaits

@@ -14,6 +14,9 @@
 
 #include "internal.h"
 
+/* A packet that the adapter has acknowledged shows itself well within this. */
+#define EFA_RC_SETTLE_MS	100
+
 /* What a cell holds when it is not the start of a packet. No packet is this short. */
 enum {
 	EFA_RC_CELL_EMPTY,
@@ -69,7 +72,9 @@ static struct efa_rc_wqe *efa_rc_next_receive(struct efa_rc_conn *conn)
 static int efa_rc_refuse_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 			      enum ib_wc_status status, enum efa_rc_fault fault)
 {
-	wqe->status = status;
+	/* Targets never post a failed receive again, so a peer's fault must not cost a shared one. */
+	if (!conn->rq.shared || fault != EFA_RC_FAULT_REQUEST)
+		wqe->status = status;
 	return efa_rc_conn_refuse(conn, fault);
 }
 
@@ -86,7 +91,6 @@ static void efa_rc_mark_filled(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 		wqe->flags |= EFA_RC_WQE_SOLICITED;
 	if (flags & EFA_RC_SEND_IMMEDIATE)
 		wqe->flags |= EFA_RC_WQE_IMMEDIATE;
-	wqe->end_seq = conn->rx.next + 1;
 	conn->unanswered--;
 	list_move_tail(&wqe->node, &conn->rq.filled);
 }
@@ -122,6 +126,8 @@ static int efa_rc_apply_send(struct efa_rc_conn *conn, const struct efa_rc_rec_s
 		wqe->flags |= EFA_RC_WQE_INVALIDATE;
 	}
 
+	if (len >= EFA_RC_CELL || (rec->rec.flags & EFA_RC_SEND_LAST))
+		conn->rq.idle_ticks = 0;
 	wqe->done += len;
 	wqe->imm = rec->imm;
 	if (rec->rec.flags & EFA_RC_SEND_LAST)
@@ -298,7 +304,7 @@ static int efa_rc_apply_next(struct efa_rc_conn *conn, const void *packet, u32 l
 {
 	int err;
 
-	if (!efa_rc_lease_allows(conn, conn->rx.next))
+	if (!efa_rc_lease_allows(conn, false))
 		return -EAGAIN;
 
 	err = efa_rc_apply_records(conn, packet, len, EFA_RC_PACKET_REQUESTS, &conn->rx.offset);
@@ -317,9 +323,9 @@ static int efa_rc_apply_next(struct efa_rc_conn *conn, const void *packet, u32 l
 /* Return: whether to believe the claim on the next number. If not, the peer is asked. */
 static bool efa_rc_weigh_claim(struct efa_rc_conn *conn)
 {
-	/* Our adapter has acknowledged it, and a packet would have shown itself by now. */
+	/* Our adapter has acknowledged it, and it has not turned out to be a packet. */
 	if (conn->end.peer_closed)
-		return conn->end.ticks >= EFA_RC_SETTLE_TICKS &&
+		return efa_rc_clock(conn) - conn->end.closed_at >= EFA_RC_SETTLE_MS &&
 		       efa_rc_seq_before(conn->rx.next, conn->end.theirs.end_seq);
 
 	if (!conn->rx.queried) {
@@ -347,10 +353,10 @@ void efa_rc_apply_waiting(struct efa_rc_conn *conn)
 	}
 }
 
-static bool efa_rc_receive_requests(struct efa_rc_conn *conn, const struct efa_rc_hdr *hdr, u32 len)
+/* Return: whether these requests are within the window, and have not come before. */
+static bool efa_rc_admit_requests(struct efa_rc_conn *conn, const struct efa_rc_hdr *hdr, u32 len)
 {
 	u32 ahead = le32_to_cpu(hdr->seq) - conn->rx.next;
-	u32 index;
 
 	if ((s32)ahead < 0)
 		return false;
@@ -358,19 +364,21 @@ static bool efa_rc_receive_requests(struct efa_rc_conn *conn, const struct efa_r
 		efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
 		return false;
 	}
+	return efa_rc_cell_vacant(conn->tables->cells[efa_rc_cell_index(conn, ahead)]);
+}
 
-	index = efa_rc_cell_index(conn, ahead);
-	if (!efa_rc_cell_vacant(conn->tables->cells[index]))
-		return false;
+static void efa_rc_receive_requests(struct efa_rc_conn *conn, const struct efa_rc_hdr *hdr, u32 len)
+{
+	u32 ahead = le32_to_cpu(hdr->seq) - conn->rx.next;
+	u32 index = efa_rc_cell_index(conn, ahead);
 
 	if (ahead)
 		efa_rc_count(conn->stats, EFA_RC_STAT_EARLY_PACKETS, 1);
 	else if (conn->state != EFA_RC_CONN_IDLE && efa_rc_apply_next(conn, hdr, len) != -EAGAIN)
-		return true;
+		return;
 
 	memcpy(efa_rc_cell_data(conn, index), hdr, len);
 	efa_rc_cell_set(conn, &conn->tables->cells[index], len);
-	return true;
 }
 
 static bool efa_rc_take_credit(struct efa_rc_conn *conn, const struct efa_rc_hdr *hdr)
@@ -399,10 +407,10 @@ bool efa_rc_conn_receive(struct efa_rc_conn *conn, const void *packet, u32 len, 
 {
 	const struct efa_rc_hdr *hdr = packet;
 	bool started = conn->state != EFA_RC_CONN_IDLE;
-	bool kept = true;
 	u32 offset = 0;
+	bool is_new;
 
-	if (efa_rc_conn_failed(conn) || le32_to_cpu(hdr->cookie) != conn->local.cookie)
+	if (efa_rc_conn_failed(conn) || le64_to_cpu(hdr->cookie) != conn->local.cookie)
 		return false;
 
 	trace_efa_rc_packet_in(conn, hdr, len);
@@ -411,7 +419,6 @@ bool efa_rc_conn_receive(struct efa_rc_conn *conn, const void *packet, u32 len, 
 		return false;
 	}
 
-	efa_rc_lease_renew(conn, hdr);
 	if (likely(source != EFA_RC_UNKNOWN_SOURCE))
 		conn->source = source;
 	if (hdr->flags & EFA_RC_HDR_GRANT_USED) {
@@ -419,16 +426,16 @@ bool efa_rc_conn_receive(struct efa_rc_conn *conn, const void *packet, u32 len, 
 		conn->grants.uses++;
 	}
 
-	if (hdr->type == EFA_RC_PACKET_REQUESTS)
-		kept = efa_rc_receive_requests(conn, hdr, len);
-	else if (hdr->type != EFA_RC_PACKET_RESPONSES)
-		kept = false;
-	else if (started)
+	is_new = hdr->type == EFA_RC_PACKET_REQUESTS && efa_rc_admit_requests(conn, hdr, len);
+	efa_rc_lease_renew(conn, hdr, is_new);
+	if (is_new)
+		efa_rc_receive_requests(conn, hdr, len);
+	else if (hdr->type == EFA_RC_PACKET_RESPONSES && started)
 		efa_rc_apply_records(conn, hdr, len, EFA_RC_PACKET_RESPONSES, &offset);
 
 	if (efa_rc_may_apply(conn))
 		efa_rc_apply_waiting(conn);
-	return kept;
+	return is_new || hdr->type == EFA_RC_PACKET_RESPONSES;
 }
 
 /* An immediate has come, which says that a direct WRITE has landed. */

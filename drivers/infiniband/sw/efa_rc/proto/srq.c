@@ -2,6 +2,8 @@
 
 #include "internal.h"
 
+#define EFA_RC_SRQ_IDLE_TICKS	(2 * EFA_RC_TICKS_PER_SEC)
+
 static void efa_rc_srq_raise_limit(struct irq_work *work)
 {
 	struct ib_srq *ibsrq = &container_of(work, struct efa_rc_srq, limit_event)->ibsrq;
@@ -97,6 +99,14 @@ void efa_rc_srq_take(struct efa_rc_conn *conn)
 	}
 unlock:
 	spin_unlock(&srq->lock);
+}
+
+/* A peer that stops in mid-message may not keep the receive from those who wait for one. */
+void efa_rc_srq_tick(struct efa_rc_conn *conn)
+{
+	if (!list_empty(&conn->rq.posted) && ++conn->rq.idle_ticks > EFA_RC_SRQ_IDLE_TICKS &&
+	    !list_empty_careful(&conn->rq.shared->waiters))
+		efa_rc_conn_fail(conn, IB_WC_RESP_TIMEOUT_ERR, 0);
 }
 
 /*

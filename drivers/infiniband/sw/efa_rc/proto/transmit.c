@@ -233,15 +233,17 @@ static void efa_rc_send_packet(struct efa_rc_conn *conn, struct efa_rc_builder *
 			       enum efa_rc_packet_type type)
 {
 	struct efa_rc_hdr *hdr = b->packet->buf;
+	u64 now = efa_rc_clock(conn);
 
 	*hdr = (struct efa_rc_hdr) {
 		.type = type,
 		.flags = conn->tx.flags,
 		.handle = cpu_to_le16(conn->peer.handle),
-		.cookie = cpu_to_le32(conn->peer.cookie),
+		.cookie = cpu_to_le64(conn->peer.cookie),
 		.ack = cpu_to_le32(conn->rx.next),
+		.clock = cpu_to_le32(now),
+		.echo = cpu_to_le32(efa_rc_lease_echo(&conn->lease, now)),
 	};
-	efa_rc_lease_stamp(conn, hdr);
 	conn->tx.flags = 0;
 	conn->tx.owed = false;
 	conn->rx.advertised = conn->rx.next;

@@ -7,7 +7,7 @@
 
 #include "wire.h"
 
-static_assert(sizeof(struct efa_rc_hdr) == 24);
+static_assert(sizeof(struct efa_rc_hdr) == 32);
 static_assert(sizeof(struct efa_rc_rec_send) == 8);
 static_assert(sizeof(struct efa_rc_rec_notice) == 24);
 static_assert(sizeof(struct efa_rc_rec_atomic) == 40);

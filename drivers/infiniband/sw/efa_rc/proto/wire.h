@@ -38,12 +38,13 @@ struct efa_rc_hdr {
 	u8 type;
 	u8 flags;
 	__le16 handle;
-	__le32 cookie;
 	__le32 seq;
+	__le64 cookie;
 	__le32 ack;
 	/* The sender's clock, and the least that the receiver's can read at that time. */
 	__le32 clock;
 	__le32 echo;
+	__le32 reserved;
 };
 
 enum efa_rc_op {

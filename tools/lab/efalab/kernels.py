@@ -19,9 +19,10 @@ SUITES = {"stock": "trixie", "6.1": "bookworm",
 BUILT = ("debug", "lean")
 KERNELS = (*BUILT, *SUITES)
 FETCH = RECIPES / "fetch-kernel.sh"
+CCACHE = (f"CCACHE_DIR={inside(CACHE)}/ccache", "CCACHE_MAXSIZE=1G",
+          "CCACHE_DEPEND=y")
 # CI builds the modules five more times, for kernels that nobody debugs there.
-QUICKLY = (f"CCACHE_DIR={inside(CACHE)}/ccache", "CCACHE_MAXSIZE=500M",
-           "CCACHE_DEPEND=y", "CONFIG_DEBUG_INFO=")
+QUICKLY = (*CCACHE, "CONFIG_DEBUG_INFO=")
 JOBS = f"-j{len(os.sched_getaffinity(0))}"
 # Lockdep, debugobjects and the unwinder run at every lock and allocation.
 # Sanitizing them as well slows the guests, and checks nothing of ours.
@@ -43,7 +44,8 @@ class Kernel:
     # Of our modules alone, so no part of the cache's keys.
     gcov: bool = field(default=False, repr=False)
     arch: str = field(default=NATIVE, repr=False)
-    make_options: tuple[str, ...] = field(default=(), repr=False)
+    make_options: tuple[str, ...] = field(default=(*CCACHE, "CC=ccache gcc"),
+                                          repr=False)
     extra_modules: str = field(default="TEST", repr=False)
 
     @property

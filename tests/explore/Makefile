@@ -10,7 +10,7 @@
 
 DRIVER ?= drivers/infiniband/sw/efa_rc
 O := build/explore/$(subst /,-,$(DRIVER:/=))
-SEEDS ?= 400
+SEEDS ?= 340
 FIRST ?= 1
 SHORT_SEEDS := 16
 

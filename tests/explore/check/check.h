@@ -77,6 +77,7 @@ void check_drained(struct end *end);
 /* progress.c */
 /* How long a request, and a connect, may take between hosts that no fault has touched. */
 extern u64 request_limit, connect_limit;
+extern u64 slowest_request;
 void trouble_host(struct host *host, u64 until);
 void trouble_path(struct host *a, struct host *b, u64 until);
 u64 troubles_end(void);

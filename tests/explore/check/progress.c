@@ -8,8 +8,9 @@
 /* For any connection, on a host that is not frozen. */
 #define FLUSH_LIMIT	(20 * SEC)
 
-u64 request_limit = 500 * MSEC;
+u64 request_limit = 150 * MSEC;
 u64 connect_limit = SEC;
+u64 slowest_request;
 
 static u64 last_trouble;
 
@@ -65,6 +66,7 @@ void check_latency(struct request *request)
 		return;
 
 	end->worst_latency = max(end->worst_latency, latency);
+	slowest_request = max(slowest_request, latency);
 	if (latency > request_limit)
 		fail("disturbed: request %u of end %u, to %s, has waited %llu ms", request->id,
 		     end->id, end->remote->name, latency / MSEC);

@@ -6,7 +6,7 @@
 #include "adapter/adapter.h"
 #include "check/check.h"
 
-/* Return: whether it found anything to strike. It must not sleep. */
+/* Return: whether it found anything to strike. */
 struct fault {
 	const char *name;
 	unsigned int weight;

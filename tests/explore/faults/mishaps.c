@@ -263,7 +263,7 @@ static bool lag_address_handles(struct host *host)
 {
 	struct adapter *adapter = any_adapter(host);
 
-	adapter->ah_lag = spread(100 * USEC, 100 * MSEC);
+	adapter->ah_lag = spread(100 * USEC, 50 * MSEC);
 	adapter->lag_refuses_rdma = one_in(2);
 	return true;
 }

@@ -115,6 +115,7 @@ bool mod_delayed_work(struct workqueue_struct *queue, struct delayed_work *work,
 bool cancel_work(struct work_struct *work);
 bool cancel_work_sync(struct work_struct *work);
 
+#define WQ_MAX_ACTIVE			512
 #define WQ_UNBOUND			0
 #define WQ_MEM_RECLAIM			0
 #define INIT_WORK(w, fn)		(*(w) = (struct work_struct) { .func = (fn) })

@@ -37,6 +37,7 @@ struct net_device *dev_get_by_index_rcu(struct net *net, int index);
 #define netdev_notifier_info_to_dev(info)	(info)
 #define register_netdevice_notifier(block)	((void)(block), 0)
 #define unregister_netdevice_notifier(block)	((void)(block))
+#define ipv4_is_loopback(addr)			(ntohl(addr) >> 24 == IN_LOOPBACKNET)
 #define ipv6_addr_any				IN6_IS_ADDR_UNSPECIFIED
 #define ipv6_addr_equal				IN6_ARE_ADDR_EQUAL
 #define ipv6_addr_type				IN6_IS_ADDR_LINKLOCAL

@@ -8,6 +8,7 @@
 struct workqueue_struct {
 	/* Items that are queued or running. */
 	unsigned int busy;
+	unsigned int running, max_active;
 };
 
 /* The item may have freed itself, so @work is only compared unless @again is set. */
@@ -39,7 +40,9 @@ static void run_work(void *data)
 
 		worker.again = false;
 		work->queue = NULL;
+		queue->running++;
 		work->func(work);
+		queue->running--;
 		queue->busy--;
 	}
 	list_del(&worker.node);
@@ -53,6 +56,8 @@ static void work_due(struct event *event)
 
 	if (worker)
 		worker->again = true;
+	else if (work->queue->running >= work->queue->max_active)
+		event_at(event, now + MSEC, this_host, work_due);
 	else
 		task_run("a worker", run_work, work);
 }
@@ -113,7 +118,11 @@ bool cancel_work_sync(struct work_struct *work)
 
 struct workqueue_struct *alloc_workqueue(const char *name, int flags, int max_active)
 {
-	return kzalloc(sizeof(struct workqueue_struct), GFP_KERNEL);
+	struct workqueue_struct *queue = kzalloc(sizeof(*queue), GFP_KERNEL);
+
+	if (queue)
+		queue->max_active = max_active ?: WQ_MAX_ACTIVE / 2;
+	return queue;
 }
 
 void destroy_workqueue(struct workqueue_struct *queue)

@@ -55,6 +55,7 @@ static void direct(void *scenario)
 
 	totals->requests += requests_checked;
 	totals->time += now;
+	totals->slowest = max(totals->slowest, slowest_request);
 	totals->digest = totals->digest * 31 + digest;
 	_exit(EXIT_SUCCESS);
 }
@@ -122,6 +123,7 @@ static void report(void)
 		printf("%llu faults injected, ", faults);
 	printf("%llu requests checked, %llu MiB moved directly, in %llu simulated seconds\n",
 	       totals->requests, totals->direct_bytes / SZ_1M, totals->time / SEC);
+	printf("Where no fault had struck, the slowest took %llu ms\n", totals->slowest / MSEC);
 	printf("%u runs failed; digest %016llx\n", failures, totals->digest);
 
 	/* Apart from the rest, which repeats exactly. */

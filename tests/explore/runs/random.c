@@ -8,6 +8,7 @@
 #define MISHAP_INTERVAL		(4 * SEC)
 
 #define BYSTANDERS		4
+#define RACK_LOSS_TIME		(50 * MSEC)
 
 enum shape { SHAPE_PAIR, SHAPE_TARGET, SHAPE_CROWD, SHAPE_MESH };
 
@@ -140,12 +141,25 @@ static void say_something(struct end *end)
 /* A fault's harm to others shows only if they have a request while it lasts. */
 static void prompt_bystanders(struct host *host)
 {
-	for (int i = 0; i < BYSTANDERS; i++) {
-		struct end *end = any_end(host);
+	int left = BYSTANDERS;
+	struct end *end;
 
-		if (end && !end->errand && end_is_sound(end))
+	if (!host->consumer)
+		return;
+
+	list_for_each_entry(end, &host->consumer->ends, node) {
+		if (left && end_is_up(end) && !end->errand && end_is_sound(end) && one_in(2)) {
 			end_ask(end, say_something);
+			left--;
+		}
 	}
+}
+
+/* One after another, each takes what the last has left. */
+static void flood_in_turn(struct end *end)
+{
+	task_sleep(below(RACK_LOSS_TIME));
+	traffic_flood(end);
 }
 
 /* Most hosts lose their path to the target at once, while it has much to send them. */
@@ -158,16 +172,17 @@ static bool lose_rack(struct host *target)
 		return false;
 
 	list_for_each_entry(end, &target->consumer->ends, node) {
-		if (fragile[end->remote->index] && end_is_up(end)) {
+		if (end_is_up(end) && (fragile[end->remote->index] || end_is_hostile(end))) {
 			cut(target, end->remote, time, time);
-			end_ask(end, traffic_flood);
+			end_ask(end, flood_in_turn);
 		}
 	}
+	task_sleep(RACK_LOSS_TIME);
 	return true;
 }
 
 /* It comes just before a burst of requests, or in the middle of one. */
-static bool strike(void)
+static bool strike(int earlier)
 {
 	static const struct fault rack_loss = { "lost racks", 1, lose_rack };
 	struct host *host = hosts[below(nr_hosts)];
@@ -175,7 +190,8 @@ static bool strike(void)
 	const struct fault *fault;
 	struct end *end;
 
-	if (shape == SHAPE_CROWD && one_in(100)) {
+	/* A crowd is never again as whole as at the start. */
+	if (shape == SHAPE_CROWD && one_in(earlier ? 100 : 2)) {
 		fault = &rack_loss;
 		host = hosts[0];
 	} else if (host->spec.hostile && !one_in(8)) {
@@ -231,8 +247,8 @@ void explore(void)
 {
 	make_hosts();
 	wiretap_start();
-	task_sleep(SEC);
-	for (int faults = 0; faults < FAULTS_PER_RUN; faults += strike())
+	task_sleep(2 * SEC);
+	for (int faults = 0; faults < FAULTS_PER_RUN; faults += strike(faults))
 		task_sleep(below(2 * MISHAP_INTERVAL / nr_hosts));
 
 	traffic_paused = true;

@@ -9,7 +9,7 @@
 
 /* All runs add to this. */
 struct totals {
-	u64 requests, time, direct_bytes, digest;
+	u64 requests, time, direct_bytes, slowest, digest;
 	struct {
 		const char *name;
 		u64 count;

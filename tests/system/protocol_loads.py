@@ -45,13 +45,13 @@ def read_backing(service, length):
 
 
 class Load:
-    """fio on both CPUs, each with a half of the disk."""
+    """fio on both CPUs, each with "mib" MiB of the disk, from "start" on."""
 
-    def __init__(self, service, options, mib=DISK_MIB // 2):
+    def __init__(self, service, options, mib=DISK_MIB // 2, start=0):
         self._service = service
         self._stop_file = f"/tmp/stop-{service.recipe}"
         jobs = " ".join(f"--name=cpu{cpu} --cpus_allowed={cpu} "
-                        f"--offset={cpu * DISK_MIB // 2}m" for cpu in range(2))
+                        f"--offset={start + cpu * mib}m" for cpu in range(2))
         options = " ".join(f"--{option}" for option in options.split())
         self.job = service.client.start(f"""
             cd /tmp
@@ -66,15 +66,17 @@ class Load:
         """Return the bytes read and written, with no error."""
         __tracebackhide__ = True
         output = self.job.wait(timeout=FIO_SECONDS).stdout
-        reports = json.loads(output[output.index("{"):])["jobs"]
-        assert [report["error"] for report in reports] == [0, 0]
-        return [sum(report[direction]["io_bytes"] for report in reports)
+        self.reports = json.loads(output[output.index("{"):])["jobs"]
+        assert [report["error"] for report in self.reports] == [0, 0]
+        return [sum(report[direction]["io_bytes"] for report in self.reports)
                 for direction in ("read", "write")]
 
 
 class EndlessLoad(Load):
-    def __init__(self, service):
-        super().__init__(service, f"{MIXED} verify_backlog=32 loops=1000000")
+    def __init__(self, service, options="", **place):
+        super().__init__(
+            service, f"{MIXED} verify_backlog=32 loops=1000000 {options}",
+            **place)
         self.wait_for_progress()
 
     def wait_for_progress(self):

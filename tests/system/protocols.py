@@ -33,7 +33,7 @@ class Network:
 
 
 class Protocol:
-    """Guest b serves "backing", and guest a sees it as "path"."""
+    """Guest b serves "backing", and the client sees it as "path"."""
 
     recipe = None
     block = 512
@@ -44,9 +44,9 @@ class Protocol:
     # Whether the client holds I/O back while it reconnects, or fails it.
     waits_for_server = True
 
-    def __init__(self, lab, network=Network()):
+    def __init__(self, lab, network=Network(), client=None):
         self.lab, self.network = lab, network
-        self.client, self.server = lab.guests
+        self.client, self.server = client or lab.a, lab.b
         self.path = None
         self.serving = False
 

@@ -7,6 +7,7 @@ import re
 import pytest
 
 from counts import TRACING
+from efalab.paths import CHECKOUT
 from storage import PARAMETERS, Volume
 
 pytestmark = pytest.mark.lab(kernel="stock")
@@ -15,6 +16,13 @@ pytestmark = pytest.mark.lab(kernel="stock")
 def statistics(guest):
     return json.loads(guest.sh("sleep 0.02; rdma -j statistic show link "
                                "efarc0/1").stdout)[0]
+
+
+def documented(section):
+    """Return the names in the first column of a table of the manual."""
+    page = (CHECKOUT / "Documentation/efa_rc.rst").read_text()
+    text = re.split(r"\n=+\n", page.partition(f"\n{section}\n=")[2])[0]
+    return set(re.findall(r"(?m)^``(\w+)``  ", text))
 
 
 def read_command(volume):
@@ -53,6 +61,7 @@ def test_each_connection_shows_its_path(lab):
                        r"drv_lane (\d) drv_window 393216 drv_window_used \d+ "
                        r"drv_path direct", " ".join(listing.split()))
     assert len(lanes) == 3 and set(lanes) == {"0", "1"}
+    assert set(re.findall(r"drv_(\w+)", listing)) == documented("Connections")
 
 
 def test_tracepoints_follow_a_request(lab):
@@ -69,6 +78,8 @@ def test_tracepoints_follow_a_request(lab):
     assert re.search(r"(?s)efa_rc_state: (qp=\d+) RUNNING.*\1 CLOSED", trace)
     assert "peer=192.0.2.2:4420 ESTABLISHED" in trace
     assert "efa_rc_packet_in" in trace and "efa_rc_packet_out" in trace
+    events = lab.a.sh(f"grep ^efa {TRACING}/available_events").stdout
+    assert set(re.findall(r":(\w+)", events)) == documented("Tracepoints")
 
 
 def test_the_link_loads_its_module_and_bad_input_is_named(lab):

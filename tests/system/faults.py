@@ -11,6 +11,7 @@ from protocols import Nvme
 from storage import DISK, DISK_MIB
 
 DRIVER = "/sys/bus/pci/drivers/efa"
+CONTROLLER = "/sys/class/nvme/nvme0"
 STARTED = r"efa_\d+: interface"
 RAIL_UP = r"efa_rc: efa_\d+: \d+ lanes"
 # The uncorrectable errors of PCIe: the first is fatal unless masked.
@@ -87,6 +88,20 @@ class Adapter:
     def replug(self, surprise=False):
         self.lab.unplug(self.name, surprise)
         self.lab.plug(self.name)
+
+
+def reset_controller(guest):
+    """Return when NVMe has replaced all its connections with new ones."""
+    __tracebackhide__ = True
+
+    def queue_pairs():
+        return set(re.findall(r"lqpn (\d+) type RC state RTS",
+                              guest.sh("rdma resource show qp").stdout))
+
+    old = queue_pairs()
+    guest.sh(f"echo 1 > {CONTROLLER}/reset_controller")
+    new = queue_pairs()
+    assert len(new) == len(old) > 0 and not new & old
 
 
 class MountedNvme(Nvme):

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from faults import Log, riding
+from faults import CONTROLLER, Log, riding
 from protocol_loads import EndlessLoad
 from protocols import Nvme
 from storage import (ADD_LINK, DISK, DISK_MIB, NQN, SCRIPTS, Volume,
@@ -145,9 +145,8 @@ def test_a_link_follows_its_interface_through_a_new_name(lab):
 
     with riding(lab) as load:
         rename("eth0", "storage")
-        # It is refused if the outage has already begun a reconnect.
-        lab.a.sh("echo 1 > /sys/class/nvme/nvme0/reset_controller",
-                 check=False)
+        # It is refused during a reconnect that the outage has begun.
+        lab.a.wait_until(f"echo 1 > {CONTROLLER}/reset_controller", timeout=90)
         load.wait_for_progress()
         rename("storage", "eth0")
 

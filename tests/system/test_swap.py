@@ -1,0 +1,130 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""A host's only swap is on a link, and the link's adapters fail."""
+
+import contextlib
+import re
+import time
+
+import pytest
+
+from faults import RAIL_UP, Adapter, Log
+from protocol_loads import MIB
+from protocols import Iser, Nvme
+
+pytestmark = pytest.mark.long
+
+SWAP_MIB, FREE_MIB, EXCESS_MIB = 1024, 96, 16
+CGROUP, CGROUP_MIB = "/sys/fs/cgroup/hog", 64
+TROUBLE = "oom-kill|allocation failure|-error on swap"
+
+
+class SwapNvme(Nvme):
+    create_backing = f"modprobe brd rd_nr=1 rd_size={SWAP_MIB * 1024}"
+
+
+class SwapIser(Iser):
+    create_backing = SwapNvme.create_backing
+
+
+def wait_for_swapping(guest, hog):
+    def swapped():
+        return int(guest.sh("grep pswpout /proc/vmstat").stdout.split()[1])
+
+    goal, deadline = swapped() + 1000, time.monotonic() + 200
+    while swapped() < goal:
+        assert hog.running(), hog.wait()
+        assert time.monotonic() < deadline, \
+            guest.sh("cat /proc/meminfo").stdout
+
+
+def fail_each_adapter(lab, hog):
+    """Pages go out before each fault, and again after it."""
+    for adapter in Adapter(lab, lab.b), Adapter(lab, lab.a):
+        wait_for_swapping(lab.a, hog)
+        log = Log(adapter.guest)
+        adapter.fault("fatal")
+        log.wait_for(RAIL_UP, 180)
+    wait_for_swapping(lab.a, hog)
+
+
+# The debug kernel has no cgroups.
+@pytest.mark.lab(kernel="stock")
+@pytest.mark.parametrize("protocol", [SwapNvme, SwapIser])
+def test_a_limited_process_grows_through_reconnects(lab, protocol):
+    with protocol(lab) as service:
+        hog = lab.a.start(f"""
+            set -e
+            mkswap {service.path} >&2
+            swapon {service.path}
+            mount -t cgroup2 cgroup2 /sys/fs/cgroup
+            echo +memory > /sys/fs/cgroup/cgroup.subtree_control
+            mkdir {CGROUP}
+            echo {CGROUP_MIB}M > {CGROUP}/memory.high
+            echo $$ > {CGROUP}/cgroup.procs
+            exec python3 -S /src/tests/system/guest/hog.py {SWAP_MIB - 1}
+        """)
+        fail_each_adapter(lab, hog)
+        lab.a.sh(f"kill -USR1 $(< {CGROUP}/cgroup.procs)")
+        assert int(hog.wait(timeout=600).stdout) > CGROUP_MIB * MIB
+        lab.a.sh(f"swapoff {service.path} && rmdir {CGROUP} && "
+                 "umount /sys/fs/cgroup")
+    assert not re.search(TROUBLE, lab.a.dmesg())
+
+
+@contextlib.contextmanager
+def lock_order_unchecked(guest):
+    guest.sh("echo 0 > /proc/sys/kernel/prove_locking")
+    yield
+    guest.sh("echo 1 > /proc/sys/kernel/prove_locking")
+
+
+@pytest.mark.parametrize("protocol", [SwapNvme, SwapIser])
+def test_a_host_short_of_memory_swaps_through_reconnects(lab, protocol):
+    """In Linux 6.12, swap and an NVMe reconnect close a cycle of the block
+    layer's own locks. So only iSER's run has the host's lock order checked.
+    """
+    with protocol(lab) as service, (
+            lock_order_unchecked(lab.a) if protocol is SwapNvme
+            else contextlib.nullcontext()):
+        # Huge pages take most memory out of reach, and MAP_LOCKED the rest.
+        lab.a.sh(f"""
+            set -e
+            mkswap {service.path} && swapon {service.path}
+            echo 3 > /proc/sys/vm/drop_caches
+            read -r _ free _ < <(grep MemAvailable /proc/meminfo)
+            echo $(((free / 1024 - {FREE_MIB}) / 2)) > \\
+                /proc/sys/vm/nr_hugepages
+        """)
+        start = Log(lab.a)
+        hog = lab.a.start(f"""python3 -Sc '
+import mmap, os, re
+kmsg = os.open("/dev/kmsg", os.O_WRONLY)
+free = int(re.search(r"MemFree: *(\\d+)", open("/proc/meminfo").read())[1])
+ballast = mmap.mmap(-1, max((free << 10) - {FREE_MIB * MIB}, 1),
+                    flags=mmap.MAP_PRIVATE | 0x2000)
+memory = mmap.mmap(-1, {(FREE_MIB + EXCESS_MIB) * MIB}, flags=mmap.MAP_PRIVATE)
+pages, step = len(memory) // 4096, 0
+# What went out during a fault comes back within this many more steps.
+left = {EXCESS_MIB * 512}
+while left:
+    lap, page = divmod(step, pages)
+    assert memory[page * 4096] == (lap and (page + lap) % 256)
+    memory[page * 4096] = (page + lap + 1) % 256
+    step += 1
+    if step == pages:
+        os.write(kmsg, b"hog: lap\\n")
+    if step % 256 == 0 and os.path.exists("/tmp/stop-hog"):
+        left -= 256'
+        """)
+        # Until then it would take every free page during an outage, and
+        # nvme-rdma and rdma_cm reconnect with GFP_KERNEL, which would swap.
+        while "hog: lap" not in start.text():
+            assert hog.running(), hog.wait()
+            assert time.monotonic() < start.since + 600
+            time.sleep(1)
+        fail_each_adapter(lab, hog)
+        lab.a.sh("touch /tmp/stop-hog")
+        hog.wait(timeout=1200)
+        lab.a.sh("rm /tmp/stop-hog; echo 0 > /proc/sys/vm/nr_hugepages; "
+                 f"swapoff {service.path}")
+    assert not re.search(TROUBLE, lab.a.dmesg())

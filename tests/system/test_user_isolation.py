@@ -68,7 +68,7 @@ def test_applications_hold_few_admin_commands(host):
     assert max(pending) == ADMIN_COMMANDS_OF_APPLICATIONS
 
 
-@on("stock-default", "debug-new-iommu")
+@on("stock-default", "debug-default", "debug-new-iommu")
 @pytest.mark.parametrize("ending", ["kill", "finish"])
 def test_an_mr_is_busy_until_its_qp_goes(host, ending):
     before = host.holdings()
@@ -84,7 +84,7 @@ def test_an_mr_is_busy_until_its_qp_goes(host, ending):
 @pytest.mark.parametrize("lab, host, kind", [
     place(name, kind, long=(name, kind) not in [("stock-default", "mr"),
                                                 ("stock-default", "qp")])
-    for name in ["stock-default", "debug-new-iommu"]
+    for name in ["stock-default", "debug-default", "debug-new-iommu"]
     for kind in ["mr", "qp", "cq", "ah", "pd", "uar"]
 ], indirect=["lab", "host"])
 def test_a_busy_object_outlives_its_process(host, kind):
@@ -106,7 +106,7 @@ def test_a_busy_object_outlives_its_process(host, kind):
     eventually(host.holdings, before)
 
 
-@on("stock-default", "debug-new-iommu")
+@on("stock-default", "debug-default", "debug-new-iommu")
 def test_unloading_frees_what_is_still_busy(host):
     before = host.holdings()
     application = host.launch("holder dereg")
@@ -121,7 +121,7 @@ def test_unloading_frees_what_is_still_busy(host):
     assert host.holdings() == before
 
 
-@on("stock-default", "debug-new-iommu")
+@on("stock-default", "debug-default", "debug-new-iommu")
 def test_a_fault_revokes_the_mappings_of_the_bars(host):
     health = f"pci/{host.run(f'echo {SLOT}').strip()} reporter adapter"
     application = host.launch("holder post")

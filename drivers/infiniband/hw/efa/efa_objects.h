@@ -267,7 +267,7 @@ static inline bool efa_request_is_posted(const struct efa_request *request, u16 
 	return smp_load_acquire(&request->tag) == (id | EFA_REQ_POSTED);
 }
 
-/* efa_retire.c */
+/* efa_retire.c: destroy commands, and the objects that outlast them. */
 void efa_remnants_init(struct efa_dev *dev);
 void efa_remnants_drain(struct efa_dev *dev);
 int efa_try_destroy(struct efa_dev *dev, bool user, const struct efa_cmd *cmd,
@@ -308,7 +308,7 @@ void efa_cq_remove_queue(struct efa_cq *cq);
 void efa_cq_ring_doorbell(struct efa_cq *cq, u32 arm);
 void efa_cq_halt(struct efa_cq *cq);
 
-/* efa_qp_state.c */
+/* efa_qp_state.c: for both kinds of QP. */
 int efa_qp_change_state(struct ib_qp *ibqp, u32 handle, enum ib_qp_state *state,
 			const struct ib_qp_attr *attr, int mask);
 int efa_qp_describe(struct ib_qp *ibqp, const struct ib_qp_cap *cap, struct ib_qp_attr *attr,

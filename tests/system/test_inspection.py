@@ -65,6 +65,8 @@ def test_each_connection_shows_its_path(lab):
 
 
 def test_tracepoints_follow_a_request(lab):
+    # Until the kernel has entropy, it prints every pointer as "ptrval".
+    lab.a.sh("head -c 1 /dev/random > /dev/null")
     lab.a.sh(f"mountpoint -q {TRACING} || mount -t tracefs none {TRACING}\n"
              f"cd {TRACING}; echo > trace; echo 'efa:* efa_rc:*' > set_event")
     with Volume(lab.a, lab.b) as volume:

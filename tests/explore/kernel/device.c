@@ -178,8 +178,11 @@ int ib_sg_to_pages(struct ib_mr *mr, struct scatterlist *sg, int nents, unsigned
 
 int ib_dereg_mr(struct ib_mr *mr)
 {
-	mr->device->objects--;
-	return mr->device->ops.dereg_mr(mr, NULL);
+	struct ib_device *device = mr->device;
+	int err = device->ops.dereg_mr(mr, NULL);
+
+	device->objects -= !err;
+	return err;
 }
 
 struct ib_cq *ib_create_cq(struct ib_device *device, ib_comp_handler handler, void *event_handler,

@@ -58,6 +58,8 @@ struct efa_rc_hw_map {
 	struct efa_rc_channel *channel;
 	/* Of this use, among all of the pool's. */
 	u64 serial;
+	/* When it was given to the reaper. */
+	unsigned long doomed_at;
 	bool dma_mapped;
 	bool bound;
 	struct efa_rc_map map;

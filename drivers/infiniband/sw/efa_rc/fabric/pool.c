@@ -11,6 +11,9 @@
 #include "internal.h"
 
 #define EFA_RC_REFILL_RETRY	(5 * HZ)
+/* For an MR that is busy: the pause, and when its lane's queue pair is replaced for it. */
+#define EFA_RC_BUSY_RETRY	(HZ / 50)
+#define EFA_RC_BUSY_TIMEOUT	(2 * HZ)
 
 static struct efa_rc_rail *efa_rc_pool_rail(struct efa_rc_pool *pool)
 {
@@ -48,6 +51,7 @@ void efa_rc_pool_doom(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw)
 	unsigned long flags;
 
 	spin_lock_irqsave(&pool->lock, flags);
+	hw->doomed_at = jiffies;
 	list_add_tail(&hw->node, &pool->doomed);
 	mod_delayed_work(efa_rc_hw_wq, &pool->reaper, 0);
 	spin_unlock_irqrestore(&pool->lock, flags);
@@ -65,13 +69,36 @@ static struct efa_rc_hw_map *efa_rc_pool_pop(struct efa_rc_pool *pool, struct li
 	return hw;
 }
 
-/* Deregistration is the one thing known to stop a transfer in progress. */
+/*
+ * Deregistration is the one thing known to stop a transfer in progress. Amazon's
+ * driver passes the adapter's "busy" on as -EINVAL, and the MR then stays as it was.
+ *
+ * Return: false if it is to be tried again.
+ */
+static bool efa_rc_deregister(struct efa_rc_hw_map *hw)
+{
+	unsigned long age = jiffies - hw->doomed_at;
+	struct efa_rc_lane *lane = hw->lane;
+	int err = ib_dereg_mr(hw->mr);
+
+	if (err != -EINVAL || age > EFA_RC_REQUEST_TIMEOUT) {
+		WARN_ON_ONCE(err);
+		return true;
+	}
+
+	if (age > EFA_RC_BUSY_TIMEOUT) {
+		guard(spinlock_irq)(&lane->lock);
+		lane->needs_reset = true;
+		efa_rc_lane_suspect(lane);
+	}
+	return false;
+}
+
 static void efa_rc_pool_reap(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw)
 {
 	struct efa_rc_channel *channel = hw->channel;
 	struct efa_rc_lane *lane = hw->lane;
 
-	WARN_ON_ONCE(ib_dereg_mr(hw->mr));
 	hw->mr = NULL;
 	hw->bound = false;
 
@@ -107,23 +134,29 @@ static void efa_rc_pool_reaper(struct work_struct *work)
 {
 	struct efa_rc_pool *pool = container_of(work, struct efa_rc_pool, reaper.work);
 	struct efa_rc_hw_map *hw;
+	LIST_HEAD(busy);
 
 	guard(efa_rc_noio)();
 
 	do {
-		while ((hw = efa_rc_pool_pop(pool, &pool->doomed)))
-			efa_rc_pool_reap(pool, hw);
+		while ((hw = efa_rc_pool_pop(pool, &pool->doomed))) {
+			if (efa_rc_deregister(hw))
+				efa_rc_pool_reap(pool, hw);
+			else
+				list_add_tail(&hw->node, &busy);
+		}
 
 		hw = READ_ONCE(pool->size) ? efa_rc_pool_pop(pool, &pool->hollow) : NULL;
 	} while (hw && efa_rc_pool_refill(pool, hw));
 
-	if (!hw)
-		return;
+	if (hw || !list_empty(&busy))
+		queue_delayed_work(efa_rc_hw_wq, &pool->reaper,
+				   list_empty(&busy) ? EFA_RC_REFILL_RETRY : EFA_RC_BUSY_RETRY);
 
-	spin_lock_irq(&pool->lock);
-	list_add_tail(&hw->node, &pool->hollow);
-	spin_unlock_irq(&pool->lock);
-	queue_delayed_work(efa_rc_hw_wq, &pool->reaper, EFA_RC_REFILL_RETRY);
+	guard(spinlock_irq)(&pool->lock);
+	if (hw)
+		list_add_tail(&hw->node, &pool->hollow);
+	list_splice_tail_init(&busy, &pool->doomed);
 }
 
 void efa_rc_pool_init(struct efa_rc_pool *pool)

@@ -22,7 +22,7 @@ WRITTEN, READ = 2 * 124 << 10, 256 << 10
 
 
 def test_a_write_that_has_failed_does_not_reach_the_disk(lab):
-    block = f"dd if={DISK} bs=512 count=1 iflag=direct status=none | tr -d \\\\0"
+    block = f"dd if={DISK} count=1 iflag=direct status=none | tr -d '\\0'"
     with lab.settings(lab.guests, timeout_ms=20000), \
             Volume(lab.a, lab.b) as volume:
         # The second keeps the address handle, and with it the packet, alive.
@@ -32,11 +32,11 @@ def test_a_write_that_has_failed_does_not_reach_the_disk(lab):
         drops = link_counter(lab.a, "drops")
 
         lab.sim("partition")
-        # Nor may the close reach the target.
+        # Nor may the close reach the target, though keep-alives do.
         assert lab.a.sh(f"""
             nft 'add table inet t
                  add chain inet t c {{ type filter hook output priority 0; }}
-                 add rule inet t c ip daddr {lab.b.address} drop'
+                 add rule inet t c tcp flags & (psh|fin|rst) != 0 drop'
             nvme io-passthru /dev/nvme0 --opcode=1 --namespace-id=1 --write \\
                 --data-len=512 --input-file=/tmp/block --timeout=500
         """, check=False).returncode

@@ -19,6 +19,10 @@ CREATE_ID, RESOLVE_ROUTE, CONNECT, LISTEN, ACCEPT, GET_EVENT = \
     0, 4, 6, 7, 8, 12
 BIND, RESOLVE_ADDR = 20, 21
 
+# With a user namespace, which not every kernel has, anyone may do this.
+if "apart" in sys.argv:
+    os.unshare(os.CLONE_NEWNET)
+os.setuid(NOBODY)
 device = os.open("/dev/infiniband/rdma_cm", os.O_RDWR)
 answer = ctypes.create_string_buffer(512)
 
@@ -53,7 +57,6 @@ def next_event():
 
 
 def create_id(space):
-    os.setuid(NOBODY)
     command(CREATE_ID, "QQHB5x", 1, ctypes.addressof(answer), SPACES[space],
             RC)
     return struct.unpack_from("<I", answer)[0]
@@ -79,10 +82,7 @@ def accept(qp):
     print(outcome(ACCEPT, "Q272sI4x", 2, parameters(qp), next_event()))
 
 
-def listen(space, apart=None):
-    # With a user namespace, which not every kernel has, anyone may do this.
-    if apart:
-        os.unshare(os.CLONE_NEWNET)
+def listen(space, *_):
     start_listening(space)
     print("listening", file=sys.stderr, flush=True)
     while True:

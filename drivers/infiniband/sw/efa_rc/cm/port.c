@@ -41,7 +41,8 @@ static void efa_rc_port_admit(struct socket *sock)
 	struct efa_rc_endpoint *ep = NULL;
 
 	if (efa_rc_port_welcomes(sock, &local) &&
-	    kernel_getpeername(sock, (struct sockaddr *)&remote) >= 0 && !efa_rc_is_loopback(&remote))
+	    kernel_getpeername(sock, (struct sockaddr *)&remote) >= 0 &&
+	    !efa_rc_is_loopback(&remote))
 		ep = efa_rc_endpoint_create(EFA_RC_CM_AWAIT_HELLO, &remote);
 	if (!ep) {
 		efa_rc_count(&efa_rc_host_stats, EFA_RC_STAT_REFUSALS, 1);

@@ -75,8 +75,8 @@ void efa_rc_log_refusal(const struct efa_rc_endpoint *ep)
 		return;
 
 	if (ep->reason == EFA_RC_REASON_VERSION)
-		efa_rc_log(ep, "%s: the peer has %u and this host %u; upgrade efa_rc on %s", why->text,
-			   ep->peer_version, EFA_RC_VERSION,
+		efa_rc_log(ep, "%s: the peer has %u and this host %u; upgrade efa_rc on %s",
+			   why->text, ep->peer_version, EFA_RC_VERSION,
 			   ep->peer_version < EFA_RC_VERSION ? "the peer" : "this host");
 	else if (!ep->peer && (efa_rc_tcp_failed(ep) || ep->reason == EFA_RC_REASON_TIMEOUT))
 		efa_rc_log(ep, "never answered: no efa_rc link answers on TCP port %u (%pe)",

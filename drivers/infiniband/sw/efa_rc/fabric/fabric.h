@@ -217,7 +217,7 @@ struct efa_rc_lane {
 	/* Slots and channels that want the send queue's results at once. */
 	u32 waiters;
 
-	/* Channels that wait for a turn. Accounts that wait for room, which @freed may have made. */
+	/* Channels that wait for a turn. Accounts that wait for room, as after @freed. */
 	struct list_head ready;
 	struct list_head stalled;
 	bool freed;

@@ -231,12 +231,16 @@ u8 efa_rc_selftest(struct efa_rc_rail *rail)
 	int i;
 
 	if (!rail->beacon.cpu)
-		rail->beacon.cpu = dma_alloc_coherent(dev, PAGE_SIZE, &rail->beacon.dma, GFP_KERNEL);
+		rail->beacon.cpu = dma_alloc_coherent(dev, PAGE_SIZE, &rail->beacon.dma,
+						      GFP_KERNEL);
 	test.page.cpu = dma_alloc_coherent(dev, PAGE_SIZE, &test.page.dma, GFP_KERNEL);
 	test.self = efa_rc_peer_get(rail, rail->gid.raw);
 	test.inconclusive = !rail->beacon.cpu || !test.page.cpu || IS_ERR(test.self);
 
-	for (i = 0; i < ARRAY_SIZE(efa_rc_address_bases) && !test.direct && !test.inconclusive; i++) {
+	for (i = 0; i < ARRAY_SIZE(efa_rc_address_bases); i++) {
+		if (test.direct || test.inconclusive)
+			break;
+
 		memset(rail->beacon.cpu, EFA_RC_BEACON_FILL, EFA_RC_BEACON_BYTES);
 		rail->address_base = efa_rc_address_bases[i];
 		rail->verdict = efa_rc_test_round(&test);

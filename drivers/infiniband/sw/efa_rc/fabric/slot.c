@@ -150,7 +150,8 @@ void efa_rc_slot_complete(struct efa_rc_lane *lane, struct efa_rc_slot *slot,
 	    (status == IB_WC_SUCCESS || status == IB_WC_RNR_RETRY_EXC_ERR))
 		WRITE_ONCE(slot->peer->doubted, false);
 
-	if (unlikely(status != IB_WC_SUCCESS) && efa_rc_slot_put_off(lane, slot, status, vendor_err))
+	if (unlikely(status != IB_WC_SUCCESS) &&
+	    efa_rc_slot_put_off(lane, slot, status, vendor_err))
 		return;
 
 	efa_rc_slot_report(slot, status, vendor_err);

@@ -72,7 +72,8 @@ static inline u32 efa_rc_written_bit(u32 seq)
 }
 
 /* Give @flight the next @count sequence numbers. */
-static inline void efa_rc_take_seq(struct efa_rc_conn *conn, struct efa_rc_flight *flight, u32 count)
+static inline void efa_rc_take_seq(struct efa_rc_conn *conn, struct efa_rc_flight *flight,
+				   u32 count)
 {
 	flight->seq = conn->tx.next;
 	__clear_bit(efa_rc_written_bit(flight->seq), conn->tables->written);

@@ -72,6 +72,8 @@ enum efa_rc_piece efa_rc_ranges_add(struct efa_rc_ranges *ranges, u32 transfer, 
 
 void efa_rc_ranges_forget(struct efa_rc_ranges *ranges, u32 transfer)
 {
-	efa_rc_ranges_replace(ranges, efa_rc_ranges_find(ranges, efa_rc_transfer_start(transfer)),
-			      efa_rc_ranges_find(ranges, efa_rc_transfer_start(transfer + 1)), NULL);
+	u32 first = efa_rc_ranges_find(ranges, efa_rc_transfer_start(transfer));
+	u32 end = efa_rc_ranges_find(ranges, efa_rc_transfer_start(transfer + 1));
+
+	efa_rc_ranges_replace(ranges, first, end, NULL);
 }

@@ -72,7 +72,7 @@ static struct efa_rc_wqe *efa_rc_next_receive(struct efa_rc_conn *conn)
 static int efa_rc_refuse_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 			      enum ib_wc_status status, enum efa_rc_fault fault)
 {
-	/* Targets never post a failed receive again, so a peer's fault must not cost a shared one. */
+	/* Targets never post a failed receive again, so a peer must not cost a shared one. */
 	if (!conn->rq.shared || fault != EFA_RC_FAULT_REQUEST)
 		wqe->status = status;
 	return efa_rc_conn_refuse(conn, fault);

@@ -274,7 +274,8 @@ static bool efa_rc_control_due(const struct efa_rc_conn *conn)
 
 static bool efa_rc_anything_due(const struct efa_rc_conn *conn)
 {
-	return efa_rc_requests_due(conn) || efa_rc_unsequenced_due(conn) || efa_rc_control_due(conn);
+	return efa_rc_requests_due(conn) || efa_rc_unsequenced_due(conn) ||
+	       efa_rc_control_due(conn);
 }
 
 static bool efa_rc_send_requests(struct efa_rc_conn *conn)

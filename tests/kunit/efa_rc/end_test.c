@@ -267,6 +267,10 @@ static void a_peer_cannot_keep_shared_receives_behind_a_read(struct kunit *test)
 	post_send(&model->a, NULL, 0);
 	model_run(model);
 	take_wc(model, &model->b.recv_cq, IB_WC_SUCCESS);
+
+	/* While the READ still has its buffer. */
+	model->held = 0;
+	model_run(model);
 }
 
 static void a_direct_cq_gets_no_flush_of_an_unsignalled_invalidation(struct kunit *test)

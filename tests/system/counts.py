@@ -17,6 +17,13 @@ LEAST_IN_FLIGHT = {"direct": 2048 * KIB, "relayed": 256 * KIB}
 ONE_WAY_US = 150000
 TRACING = "/sys/kernel/tracing"
 ALLOCATORS = "kmalloc kmem_cache_alloc mm_page_alloc"
+# Below an interrupt or a softirq are the frames of whatever it came upon.
+OUR_STACKS = r"""
+    /<stack trace>/ { stack = ""; over = 0 }
+    { stack = stack "\n" $0 }
+    /=> (handle_softirqs|__do_softirq|asm_)/ { over = 1 }
+    /=> efa_/ && !over { print stack; over = 1 }
+"""
 
 
 def start_fio(guest, path, options):
@@ -78,7 +85,7 @@ def allocations(guests):
             cd {TRACING}
             echo > set_event
             if grep '^overrun: [1-9]' per_cpu/*/stats; then exit 1; fi
-            grep -B8 '=> efa_' trace || true
+            awk '{OUR_STACKS}' trace
         """).stdout.splitlines()
 
 

@@ -31,12 +31,14 @@ def test_a_write_that_has_failed_does_not_reach_the_disk(lab):
         lab.a.sh("yes | head -c 512 > /tmp/block")
         drops = link_counter(lab.a, "drops")
 
-        lab.sim("partition")
-        # Nor may the close reach the target, though keep-alives do.
-        assert lab.a.sh(f"""
+        # The close is not to reach the target, though keep-alives do.
+        lab.b.sh("""
             nft 'add table inet t
-                 add chain inet t c {{ type filter hook output priority 0; }}
+                 add chain inet t c { type filter hook input priority 0; }
                  add rule inet t c tcp flags & (psh|fin|rst) != 0 drop'
+        """)
+        lab.sim("partition")
+        assert lab.a.sh("""
             nvme io-passthru /dev/nvme0 --opcode=1 --namespace-id=1 --write \\
                 --data-len=512 --input-file=/tmp/block --timeout=500
         """, check=False).returncode
@@ -48,7 +50,8 @@ def test_a_write_that_has_failed_does_not_reach_the_disk(lab):
         # The target's challenge, or its reply, finds no connection.
         lab.a.wait_until(f"[ $(< {COUNTERS}/drops) -gt {drops} ]")
         assert not lab.b.sh(block).stdout
-        lab.a.sh("nft delete table inet t; rm /tmp/block")
+        lab.a.sh("rm /tmp/block")
+        lab.b.sh("nft delete table inet t")
         volume.disconnect()
         lab.b.wait_until("! rdma resource show qp | grep 'type RC'")
         assert not lab.b.sh(block).stdout
@@ -128,7 +131,7 @@ def test_a_shortage_is_named_and_made_good(lab):
     with lab.settings([lab.a], max_mr_pages=1):
         lab.a.sh(ADD_LINK)
     log.wait_for("0 MRs; relayed for now; short of resources")
-    log.wait_for(r"512 MRs; direct READ and WRITE\s*\n", 30)
+    log.wait_for(r"512 MRs; direct READ and WRITE(?!;)", 30)
 
     # Adapters have their rails while any link exists.
     lab.a.sh("ip link add other type veth && "

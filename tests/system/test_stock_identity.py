@@ -24,6 +24,8 @@ DIFFERENCES = [
       for name in KERNEL_VERBS_COUNTERS),
     *(f"+ efa_0/ports/1/hw_counters/{name} {READ_ONLY}"
       for name in port_counters.NETWORK),
+    f"+ device/msi_irqs/N {READ_ONLY}",
+    "+ device/msi_irqs/N:msix",
     f"+ device/p2p {READ_ONLY}",
     "+ device/p2p:",
     f"+ module/efa/version {READ_ONLY}",

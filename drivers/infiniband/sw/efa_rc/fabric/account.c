@@ -31,28 +31,39 @@ static int efa_rc_share(const struct efa_rc_lane *lane, u32 parts)
 	return lane->depth * parts / 32;
 }
 
+static struct efa_rc_account *efa_rc_account_find(struct efa_rc_lane *lane, u64 host)
+{
+	struct efa_rc_account *account;
+
+	list_for_each_entry(account, &lane->accounts, node)
+		if (account->host == host)
+			return account;
+	return NULL;
+}
+
 /* Return: @host's account with one more user, or NULL. */
 struct efa_rc_account *efa_rc_account_get(struct efa_rc_lane *lane, u64 host)
 {
-	struct efa_rc_account *account, *fresh __free(kfree) = kzalloc(sizeof(*fresh), GFP_KERNEL);
+	struct efa_rc_account *account, *fresh = kzalloc(sizeof(*fresh), GFP_KERNEL);
 
-	guard(spinlock_irq)(&lane->lock);
-
-	list_for_each_entry(account, &lane->accounts, node) {
-		if (account->host == host) {
-			account->users++;
-			return account;
-		}
-	}
 	if (!fresh)
 		return NULL;
 
 	fresh->host = host;
-	fresh->users = 1;
 	INIT_LIST_HEAD(&fresh->stalled);
 	INIT_LIST_HEAD(&fresh->stall_node);
-	list_add(&fresh->node, &lane->accounts);
-	return_ptr(fresh);
+
+	spin_lock_irq(&lane->lock);
+	account = efa_rc_account_find(lane, host);
+	if (!account) {
+		list_add(&fresh->node, &lane->accounts);
+		swap(account, fresh);
+	}
+	account->users++;
+	spin_unlock_irq(&lane->lock);
+
+	kfree(fresh);
+	return account;
 }
 
 /* Orphans keep it, or a host could close its connections and start afresh. */

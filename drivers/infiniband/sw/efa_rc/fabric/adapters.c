@@ -114,8 +114,9 @@ static u64 *efa_rc_shunned_until(struct efa_rc_rail *rail, u64 host)
 /* A probe through it has failed. Having no users, it would be picked for ever. */
 void efa_rc_rail_shun(struct efa_rc_rail *rail, u64 host)
 {
-	guard(spinlock)(&efa_rc_pick_lock);
+	spin_lock(&efa_rc_pick_lock);
 	*efa_rc_shunned_until(rail, host) = get_jiffies_64() + EFA_RC_SHUN_TIME;
+	spin_unlock(&efa_rc_pick_lock);
 }
 
 /* The lowest is best. */

@@ -87,9 +87,10 @@ static bool efa_rc_deregister(struct efa_rc_hw_map *hw)
 	}
 
 	if (age > EFA_RC_BUSY_TIMEOUT) {
-		guard(spinlock_irq)(&lane->lock);
+		spin_lock_irq(&lane->lock);
 		lane->needs_reset = true;
 		efa_rc_lane_suspect(lane);
+		spin_unlock_irq(&lane->lock);
 	}
 	return false;
 }
@@ -153,10 +154,11 @@ static void efa_rc_pool_reaper(struct work_struct *work)
 		queue_delayed_work(efa_rc_hw_wq, &pool->reaper,
 				   list_empty(&busy) ? EFA_RC_REFILL_RETRY : EFA_RC_BUSY_RETRY);
 
-	guard(spinlock_irq)(&pool->lock);
+	spin_lock_irq(&pool->lock);
 	if (hw)
 		list_add_tail(&hw->node, &pool->hollow);
 	list_splice_tail_init(&busy, &pool->doomed);
+	spin_unlock_irq(&pool->lock);
 }
 
 void efa_rc_pool_init(struct efa_rc_pool *pool)

@@ -33,13 +33,13 @@ static void efa_rc_set_patience(struct efa_rc_lane *lane)
 	struct efa_rc_slot *slot;
 	u32 stuck = 0;
 
-	guard(spinlock_irq)(&lane->lock);
-
+	spin_lock_irq(&lane->lock);
 	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
 		stuck += slot->account &&
 			 time_is_before_jiffies(slot->taken + EFA_RC_CLOGGED_TIMEOUT);
 	lane->patience = efa_rc_lane_is_clogged(lane, stuck) ? EFA_RC_CLOGGED_TIMEOUT :
 							       EFA_RC_REQUEST_TIMEOUT;
+	spin_unlock_irq(&lane->lock);
 }
 
 /*
@@ -72,14 +72,15 @@ static bool efa_rc_slot_condemns(const struct efa_rc_lane *lane, const struct ef
 /* Return: a peer that has left a request unanswered, with a reference, or NULL. */
 static struct efa_rc_peer *efa_rc_silent_peer(struct efa_rc_lane *lane)
 {
+	struct efa_rc_peer *peer = NULL;
 	struct efa_rc_slot *slot;
 
-	guard(spinlock_irq)(&lane->lock);
-
-	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
+	spin_lock_irq(&lane->lock);
+	for (slot = lane->slots; slot < efa_rc_slots_end(lane) && !peer; slot++)
 		if (efa_rc_slot_condemns(lane, slot) && refcount_inc_not_zero(&slot->peer->users))
-			return slot->peer;
-	return NULL;
+			peer = slot->peer;
+	spin_unlock_irq(&lane->lock);
+	return peer;
 }
 
 /* Return: false if only destroying the queue pair can end a request. */

@@ -2,6 +2,7 @@
 """Late requests, local users, and adapters as they are in the field."""
 
 import contextlib
+import re
 import time
 
 import pytest
@@ -146,8 +147,8 @@ def test_a_shortage_is_named_and_made_good(lab):
 @pytest.mark.long
 def test_a_lane_that_is_not_ready_fails_only_its_own(lab):
     def lanes(guest):
-        return guest.sh("rdma resource show qp link efa_0/1 | "
-                        "grep -Po 'lqpn \\K\\d+'").stdout.split()
+        return re.findall(r"efa_0\S* lqpn (\d+)",
+                          guest.sh("rdma -dd resource show qp").stdout)
 
     with Volume(lab.a, lab.b) as volume:
         volume.connect("--reconnect-delay=1")

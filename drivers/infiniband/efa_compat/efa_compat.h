@@ -70,6 +70,15 @@ static inline void vm_flags_mod(struct vm_area_struct *vma, vm_flags_t set, vm_f
 #define sockaddr_unsized	sockaddr
 #endif
 
+#ifndef HAVE_SK_NET_REFCNT_UPGRADE
+static inline void sk_net_refcnt_upgrade(struct sock *sk)
+{
+	sk->sk_net_refcnt = 1;
+	get_net_track(sock_net(sk), &sk->ns_tracker, GFP_KERNEL);
+	sock_inuse_add(sock_net(sk), 1);
+}
+#endif
+
 /* Without the field, a socket's GFP_NOIO has this effect. */
 static inline void efa_avoid_task_frag(struct sock *sk)
 {

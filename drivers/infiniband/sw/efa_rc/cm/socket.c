@@ -52,6 +52,20 @@ void efa_rc_socket_adopt(struct efa_rc_socket *socket, struct socket *sock,
 	efa_rc_socket_watch(socket, sock, watcher);
 }
 
+/*
+ * TCP stops the timers of a closed socket that holds no reference to its namespace.
+ * A lost CLOSE would never be sent again, and the socket would answer keep-alives
+ * for ever. Accepted sockets inherit the reference.
+ */
+static int efa_rc_socket_create(int family, struct socket **sock)
+{
+	int err = sock_create_kern(&init_net, family, SOCK_STREAM, IPPROTO_TCP, sock);
+
+	if (!err)
+		sk_net_refcnt_upgrade((*sock)->sk);
+	return err;
+}
+
 static int efa_rc_socket_bind(struct socket *sock, struct sockaddr_storage addr, u16 port)
 {
 	*efa_rc_addr_port(&addr) = htons(port);
@@ -65,7 +79,7 @@ int efa_rc_socket_listen(struct efa_rc_socket *socket, int family, struct delaye
 	struct socket *sock;
 	int err;
 
-	err = sock_create_kern(&init_net, family, SOCK_STREAM, IPPROTO_TCP, &sock);
+	err = efa_rc_socket_create(family, &sock);
 	if (err)
 		return err;
 
@@ -83,7 +97,7 @@ int efa_rc_socket_connect(struct efa_rc_socket *socket, struct sockaddr_storage 
 	struct socket *sock;
 	int err;
 
-	err = sock_create_kern(&init_net, to.ss_family, SOCK_STREAM, IPPROTO_TCP, &sock);
+	err = efa_rc_socket_create(to.ss_family, &sock);
 	if (err)
 		return err;
 

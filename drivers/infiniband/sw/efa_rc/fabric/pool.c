@@ -12,7 +12,7 @@
 
 #define EFA_RC_REFILL_RETRY	(5 * HZ)
 /* For an MR that is busy: the pause, and when its lane's queue pair is replaced for it. */
-#define EFA_RC_BUSY_RETRY	(HZ / 50)
+#define EFA_RC_BUSY_RETRY	1
 #define EFA_RC_BUSY_TIMEOUT	(2 * HZ)
 
 static struct efa_rc_rail *efa_rc_pool_rail(struct efa_rc_pool *pool)

@@ -196,8 +196,11 @@ static struct ib_mr *efa_rc_test_alloc_mr(struct efa_rc_test *test)
 
 static void efa_rc_test_free_mr(struct ib_mr **mr)
 {
-	if (*mr)
-		ib_dereg_mr(*mr);
+	unsigned long deadline = jiffies + EFA_RC_TEST_TIMEOUT;
+
+	/* See efa_rc_deregister(). */
+	while (*mr && ib_dereg_mr(*mr) == -EINVAL && time_is_after_jiffies(deadline))
+		fsleep(USEC_PER_MSEC);
 	*mr = NULL;
 }
 

@@ -94,7 +94,7 @@ u32 keepalive_time_elapsed(struct sock *sk);
 #define tcp_sock_set_nodelay(sk)		((void)(sk))
 #define ip6_sock_set_v6only(sk)			((void)(sk))
 #define efa_avoid_task_frag(sk)			((void)(sk))
-#define sk_net_refcnt_upgrade(sk)			((void)(sk))
+#define sk_net_refcnt_upgrade(sk)		((void)(sk))
 
 /* Netlink asks nothing here. */
 struct sk_buff;

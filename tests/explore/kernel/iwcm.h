@@ -1,30 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* iw_cm as a driver sees it, and as much of rdma_cm as the rig's consumers need. */
 
-enum iw_cm_event_type {
-	IW_CM_EVENT_CONNECT_REQUEST, IW_CM_EVENT_CONNECT_REPLY, IW_CM_EVENT_ESTABLISHED,
-	IW_CM_EVENT_CLOSE,
-};
+#include "../../fuzz/shim/iwcm.h"
 
 enum rdma_ucm_port_space { RDMA_PS_TCP = 0x106, RDMA_PS_IB = 0x13f };
-
-struct iw_cm_event {
-	enum iw_cm_event_type event;
-	struct sockaddr_storage local_addr, remote_addr;
-	void *provider_data, *private_data;
-	u8 private_data_len, ird, ord;
-	int status;
-};
-
-struct iw_cm_id {
-	struct ib_device *device;
-	struct sockaddr_storage local_addr, remote_addr;
-	void *context, *provider_data;
-	int (*event_handler)(struct iw_cm_id *id, struct iw_cm_event *event);
-	void (*add_ref)(struct iw_cm_id *id);
-	void (*rem_ref)(struct iw_cm_id *id);
-	bool afonly;
-};
 
 struct iw_cm_conn_param {
 	const void *private_data;

@@ -260,27 +260,7 @@ u32 csum_partial(const void *mem, int len, u32 sum);
 #define csum_block_add(sum, more, ...)		((sum) + (more))
 #define csum_fold(sum)				((u16)(sum))
 
-enum iw_cm_event_type {
-	IW_CM_EVENT_CONNECT_REQUEST, IW_CM_EVENT_CONNECT_REPLY, IW_CM_EVENT_ESTABLISHED,
-	IW_CM_EVENT_CLOSE,
-};
-
-struct iw_cm_event {
-	enum iw_cm_event_type event;
-	struct sockaddr_storage local_addr, remote_addr;
-	void *provider_data, *private_data;
-	u8 private_data_len, ird, ord;
-	int status;
-};
-
-struct iw_cm_id {
-	struct ib_device *device;
-	struct sockaddr_storage local_addr, remote_addr;
-	void *provider_data, *context;
-	int (*event_handler)(struct iw_cm_id *id, struct iw_cm_event *event);
-	void (*add_ref)(struct iw_cm_id *id);
-	void (*rem_ref)(struct iw_cm_id *id);
-};
+#include "iwcm.h"
 
 struct net {};
 extern struct net init_net;

@@ -30,7 +30,8 @@ handshake_SOURCES := $(wildcard $(HERE)/handshake/*.c) \
 	$(patsubst %,$(RC)/%.c,proto/handshake proto/message cm/actions cm/endpoint cm/host cm/iw \
 		cm/reason)
 handshake_RUNS := 100000
-handshake_GOALS := $(addprefix efa_rc_,send_accept raise_reply raise_failure drain_qp send_close)
+handshake_GOALS := $(addprefix efa_rc_,send_accept raise_reply raise_failure take_close \
+	send_close)
 
 completions_SOURCES := $(HERE)/efa/completions.c $(EFA_SOURCES)
 completions_RUNS := 15000

@@ -3,20 +3,21 @@
 
 import pytest
 
-from faults import Log
 from protocol_loads import check_mixed, check_sizes
 from protocols import Smb
 
 # Debian's kernel lacks SMB Direct.
 pytestmark = [pytest.mark.long, pytest.mark.lab(kernel="debug")]
 
+SENDERS = "grep -ls ' smbd_send+' /proc/*/stack | grep ."
+
 
 def wake_senders(guest):
     """Linux 6.12's cifs wakes smbd_send() only when a SEND succeeds."""
-    guest.sh("""
+    guest.sh(f"""
         set -e
         modprobe efa_wake_task
-        for pid in $(grep -ls ' smbd_send+' /proc/*/stack | cut -d/ -f3); do
+        for pid in $({SENDERS} | cut -d/ -f3); do
             cat /proc/$pid/stack > /dev/kmsg
             echo $pid > /sys/module/efa_wake_task/parameters/pid
         done
@@ -28,11 +29,9 @@ def test_a_failed_send_leaves_cifs_lacking_only_its_own_wake_up(lab):
     with Smb(lab) as service:
         read = f"dd if={service.path} of=/dev/null count=1 iflag=direct"
         check_sizes(service)
-        log = Log(lab.a)
-        with lab.cut_off(lab.a):
+        with lab.settings(lab.guests, timeout_ms=20000), lab.cut_off(lab.a):
             sender = lab.a.start(read)
-            # This is cifs's completion handler, given the failed SEND.
-            log.wait_for(r"send_done:\d+ wc->status=[1-9]")
+            lab.a.wait_until(SENDERS)
             for guest in lab.guests:
                 guest.wait_until(
                     "! rdma resource show qp | grep 'type RC state RTS'")

@@ -42,6 +42,29 @@ static void check_answer(const struct request *request)
 		     request->end->id);
 }
 
+static bool is_in_place(const struct request *write)
+{
+	const u32 *writers = write->window ? write->window->writers : NULL;
+
+	return !writers || ids_lowest(writers + write->offset / sizeof(u64),
+				      write->length / sizeof(u64)) >= write->id;
+}
+
+/* Whatever the faults, a request that has succeeded is not lost. */
+static void check_kept(const struct request *request)
+{
+	const struct end *end = request->end;
+
+	if (end_is_hostile(end) || !end->peer)
+		return;
+
+	if (is_write(request) && !is_in_place(request))
+		fail("once: WRITE %u has succeeded, and is not in place", request->id);
+	if (is_message(request) && !request->delivered && end->peer->drained)
+		fail("once: message %u has succeeded, and end %u never gets it", request->id,
+		     end->peer->id);
+}
+
 void check_completion(struct request *request, enum ib_wc_status status)
 {
 	struct end *end = request->end;
@@ -58,6 +81,7 @@ void check_completion(struct request *request, enum ib_wc_status status)
 		fail("order: request %u succeeds after an earlier one has failed", request->id);
 	if ((is_read(request) || is_atomic(request)) && !end->host->spec.hostile)
 		check_answer(request);
+	check_kept(request);
 	end->completions++;
 	check_latency(request);
 }
@@ -72,10 +96,7 @@ void check_in_time(const struct request *request, u64 when)
 /* A message after it is being delivered. */
 static void check_placed(struct request *request, const struct request *message)
 {
-	const u32 *writers = request->window ? request->window->writers : NULL;
-
-	if (writers && ids_lowest(writers + request->offset / sizeof(u64),
-				  request->length / sizeof(u64)) < request->id)
+	if (!is_in_place(request))
 		fail("order: message %u is delivered before all of request %u is in place",
 		     message->id, request->id);
 	request->applied = true;
@@ -94,8 +115,10 @@ static struct request *next_message(struct end *sender)
 			list_del(&request->effect_node);
 			if (is_write(request) || is_atomic(request))
 				check_placed(request, message);
-			if (request == message)
+			if (request == message) {
+				message->delivered = true;
 				return message;
+			}
 		}
 	}
 	return NULL;
@@ -160,16 +183,16 @@ struct request *check_message(struct end *end, const struct ib_wc *wc, const str
 	return message;
 }
 
-/* A close does not overtake a message that was reported sent. */
+/* @end has polled for the last time. */
 void check_drained(struct end *end)
 {
 	struct request *request;
 
-	if (!end->established || end->closing || !end_is_sound(end))
+	end->drained = end->established;
+	if (!end->peer)
 		return;
 
 	list_for_each_entry(request, &end->peer->effects, effect_node)
-		if (is_message(request) && request->completed && !request->flushed_at)
-			fail("once: message %u has succeeded, and end %u never gets it",
-			     request->id, end->id);
+		if (request->completed && !request->flushed_at)
+			check_kept(request);
 }

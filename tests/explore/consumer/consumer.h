@@ -96,7 +96,7 @@ struct request {
 	u64 posted_at, flushed_at;
 	/* The hash of what a READ should bring, or the word that an atomic should. */
 	u64 expected;
-	bool applied;
+	bool applied, delivered;
 	/* The peer's adapter got some of it only after the flush. */
 	bool late;
 	/* These of its bytes were given to the adapter as a direct WRITE. */
@@ -117,7 +117,7 @@ struct end {
 	struct ib_qp *qp;
 
 	u64 born;
-	bool established, failed, gone;
+	bool established, failed, drained, gone;
 	/* A request has completed with an error. */
 	bool flushes;
 	/* It has chosen to disconnect. */

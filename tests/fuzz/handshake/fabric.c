@@ -123,10 +123,11 @@ void efa_rc_channel_start(struct efa_rc_channel *channel, struct efa_rc_peer *pe
 		conn->state = EFA_RC_CONN_RUNNING;
 }
 
-void efa_rc_channel_drain(struct efa_rc_channel *channel, const struct efa_rc_farewell *farewell)
+void efa_rc_channel_close(struct efa_rc_channel *channel, const struct efa_rc_farewell *farewell)
 {
 	tcp_check_accepted();
 	assert(channel->conn.state != EFA_RC_CONN_IDLE);
+	channel->conn.state = EFA_RC_CONN_FAILED;
 }
 
 void efa_rc_channel_fail(struct efa_rc_channel *channel, enum ib_wc_status status)

@@ -54,7 +54,7 @@ static void check_packet(const struct efa_rc_hdr *hdr, u32 len)
 	const void *end = (void *)hdr + len;
 	int size;
 
-	assert(conn->tx.next - conn->tx.applied <= conn->peer.window);
+	assert(conn->tx.next - conn->tx.acked.seq <= conn->peer.window);
 	for (const void *at = hdr + 1; at != end; at += size) {
 		const struct efa_rc_rec *rec = at;
 

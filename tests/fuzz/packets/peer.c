@@ -334,7 +334,8 @@ static void send_packet(enum efa_rc_packet_type type, void (*const records[])(vo
 	hdr->flags = take(1);
 	hdr->clock = cpu_to_le32(now);
 	hdr->echo = cpu_to_le32(now - (one_in(EDGE_FAULT_RATE) ? 1000 : 0));
-	hdr->ack = cpu_to_le32(one_in(2) ? conn->tx.applied : conn->tx.next);
+	hdr->ack = cpu_to_le32(one_in(2) ? conn->tx.acked.seq : conn->tx.next);
+	hdr->msn = cpu_to_le32(one_in(2) ? conn->tx.acked.msn : conn->tx.msn);
 	if (type == EFA_RC_PACKET_REQUESTS)
 		hdr->seq = cpu_to_le32(bend_seq(take_seq(efa_rc_cells(len))));
 	bend_bytes(hdr, sizeof(*hdr), FAULT_RATE);
@@ -383,11 +384,11 @@ void peer_close(void)
 	if (!one_in(8))
 		return;
 
-	farewell.end_seq = bend(self.next_seq + take_below(4), 8);
-	farewell.echo = bend(now, 8);
+	farewell.ack.seq = bend(conn->tx.next - take_below(4), 8);
+	farewell.ack.msn = bend(conn->tx.msn - take_below(4), 8);
 	farewell.fault = (u8)bend(take_below(4), 8);
 	farewell.has_culprit = one_in(2);
 	farewell.culprit.seq = bend(conn->tx.next - take_below(4), 8);
 	farewell.culprit.offset = take(1);
-	efa_rc_conn_drain(conn, &farewell);
+	efa_rc_conn_close(conn, &farewell);
 }

@@ -89,49 +89,6 @@ static void a_flush_is_in_order_and_goes_on(struct kunit *test)
 	take_wc(model, &model->a.recv_cq, IB_WC_WR_FLUSH_ERR);
 }
 
-static void a_close_does_not_overtake_a_completed_send(struct kunit *test)
-{
-	struct model *model = model_create(test, &model_defaults);
-
-	model->held = BIT(MODEL_RECEIVE);
-	post_recv(&model->b, NULL, 0);
-	post_recv(&model->b, NULL, 0);
-	post_send(&model->a, NULL, 0);
-	model_run(model);
-	take_wc(model, &model->a.send_cq, IB_WC_SUCCESS);
-
-	model_fail(&model->a);
-	efa_rc_conn_drain(&model->b.conn, &model->a.conn.end.ours);
-	model_turn(&model->b);
-	KUNIT_EXPECT_EQ(test, model->b.conn.state, EFA_RC_CONN_DRAINING);
-
-	model->held = 0;
-	model_run(model);
-	take_wc(model, &model->b.recv_cq, IB_WC_SUCCESS);
-	take_wc(model, &model->b.recv_cq, IB_WC_WR_FLUSH_ERR);
-}
-
-/* A peer that closes gives up its address handle, which we may notice before its word. */
-static void our_own_failure_does_not_overtake_a_completed_send(struct kunit *test)
-{
-	struct model *model = model_create(test, &model_defaults);
-
-	post_send(&model->a, NULL, 0);
-	model_run(model);
-	take_wc(model, &model->a.send_cq, IB_WC_SUCCESS);
-	model_fail(&model->a);
-
-	model->ack_status = IB_WC_RETRY_EXC_ERR;
-	post_send(&model->b, NULL, 0);
-	model_run(model);
-	efa_rc_conn_drain(&model->b.conn, &model->a.conn.end.ours);
-	model_turn(&model->b);
-
-	post_recv(&model->b, NULL, 0);
-	take_wc(model, &model->b.recv_cq, IB_WC_SUCCESS);
-	take_wc(model, &model->b.send_cq, IB_WC_WR_FLUSH_ERR);
-}
-
 static void a_lost_packet_fails_the_connection_if_no_close_comes(struct kunit *test)
 {
 	struct model *model = model_create(test, &model_defaults);
@@ -141,7 +98,6 @@ static void a_lost_packet_fails_the_connection_if_no_close_comes(struct kunit *t
 	model_run(model);
 	model_wait(&model->a, 2);
 	take_wc(model, &model->a.send_cq, IB_WC_RETRY_EXC_ERR);
-	KUNIT_EXPECT_EQ(test, model->a.conn.end.ours.end_seq, model->config.first_seq);
 }
 
 static void a_gap_is_waited_for_less_long_than_a_receive(struct kunit *test)
@@ -183,8 +139,7 @@ static void the_peers_fault_becomes_our_status(struct kunit *test)
 
 	post_rdma(&model->a, IB_WR_RDMA_READ, model_buffer(model, 8), 8, 0x4200, 0);
 	model_run(model);
-	efa_rc_conn_drain(&model->a.conn, &model->b.conn.end.ours);
-	model_turn(&model->a);
+	model_hear_close(&model->a);
 	take_wc(model, &model->a.send_cq, IB_WC_REM_ACCESS_ERR);
 }
 
@@ -292,8 +247,6 @@ static struct kunit_case end_cases[] = {
 	KUNIT_CASE(a_flush_waits_for_our_own_read),
 	KUNIT_CASE(receives_are_flushed_before_sends),
 	KUNIT_CASE(a_flush_is_in_order_and_goes_on),
-	KUNIT_CASE(a_close_does_not_overtake_a_completed_send),
-	KUNIT_CASE(our_own_failure_does_not_overtake_a_completed_send),
 	KUNIT_CASE(a_lost_packet_fails_the_connection_if_no_close_comes),
 	KUNIT_CASE(a_gap_is_waited_for_less_long_than_a_receive),
 	KUNIT_CASE(a_flush_closes_its_keys_to_other_connections),

@@ -61,8 +61,8 @@ static int walk(struct kunit *test, enum efa_rc_cm_state state, enum id_state id
 
 		/* No event is owed, a queue pair is flushed, and nothing more happens. */
 		KUNIT_EXPECT_TRUE(test, now != ID_CONNECTING && now != ID_ESTABLISHED);
-		KUNIT_EXPECT_EQ(test, !!(actions & DO(FAIL_QP)), now == ID_DONE);
-		KUNIT_EXPECT_EQ(test, actions & (DO(FAIL_QP) - 1), 0);
+		KUNIT_EXPECT_EQ(test, !!(actions & (DO(FAIL_QP) | DO(TAKE_CLOSE))), now == ID_DONE);
+		KUNIT_EXPECT_EQ(test, actions & (DO(TAKE_CLOSE) - 1), 0);
 		KUNIT_EXPECT_EQ(test, efa_rc_cm_step(&next, event), 0);
 	}
 	return established;

@@ -113,6 +113,7 @@ static void a_bad_lkey_fails_in_its_turn(struct kunit *test)
 	struct model *model = model_create(test, &model_defaults);
 	struct ib_sge sge = { .length = 1, .lkey = 0x4200 };
 
+	post_recv(&model->b, NULL, 0);
 	post_send(&model->a, NULL, 0);
 	post(&model->a, &(struct ib_send_wr) {
 		.opcode = IB_WR_SEND, .sg_list = &sge, .num_sge = 1,

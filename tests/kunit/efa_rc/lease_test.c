@@ -48,71 +48,21 @@ static void a_flushed_request_takes_no_effect_a_second_later(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, region_is_poison(region));
 }
 
-static void a_close_does_not_vouch_for_a_flushed_request(struct kunit *test)
+/* The adapter has acknowledged it. Its consumer gives up before the challenge comes. */
+static void a_late_send_neither_succeeds_nor_arrives(struct kunit *test)
 {
 	struct model *model = model_create(test, &model_defaults);
 
-	/* Its packet is acknowledged, but the SEND cannot complete before the READ. */
-	model->held = BIT(MODEL_RECEIVE);
-	post_rdma(&model->a, IB_WR_RDMA_READ, NULL, 0, 0, 0);
-	post_send(&model->a, NULL, 0);
-	post_recv(&model->b, NULL, 0);
-	model_run(model);
-	model_fail(&model->a);
-
-	model_sleep(model, 1000);
-	model->held = 0;
-	model_run(model);
-	efa_rc_conn_drain(&model->b.conn, &model->a.conn.end.ours);
-	model_turn(&model->b);
-	take_wc(model, &model->b.recv_cq, IB_WC_WR_FLUSH_ERR);
-}
-
-/* The SEND is late, and completes. Its sender then closes, which takes @close_ms. */
-static void close_after_a_late_send(struct kunit *test, u32 close_ms, enum ib_wc_status status)
-{
-	struct model *model = model_create(test, &model_defaults);
-
-	/* So long idle that no echo of a's is believed. */
-	model_sleep(model, 3600000);
 	send_late(model, 5000);
 	model->held = BIT(MODEL_RECEIVE);
 	model_run(model);
-	take_wc(model, &model->a.send_cq, IB_WC_SUCCESS);
 	model_fail(&model->a);
+	take_wc(model, &model->a.send_cq, IB_WC_WR_FLUSH_ERR);
 
 	model->held = 0;
 	model_run(model);
-	KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->b.recv_cq));
-	model_sleep(model, close_ms);
-	efa_rc_conn_drain(&model->b.conn, &model->a.conn.end.ours);
-	model_turn(&model->b);
-	model_fail(&model->b);
-	take_wc(model, &model->b.recv_cq, status);
-}
-
-static void a_prompt_close_vouches_for_a_completed_request(struct kunit *test)
-{
-	close_after_a_late_send(test, 500, IB_WC_SUCCESS);
-}
-
-/* Its consumer may have given the command up, and sent a newer one by another path. */
-static void a_late_close_vouches_for_nothing(struct kunit *test)
-{
-	close_after_a_late_send(test, 1000, IB_WC_WR_FLUSH_ERR);
-}
-
-static void a_close_renews_the_lease(struct kunit *test)
-{
-	struct model *model = model_create(test, &model_defaults);
-
-	post_send(&model->a, NULL, 0);
-	model_run(model);
-	model_sleep(model, 5000);
-	model_fail(&model->a);
-	efa_rc_conn_drain(&model->b.conn, &model->a.conn.end.ours);
-	post_recv(&model->b, NULL, 0);
-	take_wc(model, &model->b.recv_cq, IB_WC_SUCCESS);
+	model_hear_close(&model->b);
+	take_wc(model, &model->b.recv_cq, IB_WC_WR_FLUSH_ERR);
 }
 
 static void a_late_request_of_a_live_peer_costs_one_round_trip(struct kunit *test)
@@ -122,7 +72,8 @@ static void a_late_request_of_a_live_peer_costs_one_round_trip(struct kunit *tes
 	send_late(model, 5000);
 	model_run(model);
 	take_wc(model, &model->b.recv_cq, IB_WC_SUCCESS);
-	KUNIT_EXPECT_EQ(test, model->happened[MODEL_ARRIVE], 3);
+	/* The SEND, the challenge, its answer and the acknowledgment. */
+	KUNIT_EXPECT_EQ(test, model->happened[MODEL_ARRIVE], 4);
 }
 
 static void a_late_answer_is_asked_for_again(struct kunit *test)
@@ -148,7 +99,8 @@ static void an_idle_connection_costs_no_packet(struct kunit *test)
 	send_late(model, 0);
 	model_run(model);
 	take_wc(model, &model->b.recv_cq, IB_WC_SUCCESS);
-	KUNIT_EXPECT_EQ(test, model->happened[MODEL_ARRIVE], 1);
+	/* The SEND and its acknowledgment. */
+	KUNIT_EXPECT_EQ(test, model->happened[MODEL_ARRIVE], 2);
 }
 
 static const struct skew {
@@ -225,10 +177,7 @@ static void a_flushed_message_is_not_delivered_late(struct kunit *test)
 static struct kunit_case lease_cases[] = {
 	KUNIT_CASE(the_clocks_are_as_specified),
 	KUNIT_CASE(a_flushed_request_takes_no_effect_a_second_later),
-	KUNIT_CASE(a_close_does_not_vouch_for_a_flushed_request),
-	KUNIT_CASE(a_prompt_close_vouches_for_a_completed_request),
-	KUNIT_CASE(a_late_close_vouches_for_nothing),
-	KUNIT_CASE(a_close_renews_the_lease),
+	KUNIT_CASE(a_late_send_neither_succeeds_nor_arrives),
 	KUNIT_CASE(a_late_request_of_a_live_peer_costs_one_round_trip),
 	KUNIT_CASE(a_late_answer_is_asked_for_again),
 	KUNIT_CASE(an_idle_connection_costs_no_packet),

@@ -357,6 +357,12 @@ void model_fail(struct model_end *end)
 	model_turn(end);
 }
 
+void model_hear_close(struct model_end *end)
+{
+	efa_rc_conn_close(&end->conn, &end->peer->conn.end.ours);
+	model_turn(end);
+}
+
 /* Let time pass, with ticks at one end. */
 void model_wait(struct model_end *end, u32 seconds)
 {

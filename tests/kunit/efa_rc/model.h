@@ -102,6 +102,7 @@ void model_run(struct model *model);
 void model_wait(struct model_end *end, u32 seconds);
 void model_sleep(struct model *model, u32 ms);
 void model_fail(struct model_end *end);
+void model_hear_close(struct model_end *end);
 u64 model_stat(struct model *model, enum efa_rc_stat stat);
 
 static inline u32 model_random(struct model *model, u32 ceiling)

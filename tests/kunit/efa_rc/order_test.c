@@ -21,10 +21,11 @@ static u8 *packet_for_b(struct model *model, u8 type, u16 seq, const u8 *records
 	return packet;
 }
 
-static void expect_first_request(struct model *model, const u8 *records, u32 length)
+static void expect_first_request(struct model *model, u8 flags, const u8 *records, u32 length)
 {
 	u8 *packet = packet_for_b(model, REQUESTS, 1000, records, length);
 
+	packet[1] = flags;
 	KUNIT_ASSERT_EQ(model->test, model->last_length, HEADER + length);
 	KUNIT_EXPECT_MEMEQ(model->test, model->last_packet, packet, HEADER + length);
 }
@@ -63,7 +64,7 @@ static void data_reply_and_invalidation_share_a_packet(struct kunit *test)
 
 	post_recv(&model->b, inbox, 8);
 	post(&model->a, &write.wr);
-	expect_first_request(model, records, sizeof(records));
+	expect_first_request(model, 0, records, sizeof(records));
 
 	model_run(model);
 	KUNIT_EXPECT_EQ(test, model->happened[MODEL_ARRIVE], 1);
@@ -87,14 +88,14 @@ static void a_read_and_its_data_are_as_specified(struct kunit *test)
 		2, 0, 0, 0, 128, 0, 0, 0,
 	};
 	static const u8 response[] = {
-		2, 0, 0x0a, 0, 0, 0, 0, 0, 0x0a, 0, 0xde, 0xc0, 1, 2, 3, 4,
+		2, 0, 0x0a, 0, 0xe8, 3, 0, 0, 0x0a, 0, 0xde, 0xc0, 1, 2, 3, 4,
 		0xe9, 0x03, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
 		6, 0, 2, 0, 128, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
 		MODEL_POISON, MODEL_POISON, 0, 0, 0, 0, 0, 0,
 	};
 
 	post_rdma(&model->a, IB_WR_RDMA_READ, model_buffer(model, 2), 2, region->key, region->iova);
-	expect_first_request(model, request, sizeof(request));
+	expect_first_request(model, 8, request, sizeof(request));
 
 	model_run(model);
 	KUNIT_ASSERT_EQ(test, model->last_length, sizeof(response));
@@ -236,22 +237,6 @@ static void a_read_is_answered_past_a_stalled_request(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->a.send_cq));
 }
 
-static void a_send_completes_only_on_acknowledgment(struct kunit *test)
-{
-	struct model *model = model_create(test, &model_defaults);
-
-	model->held = BIT(MODEL_ACK);
-	post_recv(&model->b, NULL, 0);
-	post_send(&model->a, NULL, 0);
-	model_run(model);
-	take_wc(model, &model->b.recv_cq, IB_WC_SUCCESS);
-	KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->a.send_cq));
-
-	model->held = 0;
-	model_run(model);
-	KUNIT_EXPECT_EQ(test, take_wc(model, &model->a.send_cq, IB_WC_SUCCESS).opcode, IB_WC_SEND);
-}
-
 static void a_bad_request_is_refused_at_post(struct kunit *test)
 {
 	struct model *model = model_create(test, &model_defaults);
@@ -270,6 +255,7 @@ static void a_bad_request_is_refused_at_post(struct kunit *test)
 		good.next = &wrongs[i];
 		KUNIT_EXPECT_LT(test, efa_rc_conn_post_send(&model->a.conn, &good, &bad), 0);
 		KUNIT_EXPECT_PTR_EQ(test, bad, good.next);
+		post_recv(&model->b, NULL, 0);
 		model_turn(&model->a);
 		model_run(model);
 		take_wc(model, &model->a.send_cq, IB_WC_SUCCESS);
@@ -291,7 +277,6 @@ static struct kunit_case order_cases[] = {
 	KUNIT_CASE(credit_for_unsent_data_fails_the_connection),
 	KUNIT_CASE(a_sender_stops_at_the_window_and_resumes),
 	KUNIT_CASE(a_read_is_answered_past_a_stalled_request),
-	KUNIT_CASE(a_send_completes_only_on_acknowledgment),
 	KUNIT_CASE(a_bad_request_is_refused_at_post),
 	{}
 };

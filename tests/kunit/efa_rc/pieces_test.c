@@ -24,7 +24,7 @@ static void inject(struct model_end *end, struct piece_packet *packet, u32 size)
 	packet->hdr = (struct efa_rc_hdr) {
 		.type = EFA_RC_PACKET_RESPONSES,
 		.cookie = cpu_to_le64(end->conn.local.cookie),
-		.ack = cpu_to_le32(end->conn.tx.applied),
+		.ack = cpu_to_le32(end->conn.tx.acked.seq),
 	};
 	efa_rc_conn_receive(&end->conn, packet, sizeof(packet->hdr) + size + HALF, MODEL_SOURCE);
 	model_turn(end);

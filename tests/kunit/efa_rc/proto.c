@@ -3,6 +3,7 @@
 
 #include <linux/module.h>
 
+#include "ack.c"
 #include "conn.c"
 #include "cq.c"
 #include "direct.c"

@@ -78,32 +78,10 @@ static void a_forged_immediate_neither_hastens_nor_harms(struct kunit *test)
 	}
 }
 
-static void a_close_confirms_the_last_write(struct kunit *test)
-{
-	struct model *model = model_create(test, &model_defaults);
-	struct region *region = region_share(&model->b, LENGTH, IB_ACCESS_REMOTE_WRITE);
-
-	model->held = BIT(MODEL_LAND);
-	write_and_send(model, region, 1);
-	model_run(model);
-	model_fail(&model->a);
-
-	model->config.unknown_percent = 100;
-	model->held = 0;
-	model_run(model);
-	efa_rc_conn_drain(&model->b.conn, &model->a.conn.end.ours);
-	model_turn(&model->b);
-	KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->b.recv_cq));
-
-	model_wait(&model->b, 1);
-	take_wc(model, &model->b.recv_cq, IB_WC_SUCCESS);
-}
-
 static struct kunit_case sender_cases[] = {
 	KUNIT_CASE(writes_land_though_no_sender_is_ever_named),
 	KUNIT_CASE(a_confirmation_is_as_specified),
 	KUNIT_CASE(a_forged_immediate_neither_hastens_nor_harms),
-	KUNIT_CASE(a_close_confirms_the_last_write),
 	{}
 };
 

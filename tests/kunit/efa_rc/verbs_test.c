@@ -138,7 +138,7 @@ static void a_close_names_its_culprit(struct kunit *test)
 		11, 12, 0, 0, 0, 0, 0, 0,
 	};
 	struct efa_rc_farewell sent = {
-		.fault = EFA_RC_FAULT_ACCESS, .end_seq = 0x04030201, .echo = 0x0c0b,
+		.fault = EFA_RC_FAULT_ACCESS, .ack = { 0x04030201, 0x0c0b },
 		.has_culprit = true, .culprit = { 0x08070605, 0x0a09 },
 	};
 	struct efa_rc_msg *msg = kunit_kzalloc(test, sizeof(*msg), GFP_KERNEL);
@@ -178,8 +178,7 @@ static void the_culprit_is_blamed_though_its_close_comes_first(struct kunit *tes
 	model->held = BIT(MODEL_ACK);
 	post(&model->a, &wrs[0].wr);
 	model_run(model);
-	efa_rc_conn_drain(&model->a.conn, &model->b.conn.end.ours);
-	model_turn(&model->a);
+	model_hear_close(&model->a);
 
 	for (i = 0; i < ARRAY_SIZE(expected); i++)
 		take_wc(model, &model->a.send_cq, expected[i]);

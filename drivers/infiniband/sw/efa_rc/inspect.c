@@ -65,7 +65,7 @@ static bool efa_rc_put_path(struct sk_buff *msg, const struct efa_rc_channel *ch
 	       !rdma_nl_put_driver_u32(msg, "lane", lane->index) &&
 	       !rdma_nl_put_driver_u32(msg, "window", conn->peer.window * EFA_RC_CELL) &&
 	       !rdma_nl_put_driver_u32(msg, "window_used",
-				       (conn->tx.next - conn->tx.applied) * EFA_RC_CELL) &&
+				       (conn->tx.next - conn->tx.acked.seq) * EFA_RC_CELL) &&
 	       !rdma_nl_put_driver_string(msg, "path", conn->policy.ours ? "direct" : "relayed") &&
 	       !rdma_nl_put_driver_u32(msg, "version", conn->policy.version);
 }

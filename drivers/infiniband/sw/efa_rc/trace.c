@@ -33,7 +33,6 @@ static const char *const efa_rc_cm_states[] = {
 	[EFA_RC_CM_PROBING_BACK] = "PROBING_BACK",
 	[EFA_RC_CM_AWAIT_CONSUMER] = "AWAIT_CONSUMER",
 	[EFA_RC_CM_ESTABLISHED] = "ESTABLISHED",
-	[EFA_RC_CM_DRAINING] = "DRAINING",
 	[EFA_RC_CM_CLOSED] = "CLOSED",
 };
 

@@ -164,6 +164,7 @@ static enum efa_rc_reason efa_rc_start_qp(struct efa_rc_endpoint *ep)
 	u8 ord = min(ep->local.terms.ord, ep->remote.terms.ird);
 	struct efa_rc_policy policy = {
 		.version = ep->version,
+		.active = !ep->passive,
 		.host = ep->host->id,
 		.ours = ep->probe.direct,
 		.theirs = ep->remote.direct & ep->local.site.direct,
@@ -219,12 +220,13 @@ static enum efa_rc_reason efa_rc_send_accept(struct efa_rc_endpoint *ep)
 	return efa_rc_send_msg(ep);
 }
 
-static enum efa_rc_reason efa_rc_drain_qp(struct efa_rc_endpoint *ep)
+static enum efa_rc_reason efa_rc_take_close(struct efa_rc_endpoint *ep)
 {
 	struct efa_rc_farewell farewell;
 
 	efa_rc_farewell_unpack(&farewell, &ep->in);
-	efa_rc_channel_drain(ep->channel, &farewell);
+	efa_rc_channel_close(ep->channel, &farewell);
+	ep->reason = EFA_RC_REASON_CANCELLED;
 	return 0;
 }
 
@@ -290,7 +292,7 @@ static enum efa_rc_reason (*const efa_rc_actions[])(struct efa_rc_endpoint *ep) 
 	[EFA_RC_DO_RAISE_REPLY] = efa_rc_raise_reply,
 	[EFA_RC_DO_RAISE_ESTABLISHED] = efa_rc_raise_established,
 	[EFA_RC_DO_SEND_ACCEPT] = efa_rc_send_accept,
-	[EFA_RC_DO_DRAIN_QP] = efa_rc_drain_qp,
+	[EFA_RC_DO_TAKE_CLOSE] = efa_rc_take_close,
 	[EFA_RC_DO_FAIL_QP] = efa_rc_fail_qp,
 	[EFA_RC_DO_SEND_REJECT] = efa_rc_send_reject,
 	[EFA_RC_DO_SEND_CLOSE] = efa_rc_send_close,

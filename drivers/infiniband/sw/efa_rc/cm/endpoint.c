@@ -114,12 +114,12 @@ static unsigned int efa_rc_endpoint_next_event(struct efa_rc_endpoint *ep)
 {
 	bool probing = ep->state == EFA_RC_CM_PROBING_OUT || ep->state == EFA_RC_CM_PROBING_BACK;
 	int probed = probing ? efa_rc_probe_status(&ep->probe) : -EINPROGRESS;
-	unsigned int event = 0;
+	unsigned int event;
 
-	/* First, as the peer may have said why. It says nothing after a close. */
+	/* First, as the peer may have said why. */
 	if (ep->state == EFA_RC_CM_DIALING)
 		event = efa_rc_endpoint_dial(ep);
-	else if (ep->state != EFA_RC_CM_DRAINING)
+	else
 		event = efa_rc_endpoint_read(ep);
 	if (event)
 		return event;

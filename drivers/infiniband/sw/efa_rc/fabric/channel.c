@@ -149,6 +149,7 @@ static void efa_rc_channel_detach(struct efa_rc_channel *channel)
 				efa_rc_slot_abandon(slot, IB_WC_WR_FLUSH_ERR);
 		efa_rc_lane_run(lane);
 		list_del(&channel->lane_node);
+		list_del_init(&channel->owing_node);
 		swap(peer, channel->peer);
 		efa_rc_account_put(channel->account);
 	}
@@ -205,6 +206,7 @@ struct efa_rc_channel *efa_rc_channel_create(struct ib_qp *ibqp, const struct ib
 	channel->lock = &channel->own_lock;
 	INIT_LIST_HEAD(&channel->turn_node);
 	INIT_LIST_HEAD(&channel->stall_node);
+	INIT_LIST_HEAD(&channel->owing_node);
 	INIT_LIST_HEAD(&channel->cork.node);
 	INIT_WORK(&channel->work, efa_rc_channel_work);
 	init_completion(&channel->detached);
@@ -357,13 +359,14 @@ unlock:
 	spin_unlock_irq(&channel->lane->lock);
 }
 
-void efa_rc_channel_drain(struct efa_rc_channel *channel, const struct efa_rc_farewell *farewell)
+/* The peer has closed. On return the connection has failed. */
+void efa_rc_channel_close(struct efa_rc_channel *channel, const struct efa_rc_farewell *farewell)
 {
 	spin_lock_irq(&channel->lane->lock);
-	/* What has been delivered is not to be flushed. */
-	efa_rc_poll_results(channel->lane);
+	/* What has arrived, or has been done, is not to be flushed. */
+	efa_rc_poll_now(channel->lane);
 	if (!efa_rc_conn_failed(&channel->conn)) {
-		efa_rc_conn_drain(&channel->conn, farewell);
+		efa_rc_conn_close(&channel->conn, farewell);
 		efa_rc_channel_run(channel);
 	}
 	spin_unlock_irq(&channel->lane->lock);
@@ -378,7 +381,7 @@ void efa_rc_channel_fail(struct efa_rc_channel *channel, enum ib_wc_status statu
 	if (channel->conn.tx.corked)
 		efa_rc_uncork(channel);
 	if (channel->conn.state == EFA_RC_CONN_RUNNING)
-		efa_rc_poll_results(channel->lane);
+		efa_rc_poll_now(channel->lane);
 	if (!efa_rc_conn_failed(&channel->conn)) {
 		efa_rc_conn_fail(&channel->conn, status, 0);
 		efa_rc_channel_run(channel);

@@ -228,6 +228,8 @@ struct efa_rc_lane {
 	struct list_head retries;
 	/* Hardware MRs whose invalidation is in no hurry, and waits for a doorbell. */
 	struct list_head spent;
+	/* Channels that may owe an acknowledgment, which @sweeper sends if nothing else does. */
+	struct list_head owing;
 	/* Channels whose requests are held back, until @uncorker at the latest. */
 	struct list_head corked;
 	struct hrtimer uncorker;
@@ -319,9 +321,10 @@ struct efa_rc_channel {
 	/* While it is attached: its host's, and how many of those slots are its own. */
 	struct efa_rc_account *account;
 	u32 slots;
-	/* On the lane's ready list, and its account's stalled one. */
+	/* On the lane's ready list, its account's stalled one, and the lane's owing one. */
 	struct list_head turn_node;
 	struct list_head stall_node;
+	struct list_head owing_node;
 	/* It counts among the lane's waiters. */
 	bool waiting;
 	struct efa_rc_cork cork;
@@ -391,7 +394,7 @@ int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *ra
 			  struct delayed_work *watcher, struct efa_rc_msg_terms *wire);
 void efa_rc_channel_start(struct efa_rc_channel *channel, struct efa_rc_peer *peer,
 			  const struct efa_rc_msg_terms *wire, struct efa_rc_policy policy);
-void efa_rc_channel_drain(struct efa_rc_channel *channel, const struct efa_rc_farewell *farewell);
+void efa_rc_channel_close(struct efa_rc_channel *channel, const struct efa_rc_farewell *farewell);
 void efa_rc_channel_fail(struct efa_rc_channel *channel, enum ib_wc_status status);
 void efa_rc_channel_unwatch(struct efa_rc_channel *channel);
 bool efa_rc_channel_failed(struct efa_rc_channel *channel);

@@ -95,7 +95,7 @@ void efa_rc_lane_suspect(struct efa_rc_lane *lane);
 
 /* poll.c */
 void efa_rc_poll_expect(struct efa_rc_lane *lane);
-void efa_rc_poll_results(struct efa_rc_lane *lane);
+void efa_rc_poll_now(struct efa_rc_lane *lane);
 
 static inline void efa_rc_sweep_soon(struct efa_rc_lane *lane)
 {

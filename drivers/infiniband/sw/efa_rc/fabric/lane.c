@@ -159,6 +159,7 @@ void efa_rc_lane_init(struct efa_rc_lane *lane, struct efa_rc_rail *rail, u32 in
 	INIT_LIST_HEAD(&lane->stalled);
 	INIT_LIST_HEAD(&lane->bindings);
 	INIT_LIST_HEAD(&lane->spent);
+	INIT_LIST_HEAD(&lane->owing);
 	INIT_LIST_HEAD(&lane->probes);
 	INIT_LIST_HEAD(&lane->retries);
 	INIT_LIST_HEAD(&lane->channels);

@@ -58,14 +58,6 @@ void efa_rc_poll_expect(struct efa_rc_lane *lane)
 	lane->posted = false;
 }
 
-/* Catch up with the results that no one has waited for. */
-void efa_rc_poll_results(struct efa_rc_lane *lane)
-{
-	while (lane->live && efa_rc_take_results(lane) == EFA_RC_POLL_BATCH)
-		;
-	efa_rc_lane_run(lane);
-}
-
 /* The CQs are empty: arrange for the next poll. */
 static void efa_rc_poll_rest(struct efa_rc_lane *lane, bool was_busy)
 {
@@ -101,6 +93,15 @@ static int efa_rc_poll_batch(struct efa_rc_lane *lane)
 	lane->results.missed |= results && READ_ONCE(lane->results.armed);
 	lane->arrivals.missed |= arrivals && READ_ONCE(lane->arrivals.armed);
 	return max(results, arrivals);
+}
+
+/* Catch up with both CQs. Their depth bounds it, however fast peers send. */
+void efa_rc_poll_now(struct efa_rc_lane *lane)
+{
+	u32 batches = DIV_ROUND_UP(lane->depth, EFA_RC_POLL_BATCH);
+
+	while (lane->live && batches-- && efa_rc_poll_batch(lane) == EFA_RC_POLL_BATCH)
+		;
 }
 
 /* Add a batch to @done. Return: whether there may be more; if not, the poller is at rest. */
@@ -184,6 +185,29 @@ static enum hrtimer_restart efa_rc_poll_timer(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
+/* Send the acknowledgments that have waited long enough for a packet to ride on. */
+static void efa_rc_sweep_acks(struct efa_rc_lane *lane)
+{
+	struct efa_rc_channel *channel, *next;
+
+	list_for_each_entry_safe(channel, next, &lane->owing, owing_node) {
+		struct efa_rc_conn *conn = &channel->conn;
+
+		if (!efa_rc_conn_owes_ack(conn)) {
+			list_del_init(&channel->owing_node);
+		} else if (conn->rx.ack_age++ >= msecs_to_jiffies(EFA_RC_ACK_DELAY_MS)) {
+			list_del_init(&channel->owing_node);
+			efa_rc_conn_ping(conn);
+			efa_rc_lane_wake(channel);
+		}
+	}
+
+	if (!list_empty(&lane->ready))
+		efa_rc_lane_run(lane);
+	if (!list_empty(&lane->owing))
+		efa_rc_sweep_soon(lane);
+}
+
 static void efa_rc_sweep(struct timer_list *timer)
 {
 	struct efa_rc_lane *lane = container_of(timer, struct efa_rc_lane, sweeper);
@@ -193,6 +217,7 @@ static void efa_rc_sweep(struct timer_list *timer)
 	lane->driven = lane->polled;
 	lane->polled = false;
 	list_splice_tail_init(&lane->spent, &lane->bindings);
+	efa_rc_sweep_acks(lane);
 	irq_poll_sched(&lane->poller);
 	spin_unlock_irqrestore(&lane->lock, flags);
 }

@@ -44,6 +44,12 @@ static void efa_rc_give_turns(struct efa_rc_lane *lane, struct efa_rc_channel *c
 	else if (unlikely(!list_empty(&channel->stall_node)))
 		list_del_init(&channel->stall_node);
 
+	if (list_empty(&channel->owing_node) && efa_rc_conn_owes_ack(&channel->conn) &&
+	    channel->conn.state == EFA_RC_CONN_RUNNING) {
+		list_add_tail(&channel->owing_node, &lane->owing);
+		efa_rc_sweep_soon(lane);
+	}
+
 	waiting = efa_rc_conn_awaits_acks(&channel->conn);
 	lane->waiters += waiting - channel->waiting;
 	channel->waiting = waiting;

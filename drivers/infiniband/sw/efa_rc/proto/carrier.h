@@ -13,7 +13,6 @@
 
 struct efa_rc_packet {
 	void *buf;
-	struct efa_rc_flight flight;
 };
 
 /* In milliseconds. It never goes back. */

@@ -20,7 +20,6 @@ static void efa_rc_conn_init_lists(struct efa_rc_conn *conn)
 	INIT_LIST_HEAD(&conn->rq.posted);
 	INIT_LIST_HEAD(&conn->rq.filled);
 	INIT_LIST_HEAD(&conn->rq.waiter);
-	INIT_LIST_HEAD(&conn->tx.flights);
 	INIT_LIST_HEAD(&conn->reads.active);
 	INIT_LIST_HEAD(&conn->reads.free);
 	INIT_LIST_HEAD(&conn->maps.all);
@@ -109,7 +108,7 @@ void efa_rc_conn_listen(struct efa_rc_conn *conn, const struct efa_rc_terms *loc
 {
 	conn->local = *local;
 	conn->rx.next = local->first_seq;
-	conn->rx.advertised = local->first_seq;
+	conn->rx.advertised.seq = local->first_seq;
 	efa_rc_lease_init(conn);
 }
 
@@ -127,8 +126,7 @@ void efa_rc_conn_start(struct efa_rc_conn *conn, const struct efa_rc_terms *peer
 				       (u16)EFA_RC_GRANT_SLOTS);
 	conn->domain.host = policy->host;
 	conn->tx.next = peer->first_seq;
-	conn->tx.applied = peer->first_seq;
-	conn->tx.completed = peer->first_seq;
+	conn->tx.acked.seq = peer->first_seq;
 	conn->tx.mtu = ALIGN_DOWN(min(conn->local.mtu, peer->mtu), EFA_RC_RECORD_ALIGN);
 
 	for (i = 0; i < min_t(u32, peer->read_depth, EFA_RC_READ_DEPTH); i++) {
@@ -142,65 +140,47 @@ void efa_rc_conn_start(struct efa_rc_conn *conn, const struct efa_rc_terms *peer
 	conn->state = EFA_RC_CONN_RUNNING;
 }
 
-/* Return: the first sequence number that neither the peer nor its adapter has acknowledged. */
-u32 efa_rc_conn_delivered(const struct efa_rc_conn *conn)
+static enum ib_wc_status efa_rc_fault_status(enum efa_rc_fault fault)
 {
-	u32 seq;
-
-	if (list_empty(&conn->tx.flights))
-		return conn->tx.next;
-
-	seq = list_first_entry(&conn->tx.flights, struct efa_rc_flight, node)->seq;
-	return efa_rc_seq_before(seq, conn->tx.applied) ? conn->tx.applied : seq;
+	switch (fault) {
+	case EFA_RC_FAULT_NONE:
+		return IB_WC_WR_FLUSH_ERR;
+	case EFA_RC_FAULT_ACCESS:
+		return IB_WC_REM_ACCESS_ERR;
+	case EFA_RC_FAULT_REQUEST:
+		return IB_WC_REM_INV_REQ_ERR;
+	default:
+		return IB_WC_REM_OP_ERR;
+	}
 }
 
-/* The peer has closed. Apply what its consumer has seen succeed, and then close too. */
-void efa_rc_conn_drain(struct efa_rc_conn *conn, const struct efa_rc_farewell *farewell)
+/* The peer has closed. What it acknowledges in doing so completes in the flush. */
+void efa_rc_conn_close(struct efa_rc_conn *conn, const struct efa_rc_farewell *farewell)
 {
 	if (conn->state != EFA_RC_CONN_RUNNING && conn->state != EFA_RC_CONN_DRAINING)
 		return;
 
-	conn->state = EFA_RC_CONN_DRAINING;
-	conn->end.peer_closed = true;
+	efa_rc_ack_take(conn, farewell->ack);
 	conn->end.theirs = *farewell;
+	conn->end.status = efa_rc_fault_status(farewell->fault);
 	conn->end.vendor_err = 0;
-	efa_rc_lease_close(conn);
-	/* Have the next turn apply what was waiting for a lease. */
-	conn->rx.blocked = true;
-	switch (farewell->fault) {
-	case EFA_RC_FAULT_NONE:
-		conn->end.status = IB_WC_WR_FLUSH_ERR;
-		break;
-	case EFA_RC_FAULT_ACCESS:
-		conn->end.status = IB_WC_REM_ACCESS_ERR;
-		break;
-	case EFA_RC_FAULT_REQUEST:
-		conn->end.status = IB_WC_REM_INV_REQ_ERR;
-		break;
-	default:
-		conn->end.status = IB_WC_REM_OP_ERR;
-	}
+	conn->state = EFA_RC_CONN_FAILED;
 }
 
 /*
  * Something of ours was not delivered. The peer may just have closed, so wait a
- * little for its word, and meanwhile apply the sends that it has seen complete.
+ * little for its word, which tells what has succeeded and why the rest has not.
  */
 void efa_rc_conn_lose(struct efa_rc_conn *conn, enum ib_wc_status status, u32 vendor_err)
 {
-	if (conn->tx.broken)
+	if (conn->state >= EFA_RC_CONN_DRAINING)
 		return;
 
-	if (conn->state != EFA_RC_CONN_DRAINING) {
-		conn->end.status = status;
-		conn->end.vendor_err = vendor_err;
-		conn->end.ours.unanswered = status == IB_WC_RETRY_EXC_ERR;
-		if (status != IB_WC_WR_FLUSH_ERR || conn->end.ours.fault)
-			efa_rc_count(conn->stats, EFA_RC_STAT_RESETS, 1);
-	}
-	conn->end.ours.end_seq = conn->tx.completed;
-	conn->end.ours.echo = efa_rc_lease_echo(&conn->lease, efa_rc_clock(conn));
-	conn->tx.broken = true;
+	conn->end.status = status;
+	conn->end.vendor_err = vendor_err;
+	conn->end.ours.unanswered = status == IB_WC_RETRY_EXC_ERR;
+	if (status != IB_WC_WR_FLUSH_ERR || conn->end.ours.fault)
+		efa_rc_count(conn->stats, EFA_RC_STAT_RESETS, 1);
 	conn->state = EFA_RC_CONN_DRAINING;
 }
 
@@ -230,17 +210,12 @@ bool efa_rc_conn_tick(struct efa_rc_conn *conn)
 		efa_rc_lease_tick(conn);
 	else if (conn->rx.held && !conn->rx.blocked && ++conn->rx.gap_ticks > EFA_RC_GAP_TICKS)
 		efa_rc_conn_fail(conn, IB_WC_RESP_TIMEOUT_ERR, 0);
-	if (conn->state != EFA_RC_CONN_DRAINING)
-		return conn->tx.owed || efa_rc_conn_failed(conn);
-
-	if (!conn->end.peer_closed && ++conn->end.ticks > EFA_RC_CLOSE_TICKS)
+	if (conn->state == EFA_RC_CONN_DRAINING && ++conn->end.ticks > EFA_RC_CLOSE_TICKS)
 		efa_rc_conn_fail(conn, IB_WC_WR_FLUSH_ERR, 0);
-	/* An immediate from an unknown sender may be believed by now. */
-	conn->rx.blocked |= conn->end.peer_closed;
-	return true;
+	return conn->tx.owed || efa_rc_conn_failed(conn);
 }
 
-/* Have the next turn send something, for the peer's adapter to acknowledge. */
+/* Have the next turn send something. */
 void efa_rc_conn_ping(struct efa_rc_conn *conn)
 {
 	conn->tx.owed = true;
@@ -269,8 +244,10 @@ static void efa_rc_complete_receives(struct efa_rc_conn *conn)
 	struct efa_rc_wqe *wqe;
 
 	while ((wqe = efa_rc_first_wqe(&conn->rq.filled)) && !wqe->pending &&
-	       efa_rc_lease_allows(conn, true))
+	       efa_rc_lease_allows(conn, true)) {
+		conn->rx.msn++;
 		efa_rc_wqe_complete(wqe);
+	}
 }
 
 /*
@@ -285,15 +262,19 @@ static bool efa_rc_peer_is_ahead(struct efa_rc_conn *conn)
 	struct efa_rc_wqe *wqe = efa_rc_first_wqe(&conn->sq.sent);
 
 	return wqe && !efa_rc_wqe_is_local(wqe) && !conn->rq.shared &&
-	       efa_rc_seq_before(wqe->end_seq, conn->tx.applied);
+	       efa_rc_is_delivered(conn, wqe);
 }
 
 static bool efa_rc_send_finished(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe)
 {
 	int err;
 
-	if (wqe->pending || efa_rc_seq_before(efa_rc_conn_delivered(conn), wqe->end_seq))
+	if (wqe->pending)
 		return false;
+	if (efa_rc_wqe_needs_ack(wqe) && !efa_rc_is_acked(conn, wqe)) {
+		efa_rc_ack_hasten(conn);
+		return false;
+	}
 	if (wqe->opcode != IB_WC_RDMA_READ || !(wqe->flags & EFA_RC_WQE_INVALIDATE))
 		return true;
 
@@ -316,10 +297,11 @@ static bool efa_rc_complete_sends(struct efa_rc_conn *conn)
 	while ((wqe = efa_rc_first_wqe(&conn->sq.sent))) {
 		if (!efa_rc_send_finished(conn, wqe))
 			return any;
-		if (efa_rc_seq_before(conn->tx.completed, wqe->end_seq))
-			conn->tx.completed = wqe->end_seq;
 		conn->sq.unfinished--;
-		conn->sq.awaited -= !!(wqe->flags & EFA_RC_WQE_AWAITED);
+		if (wqe->flags & EFA_RC_WQE_AWAITED) {
+			conn->sq.awaited--;
+			conn->sq.awaited_sent--;
+		}
 		efa_rc_wqe_complete(wqe);
 		any = true;
 	}
@@ -353,23 +335,27 @@ static bool efa_rc_precedes_culprit(const struct efa_rc_conn *conn, const struct
 				     efa_rc_seq_before(seq, culprit->seq);
 }
 
-/*
- * The peer's word can overtake acknowledgments. Complete what it says it has
- * applied, as far as the first READ, which may have been cut short.
- *
- * Return: the request to blame, or NULL.
- */
+/* By the peer's word. A READ may have been cut short whatever that says. */
+static bool efa_rc_has_succeeded(const struct efa_rc_conn *conn, const struct efa_rc_wqe *wqe)
+{
+	if (wqe->pending || wqe->opcode == IB_WC_RDMA_READ)
+		return false;
+	return efa_rc_is_acked(conn, wqe) ||
+	       (!efa_rc_wqe_is_message(wqe) && efa_rc_precedes_culprit(conn, wqe));
+}
+
+/* Complete what has succeeded. Return: the request to blame, or NULL. */
 static struct efa_rc_wqe *efa_rc_find_culprit(struct efa_rc_conn *conn)
 {
-	struct efa_rc_wqe *wqe, *next;
+	struct efa_rc_wqe *wqe;
 
-	list_for_each_entry_safe(wqe, next, &conn->sq.sent, node) {
+	while ((wqe = efa_rc_first_wqe(&conn->sq.sent)) && wqe->status == IB_WC_SUCCESS &&
+	       efa_rc_has_succeeded(conn, wqe))
+		efa_rc_wqe_complete(wqe);
+
+	list_for_each_entry(wqe, &conn->sq.sent, node)
 		if (!efa_rc_precedes_culprit(conn, wqe))
 			return wqe;
-		if (list_is_first(&wqe->node, &conn->sq.sent) && !wqe->pending &&
-		    wqe->opcode != IB_WC_RDMA_READ)
-			efa_rc_wqe_complete(wqe);
-	}
 	return efa_rc_first_wqe(&conn->sq.prepared) ?: efa_rc_first_wqe(&conn->sq.posted);
 }
 
@@ -378,7 +364,6 @@ static void efa_rc_flush(struct efa_rc_conn *conn)
 	struct efa_rc_wqe *culprit = NULL;
 
 	/* ORDER: srpt and nvmet free their receives' context at the send queue's marker. */
-	efa_rc_complete_receives(conn);
 	if (conn->rq.shared)
 		efa_rc_srq_give_back(conn, &conn->rq.filled);
 	efa_rc_flush_list(&conn->rq.filled);
@@ -403,6 +388,9 @@ static void efa_rc_wind_down(struct efa_rc_conn *conn)
 
 	if (conn->state == EFA_RC_CONN_FAILED) {
 		conn->state = EFA_RC_CONN_FENCING;
+		/* ORDER: the close acknowledges every message that is delivered, and no other. */
+		efa_rc_complete_receives(conn);
+		conn->end.ours.ack = efa_rc_conn_ack(conn);
 		if (conn->rq.shared)
 			efa_rc_srq_leave(conn);
 		efa_rc_keys_disown(conn->domain.keys, &conn->registered);
@@ -423,21 +411,18 @@ static void efa_rc_settle(struct efa_rc_conn *conn)
 		efa_rc_apply_waiting(conn);
 
 	/* A completion can be what preparation was waiting for. */
-	do {
-		if (conn->state == EFA_RC_CONN_RUNNING) {
-			efa_rc_prepare(conn);
-			efa_rc_pass_local(conn);
-		}
-	} while (!conn->tx.broken && efa_rc_complete_sends(conn) && !list_empty(&conn->sq.posted));
+	while (conn->state == EFA_RC_CONN_RUNNING) {
+		efa_rc_prepare(conn);
+		efa_rc_pass_local(conn, conn->tx.next);
+		if (!efa_rc_complete_sends(conn) || list_empty(&conn->sq.posted))
+			break;
+	}
 
 	/* A consumer that has run out of receives posts more only for completions. */
 	if (!efa_rc_peer_is_ahead(conn) || conn->rx.blocked)
 		efa_rc_complete_receives(conn);
-
-	/* A receive that waits for its invalidation completes in the flush. */
-	if (conn->end.peer_closed &&
-	    !efa_rc_seq_before(conn->rx.next, conn->end.theirs.end_seq))
-		efa_rc_conn_fail(conn, IB_WC_WR_FLUSH_ERR, 0);
+	if (conn->rx.ack_requested)
+		efa_rc_ack_serve_request(conn);
 }
 
 /**
@@ -465,11 +450,8 @@ enum efa_rc_turn efa_rc_conn_turn(struct efa_rc_conn *conn, enum efa_rc_room roo
 void efa_rc_conn_acked(struct efa_rc_conn *conn, struct efa_rc_packet *packet,
 		       enum ib_wc_status status, u32 vendor_err)
 {
-	/* First, so that a lost packet does not count as delivered. */
 	if (status != IB_WC_SUCCESS)
 		efa_rc_conn_lose(conn, status, vendor_err);
-
-	list_del_init(&packet->flight.node);
 	if (packet == conn->tx.control)
 		conn->tx.control = NULL;
 }

@@ -16,7 +16,7 @@
  * hardware registrations that grants and direct operations will need, so that
  * they overlap. Transmission puts requests into packets, or hands them to the
  * adapter as direct operations. receive.c puts the peer's requests back in
- * order and applies them.
+ * order and applies them, and ack.c tells the peer so.
  */
 #ifndef EFA_RC_CONN_H
 #define EFA_RC_CONN_H
@@ -41,6 +41,8 @@
 #define EFA_RC_MAX_WINDOW	S16_MAX
 /* Credit gets a packet of its own once this share of the window is owed. */
 #define EFA_RC_CREDIT_DIVISOR	8
+/* How long an acknowledgment that is not requested waits for a packet to ride on. */
+#define EFA_RC_ACK_DELAY_MS	10
 #define EFA_RC_READ_DEPTH	128
 #define EFA_RC_GRANT_SLOTS	256
 #define EFA_RC_GRANT_HASH_BITS	6
@@ -53,7 +55,7 @@ enum efa_rc_conn_state {
 	/* Holds the peer's requests, and sends nothing. */
 	EFA_RC_CONN_IDLE,
 	EFA_RC_CONN_RUNNING,
-	/* The peer has closed, or seems to have. Its last requests are still to be applied. */
+	/* Something was not delivered. The peer may have closed, and its word is awaited. */
 	EFA_RC_CONN_DRAINING,
 	EFA_RC_CONN_FAILED,
 	/* Waiting for the adapter to let go of the consumer's memory. */
@@ -91,6 +93,8 @@ struct efa_rc_terms {
 /* What the two ends have settled, and how this one uses the direct path. */
 struct efa_rc_policy {
 	u8 version;
+	/* This end has connected, and not accepted. */
+	bool active;
 	/* The peer's host, as in struct efa_rc_domain. */
 	u64 host;
 	/* EFA_RC_DIRECT_* that this end may use, and that the peer may. */
@@ -128,10 +132,8 @@ struct efa_rc_response {
 
 /* What the end that closes tells the other. */
 struct efa_rc_farewell {
-	/* The number after those of the requests that it has completed. */
-	u32 end_seq;
-	/* As in a packet sent when it failed. */
-	u32 echo;
+	/* Its last: it delivers no message after these. */
+	struct efa_rc_ack ack;
 	enum efa_rc_fault fault;
 	/* Its adapter got no answer. Only for the log. */
 	bool unanswered;
@@ -181,9 +183,6 @@ struct efa_rc_lease {
 	/* The peer's clock had reached @peer_clock when ours read @heard. */
 	u64 heard;
 	u32 peer_clock;
-	/* The last new packet of requests to come, and when it did. */
-	u32 last_seq;
-	u64 last_arrival;
 	/* Something waits for a renewal, and has for so long. */
 	bool lapsed;
 	u8 lapsed_ticks;
@@ -212,6 +211,8 @@ struct efa_rc_conn {
 		/* Unfinished requests; and those whose completion the consumer may wait for. */
 		u32 unfinished;
 		u32 awaited;
+		/* Those of @awaited that are in @sent. */
+		u32 awaited_sent;
 		/* With more unfinished ones than this, it may be waiting for room. */
 		u32 crowd;
 		/* Bytes posted or registered since the owner last cleared this. */
@@ -236,30 +237,32 @@ struct efa_rc_conn {
 
 	struct {
 		u32 next;
-		/* The peer has applied everything before this. */
-		u32 applied;
-		/* Every request that has succeeded is before this. */
-		u32 completed;
-		/* In sequence order. */
-		struct list_head flights;
+		/* The messages that have been sent. */
+		u32 msn;
+		struct efa_rc_ack acked;
 		/* The last packet that carries only credit, until it is acknowledged. */
 		struct efa_rc_packet *control;
 		u32 mtu;
-		/* Something was not delivered, or the connection has failed. */
-		bool broken;
 		/* The owner holds new requests back. */
 		bool corked;
 		bool responses_first;
 		/* The peer is owed a packet, credit or not; and EFA_RC_HDR_* for the next. */
 		bool owed;
 		u8 flags;
-		/* The peer has sent a query about @applied. */
+		/* The peer has sent a query about the number in @acked. */
 		bool queried;
 	} tx;
 
 	struct {
 		u32 next;
-		u32 advertised;
+		/* The messages that have been delivered. */
+		u32 msn;
+		/* What our last packet said, and the owner's count of how long more has been owed. */
+		struct efa_rc_ack advertised;
+		u32 ack_age;
+		/* The peer waits for the acknowledgment of every number before @ack_through. */
+		u32 ack_through;
+		bool ack_requested;
 		/* Early packets, each at the cell of its sequence number. */
 		void *ring;
 		/* The cell of @next, and how much of the packet there is applied. */
@@ -323,11 +326,8 @@ struct efa_rc_conn {
 		enum ib_wc_status status;
 		u32 vendor_err;
 		struct efa_rc_farewell ours;
-		/* @theirs has arrived. */
-		bool peer_closed;
 		struct efa_rc_farewell theirs;
-		u64 closed_at;
-		/* How long we have waited for it, since a loss. */
+		/* How long we have waited for @theirs, since a loss. */
 		u32 ticks;
 	} end;
 };
@@ -337,9 +337,21 @@ static inline bool efa_rc_conn_failed(const struct efa_rc_conn *conn)
 	return conn->state >= EFA_RC_CONN_FAILED;
 }
 
+static inline struct efa_rc_ack efa_rc_conn_ack(const struct efa_rc_conn *conn)
+{
+	return (struct efa_rc_ack) { conn->rx.next, conn->rx.msn };
+}
+
+/* If this stays true for EFA_RC_ACK_DELAY_MS, the owner is to call efa_rc_conn_ping(). */
+static inline bool efa_rc_conn_owes_ack(const struct efa_rc_conn *conn)
+{
+	return conn->rx.next != conn->rx.advertised.seq || conn->rx.msn != conn->rx.advertised.msn;
+}
+
 static inline bool efa_rc_credit_due(const struct efa_rc_conn *conn)
 {
-	return conn->rx.next - conn->rx.advertised >= conn->local.window / EFA_RC_CREDIT_DIVISOR;
+	return conn->rx.next - conn->rx.advertised.seq >=
+	       conn->local.window / EFA_RC_CREDIT_DIVISOR;
 }
 
 static inline bool efa_rc_control_wanted(const struct efa_rc_conn *conn)
@@ -350,15 +362,7 @@ static inline bool efa_rc_control_wanted(const struct efa_rc_conn *conn)
 /* Waiting for credit for a whole packet keeps a stalled stream from going on in slivers. */
 static inline bool efa_rc_has_credit(const struct efa_rc_conn *conn)
 {
-	return conn->tx.next - conn->tx.applied + efa_rc_cells(conn->tx.mtu) <= conn->peer.window;
-}
-
-/* Its data acknowledges all before it, or else the carrier reports its end at once. */
-static inline bool efa_rc_read_is_oldest(struct efa_rc_conn *conn)
-{
-	struct efa_rc_wqe *wqe = efa_rc_first_wqe(&conn->sq.sent);
-
-	return wqe && wqe->opcode == IB_WC_RDMA_READ && wqe->pending;
+	return conn->tx.next - conn->tx.acked.seq + efa_rc_cells(conn->tx.mtu) <= conn->peer.window;
 }
 
 /* Whether anything is held up until the carrier reports on what it has been given. */
@@ -368,12 +372,10 @@ static inline bool efa_rc_conn_awaits_acks(struct efa_rc_conn *conn)
 		return !list_empty(&conn->maps.running);
 	if (conn->tx.control && efa_rc_control_wanted(conn))
 		return true;
-	/* Receives may be waiting for a WRITE, and so may the peer. */
-	if (!list_empty(&conn->maps.running) && (!list_empty(&conn->rq.filled) || conn->tx.queried))
-		return true;
-	if (list_empty(&conn->tx.flights))
+	if (list_empty(&conn->maps.running))
 		return false;
-	if (conn->sq.awaited && !efa_rc_read_is_oldest(conn))
+	/* The consumer may be waiting for a WRITE, and so may its receives, and the peer. */
+	if (conn->sq.awaited || !list_empty(&conn->rq.filled) || conn->tx.queried)
 		return true;
 	return !conn->tx.corked && efa_rc_has_credit(conn) &&
 	       !(list_empty(&conn->sq.posted) && list_empty(&conn->sq.prepared));
@@ -389,11 +391,10 @@ void efa_rc_conn_destroy(struct efa_rc_conn *conn);
 void efa_rc_conn_listen(struct efa_rc_conn *conn, const struct efa_rc_terms *local);
 void efa_rc_conn_start(struct efa_rc_conn *conn, const struct efa_rc_terms *peer,
 		       const struct efa_rc_policy *policy);
-void efa_rc_conn_drain(struct efa_rc_conn *conn, const struct efa_rc_farewell *farewell);
+void efa_rc_conn_close(struct efa_rc_conn *conn, const struct efa_rc_farewell *farewell);
 void efa_rc_conn_fail(struct efa_rc_conn *conn, enum ib_wc_status status, u32 vendor_err);
 bool efa_rc_conn_tick(struct efa_rc_conn *conn);
 void efa_rc_conn_ping(struct efa_rc_conn *conn);
-u32 efa_rc_conn_delivered(const struct efa_rc_conn *conn);
 enum efa_rc_turn efa_rc_conn_turn(struct efa_rc_conn *conn, enum efa_rc_room room);
 
 /* From the consumer. */

@@ -178,7 +178,7 @@ static struct efa_rc_hazard *efa_rc_hazard_of(struct efa_rc_conn *conn, u32 key)
 /* The packet being filled counts as sent. A range, unlike a comparison, survives any age. */
 static bool efa_rc_hazard_live(const struct efa_rc_conn *conn, const struct efa_rc_hazard *hazard)
 {
-	return hazard->until - conn->tx.applied - 1 <= conn->tx.next - conn->tx.applied;
+	return hazard->until - conn->tx.acked.seq - 1 <= conn->tx.next - conn->tx.acked.seq;
 }
 
 /* This range is written by relay, at some time before the peer acknowledges @until. */
@@ -250,11 +250,11 @@ int efa_rc_direct_start(struct efa_rc_map *map)
 	if (efa_rc_must_wait(map))
 		return -EAGAIN;
 
-	map->flight.seq = conn->tx.next;
+	map->seq = conn->tx.next;
 	trace_efa_rc_direct(map);
 	efa_rc_count(conn->stats, EFA_RC_STAT_GRANT_HITS, 1);
 	if (map->role == EFA_RC_MAP_WRITE)
-		efa_rc_take_seq(conn, &map->flight, 1);
+		efa_rc_take_seq(conn, 1);
 	else
 		conn->reads.under_way++;
 
@@ -276,7 +276,7 @@ int efa_rc_direct_start(struct efa_rc_map *map)
 	conn->tx.flags |= EFA_RC_HDR_GRANT_USED;
 	efa_rc_carrier_start(map, grant->hw_key, grant->hw_addr + offset,
 			     FIELD_PREP(EFA_RC_IMM_HANDLE, conn->peer.handle) |
-			     FIELD_PREP(EFA_RC_IMM_SEQ, (u16)map->flight.seq));
+			     FIELD_PREP(EFA_RC_IMM_SEQ, (u16)map->seq));
 	return 0;
 }
 
@@ -287,14 +287,14 @@ void efa_rc_direct_done(struct efa_rc_map *map, enum ib_wc_status status, u32 ve
 	if (status == IB_WC_SUCCESS) {
 		efa_rc_count(conn->stats, EFA_RC_STAT_DIRECT_BYTES, map->length);
 		if (map->role == EFA_RC_MAP_WRITE &&
-		    !efa_rc_seq_before(map->flight.seq, conn->tx.applied))
-			__set_bit(efa_rc_written_bit(map->flight.seq), conn->tables->written);
+		    !efa_rc_seq_before(map->seq, conn->tx.acked.seq))
+			__set_bit(efa_rc_written_bit(map->seq), conn->tables->written);
 		efa_rc_map_finish(map);
 		return;
 	}
 
 	/* Nothing can be relayed from an MR that has been recalled meanwhile. */
-	if (status == IB_WC_REM_ACCESS_ERR && !conn->tx.broken &&
+	if (status == IB_WC_REM_ACCESS_ERR && conn->state == EFA_RC_CONN_RUNNING &&
 	    !(map->mr && READ_ONCE(map->mr->recalls))) {
 		efa_rc_count(conn->stats, EFA_RC_STAT_STALE_GRANTS, 1);
 		efa_rc_grant_forget(conn, map->key);
@@ -369,14 +369,13 @@ void efa_rc_direct_reread(struct efa_rc_conn *conn, struct efa_rc_builder *b)
 void efa_rc_direct_repair(struct efa_rc_conn *conn, struct efa_rc_builder *b)
 {
 	struct efa_rc_map *map = efa_rc_first_refused(conn, EFA_RC_MAP_WRITE);
-	struct efa_rc_flight *flight = &b->packet->flight;
 	struct efa_rc_rec_repair *rec;
 	u32 len;
 
 	if (!map)
 		return;
 
-	efa_rc_direct_note_relayed(conn, map->key, map->addr, map->length, map->flight.seq + 1);
+	efa_rc_direct_note_relayed(conn, map->key, map->addr, map->length, map->seq + 1);
 	do {
 		len = efa_rc_refused_part(map);
 		rec = efa_rc_builder_reserve(b, sizeof(*rec), &len);
@@ -389,15 +388,12 @@ void efa_rc_direct_repair(struct efa_rc_conn *conn, struct efa_rc_builder *b)
 
 		rec->key = cpu_to_le32(map->key);
 		rec->addr = cpu_to_le64(map->addr + map->relayed);
-		rec->seq = cpu_to_le32(map->flight.seq);
+		rec->seq = cpu_to_le32(map->seq);
 		rec->total = cpu_to_le32(map->length);
 		rec->offset = cpu_to_le32(map->relayed);
 		rec->reserved = 0;
 		efa_rc_builder_commit(b, EFA_RC_OP_REPAIR, 0, sizeof(*rec), len);
-
-		/* The WRITE's number is undelivered until this packet is acknowledged. */
-		flight->seq = map->flight.seq;
-		list_move(&flight->node, &map->flight.node);
+		map->wqe->flags |= EFA_RC_WQE_RELAYED;
 	} while (!efa_rc_refused_advance(map, len));
 }
 
@@ -407,11 +403,11 @@ void efa_rc_direct_confirm(struct efa_rc_conn *conn, struct efa_rc_builder *b)
 	struct efa_rc_rec_landed *rec = efa_rc_builder_reserve(b, sizeof(*rec), NULL);
 	u32 count = 1;
 
-	while (efa_rc_is_written(conn, conn->tx.applied + count))
+	while (efa_rc_is_written(conn, conn->tx.acked.seq + count))
 		count++;
 
 	*rec = (struct efa_rc_rec_landed) {
-		.seq = cpu_to_le32(conn->tx.applied),
+		.seq = cpu_to_le32(conn->tx.acked.seq),
 		.count = cpu_to_le32(count),
 	};
 	efa_rc_builder_commit(b, EFA_RC_OP_LANDED, 0, sizeof(*rec), 0);

@@ -13,11 +13,10 @@
 #define EFA_RC_END_CONNECT	(DO(FAIL_QP) | DO(SEND_REJECT) | DO(RAISE_FAILURE))
 #define EFA_RC_END_REQUEST	DO(SEND_REJECT)
 
-/* How long to wait for the peer, a probe, our consumer and the last requests. */
+/* How long to wait for the peer, a probe and our consumer. */
 #define EFA_RC_PEER_SECS	8
 #define EFA_RC_PROBE_SECS	6
 #define EFA_RC_CONSUMER_SECS	30
-#define EFA_RC_DRAIN_SECS	2
 /* Longer than the peer's probe and consumer may take, so that it can give its reason. */
 #define EFA_RC_ANSWER_SECS	(EFA_RC_PROBE_SECS + EFA_RC_CONSUMER_SECS + 4)
 
@@ -63,11 +62,8 @@ static const struct efa_rc_cm_rule {
 		DO(START_QP) | DO(RAISE_ESTABLISHED) | DO(SEND_ACCEPT), EFA_RC_END_REQUEST,
 	},
 	[EFA_RC_CM_ESTABLISHED] = {
-		0, EFA_RC_MSG_CLOSE, EFA_RC_CM_DRAINING,
-		DO(DRAIN_QP), DO(FAIL_QP) | DO(SEND_CLOSE) | DO(RAISE_CLOSE),
-	},
-	[EFA_RC_CM_DRAINING] = {
-		.patience = EFA_RC_DRAIN_SECS, .on_other = DO(FAIL_QP) | DO(RAISE_CLOSE),
+		0, EFA_RC_MSG_CLOSE, EFA_RC_CM_CLOSED,
+		DO(TAKE_CLOSE) | DO(RAISE_CLOSE), DO(FAIL_QP) | DO(SEND_CLOSE) | DO(RAISE_CLOSE),
 	},
 	[EFA_RC_CM_CLOSED] = {},
 };

@@ -119,12 +119,12 @@ struct efa_rc_msg_close {
 	u8 fault;
 	u8 unanswered;
 	u8 reserved[2];
-	__le32 end_seq;
+	__le32 ack;
 	__le32 culprit_seq;
 	__le16 culprit_offset;
 	u8 has_culprit;
 	u8 reserved2;
-	__le32 echo;
+	__le32 msn;
 	__le32 reserved3;
 };
 
@@ -162,7 +162,6 @@ enum efa_rc_cm_state {
 	EFA_RC_CM_AWAIT_CONSUMER,
 	/* Both. */
 	EFA_RC_CM_ESTABLISHED,
-	EFA_RC_CM_DRAINING,
 	EFA_RC_CM_CLOSED,
 };
 
@@ -191,8 +190,8 @@ enum efa_rc_cm_action {
 	EFA_RC_DO_RAISE_REPLY,
 	EFA_RC_DO_RAISE_ESTABLISHED,
 	EFA_RC_DO_SEND_ACCEPT,
-	EFA_RC_DO_DRAIN_QP,
 	/* From here on none fails. */
+	EFA_RC_DO_TAKE_CLOSE,
 	EFA_RC_DO_FAIL_QP,
 	EFA_RC_DO_SEND_REJECT,
 	EFA_RC_DO_SEND_CLOSE,

@@ -71,14 +71,29 @@ static inline u32 efa_rc_written_bit(u32 seq)
 	return seq % (EFA_RC_MAX_WINDOW + 1);
 }
 
-/* Give @flight the next @count sequence numbers. */
-static inline void efa_rc_take_seq(struct efa_rc_conn *conn, struct efa_rc_flight *flight,
-				   u32 count)
+static inline void efa_rc_take_seq(struct efa_rc_conn *conn, u32 count)
 {
-	flight->seq = conn->tx.next;
-	__clear_bit(efa_rc_written_bit(flight->seq), conn->tables->written);
-	list_add_tail(&flight->node, &conn->tx.flights);
+	__clear_bit(efa_rc_written_bit(conn->tx.next), conn->tables->written);
 	conn->tx.next += count;
+}
+
+/* ack.c */
+bool efa_rc_ack_take(struct efa_rc_conn *conn, struct efa_rc_ack ack);
+void efa_rc_ack_request(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe);
+void efa_rc_ack_hasten(struct efa_rc_conn *conn);
+void efa_rc_ack_note_request(struct efa_rc_conn *conn, u32 end);
+void efa_rc_ack_serve_request(struct efa_rc_conn *conn);
+
+/* Whether the peer has delivered @wqe, or a message behind it. */
+static inline bool efa_rc_is_delivered(const struct efa_rc_conn *conn, const struct efa_rc_wqe *wqe)
+{
+	return efa_rc_seq_before(wqe->msn, conn->tx.acked.msn);
+}
+
+static inline bool efa_rc_is_acked(const struct efa_rc_conn *conn, const struct efa_rc_wqe *wqe)
+{
+	return efa_rc_is_delivered(conn, wqe) ||
+	       (!efa_rc_wqe_is_message(wqe) && !efa_rc_seq_before(conn->tx.acked.seq, wqe->end_seq));
 }
 
 /* conn.c */
@@ -97,8 +112,7 @@ static inline int efa_rc_conn_permit(struct efa_rc_conn *conn, int access)
 void efa_rc_lease_init(struct efa_rc_conn *conn);
 void efa_rc_lease_start(struct efa_rc_conn *conn);
 u32 efa_rc_lease_echo(const struct efa_rc_lease *lease, u64 now);
-void efa_rc_lease_renew(struct efa_rc_conn *conn, const struct efa_rc_hdr *hdr, bool is_new);
-void efa_rc_lease_close(struct efa_rc_conn *conn);
+void efa_rc_lease_renew(struct efa_rc_conn *conn, const struct efa_rc_hdr *hdr);
 bool efa_rc_lease_allows(struct efa_rc_conn *conn, bool completing);
 void efa_rc_lease_tick(struct efa_rc_conn *conn);
 
@@ -121,7 +135,7 @@ void efa_rc_srq_give_back(struct efa_rc_conn *conn, struct list_head *receives);
 void efa_rc_prepare(struct efa_rc_conn *conn);
 
 /* transmit.c */
-void efa_rc_pass_local(struct efa_rc_conn *conn);
+void efa_rc_pass_local(struct efa_rc_conn *conn, u32 end_seq);
 void efa_rc_mark_sent(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, u32 end_seq);
 enum efa_rc_turn efa_rc_transmit(struct efa_rc_conn *conn, enum efa_rc_room room);
 
@@ -187,7 +201,7 @@ static inline bool efa_rc_is_written(const struct efa_rc_conn *conn, u32 seq)
 
 static inline bool efa_rc_confirmation_due(const struct efa_rc_conn *conn)
 {
-	return unlikely(conn->tx.queried) && efa_rc_is_written(conn, conn->tx.applied);
+	return unlikely(conn->tx.queried) && efa_rc_is_written(conn, conn->tx.acked.seq);
 }
 
 #endif /* EFA_RC_INTERNAL_H */

@@ -12,10 +12,6 @@
  * error in the echo makes the packet seem older. When the lease has run out,
  * the receiver holds what it has and challenges the peer for a new packet.
  * Traffic renews the lease by itself, and an idle connection needs none.
- *
- * A peer that has closed answers no challenge. Its close has an echo from the
- * moment of its failure, and says which requests it had completed. It completed
- * those only after our adapter had them, so their arrival is proof too.
  */
 
 #include "internal.h"
@@ -61,14 +57,8 @@ static void efa_rc_lease_extend(struct efa_rc_lease *lease, u64 now, s64 age)
 	lease->lapsed = false;
 }
 
-static void efa_rc_lease_take_arrival(struct efa_rc_conn *conn, u64 now)
-{
-	if (efa_rc_seq_before(conn->lease.last_seq, conn->end.theirs.end_seq))
-		efa_rc_lease_extend(&conn->lease, now, now - conn->lease.last_arrival);
-}
-
-/* For every packet. @is_new if it has requests that have not come before. */
-void efa_rc_lease_renew(struct efa_rc_conn *conn, const struct efa_rc_hdr *hdr, bool is_new)
+/* For every packet. */
+void efa_rc_lease_renew(struct efa_rc_conn *conn, const struct efa_rc_hdr *hdr)
 {
 	bool challenged = hdr->flags & EFA_RC_HDR_CHALLENGE;
 	struct efa_rc_lease *lease = &conn->lease;
@@ -82,24 +72,6 @@ void efa_rc_lease_renew(struct efa_rc_conn *conn, const struct efa_rc_hdr *hdr, 
 	}
 	conn->tx.owed |= challenged;
 	efa_rc_lease_extend(lease, now, (s32)(now - le32_to_cpu(hdr->echo)));
-
-	if (!is_new)
-		return;
-
-	lease->last_seq = le32_to_cpu(hdr->seq);
-	lease->last_arrival = now;
-	if (unlikely(conn->end.peer_closed))
-		efa_rc_lease_take_arrival(conn, now);
-}
-
-/* The peer's close has come. */
-void efa_rc_lease_close(struct efa_rc_conn *conn)
-{
-	u64 now = efa_rc_clock(conn);
-
-	conn->end.closed_at = now;
-	efa_rc_lease_extend(&conn->lease, now, (s32)(now - conn->end.theirs.echo));
-	efa_rc_lease_take_arrival(conn, now);
 }
 
 static void efa_rc_challenge(struct efa_rc_conn *conn)

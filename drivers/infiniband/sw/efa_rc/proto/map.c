@@ -21,7 +21,6 @@ struct efa_rc_map *efa_rc_map_new(struct efa_rc_conn *conn, enum efa_rc_map_role
 	map->conn = conn;
 	map->role = role;
 	INIT_LIST_HEAD(&map->stage_node);
-	INIT_LIST_HEAD(&map->flight.node);
 	list_add_tail(&map->conn_node, &conn->maps.all);
 	if (role != EFA_RC_MAP_GRANT)
 		conn->maps.operations++;
@@ -115,7 +114,6 @@ void efa_rc_map_finish(struct efa_rc_map *map)
 	if (map->state == EFA_RC_MAP_REFUSED)
 		conn->maps.refused--;
 
-	list_del(&map->flight.node);
 	list_del(&map->stage_node);
 	list_del(&map->conn_node);
 	efa_rc_carrier_put_map(map);

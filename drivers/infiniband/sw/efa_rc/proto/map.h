@@ -40,12 +40,6 @@ enum efa_rc_map_state {
 	EFA_RC_MAP_DESTROYING,
 };
 
-/* Something with a sequence number that the peer's adapter has yet to acknowledge. */
-struct efa_rc_flight {
-	struct list_head node;
-	u32 seq;
-};
-
 /**
  * struct efa_rc_map - pages lent to the adapter
  * @conn: its user, whose lock guards it
@@ -73,7 +67,7 @@ struct efa_rc_flight {
  * @relayed: bytes of a refused operation that have been relayed
  * @hw_key: the hardware key of its own pages, set when it is bound
  * @hw_addr: their hardware address
- * @flight: a WRITE's place in the sequence
+ * @seq: a WRITE's place in the sequence
  * @end: the address after the last byte in @sg
  * @nents: entries in @sg
  * @sg: the pages, with no gap between them; last, as it is not cleared for each use
@@ -106,7 +100,7 @@ struct efa_rc_map {
 	u32 relayed;
 	u32 hw_key;
 	u64 hw_addr;
-	struct efa_rc_flight flight;
+	u32 seq;
 
 	const void *end;
 	unsigned int nents;

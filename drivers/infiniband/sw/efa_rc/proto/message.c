@@ -145,8 +145,8 @@ void efa_rc_farewell_pack(struct efa_rc_msg *msg, const struct efa_rc_farewell *
 	msg->close = (struct efa_rc_msg_close) {
 		.fault = farewell->fault,
 		.unanswered = farewell->unanswered,
-		.end_seq = cpu_to_le32(farewell->end_seq),
-		.echo = cpu_to_le32(farewell->echo),
+		.ack = cpu_to_le32(farewell->ack.seq),
+		.msn = cpu_to_le32(farewell->ack.msn),
 		.has_culprit = farewell->has_culprit,
 		.culprit_seq = cpu_to_le32(farewell->culprit.seq),
 		.culprit_offset = cpu_to_le16(farewell->culprit.offset),
@@ -160,8 +160,8 @@ void efa_rc_farewell_unpack(struct efa_rc_farewell *farewell, const struct efa_r
 	*farewell = (struct efa_rc_farewell) {
 		.fault = close->fault,
 		.unanswered = close->unanswered,
-		.end_seq = le32_to_cpu(close->end_seq),
-		.echo = le32_to_cpu(close->echo),
+		.ack.seq = le32_to_cpu(close->ack),
+		.ack.msn = le32_to_cpu(close->msn),
 		.has_culprit = close->has_culprit,
 		.culprit.seq = le32_to_cpu(close->culprit_seq),
 		.culprit.offset = le16_to_cpu(close->culprit_offset),

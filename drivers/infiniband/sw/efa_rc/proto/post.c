@@ -221,27 +221,31 @@ static int efa_rc_copy_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 
 /*
  * Unless its queue is filling up, a consumer with one CQ waits for the answer to
- * a SEND, which acknowledges it too. A server with two may only want a reply's
- * memory back. Any other signalled request is waited for itself.
+ * a SEND, which acknowledges it too. So does a client that leaves its send CQ to
+ * a worker, as NFS's does. A server with two CQs may only want a reply's memory
+ * back. Any other signalled request is waited for itself.
  */
 static u16 efa_rc_urgency(struct efa_rc_conn *conn, const struct efa_rc_wqe *wqe)
 {
+	struct efa_rc_cq *cq = conn->sq.queue.cq;
+
 	if (!(wqe->flags & EFA_RC_WQE_SIGNALED))
 		return 0;
 	if (wqe->opcode != IB_WC_SEND || conn->sq.unfinished > conn->sq.crowd)
 		return EFA_RC_WQE_AWAITED;
-	if (conn->sq.queue.cq == conn->rq.queue.cq)
+	if (cq == conn->rq.queue.cq)
 		return 0;
-	if (conn->unanswered <= 0 && efa_rc_cq_is_patient(conn->sq.queue.cq))
-		return EFA_RC_WQE_UNHURRIED;
-	return EFA_RC_WQE_AWAITED;
+	if (conn->unanswered <= 0)
+		return efa_rc_cq_is_patient(cq) ? EFA_RC_WQE_UNHURRIED : EFA_RC_WQE_AWAITED;
+	return conn->policy.active && cq->ibcq.poll_ctx == IB_POLL_WORKQUEUE ? 0 :
+									       EFA_RC_WQE_AWAITED;
 }
 
 static void efa_rc_account_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 				const struct ib_send_wr *wr)
 {
 	conn->sq.unfinished++;
-	conn->unanswered += wqe->opcode == IB_WC_SEND || (wqe->flags & EFA_RC_WQE_IMMEDIATE);
+	conn->unanswered += efa_rc_wqe_is_message(wqe);
 	wqe->flags |= efa_rc_urgency(conn, wqe);
 	conn->sq.awaited += !!(wqe->flags & EFA_RC_WQE_AWAITED);
 	conn->sq.backlog += wqe->opcode == IB_WC_REG_MR ? reg_wr(wr)->mr->length : wqe->length;

@@ -22,6 +22,10 @@ enum efa_rc_wqe_flags {
 	EFA_RC_WQE_AWAITED	= BIT(7),
 	/* Its completion may wait for others, before the consumer is called. */
 	EFA_RC_WQE_UNHURRIED	= BIT(8),
+	/* Some of a WRITE's bytes have gone in packets, so only the peer knows that it is done. */
+	EFA_RC_WQE_RELAYED	= BIT(9),
+	/* The peer has been asked to acknowledge it, and all before it. */
+	EFA_RC_WQE_ACK_REQUESTED = BIT(10),
 };
 
 /**
@@ -37,7 +41,8 @@ enum efa_rc_wqe_flags {
  * @planned: bytes for which the choice between direct and relayed is made;
  *	of a receive, those that are in its buffer
  * @done: bytes handed to the adapter, or received
- * @end_seq: it is delivered once every earlier sequence number is
+ * @end_seq: it is applied once every earlier sequence number is
+ * @msn: the messages that were sent before it
  * @end_offset: where its last record ends, in the packet numbered @end_seq - 1
  * @vendor_err: the adapter's status, if that is why it failed
  * @pending: direct operations, relayed READs and invalidations that it awaits
@@ -62,6 +67,7 @@ struct efa_rc_wqe {
 	u32 planned;
 	u32 done;
 	u32 end_seq;
+	u32 msn;
 	u32 vendor_err;
 	u32 pending;
 	u16 end_offset;
@@ -98,6 +104,17 @@ static inline struct efa_rc_wqe *efa_rc_first_wqe(struct list_head *list)
 static inline bool efa_rc_wqe_is_atomic(const struct efa_rc_wqe *wqe)
 {
 	return wqe->opcode == IB_WC_COMP_SWAP || wqe->opcode == IB_WC_FETCH_ADD;
+}
+
+/* Whether a send request takes one of the peer's receives. */
+static inline bool efa_rc_wqe_is_message(const struct efa_rc_wqe *wqe)
+{
+	return wqe->opcode == IB_WC_SEND || (wqe->flags & EFA_RC_WQE_IMMEDIATE);
+}
+
+static inline bool efa_rc_wqe_needs_ack(const struct efa_rc_wqe *wqe)
+{
+	return efa_rc_wqe_is_message(wqe) || (wqe->flags & EFA_RC_WQE_RELAYED);
 }
 
 static inline bool efa_rc_wqe_is_local(const struct efa_rc_wqe *wqe)

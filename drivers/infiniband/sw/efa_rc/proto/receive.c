@@ -14,9 +14,6 @@
 
 #include "internal.h"
 
-/* A packet that the adapter has acknowledged shows itself well within this. */
-#define EFA_RC_SETTLE_MS	100
-
 /* What a cell holds when it is not the start of a packet. No packet is this short. */
 enum {
 	EFA_RC_CELL_EMPTY,
@@ -320,20 +317,14 @@ static int efa_rc_apply_next(struct efa_rc_conn *conn, const void *packet, u32 l
 	return err;
 }
 
-/* Return: whether to believe the claim on the next number. If not, the peer is asked. */
-static bool efa_rc_weigh_claim(struct efa_rc_conn *conn)
+static void efa_rc_query_claim(struct efa_rc_conn *conn)
 {
-	/* Our adapter has acknowledged it, and it has not turned out to be a packet. */
-	if (conn->end.peer_closed)
-		return efa_rc_clock(conn) - conn->end.closed_at >= EFA_RC_SETTLE_MS &&
-		       efa_rc_seq_before(conn->rx.next, conn->end.theirs.end_seq);
+	if (conn->rx.queried)
+		return;
 
-	if (!conn->rx.queried) {
-		conn->rx.queried = true;
-		conn->tx.flags |= EFA_RC_HDR_QUERY;
-		conn->tx.owed = true;
-	}
-	return false;
+	conn->rx.queried = true;
+	conn->tx.flags |= EFA_RC_HDR_QUERY;
+	conn->tx.owed = true;
 }
 
 /* Apply what is in the ring, up to the first gap. */
@@ -343,10 +334,11 @@ void efa_rc_apply_waiting(struct efa_rc_conn *conn)
 	for (;;) {
 		u32 cell = conn->tables->cells[conn->rx.head];
 
-		if (cell == EFA_RC_CELL_EMPTY || cell == EFA_RC_CELL_REPAIRING ||
-		    (cell == EFA_RC_CELL_CLAIMED && !efa_rc_weigh_claim(conn)))
+		if (unlikely(cell == EFA_RC_CELL_CLAIMED))
+			efa_rc_query_claim(conn);
+		if (efa_rc_cell_vacant(cell) || cell == EFA_RC_CELL_REPAIRING)
 			return;
-		if (cell == EFA_RC_CELL_LANDED || cell == EFA_RC_CELL_CLAIMED)
+		if (cell == EFA_RC_CELL_LANDED)
 			efa_rc_consume(conn, 1);
 		else if (efa_rc_apply_next(conn, efa_rc_cell_data(conn, conn->rx.head), cell))
 			return;
@@ -383,17 +375,13 @@ static void efa_rc_receive_requests(struct efa_rc_conn *conn, const struct efa_r
 
 static bool efa_rc_take_credit(struct efa_rc_conn *conn, const struct efa_rc_hdr *hdr)
 {
-	u32 ack = le32_to_cpu(hdr->ack);
+	struct efa_rc_ack ack = { le32_to_cpu(hdr->ack), le32_to_cpu(hdr->msn) };
 
-	if (efa_rc_seq_before(ack, conn->tx.applied))
-		return true;
-	if (ack - conn->tx.applied > conn->tx.next - conn->tx.applied)
+	if (!efa_rc_ack_take(conn, ack))
 		return false;
 
-	if (ack != conn->tx.applied)
-		conn->tx.queried = false;
-	conn->tx.queried |= hdr->flags & EFA_RC_HDR_QUERY;
-	conn->tx.applied = ack;
+	if (unlikely(hdr->flags & EFA_RC_HDR_QUERY) && ack.seq == conn->tx.acked.seq)
+		conn->tx.queried = true;
 	return true;
 }
 
@@ -427,7 +415,9 @@ bool efa_rc_conn_receive(struct efa_rc_conn *conn, const void *packet, u32 len, 
 	}
 
 	is_new = hdr->type == EFA_RC_PACKET_REQUESTS && efa_rc_admit_requests(conn, hdr, len);
-	efa_rc_lease_renew(conn, hdr, is_new);
+	efa_rc_lease_renew(conn, hdr);
+	if (hdr->flags & EFA_RC_HDR_ACK_REQUEST)
+		efa_rc_ack_note_request(conn, le32_to_cpu(hdr->seq) + is_new);
 	if (is_new)
 		efa_rc_receive_requests(conn, hdr, len);
 	else if (hdr->type == EFA_RC_PACKET_RESPONSES && started)

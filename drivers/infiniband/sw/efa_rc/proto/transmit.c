@@ -12,6 +12,14 @@
 void efa_rc_mark_sent(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, u32 end_seq)
 {
 	wqe->end_seq = end_seq;
+	wqe->msn = conn->tx.msn;
+	conn->tx.msn += efa_rc_wqe_is_message(wqe);
+	if (wqe->flags & EFA_RC_WQE_AWAITED) {
+		conn->sq.awaited_sent++;
+		/* It ends in the packet that is being filled. */
+		if (end_seq != conn->tx.next)
+			efa_rc_ack_request(conn, wqe);
+	}
 	trace_efa_rc_sent(wqe);
 	list_move_tail(&wqe->node, &conn->sq.sent);
 }
@@ -34,14 +42,14 @@ static bool efa_rc_is_rest(const struct efa_rc_wqe *wqe, u32 len)
 }
 
 /* Requests with nothing to transmit need neither room nor credit. */
-void efa_rc_pass_local(struct efa_rc_conn *conn)
+void efa_rc_pass_local(struct efa_rc_conn *conn, u32 end_seq)
 {
 	struct efa_rc_map *map = efa_rc_first_planned(conn);
 	struct efa_rc_wqe *wqe;
 
 	while ((wqe = efa_rc_first_wqe(&conn->sq.prepared)) && efa_rc_wqe_is_local(wqe) &&
 	       !(map && map->wqe == wqe))
-		efa_rc_mark_sent(conn, wqe, efa_rc_conn_delivered(conn));
+		efa_rc_mark_sent(conn, wqe, end_seq);
 }
 
 static bool efa_rc_load_payload(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, void *to, u32 len)
@@ -133,6 +141,7 @@ static bool efa_rc_step_write(struct efa_rc_conn *conn, struct efa_rc_builder *b
 	rec->addr = cpu_to_le64(addr);
 	efa_rc_builder_commit(b, EFA_RC_OP_WRITE, 0, sizeof(*rec), len);
 	efa_rc_direct_note_relayed(conn, wqe->key, addr, len, conn->tx.next + 1);
+	wqe->flags |= EFA_RC_WQE_RELAYED;
 	efa_rc_advance(conn, b, wqe, len, !immediate && efa_rc_is_rest(wqe, len));
 	return true;
 }
@@ -178,7 +187,7 @@ static bool efa_rc_step_relayed(struct efa_rc_conn *conn, struct efa_rc_builder 
 	case IB_WC_FETCH_ADD:
 		return efa_rc_step_atomic(conn, b, wqe);
 	default:
-		efa_rc_pass_local(conn);
+		efa_rc_pass_local(conn, conn->tx.next + !efa_rc_builder_empty(b));
 		return true;
 	}
 }
@@ -226,7 +235,6 @@ static void efa_rc_builder_init(struct efa_rc_conn *conn, struct efa_rc_builder 
 	b->packet = efa_rc_carrier_packet(conn);
 	b->used = sizeof(struct efa_rc_hdr);
 	b->size = conn->tx.mtu;
-	INIT_LIST_HEAD(&b->packet->flight.node);
 }
 
 static void efa_rc_send_packet(struct efa_rc_conn *conn, struct efa_rc_builder *b,
@@ -239,19 +247,20 @@ static void efa_rc_send_packet(struct efa_rc_conn *conn, struct efa_rc_builder *
 		.type = type,
 		.flags = conn->tx.flags,
 		.handle = cpu_to_le16(conn->peer.handle),
+		.seq = cpu_to_le32(conn->tx.next),
 		.cookie = cpu_to_le64(conn->peer.cookie),
 		.ack = cpu_to_le32(conn->rx.next),
 		.clock = cpu_to_le32(now),
 		.echo = cpu_to_le32(efa_rc_lease_echo(&conn->lease, now)),
+		.msn = cpu_to_le32(conn->rx.msn),
 	};
 	conn->tx.flags = 0;
 	conn->tx.owed = false;
-	conn->rx.advertised = conn->rx.next;
+	conn->rx.advertised = efa_rc_conn_ack(conn);
+	conn->rx.ack_age = 0;
 
-	if (type == EFA_RC_PACKET_REQUESTS) {
-		hdr->seq = cpu_to_le32(conn->tx.next);
-		efa_rc_take_seq(conn, &b->packet->flight, efa_rc_cells(b->used));
-	}
+	if (type == EFA_RC_PACKET_REQUESTS)
+		efa_rc_take_seq(conn, efa_rc_cells(b->used));
 	trace_efa_rc_packet_out(conn, hdr, b->used);
 	efa_rc_carrier_send(conn, b->used);
 }

@@ -33,6 +33,8 @@ enum efa_rc_packet_type {
 #define EFA_RC_HDR_CHALLENGE	BIT(1)
 /* It wants to be told when the number in @ack is a direct WRITE that has completed. */
 #define EFA_RC_HDR_QUERY	BIT(2)
+/* It waits for the acknowledgment of this packet, and of all before it. */
+#define EFA_RC_HDR_ACK_REQUEST	BIT(3)
 
 struct efa_rc_hdr {
 	u8 type;
@@ -44,7 +46,8 @@ struct efa_rc_hdr {
 	/* The sender's clock, and the least that the receiver's can read at that time. */
 	__le32 clock;
 	__le32 echo;
-	__le32 reserved;
+	/* The messages that the sender has delivered. */
+	__le32 msn;
 };
 
 enum efa_rc_op {
@@ -178,6 +181,12 @@ enum efa_rc_fault {
 struct efa_rc_position {
 	u32 seq;
 	u16 offset;
+};
+
+/* Every number before @seq is applied, and @msn messages have been delivered. */
+struct efa_rc_ack {
+	u32 seq;
+	u32 msn;
 };
 
 static inline bool efa_rc_seq_before(u32 a, u32 b)

@@ -6,6 +6,7 @@
 
 /* The moderation of EFA_RC_WQE_UNHURRIED completions, if the consumer has set none. */
 #define EFA_RC_UNHURRIED_COUNT	8
+#define EFA_RC_UNHURRIED_FEW	2
 #define EFA_RC_UNHURRIED_US	2000
 /* For backoff.h: the limit in replies, and the share that a full batch takes off. */
 #define EFA_RC_CQ_MAX_PENALTY	4096
@@ -42,7 +43,9 @@ static enum hrtimer_restart efa_rc_cq_period_over(struct hrtimer *timer)
 
 	spin_lock_irqsave(&cq->lock, flags);
 	if (cq->put_off) {
-		efa_rc_backoff_raise(&cq->backoff, EFA_RC_CQ_MAX_PENALTY);
+		/* With more than so few, the wait has saved calls all the same. */
+		if (cq->put_off <= EFA_RC_UNHURRIED_FEW)
+			efa_rc_backoff_raise(&cq->backoff, EFA_RC_CQ_MAX_PENALTY);
 		efa_rc_cq_notify(cq);
 	}
 	spin_unlock_irqrestore(&cq->lock, flags);

@@ -92,8 +92,9 @@ static inline bool efa_rc_is_delivered(const struct efa_rc_conn *conn, const str
 
 static inline bool efa_rc_is_acked(const struct efa_rc_conn *conn, const struct efa_rc_wqe *wqe)
 {
-	return efa_rc_is_delivered(conn, wqe) ||
-	       (!efa_rc_wqe_is_message(wqe) && !efa_rc_seq_before(conn->tx.acked.seq, wqe->end_seq));
+	if (efa_rc_is_delivered(conn, wqe))
+		return true;
+	return !efa_rc_wqe_is_message(wqe) && !efa_rc_seq_before(conn->tx.acked.seq, wqe->end_seq);
 }
 
 /* conn.c */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* Lists, hash tables, bitmaps and xarrays. */
 
+#include "../../fuzz/shim/bits.h"
+
 struct list_head {
 	struct list_head *next, *prev;
 };
@@ -52,18 +54,7 @@ size_t list_count_nodes(const struct list_head *head);
 	for (at = list_first_entry(head, typeof(*(at)), link); \
 	     list_link(at, link) != (head) && (ahead = list_next_entry(at, link)); at = ahead)
 
-/* A stack. Its head is a node that is in no entry. */
-struct llist_node {
-	struct llist_node *next;
-};
-
-#define llist_head		llist_node
-#define init_llist_head(head)	((head)->next = NULL)
-#define llist_add(node, head)	((node)->next = (head)->next, (head)->next = (node))
-#define __llist_add		llist_add
-struct llist_node *llist_del_first(struct llist_head *head);
-
-/* So is a bucket. Zeroed, it is empty. */
+/* A bucket is a node that is in no entry. Zeroed, it is empty. */
 struct hlist_node {
 	struct hlist_node *next, *prev;
 };
@@ -84,12 +75,6 @@ void hash_del(struct hlist_node *node);
 	for (struct hlist_node *node_ = hash_bucket(table, key)->next; \
 	     (at = node_ ? container_of(node_, typeof(*(at)), link) : NULL); node_ = node_->next)
 
-/* Macros on the arrays themselves, so that UBSan knows their bounds. */
-#define DECLARE_BITMAP(name, bits)	unsigned long name[DIV_ROUND_UP(bits, 64)]
-#define test_bit(n, map)		((map)[(n) / 64] >> (n) % 64 & 1)
-#define __set_bit(n, map)		((map)[(n) / 64] |= BIT((n) % 64))
-#define __clear_bit(n, map)		((map)[(n) / 64] &= ~BIT((n) % 64))
-#define __test_and_clear_bit(n, map)	(test_bit(n, map) && (__clear_bit(n, map), true))
 #define __test_and_set_bit(n, map)	(test_bit(n, map) || (__set_bit(n, map), false))
 #define find_first_zero_bit(map, bits)	find_bit(map, bits, 0, ~0UL)
 #define bitmap_empty(map, bits)		(find_bit(map, bits, 0, 0) == (bits))

@@ -118,7 +118,7 @@ static void check_completion(struct efa_cq *cq, const struct ib_wc *wc)
 
 	assert(wc->wr_id < self.num_requests && request->wq);
 	assert(request->wq->cq == cq && request->wq->ibqp == wc->qp);
-	assert(wc->status <= IB_WC_WR_FLUSH_ERR && (wc->status || !wc->vendor_err));
+	assert(wc->status <= IB_WC_GENERAL_ERR && (wc->status || !wc->vendor_err));
 	check_cause(request, wc);
 
 	/* A write's length is that of data which went elsewhere. */

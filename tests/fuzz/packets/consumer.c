@@ -28,6 +28,7 @@ static struct consumer {
 	struct efa_rc_keys keys;
 	struct efa_rc_stats stats;
 	struct efa_rc_srq srq;
+	u32 given_back;
 	struct ib_pd pd;
 	struct ib_qp qp;
 	struct queue sq, rq;
@@ -301,6 +302,12 @@ static void poll_queue(struct queue *queue)
 		struct request *request;
 
 		assert(wc.wr_id >= queue->retired && wc.qp == &self->qp);
+		/* Shared receives whose messages were not delivered have gone back. */
+		while (queue == &self->rq && conn->rq.shared && !succeeded &&
+		       queue->retired != wc.wr_id) {
+			self->given_back++;
+			retire(queue, false);
+		}
 		retire_unsignaled(queue, wc.wr_id);
 		request = oldest(queue);
 		assert(request->signaled || !succeeded);
@@ -353,7 +360,7 @@ void consumer_start(void)
 void consumer_stop(void)
 {
 	retire_unsignaled(&self->sq, self->sq.posted);
-	assert(self->rq.posted - self->rq.retired == self->srq.nr_posted);
+	assert(self->rq.posted - self->rq.retired + self->given_back == self->srq.nr_posted);
 	while (self->rq.retired != self->rq.posted)
 		retire(&self->rq, false);
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* Lists, hash tables, bitmaps, FIFOs and xarrays. The last three favour brevity over speed. */
 
+#include "bits.h"
+
 struct list_head {
 	struct list_head *next, *prev;
 };
@@ -19,6 +21,7 @@ void list_splice_tail_init(struct list_head *from, struct list_head *to);
 #define list_empty(head)		list_is_first(head, head)
 #define list_empty_careful		list_empty
 #define list_first_entry(head, type, link)	container_of((head)->next, type, link)
+#define list_last_entry(head, type, link)	container_of((head)->prev, type, link)
 #define list_next_entry(at, link) \
 	list_first_entry((struct list_head *)((char *)(at) + offsetof(typeof(*(at)), link)), \
 			 typeof(*(at)), link)
@@ -30,17 +33,6 @@ void list_splice_tail_init(struct list_head *from, struct list_head *to);
 #define list_for_each_entry_safe(at, ahead, head, link) \
 	for (at = list_first_entry(head, typeof(*(at)), link); \
 	     &(at)->link != (head) && (ahead = list_next_entry(at, link)); at = ahead)
-
-/* A stack. Its head is a node that is in no entry. */
-struct llist_node {
-	struct llist_node *next;
-};
-
-#define llist_head		llist_node
-#define init_llist_head(head)	((head)->next = NULL)
-#define llist_add(node, head)	((node)->next = (head)->next, (head)->next = (node))
-#define __llist_add		llist_add
-struct llist_node *llist_del_first(struct llist_head *head);
 
 /* A table has one bucket, so that every key collides. Zeroed, it is empty. */
 struct hlist_node {
@@ -61,12 +53,6 @@ void hash_del(struct hlist_node *node);
 	for (struct hlist_node *node_ = (table)->next; \
 	     node_ && (at = container_of(node_, typeof(*(at)), link)); node_ = node_->next)
 
-/* Macros on the arrays themselves, so that UBSan knows their bounds. */
-#define DECLARE_BITMAP(name, bits)	unsigned long name[DIV_ROUND_UP(bits, 64)]
-#define test_bit(n, map)		((map)[(n) / 64] >> (n) % 64 & 1)
-#define __set_bit(n, map)		((map)[(n) / 64] |= BIT((n) % 64))
-#define __clear_bit(n, map)		((map)[(n) / 64] &= ~BIT((n) % 64))
-#define __test_and_clear_bit(n, map)	(test_bit(n, map) && (__clear_bit(n, map), true))
 #define find_first_zero_bit(map, bits)	shim_find_bit(map, bits, 0, false)
 #define bitmap_empty(map, bits)		(shim_find_bit(map, bits, 0, true) == (bits))
 #define for_each_set_bit(n, map, bits) \

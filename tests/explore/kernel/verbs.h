@@ -37,6 +37,9 @@ union ib_gid {
 struct ib_pd {
 	struct ib_device *device;
 	u32 local_dma_lkey;
+	struct {
+		const char *kern_name;
+	} res;
 };
 
 struct ib_ah {

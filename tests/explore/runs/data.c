@@ -200,6 +200,37 @@ static void repeated_packets(void)
 	expect(end_is_up(end));
 }
 
+static void send_three(struct end *end)
+{
+	for (int i = 0; i < 3; i++) {
+		post_message(end, IB_WR_SEND, 128);
+		post_chain(end);
+	}
+}
+
+/* As ksmbd does. Its quiet client sends nothing for an acknowledgment to ride on. */
+static void waiting_server(void)
+{
+	struct host *target = boot((struct host_spec) {}), *client = boot((struct host_spec) {});
+	struct habits habits = quiet;
+	struct end *end;
+	u32 slow = 0;
+
+	habits.two_cqs = true;
+	end = connect_ends(client, target, habits);
+	for (int round = 0; round < 100; round++) {
+		u64 start;
+
+		on_end(end, send_three);
+		end_ask(end->peer, send_three);
+		start = now;
+		while (end->peer->errand || end->peer->outstanding)
+			task_sleep(10 * USEC);
+		slow += now - start > MSEC;
+	}
+	expect(slow <= 10);
+}
+
 const struct scenario data_scenarios[] = {
 	{ "late-message", late_message },
 	{ "late-write", late_write },
@@ -214,5 +245,6 @@ const struct scenario data_scenarios[] = {
 	{ "forged-immediate", forged_immediate },
 	{ "repeated-half", repeated_half },
 	{ "repeated-packets", repeated_packets },
+	{ "waiting-server", waiting_server },
 	{}
 };

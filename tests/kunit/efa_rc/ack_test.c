@@ -162,6 +162,22 @@ static void a_word_about_unsent_messages_fails_the_connection(struct kunit *test
 	KUNIT_EXPECT_EQ(test, model->a.conn.end.ours.fault, EFA_RC_FAULT_REQUEST);
 }
 
+static void an_applied_message_is_delivered_though_its_connection_fails(struct kunit *test)
+{
+	struct model *model = model_create(test, &model_defaults);
+	struct region *region = region_share(&model->b, LENGTH, IB_ACCESS_REMOTE_WRITE);
+
+	model->held = BIT(MODEL_UNBIND);
+	post_recv(&model->b, NULL, 0);
+	post_send_inv(&model->a, region->key);
+	model_run(model);
+	model_fail(&model->b);
+
+	model->held = 0;
+	model_run(model);
+	take_wc(model, &model->b.recv_cq, IB_WC_SUCCESS);
+}
+
 static struct kunit_case ack_cases[] = {
 	KUNIT_CASE(a_send_succeeds_when_it_is_delivered),
 	KUNIT_CASE(a_message_that_waits_for_its_invalidation_has_not_succeeded),
@@ -171,6 +187,7 @@ static struct kunit_case ack_cases[] = {
 	KUNIT_CASE(a_fenced_invalidation_asks_for_what_holds_it_up),
 	KUNIT_CASE(a_close_acknowledges_just_what_was_delivered),
 	KUNIT_CASE(a_word_about_unsent_messages_fails_the_connection),
+	KUNIT_CASE(an_applied_message_is_delivered_though_its_connection_fails),
 	{}
 };
 

@@ -110,6 +110,16 @@ static int efa_rc_check_qp_attr(struct ib_device *ibdev, const struct ib_qp_init
 	return 0;
 }
 
+/*
+ * Linux 6.12's smbd_send() sleeps until its SENDs succeed, and neither a failure
+ * nor the disconnect wakes it. cifs takes a success only as leave to free the
+ * buffer, and sends again whatever has had no answer.
+ */
+static bool efa_rc_is_cifs(const struct ib_pd *pd)
+{
+	return pd->res.kern_name && !strcmp(pd->res.kern_name, "cifs");
+}
+
 static int efa_rc_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 			    struct ib_udata *udata)
 {
@@ -134,6 +144,7 @@ static int efa_rc_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 	if (IS_ERR(qp->channel))
 		return PTR_ERR(qp->channel);
 
+	qp->channel->conn.sq.hides_lost_sends = efa_rc_is_cifs(ibqp->pd);
 	err = efa_rc_proxy_create(link, qp);
 	if (err)
 		efa_rc_channel_destroy(qp->channel);

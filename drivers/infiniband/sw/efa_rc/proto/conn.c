@@ -313,12 +313,14 @@ static bool efa_rc_complete_sends(struct efa_rc_conn *conn)
 	return any;
 }
 
-static void efa_rc_flush_list(struct list_head *list)
+static void efa_rc_flush_list(struct efa_rc_conn *conn, struct list_head *list)
 {
 	struct efa_rc_wqe *wqe;
 
 	while ((wqe = efa_rc_first_wqe(list))) {
-		if (wqe->status == IB_WC_SUCCESS)
+		if (wqe->opcode == IB_WC_SEND && conn->sq.hides_lost_sends)
+			wqe->status = IB_WC_SUCCESS;
+		else if (wqe->status == IB_WC_SUCCESS)
 			wqe->status = IB_WC_WR_FLUSH_ERR;
 		efa_rc_wqe_complete(wqe);
 	}
@@ -364,10 +366,11 @@ static void efa_rc_flush(struct efa_rc_conn *conn)
 	struct efa_rc_wqe *culprit = NULL;
 
 	/* ORDER: srpt and nvmet free their receives' context at the send queue's marker. */
+	efa_rc_complete_receives(conn);
 	if (conn->rq.shared)
 		efa_rc_srq_give_back(conn, &conn->rq.filled);
-	efa_rc_flush_list(&conn->rq.filled);
-	efa_rc_flush_list(&conn->rq.posted);
+	efa_rc_flush_list(conn, &conn->rq.filled);
+	efa_rc_flush_list(conn, &conn->rq.posted);
 
 	if (conn->state != EFA_RC_CONN_CLOSED)
 		culprit = efa_rc_find_culprit(conn);
@@ -378,7 +381,7 @@ static void efa_rc_flush(struct efa_rc_conn *conn)
 
 	list_splice_tail_init(&conn->sq.prepared, &conn->sq.sent);
 	list_splice_tail_init(&conn->sq.posted, &conn->sq.sent);
-	efa_rc_flush_list(&conn->sq.sent);
+	efa_rc_flush_list(conn, &conn->sq.sent);
 }
 
 /* Consumers free their pages at the flush, so peers and the adapter must lose them first. */
@@ -388,7 +391,7 @@ static void efa_rc_wind_down(struct efa_rc_conn *conn)
 
 	if (conn->state == EFA_RC_CONN_FAILED) {
 		conn->state = EFA_RC_CONN_FENCING;
-		/* ORDER: the close acknowledges every message that is delivered, and no other. */
+		/* ORDER: so that the close acknowledges them. */
 		efa_rc_complete_receives(conn);
 		conn->end.ours.ack = efa_rc_conn_ack(conn);
 		if (conn->rq.shared)

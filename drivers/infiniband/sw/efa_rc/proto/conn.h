@@ -132,7 +132,6 @@ struct efa_rc_response {
 
 /* What the end that closes tells the other. */
 struct efa_rc_farewell {
-	/* Its last: it delivers no message after these. */
 	struct efa_rc_ack ack;
 	enum efa_rc_fault fault;
 	/* Its adapter got no answer. Only for the log. */
@@ -219,6 +218,8 @@ struct efa_rc_conn {
 		u64 backlog;
 		u32 max_inline;
 		bool signal_all;
+		/* A SEND that is flushed is reported as a success. */
+		bool hides_lost_sends;
 	} sq;
 
 	struct {

@@ -6,7 +6,6 @@
 
 /* The moderation of EFA_RC_WQE_UNHURRIED completions, if the consumer has set none. */
 #define EFA_RC_UNHURRIED_COUNT	8
-#define EFA_RC_UNHURRIED_FEW	2
 #define EFA_RC_UNHURRIED_US	2000
 /* For backoff.h: the limit in replies, and the share that a full batch takes off. */
 #define EFA_RC_CQ_MAX_PENALTY	4096
@@ -43,8 +42,8 @@ static enum hrtimer_restart efa_rc_cq_period_over(struct hrtimer *timer)
 
 	spin_lock_irqsave(&cq->lock, flags);
 	if (cq->put_off) {
-		/* With more than so few, the wait has saved calls all the same. */
-		if (cq->put_off <= EFA_RC_UNHURRIED_FEW)
+		/* A consumer that has gone on replying was not waiting for us. */
+		if (!READ_ONCE(cq->replied))
 			efa_rc_backoff_raise(&cq->backoff, EFA_RC_CQ_MAX_PENALTY);
 		efa_rc_cq_notify(cq);
 	}
@@ -93,6 +92,7 @@ static void efa_rc_cq_notify_in_time(struct efa_rc_cq *cq, const struct efa_rc_w
 		efa_rc_backoff_relax(&cq->backoff, EFA_RC_CQ_RELIEF);
 		efa_rc_cq_notify(cq);
 	} else if (cq->put_off == 1) {
+		WRITE_ONCE(cq->replied, false);
 		hrtimer_start(&cq->moderator, usecs * NSEC_PER_USEC, HRTIMER_MODE_REL);
 	}
 }
@@ -103,6 +103,7 @@ static void efa_rc_cq_notify_in_time(struct efa_rc_cq *cq, const struct efa_rc_w
  */
 bool efa_rc_cq_is_patient(struct efa_rc_cq *cq)
 {
+	WRITE_ONCE(cq->replied, true);
 	return !efa_rc_backoff_passes(&cq->backoff) && cq->ibcq.poll_ctx == IB_POLL_WORKQUEUE;
 }
 

@@ -45,6 +45,8 @@ struct efa_rc_cq {
 	u16 moderation_count;
 	u16 moderation_us;
 	u16 put_off;
+	/* A reply has been posted since the first of those. Set with no lock, as a hint. */
+	bool replied;
 	struct efa_rc_backoff backoff;
 	struct hrtimer moderator;
 

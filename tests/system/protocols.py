@@ -195,6 +195,20 @@ class Smb(Files):
                  f"connect {self.network.address} /mnt secret {options}")
         self.path = "/mnt/file"
 
+    def cut_link(self):
+        """Stall the load first: cifs hangs if it cannot send a large write."""
+        def sends():
+            return self.lab.counters()["adapters"]["a0"]["sends"]
+
+        with self.lab.settings([self.server], timeout_ms=10000):
+            self.lab.sim("hold b0")
+            before = None
+            while before != (before := sends()):
+                self.client.sh("sleep 1")
+            assert self.lab.sim("adapters")["adapters"]["b0"]["writes_on_hold"]
+            super().cut_link()
+            self.lab.sim("release")
+
     def abandon(self):
         # This is CIFS_IOC_SHUTDOWN, with no flush.
         self.client.sh("""python3 -Sc 'import fcntl, os

@@ -110,11 +110,6 @@ static int efa_rc_check_qp_attr(struct ib_device *ibdev, const struct ib_qp_init
 	return 0;
 }
 
-/*
- * Linux 6.12's smbd_send() sleeps until its SENDs succeed, and neither a failure
- * nor the disconnect wakes it. cifs takes a success only as leave to free the
- * buffer, and sends again whatever has had no answer.
- */
 static bool efa_rc_is_cifs(const struct ib_pd *pd)
 {
 	return pd->res.kern_name && !strcmp(pd->res.kern_name, "cifs");
@@ -144,7 +139,13 @@ static int efa_rc_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 	if (IS_ERR(qp->channel))
 		return PTR_ERR(qp->channel);
 
+	/*
+	 * smbd_send() sleeps until its SENDs succeed, and neither a failure nor the
+	 * disconnect wakes it. cifs takes a success only as leave to free the buffer,
+	 * and sends again whatever has had no answer.
+	 */
 	qp->channel->conn.sq.hides_lost_sends = efa_rc_is_cifs(ibqp->pd);
+
 	err = efa_rc_proxy_create(link, qp);
 	if (err)
 		efa_rc_channel_destroy(qp->channel);
@@ -230,6 +231,21 @@ static int efa_rc_check_first_chain(struct efa_rc_qp *qp, const struct ib_recv_w
 	return -ENOTCONN;
 }
 
+/*
+ * smbd_post_send_credits() posts until it has no buffer left, and would get each
+ * one straight back from the flush, for ever. A drain's marker has no buffer.
+ */
+static int efa_rc_check_refill(struct efa_rc_qp *qp, const struct ib_recv_wr *wr,
+			       const struct ib_recv_wr **bad_wr)
+{
+	if (likely(!efa_rc_conn_failed(&qp->channel->conn)) || !wr || !wr->num_sge ||
+	    !efa_rc_is_cifs(qp->ibqp.pd))
+		return 0;
+
+	*bad_wr = wr;
+	return -ENOTCONN;
+}
+
 static int efa_rc_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 			    const struct ib_recv_wr **bad_wr)
 {
@@ -238,6 +254,7 @@ static int efa_rc_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 	int err;
 
 	err = efa_rc_check_first_chain(to_efa_rc_qp(ibqp), wr, bad_wr) ?:
+	      efa_rc_check_refill(to_efa_rc_qp(ibqp), wr, bad_wr) ?:
 	      efa_rc_conn_post_recv(&channel->conn, wr, bad_wr);
 	if (unlikely(channel->conn.rx.blocked || efa_rc_conn_failed(&channel->conn)))
 		efa_rc_channel_run(channel);

@@ -9,7 +9,7 @@ Release:	1
 Summary:	Kernel storage protocols on the Elastic Fabric Adapter
 License:	GPL-2.0-only OR BSD-2-Clause
 BuildArch:	noarch
-Requires:	dkms gcc make iproute kmod
+Requires:	dkms gcc make iproute kmod python3 >= 3.9
 Conflicts:	efa-rc%{!?with_rc_only:-only}-dkms
 
 %description
@@ -30,7 +30,9 @@ dkms remove efa-rc/%{version} --all || :
 
 %files
 /usr/lib/systemd/system/efa-rc@.service
+/usr/lib/systemd/system/efa-rc-exports.service
 /usr/sbin/efa-rc
+/usr/share/efa-rc
 /usr/share/dkms/modules_to_force_install/efa-rc
 /usr/src/efa-rc-%{version}
 %doc /usr/share/doc/efa-rc

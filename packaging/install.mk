@@ -7,10 +7,12 @@ PACKAGES := build/packages
 
 INSTALLED_SOURCE := $(DESTDIR)/usr/src/efa-rc-$(VERSION)
 INSTALLED_MANUAL := $(DESTDIR)/usr/share/doc/efa-rc
+INSTALLED_TOOL := $(DESTDIR)/usr/share/efa-rc
+INSTALLED_COMMAND := $(DESTDIR)/usr/sbin/efa-rc
 # Each is SOURCE:DESTINATION. The last makes DKMS replace an efa.ko that claims a version.
-INSTALLED_FILES := tools/efa-rc/efa-rc:sbin/efa-rc \
-	tools/efa-rc/efa-rc.8:share/man/man8/efa-rc.8 \
+INSTALLED_FILES := tools/efa-rc/efa-rc.8:share/man/man8/efa-rc.8 \
 	packaging/efa-rc@.service:lib/systemd/system/efa-rc@.service \
+	packaging/efa-rc-exports.service:lib/systemd/system/efa-rc-exports.service \
 	packaging/force-install:share/dkms/modules_to_force_install/efa-rc
 
 MODULE_SOURCES = Kbuild Kconfig dkms.conf packaging/install-modules packaging/refresh-initramfs \
@@ -27,9 +29,12 @@ install-files:
 	sed -i 's/^EFA_RC_ONLY=.*/EFA_RC_ONLY=$(EFA_RC_ONLY)/' $(INSTALLED_SOURCE)/dkms.conf
 	install -D -m 644 -t $(INSTALLED_MANUAL) README.md Documentation/*.rst Documentation/*.svg
 	install -D -m 644 -t $(INSTALLED_MANUAL)/examples $(EXAMPLES)
+	install -D -t $(INSTALLED_TOOL) tools/efa-rc/efa-rc
+	install -D -m 644 -t $(INSTALLED_TOOL)/efarc tools/efa-rc/efarc/*.py
+	mkdir -p $(dir $(INSTALLED_COMMAND))
+	ln -sf ../share/efa-rc/efa-rc $(INSTALLED_COMMAND)
 	@for pair in $(INSTALLED_FILES); do \
-		install -vD -m $$([ -x $${pair%:*} ] && echo 755 || echo 644) \
-			$${pair%:*} $(DESTDIR)/usr/$${pair#*:} || exit; \
+		install -vD -m 644 $${pair%:*} $(DESTDIR)/usr/$${pair#*:} || exit; \
 	done
 
 remove-modules:
@@ -49,7 +54,7 @@ endif
 	$(if $(DESTDIR),,packaging/install-modules $(VERSION))
 
 uninstall: remove-modules
-	$(RM) -r $(INSTALLED_SOURCE) $(INSTALLED_MANUAL)
+	$(RM) -r $(INSTALLED_SOURCE) $(INSTALLED_MANUAL) $(INSTALLED_TOOL) $(INSTALLED_COMMAND)
 	$(RM) $(foreach pair,$(INSTALLED_FILES),$(DESTDIR)/usr/$(lastword $(subst :, ,$(pair))))
 
 # A copy, as the packaging tools clean their tree, and write beside it.

@@ -146,8 +146,8 @@ def test_dkms_from_a_clone(lab, host):
     administer(host, f"""
         {clone(host)}
         dkms install .
-        install -m 644 packaging/efa-rc@.service /etc/systemd/system/
-        install tools/efa-rc/efa-rc /usr/sbin/
+        install -m 644 packaging/*.service /etc/systemd/system/
+        ln -s $PWD/tools/efa-rc/efa-rc /usr/sbin/
     """)
     assert next_driver(host) == "ours"
     mount_at_boot(lab)

@@ -16,7 +16,7 @@ from packages import PACKAGES, build, run
 def test_the_packages_are_clean_and_alike(only):
     def files(listing):
         return {name.lstrip(".").removesuffix(".gz")
-                for name in re.findall(r"(?m)^-.* (\S+)$", listing)}
+                for name in re.findall(r"(?m)^[-l].*? (\.?/\S+)", listing)}
 
     build(f"deb EFA_RC_ONLY={only}")
     run(f"make rpm EFA_RC_ONLY={only}")
@@ -33,9 +33,9 @@ def test_the_packages_are_clean_and_alike(only):
 
 def test_uninstall_removes_what_install_added(tmp_path):
     run(f"make install DESTDIR={tmp_path}")
-    assert (tmp_path / "usr/sbin/efa-rc").exists()
+    assert "unexport" in run(f"{tmp_path}/usr/sbin/efa-rc --help")
     run(f"make uninstall DESTDIR={tmp_path}")
-    assert not run(f"find {tmp_path} -type f")
+    assert not run(f"find {tmp_path} ! -type d")
 
 
 @pytest.mark.parametrize("option, message", [

@@ -34,6 +34,17 @@ unsigned int rc_patience = 20;
 module_param_named(patience, rc_patience, uint, 0444);
 MODULE_PARM_DESC(patience, "Seconds to wait for any one completion or event");
 
+/* The results, for those who cannot rely on the log. */
+static unsigned int planned, passed;
+module_param(planned, uint, 0444);
+MODULE_PARM_DESC(planned, "Result: the cases that were chosen");
+module_param(passed, uint, 0444);
+MODULE_PARM_DESC(passed, "Result: those that passed, or do not apply");
+
+static char failures[SZ_2K];
+module_param_string(failures, failures, sizeof(failures), 0444);
+MODULE_PARM_DESC(failures, "Result: the first of the others, with their reasons");
+
 static const struct rc_suite *const rc_suites[] = {
 	&rc_send_suite, &rc_rdma_suite, &rc_atomic_suite, &rc_cq_suite, &rc_srq_suite,
 	&rc_keys_suite, &rc_post_suite, &rc_protection_suite, &rc_status_suite, &rc_event_suite,
@@ -96,7 +107,9 @@ static void rc_report(unsigned int number, const struct rc_suite *suite,
 		      const struct rc_outcome *other)
 {
 	const struct rc_outcome *worse = other->verdict > own->verdict ? other : own;
+	size_t used = strlen(failures);
 
+	passed += worse->verdict == RC_PASSED || worse->verdict == RC_SKIPPED;
 	if (worse->verdict == RC_PASSED) {
 		pr_info("ok %u %s.%s\n", number, suite->name, test->name);
 	} else if (worse->verdict == RC_SKIPPED) {
@@ -106,6 +119,8 @@ static void rc_report(unsigned int number, const struct rc_suite *suite,
 		if (worse == own && other->verdict == RC_FAILED)
 			pr_info("# %s\n", other->reason);
 		pr_info("not ok %u %s.%s\n", number, suite->name, test->name);
+		snprintf(failures + used, sizeof(failures) - used, "not ok %s.%s: %s\n",
+			 suite->name, test->name, worse->reason);
 	}
 }
 
@@ -137,6 +152,9 @@ static int rc_run_suites(void)
 		for (test = rc_suites[i]->cases; test->name; test++)
 			count += rc_selected(rc_suites[i], test);
 	pr_info("1..%u\n", count);
+	planned = count;
+	passed = 0;
+	failures[0] = '\0';
 	pr_info("# device %s, seed %u\n", dev_name(&rc_ends[0].end.device->dev), rc_seed);
 
 	count = 0;
@@ -180,8 +198,7 @@ static int __init rc_conformance_init(void)
 		err = rc_run_step(rc_control_listen, 1);
 	if (!err)
 		err = rc_run_step(rc_control_connect, rc_end_count);
-	if (!err)
-		err = rc_run_suites();
+	err = err ? -ENOTCONN : rc_run_suites();
 	if (!err)
 		err = rc_run_step(rc_control_close, rc_end_count);
 	for (int i = 0; i < rc_end_count; i++)

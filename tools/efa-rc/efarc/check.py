@@ -1,0 +1,179 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""The first thing that keeps efa_rc from working."""
+
+import contextlib
+import socket
+from collections.abc import Iterator
+from pathlib import Path
+from platform import release
+from typing import NamedTuple
+
+from . import rdma
+from .system import Refusal, attempt, listing, read, write
+
+QUESTION = Path("/sys/module/efa_check/parameters/run")
+PORT = Path("/sys/module/efa_rc/parameters/port")
+TCP_SECONDS = 5
+GROUP = ("the security group must allow all traffic to and from itself, "
+         "inbound and outbound")
+SIGNING = "with Secure Boot, enrol the key that DKMS signs with"
+NOT_OURS = ("what answers on TCP port {port} of {peer} is not efa_rc",
+            "free that port, or set the 'port' parameter on every host")
+PATH_FAULTS = {
+    "EHOSTUNREACH": ("TCP reaches {peer}, but SRD does not", GROUP),
+    "ENETUNREACH": (
+        "an adapter refuses the other's address, as it does outside its "
+        "Availability Zone",
+        "run both hosts in one Availability Zone and one VPC"),
+    "EPROTONOSUPPORT": (
+        "{peer} has no wire version in common with this host",
+        "upgrade efa-rc on the older of the two, which 'dmesg | grep efa_rc' "
+        "names"),
+    "EPROTO": NOT_OURS,
+    "ETIMEDOUT": NOT_OURS,
+    "ECONNREFUSED": ("{peer} refused the test, so the path may be sound",
+                     "see why in its log"),
+    "ENETDOWN": (
+        "efa_rc has no adapter that it can use, here or at {peer}",
+        "run 'efa-rc check' there, and see 'dmesg | grep efa_rc' on both"),
+}
+OTHER_PATH_FAULT = ("a connect to {peer} failed with {error}",
+                    "see 'dmesg | grep efa_rc' on both hosts")
+
+
+class Step(NamedTuple):
+    name: str
+    finding: str
+
+
+class Fault(Exception):
+    def __init__(self, step: str, finding: str, remedy: str) -> None:
+        super().__init__(finding)
+        self.step, self.remedy = Step(step, finding), remedy
+
+
+def resolve(peer: str) -> str:
+    try:
+        return str(socket.getaddrinfo(peer.strip(), None)[0][4][0])
+    except (OSError, UnicodeError) as error:
+        raise Refusal(f"'{peer}' is neither an address nor a known "
+                      "host") from error
+
+
+def ask_kernel(*words: str) -> str:
+    write(QUESTION, " ".join(words))
+    return read(QUESTION)
+
+
+@contextlib.contextmanager
+def check_module() -> Iterator[None]:
+    if attempt("modinfo", "efa_check").returncode:
+        raise Fault(
+            "driver", f"our modules are not installed for Linux {release()}",
+            "install this kernel's headers, and run 'dkms autoinstall'")
+    if attempt("modprobe", "efa_check").returncode:
+        raise Fault("driver", "the kernel refuses our modules", SIGNING)
+    try:
+        yield
+    finally:
+        attempt("rmmod", "efa_check")
+
+
+def adapter() -> Step:
+    if not rdma.functions():
+        raise Fault("adapter", "this host has no EFA adapter",
+                    "stop the instance, and attach a network interface of "
+                    "type EFA; not every instance type has them")
+    return Step("adapter", " ".join(each.name for each in rdma.functions()))
+
+
+def started_adapters() -> list[str]:
+    if not Path("/sys/module/efa").exists():
+        raise Fault("driver", "efa.ko is not loaded",
+                    f"run 'modprobe efa'; {SIGNING}")
+    for function in rdma.functions():
+        if not rdma.device_of(function):
+            raise Fault("driver", f"efa.ko could not start {function.name}",
+                        f"see what 'dmesg | grep {function.name}' says")
+    return [rdma.device_of(function) for function in rdma.functions()]
+
+
+def driver(adapters: list[str]) -> Step:
+    if any(ask_kernel("verbs", device) != "ok" for device in adapters):
+        raise Fault("driver", "the efa.ko that is loaded has no kernel verbs, "
+                    "like the stock one", "close its applications, and run "
+                    "'rmmod efa && modprobe efa' to load ours")
+    return Step("driver", " ".join(adapters))
+
+
+def link() -> Step:
+    if not rdma.links():
+        raise Fault("link", "there is no efa_rc link",
+                    "run 'systemctl enable --now efa-rc@INTERFACE'")
+    return Step("link", " ".join(rdma.links()))
+
+
+def port() -> Step:
+    for name in rdma.links():
+        if not rdma.is_active(name):
+            raise Fault("port", f"{name} is down",
+                        f"run 'ip link set {rdma.interface_of(name)} up'")
+    return Step("port", "active")
+
+
+def route(peer: str) -> str:
+    """Return the address that this host would connect from."""
+    try:
+        way, = listing("ip", "route", "get", peer)
+    except Refusal as error:
+        raise Fault("TCP path", f"there is no route to {peer}",
+                    "use an address in this host's subnet") from error
+
+    if way.get("type") != "local":
+        interface, = listing("ip", "-d", "link", "show", "dev", way["dev"])
+        # A VLAN is served by the link of its interface.
+        is_vlan = interface.get("linkinfo", {}).get("info_kind") == "vlan"
+        used = str(interface.get("link") if is_vlan else way["dev"])
+        if used not in map(rdma.interface_of, rdma.links()):
+            raise Fault("link", f"{peer} is reached through {used}, which has "
+                        "no efa_rc link",
+                        f"run 'systemctl enable --now efa-rc@{used}'")
+    return str(way.get("prefsrc", ""))
+
+
+def tcp_path(peer: str) -> Step:
+    number = int(read(PORT))
+    try:
+        socket.create_connection((peer, number), TCP_SECONDS).close()
+    except ConnectionRefusedError as error:
+        raise Fault("TCP path", f"{peer} refuses TCP port {number}",
+                    "add its link, with the same 'port' parameter, and open "
+                    "that port in its firewall") from error
+    except OSError as error:
+        raise Fault("TCP path", f"{peer} does not answer on TCP port {number}",
+                    "see that it is running, and that no firewall blocks the "
+                    f"port; {GROUP}") from error
+    return Step("TCP path", f"{peer} port {number}")
+
+
+def srd_path(peer: str) -> Step:
+    error = ask_kernel("path", peer).lstrip("-")
+    if error != "ok":
+        finding, remedy = PATH_FAULTS.get(error, OTHER_PATH_FAULT)
+        raise Fault("SRD path", finding.format(peer=peer, port=read(PORT),
+                                               error=error), remedy)
+    return Step("SRD path", f"{peer}, both ways")
+
+
+def steps(peer: str) -> Iterator[Step]:
+    """Yield those that pass, and raise a Fault at the first that does not."""
+    yield adapter()
+    adapters = started_adapters()
+    with check_module():
+        yield driver(adapters)
+        yield link()
+        yield port()
+        if peer:
+            route(peer)
+            yield tcp_path(peer)
+            yield srd_path(peer)

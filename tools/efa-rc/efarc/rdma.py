@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""The host's adapters and links."""
+
+from pathlib import Path
+
+from .system import listing, read
+
+DEVICES = Path("/sys/class/infiniband")
+
+
+def functions() -> list[Path]:
+    """Return the adapters' PCI functions, with or without a driver."""
+    return [function
+            for function in sorted(Path("/sys/bus/pci/devices").glob("*"))
+            if read(function / "vendor") == "0x1d0f"
+            and read(function / "device").startswith("0xefa")]
+
+
+def device_of(function: Path) -> str:
+    """Return its RDMA device, which udev may have renamed, or ""."""
+    return next((path.name for path in function.glob("infiniband/*")), "")
+
+
+def links() -> list[str]:
+    return [device.name for device in sorted(DEVICES.glob("*"))
+            if read(device / "node_desc") == "RC over EFA"]
+
+
+def is_active(link: str) -> bool:
+    return read(DEVICES / link / "ports/1/state").endswith("ACTIVE")
+
+
+def interface_of(link: str) -> str:
+    port, = listing("rdma", "link", "show", f"{link}/1")
+    return str(port.get("netdev", ""))
+
+
+def addresses_of(link: str) -> list[str]:
+    return [address["local"]
+            for interface in listing("ip", "address", "show", "dev",
+                                     interface_of(link))
+            for address in interface["addr_info"]
+            if address["scope"] == "global"]
+
+
+def peers_of(link: str) -> list[str]:
+    """Return an address for each connection."""
+    return [qp["drv_peer"].rpartition(":")[0].strip("[]")
+            for qp in listing("rdma", "-dd", "resource", "show", "qp", "link",
+                              f"{link}/1") if "drv_peer" in qp]

@@ -1,0 +1,78 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+"""Exporting volumes, so that the kernel and the file stay in step."""
+
+import contextlib
+import os
+import secrets
+import time
+import uuid
+
+from . import block, exports, nvmet
+from .exports import Export
+from .system import Refusal
+
+DEFAULT_PORT = 4420
+SERIAL_DIGITS = 20
+
+
+def find(known: list[Export], nqn: str) -> list[Export]:
+    return [each for each in known if each.nqn == nqn]
+
+
+def export(device: str, nqn: str, hosts: list[str], port: int) -> Export:
+    """Exporting it again keeps its identity, and can admit more hosts."""
+    path = block.stable_path(device)
+    with exports.locked() as known, contextlib.ExitStack() as undo:
+        for other in known:
+            is_same = os.path.exists(other.device) and \
+                os.path.samefile(other.device, path)
+            if is_same != (other.nqn == nqn):
+                raise Refusal(f"{other.nqn} exports {other.device}; unexport "
+                              "it first")
+        if not find(known, nqn):
+            known.append(Export(nqn, path, [], port or DEFAULT_PORT,
+                                str(uuid.uuid4()),
+                                secrets.token_hex(SERIAL_DIGITS // 2)))
+
+        own, = find(known, nqn)
+        if port not in (0, own.port):
+            raise Refusal(f"{nqn} is at port {own.port}; unexport it first")
+        own.hosts = sorted({*own.hosts, *hosts})
+
+        nvmet.load_module()
+        nvmet.add(own, undo)
+        exports.save(known)
+        undo.pop_all()
+        return own
+
+
+def unexport(nqn: str) -> None:
+    with exports.locked() as known:
+        if not find(known, nqn):
+            raise Refusal(f"efa-rc has not exported {nqn}")
+        own, = find(known, nqn)
+        known.remove(own)
+        nvmet.remove(own)
+        exports.save(known)
+
+
+def restore(seconds: float) -> dict[str, str]:
+    """Return the obstacle to each export, or "". One stops no other."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline and not all(
+            os.path.exists(each.device) for each in exports.load()):
+        time.sleep(0.2)
+
+    obstacles = {}
+    with exports.locked() as known:
+        if known:
+            nvmet.load_module()
+        for each in known:
+            obstacles[each.nqn] = ""
+            try:
+                with contextlib.ExitStack() as undo:
+                    nvmet.add(each, undo)
+                    undo.pop_all()
+            except (Refusal, OSError) as error:
+                obstacles[each.nqn] = str(error)
+    return obstacles

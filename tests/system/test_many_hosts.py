@@ -50,8 +50,10 @@ class Share(EndlessLoad):
         self._sum = ("dd if={} bs=1M iflag=direct status=none "
                      f"skip={start} count={SHARE_MIB} | cksum")
         # Eighteen jobs at full speed would measure the host's scheduler.
-        super().__init__(service, "rate=512k", mib=SHARE_MIB // 2,
-                         start=start)
+        self._log = f"/tmp/latency-{service.recipe}"
+        super().__init__(
+            service, f"rate=512k write_lat_log={self._log} log_unix_epoch=1",
+            mib=SHARE_MIB // 2, start=start)
 
     def stored(self):
         """The target's counters do not tell clients apart. Its disk does."""
@@ -74,10 +76,11 @@ class Share(EndlessLoad):
         assert service.client.sh(self._sum.format(service.path)).stdout == \
             self.stored()
 
-    def longest_seconds(self):
-        return max(report[direction]["lat_ns"]["max"] / 1e9
-                   for report in self.reports
-                   for direction in ("read", "write"))
+    def latencies(self):
+        """Return when each I/O ended, and how long it took, in seconds."""
+        log = self._service.client.sh(f"cat {self._log}_lat.*").stdout
+        return [(int(fields[0]) / 1e3, int(fields[1]) / 1e9) for fields in
+                (line.split(",") for line in log.splitlines())]
 
 
 def each(function, items):
@@ -134,6 +137,7 @@ def test_a_client_is_not_disturbed_by_a_dead_one_and_a_cut_off_one(lab):
     assert queue_pairs(target, dead)
     log = Log(healthy)
 
+    faults_began = float(healthy.sh("date +%s.%N").stdout)
     dead.power_off()
     # The cut must end within the 120 s for which iSER holds its I/O back.
     with lab.cut_off(cut_off):
@@ -154,8 +158,16 @@ def test_a_client_is_not_disturbed_by_a_dead_one_and_a_cut_off_one(lab):
     each(Share.wait_for_progress, loads[cut_off])
     each(Share.finish, loads[healthy] + loads[cut_off])
 
-    stalls = [load.longest_seconds() for load in loads[healthy]]
-    print(f"the longest I/O of NFS, NVMe and iSER, in seconds: {stalls}")
+    # While the loads start, four emulators compete for the host's CPUs.
+    stalls = []
+    for load in loads[healthy]:
+        ios = load.latencies()
+        before_faults, since_faults = (
+            max((taken, round(end - faults_began)) for end, taken in ios
+                if (end > faults_began) == since) for since in (False, True))
+        print("the longest I/O, and its end, in seconds from the faults: "
+              f"{before_faults} before them and {since_faults} since")
+        stalls.append(since_faults[0])
     assert max(stalls) < STALL_SECONDS
     assert (queue_pairs(healthy, target),
             queue_pairs(target, healthy)) == before

@@ -258,7 +258,7 @@ struct efa_rc_conn {
 		u32 next;
 		/* The messages that have been delivered. */
 		u32 msn;
-		/* What our last packet said, and the owner's count of how long more has been owed. */
+		/* What our last packet said, and the owner's ticks since we owed more. */
 		struct efa_rc_ack advertised;
 		u32 ack_age;
 		/* The peer waits for the acknowledgment of every number before @ack_through. */

@@ -13,7 +13,7 @@ from storage import DISK, DISK_MIB
 DRIVER = "/sys/bus/pci/drivers/efa"
 CONTROLLER = "/sys/class/nvme/nvme0"
 STARTED = r"efa_\d+: interface"
-RAIL_UP = r"efa_rc: efa_\d+: \d+ lanes"
+RAIL_UP = r"efa_rc: efa_\d+: up to \d+ lanes"
 # The uncorrectable errors of PCIe: the first is fatal unless masked.
 MALFORMED_TLP, COMPLETER_ABORT = 1 << 18, 1 << 15
 

@@ -136,7 +136,9 @@ struct adapter *adapter_create(struct host *host, int index)
 	adapter->hides_bad_qkey = one_in(2);
 
 	snprintf(device->dev.name, sizeof(device->dev.name), "efa_%d", index);
+	device->dev.node = index * host->spec.nodes / host->spec.adapters;
 	device->dma_device = &device->dev;
+	device->kverbs_provider = true;
 	device->num_comp_vectors = host->spec.cpus;
 	device->local_dma_lkey = DMA_LKEY;
 	device->attrs = (struct ib_device_attr) {

@@ -13,6 +13,7 @@
 #define SZ_64K			(1 << 16)
 #define SZ_256K			(1 << 18)
 #define SZ_4M			(1 << 22)
+#define SZ_128M			(1 << 27)
 #define PAGE_SHIFT		12
 #define L1_CACHE_ALIGN(n)	ALIGN(n, 64)
 #define cpu_to_be64		htobe64
@@ -59,6 +60,7 @@ int param_set_bool(const char *text, const struct kernel_param *param);
 	const struct kernel_param param_##name = { set, get, arg }
 #define module_param_named(name, variable, type, ...) \
 	module_param_call(name, param_set_##type, NULL, &(variable))
+#define module_param_array_named(...)
 #define MODULE_PARM_DESC(...)
 #define MODULE_DESCRIPTION(...)
 #define MODULE_LICENSE(...)
@@ -68,6 +70,7 @@ int param_set_bool(const char *text, const struct kernel_param *param);
 
 /* A host's CPUs decide its lanes. They share one copy of per-CPU data. */
 unsigned int num_online_cpus(void);
+unsigned int num_online_nodes(void);
 
 #define NUMA_NO_NODE			(-1)
 #define cpu_to_node(cpu)		((void)(cpu), 0)

@@ -56,6 +56,19 @@ struct ib_device *ib_device_get_by_netdev(struct net_device *netdev, enum rdma_d
 	return this_host->link;
 }
 
+bool ib_device_try_get(struct ib_device *device)
+{
+	device->users += device == this_host->link;
+	return device == this_host->link;
+}
+
+/* The interface is always up. */
+int ib_query_port(struct ib_device *device, u32 port, struct ib_port_attr *attr)
+{
+	*attr = (struct ib_port_attr) { .state = IB_PORT_ACTIVE };
+	return device->ops.query_port(device, port, attr);
+}
+
 void rdma_link_register(struct rdma_link_ops *ops)
 {
 	this_host->link_ops = ops;

@@ -29,8 +29,10 @@ struct ib_device_attr {
 	} cq_caps;
 };
 
+enum { IB_PORT_ACTIVE, IB_PORT_DOWN, IB_PORT_PHYS_STATE_POLLING, IB_PORT_PHYS_STATE_LINK_UP };
+
 struct ib_port_attr {
-	u32 gid_tbl_len, max_msg_sz, active_width, active_speed;
+	u32 state, phys_state, gid_tbl_len, max_msg_sz, active_width, active_speed;
 };
 
 struct ib_port_immutable {
@@ -114,10 +116,11 @@ struct ib_device {
 	struct device_ops ops;
 	struct ib_device_attr attrs;
 	u64 node_guid;
-	char node_desc[64], iw_ifname[IFNAMSIZ];
+	char name[64], node_desc[64], iw_ifname[IFNAMSIZ];
 	u32 node_type, phys_port_cnt, num_comp_vectors, local_dma_lkey, iw_driver_flags;
 	/* Who has found it by its interface, and how many objects it has. */
 	int users, objects;
+	bool kverbs_provider;
 	void *client_data;
 };
 
@@ -125,6 +128,8 @@ struct ib_client {
 	const char *name;
 	int (*add)(struct ib_device *device);
 	void (*remove)(struct ib_device *device, void *data);
+	void (*rename)(struct ib_device *device, void *data);
+	bool no_kverbs_req;
 };
 
 struct rdma_link_ops {
@@ -137,6 +142,8 @@ int ib_register_device(struct ib_device *device, const char *name, struct device
 void ib_dealloc_device(struct ib_device *device);
 void ib_unregister_driver(enum rdma_driver_id id);
 struct ib_device *ib_device_get_by_netdev(struct net_device *netdev, enum rdma_driver_id id);
+bool ib_device_try_get(struct ib_device *device);
+int ib_query_port(struct ib_device *device, u32 port, struct ib_port_attr *attr);
 int ib_register_client(struct ib_client *client);
 void ib_unregister_client(struct ib_client *client);
 void rdma_link_register(struct rdma_link_ops *ops);
@@ -169,7 +176,6 @@ void ib_destroy_srq(struct ib_srq *srq);
 int ib_post_send(struct ib_qp *qp, const struct ib_send_wr *wr, const struct ib_send_wr **bad_wr);
 int ib_post_recv(struct ib_qp *qp, const struct ib_recv_wr *wr, const struct ib_recv_wr **bad_wr);
 
-#define ib_query_port(device, ...)	((device)->ops.query_port(device, __VA_ARGS__))
 #define rdma_query_gid(device, ...)	((device)->ops.query_gid(device, __VA_ARGS__))
 #define ib_modify_qp(qp, ...)		((qp)->device->ops.modify_qp(qp, __VA_ARGS__, NULL))
 #define ib_query_qp(qp, ...)		((qp)->device->ops.query_qp(qp, __VA_ARGS__))

@@ -58,6 +58,11 @@ bool allocation_fails(int gfp)
 	return now < this_host->short_of_memory_until && one_in(4);
 }
 
+long si_mem_available(void)
+{
+	return now < this_host->short_of_memory_until && one_in(2) ? 0 : LONG_MAX;
+}
+
 void *kmalloc_in(const char *caller, size_t size, int gfp)
 {
 	struct block *block;

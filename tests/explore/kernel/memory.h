@@ -6,6 +6,7 @@
 #define GFP_KERNEL		1
 #define GFP_NOIO		1
 #define __GFP_NOWARN		0
+#define __GFP_RETRY_MAYFAIL	0
 #define __GFP_ZERO		2
 
 struct rcu_head {
@@ -15,6 +16,7 @@ struct rcu_head {
 
 /* May sleep, if @gfp allows. */
 bool allocation_fails(int gfp);
+long si_mem_available(void);
 void *kmalloc_in(const char *caller, size_t size, int gfp);
 void kfree(const void *mem);
 void kfree_later(void *mem, struct rcu_head *head);
@@ -71,6 +73,7 @@ struct device {
 	char name[16];
 	/* Coherent allocations and streaming mappings. */
 	int mappings;
+	int node;
 	bool untrusted;
 };
 
@@ -83,7 +86,7 @@ void dma_free_coherent(struct device *dev, size_t size, void *cpu, dma_addr_t ad
 #define DMA_ATTR_NO_WARN		0
 #define dma_need_sync(dev, addr)	(discard(dev, addr), false)
 #define dev_name(dev)			((const char *)(dev)->name)
-#define dev_to_node(...)		0
+#define dev_to_node(dev)		((dev)->node)
 #define dev_is_pci(...)			true
 #define to_pci_dev(dev)			(dev)
 #define iommu_get_domain_for_dev(...)	NULL

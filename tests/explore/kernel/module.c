@@ -93,3 +93,8 @@ unsigned int num_online_cpus(void)
 {
 	return this_host->spec.cpus;
 }
+
+unsigned int num_online_nodes(void)
+{
+	return this_host->spec.nodes;
+}

@@ -140,6 +140,15 @@ void mutex_lock(struct mutex *lock)
 	lock->held = true;
 }
 
+bool mutex_trylock(struct mutex *lock)
+{
+	if (lock->held)
+		return false;
+
+	lock->held = true;
+	return true;
+}
+
 void mutex_unlock(struct mutex *lock)
 {
 	assert(lock->held);

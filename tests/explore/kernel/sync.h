@@ -108,6 +108,7 @@ struct mutex {
 };
 
 void mutex_lock(struct mutex *lock);
+bool mutex_trylock(struct mutex *lock);
 void mutex_unlock(struct mutex *lock);
 bool refcount_dec_and_mutex_lock(int *count, struct mutex *lock);
 

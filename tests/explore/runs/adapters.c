@@ -66,10 +66,113 @@ static void mr_shortage(void)
 	expect(shortage_named && !adapter_blamed);
 }
 
+static int queue_pairs(struct adapter *adapter)
+{
+	unsigned long qpn;
+	struct srd_qp *qp;
+	int count = 0;
+
+	xa_for_each(&adapter->qps, qpn, qp)
+		count += qpn != UNREADY_QPN;
+	return count;
+}
+
+static struct end *connect_on(struct host *client, struct host *target, u32 vector)
+{
+	struct habits habits = quiet;
+
+	habits.vector = vector;
+	return connect_ends(client, target, habits);
+}
+
+static void lanes_come_and_go(void)
+{
+	struct host *target = boot((struct host_spec) {});
+	struct host *client = boot((struct host_spec) { .cpus = 4 });
+	struct adapter *adapter = client->adapters[0];
+	int idle = adapter->ibdev.dev.mappings;
+
+	for (int round = 0; round < 2; round++) {
+		struct end *end;
+
+		expect(queue_pairs(adapter) == 1 && adapter->ibdev.dev.mappings == idle);
+		end = connect_on(client, target, 2);
+		task_sleep(100 * SEC);
+		expect_direct_path(end);
+		expect(queue_pairs(adapter) == 2);
+
+		end_ask(end, end_disconnect);
+		task_sleep(100 * SEC);
+	}
+}
+
+static void lane_shortage(void)
+{
+	struct host *target = boot((struct host_spec) {});
+	struct host *client = boot((struct host_spec) { .cpus = 4 });
+	struct adapter *adapter = client->adapters[0];
+	int idle = adapter->ibdev.dev.mappings;
+	struct end *end;
+
+	adapter->short_until[RESOURCE_QP] = NEVER;
+	end = connect_on(client, target, 2);
+	expect(adapter->ibdev.dev.mappings == idle);
+	expect_direct_path(end);
+
+	adapter->short_until[RESOURCE_QP] = 0;
+	expect_direct_path(connect_on(client, target, 2));
+	expect(queue_pairs(adapter) == 2);
+}
+
+/* Return: a bit for each adapter that has a rail. */
+static u32 adapters_in_use(struct host *host)
+{
+	u32 used = 0;
+
+	for (int i = 0; i < host->spec.adapters; i++)
+		used |= !!host->adapters[i]->ibdev.objects << i;
+	return used;
+}
+
+static u32 link_state(struct host *host)
+{
+	struct ib_port_attr port;
+
+	ib_query_port(host->link, 1, &port);
+	return port.state;
+}
+
+/* Their driver is loaded again under a link, and finds the first node's adapters first. */
+static void many_adapters(void)
+{
+	struct host *host = boot((struct host_spec) { .adapters = 8, .nodes = 2 });
+
+	expect(adapters_in_use(host) == 0x33);
+	task_move(host);
+	adapter_unplug(host->adapters[4]);
+	await(adapters_in_use(host) == 0x63, 5 * SEC);
+
+	for (int i = 0; i < 8; i++)
+		if (i != 4)
+			adapter_unplug(host->adapters[i]);
+	expect(link_state(host) == IB_PORT_DOWN);
+
+	for (int i = 0; i < 8; i++) {
+		adapter_plug(host->adapters[i]);
+		task_sleep(500 * MSEC);
+	}
+	task_sleep(10 * SEC);
+	expect(adapters_in_use(host) == 0x33 && link_state(host) == IB_PORT_ACTIVE);
+	task_move(NULL);
+}
+
 const struct scenario adapter_scenarios[] = {
 	{ "unknown-first-sender", unknown_first_sender },
 	{ "unknown-later-sender", unknown_later_sender },
 	{ "unknown-peer", unknown_peer },
 	{ "mr-shortage", mr_shortage },
+	{ "lanes-come-and-go", lanes_come_and_go },
+	{ "lane-shortage", lane_shortage },
+	{ "many-adapters", many_adapters },
 	{}
 };

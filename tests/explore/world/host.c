@@ -20,6 +20,7 @@ struct host *host_create(struct host_spec spec)
 
 	spec.cpus = spec.cpus ?: 1;
 	spec.adapters = spec.adapters ?: 1;
+	spec.nodes = spec.nodes ?: 1;
 	spec.queue_depth = spec.queue_depth ?: 4096;
 	spec.mtu = spec.mtu ?: 8928;
 	spec.timeout = spec.timeout ?: 60 * SEC;

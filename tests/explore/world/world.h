@@ -4,10 +4,11 @@
 #define WORLD_H
 
 #define MAX_HOSTS	256
-#define MAX_ADAPTERS	3
+#define MAX_ADAPTERS	8
 
 struct host_spec {
-	int cpus, adapters;
+	/* Its adapters are dealt out to its NUMA nodes in runs. */
+	int cpus, adapters, nodes;
 	/* The module's parameters, or 0 for their defaults. */
 	unsigned int direct_threshold, pool_mrs, force_relayed;
 	/* Of its adapters. */

@@ -210,6 +210,13 @@ static void put_revoke(void)
 	put_record(&rec, sizeof(rec), EFA_RC_OP_REVOKE, 0, 0);
 }
 
+static void put_tally(void)
+{
+	struct efa_rc_rec_tally rec = { .bytes = cpu_to_le32(take(4)) };
+
+	put_record(&rec, sizeof(rec), EFA_RC_OP_TALLY, 0, 0);
+}
+
 static void put_release(void)
 {
 	u32 slot = shim_find_bit(conn->grants.revoked, EFA_RC_GRANT_SLOTS, 0, true);
@@ -352,7 +359,7 @@ void peer_send_requests(void)
 {
 	static void (*const records[])(void) = {
 		put_send, put_send, put_write, put_write, put_read, put_notice, put_atomic,
-		put_grant, put_grant, put_revoke, put_release,
+		put_grant, put_grant, put_revoke, put_release, put_tally,
 	};
 
 	send_packet(EFA_RC_PACKET_REQUESTS, records, ARRAY_SIZE(records));

@@ -10,6 +10,7 @@
 #include "proto/stats.h"
 
 #define EFA_RC_MAX_LANES	32U
+#define EFA_RC_MAX_ADAPTERS	64
 
 struct efa_rc_params {
 	unsigned int port;
@@ -18,6 +19,9 @@ struct efa_rc_params {
 	unsigned int max_sge;
 	unsigned int max_connections;
 	unsigned int coalesce_us;
+	unsigned int max_adapters;
+	unsigned int nr_adapters;
+	char *adapters[EFA_RC_MAX_ADAPTERS];
 	bool force_relayed;
 	bool integrity;
 };

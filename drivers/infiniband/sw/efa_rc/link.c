@@ -21,7 +21,7 @@ static void efa_rc_link_dealloc(struct ib_device *ibdev)
 	struct efa_rc_link *link = to_efa_rc_link(ibdev);
 
 	efa_rc_port_unuse();
-	efa_rc_adapters_unuse();
+	efa_rc_adapters_unuse(&link->user);
 
 	WARN_ON(!xa_empty(&link->qps));
 	xa_destroy(&link->qps);
@@ -91,6 +91,30 @@ static int efa_rc_check_netdev(struct net_device *netdev)
 	return -EEXIST;
 }
 
+static void efa_rc_raise_port_event(struct ib_device *ibdev, bool active)
+{
+	struct ib_event event = {
+		.device = ibdev,
+		.element.port_num = 1,
+		.event = active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR,
+	};
+
+	ib_dispatch_event(&event);
+}
+
+static void efa_rc_link_adapters_changed(struct efa_rc_user *user)
+{
+	struct ib_device *ibdev = &container_of(user, struct efa_rc_link, user)->ibdev;
+	struct ib_port_attr port;
+
+	if (!ib_device_try_get(ibdev))
+		return;
+
+	if (!ib_query_port(ibdev, 1, &port))
+		efa_rc_raise_port_event(ibdev, port.state == IB_PORT_ACTIVE);
+	ib_device_put(ibdev);
+}
+
 static int efa_rc_newlink(const char *name, struct net_device *netdev)
 {
 	struct efa_rc_link *link;
@@ -109,13 +133,17 @@ static int efa_rc_newlink(const char *name, struct net_device *netdev)
 	}
 
 	/* From here, freeing the device undoes everything. */
-	efa_rc_adapters_use();
+	link->user.changed = efa_rc_link_adapters_changed;
+	efa_rc_adapters_use(&link->user);
 	efa_rc_link_init(link, netdev);
 	link->stats = alloc_percpu(struct efa_rc_stats);
 	err = link->stats ? ib_device_set_netdev(&link->ibdev, netdev, 1) : -ENOMEM;
 	err = err ?: ib_register_device(&link->ibdev, name, NULL);
 	if (err)
 		ib_dealloc_device(&link->ibdev);
+	else if (!efa_rc_adapters_usable())
+		pr_warn("the link on %s is down until there is an EFA adapter that it can use\n",
+			netdev->name);
 	return err;
 }
 
@@ -123,18 +151,6 @@ static struct rdma_link_ops efa_rc_rdma_link = {
 	.type = "efa_rc",
 	.newlink = efa_rc_newlink,
 };
-
-static void efa_rc_raise_port_event(struct ib_device *ibdev, struct net_device *netdev)
-{
-	bool active = netif_running(netdev) && netif_carrier_ok(netdev);
-	struct ib_event event = {
-		.device = ibdev,
-		.element.port_num = 1,
-		.event = active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR,
-	};
-
-	ib_dispatch_event(&event);
-}
 
 /* Connections outlive a short outage of the interface, as their sockets do. */
 static int efa_rc_netdev_event(struct notifier_block *block, unsigned long event, void *info)
@@ -149,7 +165,8 @@ static int efa_rc_netdev_event(struct notifier_block *block, unsigned long event
 	case NETDEV_UP:
 	case NETDEV_DOWN:
 	case NETDEV_CHANGE:
-		efa_rc_raise_port_event(ibdev, netdev);
+		efa_rc_raise_port_event(ibdev, netif_running(netdev) && netif_carrier_ok(netdev) &&
+					efa_rc_adapters_usable());
 		break;
 	case NETDEV_CHANGENAME:
 		strscpy(ibdev->iw_ifname, netdev->name, sizeof(ibdev->iw_ifname));

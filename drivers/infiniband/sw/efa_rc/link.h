@@ -16,6 +16,7 @@
 
 struct efa_rc_link {
 	struct ib_device ibdev;
+	struct efa_rc_user user;
 	union ib_gid gid;
 	struct efa_rc_keys keys;
 	struct efa_rc_stats __percpu *stats;

@@ -19,6 +19,7 @@ struct efa_rc_params efa_rc_params = {
 	.max_sge = 16,
 	.max_connections = SZ_16K,
 	.coalesce_us = 250,
+	.max_adapters = 4,
 };
 
 struct workqueue_struct *efa_rc_conn_wq;
@@ -78,6 +79,18 @@ module_param_call(coalesce_us, efa_rc_set_coalesce_us, param_get_uint, &efa_rc_p
 		  0644);
 MODULE_PARM_DESC(coalesce_us,
 		 "How long a busy consumer's requests may wait for more, to 1000 (default 250)");
+
+static int efa_rc_set_max_adapters(const char *text, const struct kernel_param *kp)
+{
+	return param_set_uint_minmax(text, kp, 1, EFA_RC_MAX_ADAPTERS);
+}
+
+module_param_call(max_adapters, efa_rc_set_max_adapters, param_get_uint,
+		  &efa_rc_params.max_adapters, 0444);
+MODULE_PARM_DESC(max_adapters, "Adapters to use, spread over NUMA nodes, 1 to 64 (default 4)");
+
+module_param_array_named(adapters, efa_rc_params.adapters, charp, &efa_rc_params.nr_adapters, 0444);
+MODULE_PARM_DESC(adapters, "Use just these adapters instead, by PCI address or device name");
 
 module_param_named(force_relayed, efa_rc_params.force_relayed, bool, 0644);
 MODULE_PARM_DESC(force_relayed, "New connections use no hardware READ or WRITE (default N)");

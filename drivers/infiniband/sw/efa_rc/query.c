@@ -51,9 +51,17 @@ static int efa_rc_query_device(struct ib_device *ibdev, struct ib_device_attr *a
 /* The core has already filled in the state and MTU, from the interface. */
 static int efa_rc_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 {
+	/* It asks for an IPv4 address, which IPv6 and a bond's member do without. */
+	if (attr->state != IB_PORT_DOWN) {
+		bool usable = efa_rc_adapters_usable();
+
+		attr->state = usable ? IB_PORT_ACTIVE : IB_PORT_DOWN;
+		attr->phys_state = usable ? IB_PORT_PHYS_STATE_LINK_UP : IB_PORT_PHYS_STATE_POLLING;
+	}
+
 	attr->gid_tbl_len = 1;
 	attr->max_msg_sz = EFA_RC_MAX_MESSAGE;
-	/* Nominal: a link has as many adapters as the host. */
+	/* Nominal: adapters come and go. */
 	attr->active_width = IB_WIDTH_4X;
 	attr->active_speed = IB_SPEED_EDR;
 	return 0;
@@ -76,6 +84,10 @@ static int efa_rc_query_gid(struct ib_device *ibdev, u32 port, int index, union 
 }
 
 static const struct rdma_stat_desc efa_rc_stat_descs[EFA_RC_STAT_COUNT] = {
+	[EFA_RC_STAT_TX_BYTES].name = "tx_bytes",
+	[EFA_RC_STAT_RX_BYTES].name = "rx_bytes",
+	[EFA_RC_STAT_TX_MESSAGES].name = "tx_messages",
+	[EFA_RC_STAT_RX_MESSAGES].name = "rx_messages",
 	[EFA_RC_STAT_DIRECT_BYTES].name = "direct_bytes",
 	[EFA_RC_STAT_RELAYED_BYTES].name = "relayed_bytes",
 	[EFA_RC_STAT_GRANTS].name = "grants",

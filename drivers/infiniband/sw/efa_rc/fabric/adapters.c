@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The host's EFA adapters. Each has a rail for as long as any link exists. */
+/* The host's EFA adapters. Those that are chosen have a rail for as long as any link exists. */
 
 #include <linux/random.h>
 #include <linux/slab.h>
@@ -7,23 +7,20 @@
 #include "internal.h"
 
 #define EFA_RC_RAIL_RETRY	(2 * HZ)
+/* After so long with no new adapter, their driver has found them all. */
+#define EFA_RC_SETTLE_TIME	(2 * HZ)
 #define EFA_RC_SHUN_TIME	(30 * HZ)
 
 /* What counts against a rail, above its number of users. */
 #define EFA_RC_RANK_FAR		BIT_ULL(32)
 #define EFA_RC_RANK_SHUNNED	BIT_ULL(33)
 
-struct efa_rc_adapter {
-	struct list_head node;
-	struct ib_device *ibdev;
-	struct efa_rc_rail *rail;
-	/* Why it has no rail, as last logged. */
-	int error;
-};
-
-/* Held while a rail goes up or down. Guards the count of links. */
+/* Held while a rail goes up or down. Guards the three after it. */
 static DEFINE_MUTEX(efa_rc_setup_lock);
-static unsigned int efa_rc_links;
+static LIST_HEAD(efa_rc_users);
+/* In jiffies. */
+static u64 efa_rc_settled_at;
+static bool efa_rc_usable;
 /* The list and its rails change under both locks, so a connect needs only this one. */
 static DEFINE_SPINLOCK(efa_rc_pick_lock);
 static LIST_HEAD(efa_rc_adapters);
@@ -35,10 +32,13 @@ static void efa_rc_adapter_up(struct efa_rc_adapter *adapter)
 {
 	struct efa_rc_rail *rail = efa_rc_rail_up(adapter->ibdev);
 
+	adapter->tried = true;
 	if (IS_ERR(rail)) {
 		if (adapter->error != PTR_ERR(rail))
-			pr_err("%s: cannot use the adapter: %pe\n",
-			       dev_name(&adapter->ibdev->dev), rail);
+			pr_err("%s: cannot use the adapter: %pe%s\n",
+			       dev_name(&adapter->ibdev->dev), rail,
+			       adapter->ibdev->kverbs_provider ? "" :
+			       "; its driver has no kernel verbs, like the stock efa.ko");
 		adapter->error = PTR_ERR(rail);
 		return;
 	}
@@ -66,7 +66,45 @@ static bool efa_rc_adapter_is_short(const struct efa_rc_adapter *adapter)
 {
 	if (adapter->rail)
 		return efa_rc_rail_is_short(adapter->rail);
-	return adapter->error && adapter->error != -EOPNOTSUPP;
+	return adapter->tried && adapter->error != -EOPNOTSUPP;
+}
+
+static void efa_rc_tell_users(void)
+{
+	struct efa_rc_adapter *adapter;
+	struct efa_rc_user *user;
+	bool usable = false;
+
+	list_for_each_entry(adapter, &efa_rc_adapters, node)
+		usable |= !!adapter->rail;
+	if (usable == efa_rc_usable)
+		return;
+
+	WRITE_ONCE(efa_rc_usable, usable);
+	list_for_each_entry(user, &efa_rc_users, node)
+		user->changed(user);
+}
+
+/* Return: whether another round may get further. */
+static bool efa_rc_adapters_up(void)
+{
+	bool settled = !time_before64(get_jiffies_64(), efa_rc_settled_at), again = !settled;
+	struct efa_rc_adapter *adapter;
+
+	list_for_each_entry(adapter, &efa_rc_adapters, node) {
+		adapter->tried = false;
+		if (adapter->rail && efa_rc_rail_is_short(adapter->rail))
+			efa_rc_rail_top_up(adapter->rail);
+	}
+
+	while ((adapter = efa_rc_choose_adapter(&efa_rc_adapters, settled))) {
+		efa_rc_adapter_up(adapter);
+		efa_rc_tell_users();
+	}
+
+	list_for_each_entry(adapter, &efa_rc_adapters, node)
+		again |= efa_rc_adapter_is_short(adapter);
+	return again;
 }
 
 static void efa_rc_adapters_sync(void)
@@ -76,33 +114,35 @@ static void efa_rc_adapters_sync(void)
 	lockdep_assert_held(&efa_rc_setup_lock);
 	guard(efa_rc_noio)();
 
-	list_for_each_entry(adapter, &efa_rc_adapters, node) {
-		if (!efa_rc_links)
+	if (list_empty(&efa_rc_users)) {
+		list_for_each_entry(adapter, &efa_rc_adapters, node)
 			efa_rc_adapter_down(adapter);
-		else if (!adapter->rail)
-			efa_rc_adapter_up(adapter);
-		else if (efa_rc_rail_is_short(adapter->rail))
-			efa_rc_rail_top_up(adapter->rail);
-
-		if (efa_rc_adapter_is_short(adapter))
-			queue_delayed_work(efa_rc_conn_wq, &efa_rc_adapters_work,
-					   EFA_RC_RAIL_RETRY);
+		efa_rc_tell_users();
+	} else if (efa_rc_adapters_up()) {
+		queue_delayed_work(efa_rc_conn_wq, &efa_rc_adapters_work, EFA_RC_RAIL_RETRY);
 	}
 }
 
-/* On return every adapter that can have a rail has one. */
-void efa_rc_adapters_use(void)
+/* On return there is a rail, if any adapter can have one. */
+void efa_rc_adapters_use(struct efa_rc_user *user)
 {
 	guard(mutex)(&efa_rc_setup_lock);
-	efa_rc_links++;
+	list_add_tail(&user->node, &efa_rc_users);
+	efa_rc_report_unknown_names(&efa_rc_adapters);
 	efa_rc_adapters_sync();
 }
 
-void efa_rc_adapters_unuse(void)
+void efa_rc_adapters_unuse(struct efa_rc_user *user)
 {
 	guard(mutex)(&efa_rc_setup_lock);
-	if (!--efa_rc_links)
+	list_del(&user->node);
+	if (list_empty(&efa_rc_users))
 		efa_rc_adapters_sync();
+}
+
+bool efa_rc_adapters_usable(void)
+{
+	return READ_ONCE(efa_rc_usable);
 }
 
 /* For each host apart, or one could steer all others away from the good rails. */
@@ -143,7 +183,7 @@ struct efa_rc_rail *efa_rc_rail_pick(int node, u64 host)
 	list_for_each_entry(adapter, &efa_rc_adapters, node) {
 		struct efa_rc_rail *rail = adapter->rail;
 
-		if (!rail || !READ_ONCE(efa_rc_rail_lane(rail, 0)->live))
+		if (!rail || !READ_ONCE(efa_rc_rail_first_lane(rail)->live))
 			continue;
 
 		rank = efa_rc_rail_rank(rail, node, host);
@@ -184,6 +224,7 @@ static int efa_rc_adapter_add(struct ib_device *ibdev)
 	guard(mutex)(&efa_rc_setup_lock);
 	scoped_guard(spinlock, &efa_rc_pick_lock)
 		list_add_tail(&adapter->node, &efa_rc_adapters);
+	efa_rc_settled_at = get_jiffies_64() + EFA_RC_SETTLE_TIME;
 	mod_delayed_work(efa_rc_conn_wq, &efa_rc_adapters_work, 0);
 	return 0;
 }
@@ -199,12 +240,24 @@ static void efa_rc_adapter_remove(struct ib_device *ibdev, void *data)
 	scoped_guard(spinlock, &efa_rc_pick_lock)
 		list_del(&adapter->node);
 	kfree(adapter);
+	efa_rc_tell_users();
+	/* Another may take its place. */
+	mod_delayed_work(efa_rc_conn_wq, &efa_rc_adapters_work, 0);
+}
+
+/* udev gives an adapter its lasting name only after it has been added. */
+static void efa_rc_adapter_rename(struct ib_device *ibdev, void *data)
+{
+	mod_delayed_work(efa_rc_conn_wq, &efa_rc_adapters_work, 0);
 }
 
 static struct ib_client efa_rc_client = {
 	.name = KBUILD_MODNAME,
 	.add = efa_rc_adapter_add,
 	.remove = efa_rc_adapter_remove,
+	.rename = efa_rc_adapter_rename,
+	/* So that we can say why such an adapter is of no use. */
+	.no_kverbs_req = true,
 };
 
 int efa_rc_adapters_init(void)

@@ -272,9 +272,8 @@ static struct efa_rc_lane *efa_rc_channel_choose_lane(struct efa_rc_channel *cha
 {
 	struct efa_rc_cq *cq = channel->conn.rq.queue.cq;
 
-	if (cq->ibcq.poll_ctx == IB_POLL_DIRECT && !cmpxchg(&cq->driven, NULL, &channel->conn))
-		return efa_rc_rail_polled_lane(rail, cq->vector);
-	return efa_rc_rail_lane(rail, cq->vector);
+	return efa_rc_rail_lane(rail, cq->vector, cq->ibcq.poll_ctx == IB_POLL_DIRECT &&
+				!cmpxchg(&cq->driven, NULL, &channel->conn));
 }
 
 /**

@@ -42,7 +42,11 @@ static bool efa_rc_deliver_immediate(struct efa_rc_lane *lane, const struct ib_w
 		return false;
 
 	efa_rc_lane_wake(channel);
-	return efa_rc_conn_landed(&channel->conn, FIELD_GET(EFA_RC_IMM_SEQ, imm), wc->slid);
+	if (!efa_rc_conn_landed(&channel->conn, FIELD_GET(EFA_RC_IMM_SEQ, imm), wc->slid))
+		return false;
+
+	efa_rc_count(channel->conn.stats, EFA_RC_STAT_RX_BYTES, wc->byte_len);
+	return true;
 }
 
 static void efa_rc_deliver(struct efa_rc_lane *lane, const struct efa_rc_receive *receive,

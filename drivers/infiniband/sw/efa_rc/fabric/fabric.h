@@ -66,6 +66,8 @@ struct efa_rc_hw_map {
 };
 
 struct efa_rc_pool {
+	/* Room for @wanted. In one piece, as each is just over a power of two. */
+	struct efa_rc_hw_map *maps;
 	/* Guards the lists and the two counts after them. */
 	spinlock_t lock;
 	/* First in, first out, so that a hardware key comes round as late as it can. */
@@ -186,7 +188,7 @@ struct efa_rc_lane_cq {
 
 struct efa_rc_lane {
 	spinlock_t lock;	/* see the top of this file */
-	/* It has been brought up, and is its watchdog's to restart. */
+	/* It has been brought up, and is its watchdog's to restart. Under the rail's mutex. */
 	bool watched;
 	/* efa_rc_lane_down() has been called. */
 	bool retired;
@@ -261,6 +263,8 @@ struct efa_rc_lane {
 	struct timer_list sweeper;
 	struct delayed_work watchdog;
 	unsigned long last_tick;
+	/* When it was last chosen, or seen in use. */
+	unsigned long last_used;
 } ____cacheline_aligned;
 
 struct efa_rc_rail {
@@ -289,16 +293,23 @@ struct efa_rc_rail {
 	struct efa_rc_buffer beacon;
 	struct ib_mr *beacon_mr;
 
-	/* Guards @peers and @down. Held while an address handle or a polled lane is made. */
+	/* Guards @peers and @down. Held while an address handle or a lane comes or goes. */
 	struct mutex peers_lock;
 	struct list_head peers;
 	bool down;
 
 	struct efa_rc_pool pool;
-	/* The lanes after these are for consumers that poll, and start when one comes. */
+	/* The lanes after these are for consumers that poll. Only the first lane is always up. */
 	u32 nr_shared;
 	u32 nr_lanes;
 	struct efa_rc_lane lanes[] __counted_by(nr_lanes);
+};
+
+/* Adapters have rails only while there is one of these. */
+struct efa_rc_user {
+	struct list_head node;
+	/* The first rail has come, or the last has gone. It must not call the fabric's set-up. */
+	void (*changed)(struct efa_rc_user *user);
 };
 
 struct efa_rc_cork {
@@ -358,8 +369,9 @@ static inline struct efa_rc_channel *to_efa_rc_channel(struct efa_rc_conn *conn)
 /* adapters.c */
 int efa_rc_adapters_init(void);
 void efa_rc_adapters_exit(void);
-void efa_rc_adapters_use(void);
-void efa_rc_adapters_unuse(void);
+void efa_rc_adapters_use(struct efa_rc_user *user);
+void efa_rc_adapters_unuse(struct efa_rc_user *user);
+bool efa_rc_adapters_usable(void);
 struct efa_rc_rail *efa_rc_rail_pick(int node, u64 host);
 void efa_rc_rail_shun(struct efa_rc_rail *rail, u64 host);
 
@@ -369,8 +381,8 @@ bool efa_rc_rail_is_short(const struct efa_rc_rail *rail);
 void efa_rc_rail_top_up(struct efa_rc_rail *rail);
 void efa_rc_rail_down(struct efa_rc_rail *rail);
 void efa_rc_rail_put(struct efa_rc_rail *rail);
-struct efa_rc_lane *efa_rc_rail_lane(struct efa_rc_rail *rail, u32 hint);
-struct efa_rc_lane *efa_rc_rail_polled_lane(struct efa_rc_rail *rail, u32 hint);
+struct efa_rc_lane *efa_rc_rail_first_lane(struct efa_rc_rail *rail);
+struct efa_rc_lane *efa_rc_rail_lane(struct efa_rc_rail *rail, u32 vector, bool polled);
 int efa_rc_rail_describe(struct efa_rc_rail *rail, struct efa_rc_msg_site *site);
 
 /* peer.c */

@@ -19,6 +19,16 @@
 #define EFA_RC_BEACON_BYTES	8
 #define EFA_RC_BEACON_SINK	(PAGE_SIZE / 2)
 
+struct efa_rc_adapter {
+	struct list_head node;
+	struct ib_device *ibdev;
+	struct efa_rc_rail *rail;
+	/* Why it has no rail, as last logged. */
+	int error;
+	/* It has had its chance in this round. */
+	bool tried;
+};
+
 static inline struct efa_rc_slot *efa_rc_slots_end(struct efa_rc_lane *lane)
 {
 	return lane->slots + lane->depth;
@@ -43,6 +53,10 @@ enum efa_rc_room efa_rc_account_room(const struct efa_rc_lane *lane,
 				     const struct efa_rc_account *account, u32 own);
 bool efa_rc_account_may_probe(const struct efa_rc_lane *lane, const struct efa_rc_account *account);
 bool efa_rc_lane_is_clogged(const struct efa_rc_lane *lane, u32 stuck);
+
+/* choice.c */
+struct efa_rc_adapter *efa_rc_choose_adapter(struct list_head *adapters, bool settled);
+void efa_rc_report_unknown_names(struct list_head *adapters);
 
 /* address.c */
 u64 efa_rc_address_for(const struct efa_rc_rail *rail, u64 serial, bool secret);
@@ -73,6 +87,7 @@ void efa_rc_pool_doom(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw);
 /* lane.c */
 void efa_rc_lane_init(struct efa_rc_lane *lane, struct efa_rc_rail *rail, u32 index);
 int efa_rc_lane_up(struct efa_rc_lane *lane);
+bool efa_rc_lane_release_if_idle(struct efa_rc_lane *lane);
 void efa_rc_lane_down(struct efa_rc_lane *lane);
 void efa_rc_lane_free(struct efa_rc_lane *lane);
 int efa_rc_lane_start(struct efa_rc_lane *lane);

@@ -2,6 +2,7 @@
 /* A lane's life: its buffers and its queue pair. */
 
 #include <linux/dma-mapping.h>
+#include <linux/mm.h>
 #include <linux/slab.h>
 
 #include "internal.h"
@@ -10,6 +11,12 @@
 #define EFA_RC_MIN_LANE_DEPTH	16
 /* The largest allocation that the page allocator tries hard to meet. */
 #define EFA_RC_CHUNK		max_t(size_t, SZ_32K, PAGE_SIZE)
+/* The rail works without another lane, so no allocation for one may wait for ever. */
+#define EFA_RC_LANE_GFP		(GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+/* Nor may it take what the rest of a reconnect needs. */
+#define EFA_RC_SPARE_MEMORY	SZ_128M
+/* Longer than consumers pause before they reconnect. */
+#define EFA_RC_LANE_IDLE	(60 * HZ)
 
 static u32 efa_rc_buffer_stride(const struct efa_rc_lane *lane)
 {
@@ -35,14 +42,15 @@ static void efa_rc_lane_free_chunks(struct efa_rc_lane *lane)
 	}
 }
 
-/* A buffer for each slot, and one for each receive. A second call goes on from a failure. */
+/* A buffer for each slot, and one for each receive. The arrays last as long as the rail. */
 static int efa_rc_lane_alloc(struct efa_rc_lane *lane, u32 depth)
 {
 	u32 nr_chunks = DIV_ROUND_UP(2 * depth, EFA_RC_CHUNK / efa_rc_buffer_stride(lane));
 
-	lane->slots = lane->slots ?: kvcalloc(depth, sizeof(*lane->slots), GFP_KERNEL);
-	lane->receives = lane->receives ?: kvcalloc(depth, sizeof(*lane->receives), GFP_KERNEL);
-	lane->chunks = lane->chunks ?: kvcalloc(nr_chunks, sizeof(*lane->chunks), GFP_KERNEL);
+	lane->slots = lane->slots ?: kvcalloc(depth, sizeof(*lane->slots), EFA_RC_LANE_GFP);
+	lane->receives = lane->receives ?:
+			 kvcalloc(depth, sizeof(*lane->receives), EFA_RC_LANE_GFP);
+	lane->chunks = lane->chunks ?: kvcalloc(nr_chunks, sizeof(*lane->chunks), EFA_RC_LANE_GFP);
 	if (!lane->slots || !lane->receives || !lane->chunks)
 		return -ENOMEM;
 
@@ -50,18 +58,22 @@ static int efa_rc_lane_alloc(struct efa_rc_lane *lane, u32 depth)
 		struct efa_rc_buffer *chunk = &lane->chunks[lane->nr_chunks];
 
 		chunk->cpu = dma_alloc_coherent(lane->rail->ibdev->dma_device, EFA_RC_CHUNK,
-						&chunk->dma, GFP_KERNEL);
+						&chunk->dma, EFA_RC_LANE_GFP);
 		if (!chunk->cpu)
 			return -ENOMEM;
 	}
-	lane->depth = depth;
 	return 0;
 }
 
-static void efa_rc_lane_lay_out(struct efa_rc_lane *lane)
+static void efa_rc_lane_lay_out(struct efa_rc_lane *lane, u32 depth)
 {
 	u32 i;
 
+	/* Closed channels of an earlier use still run the lane. */
+	guard(spinlock_irq)(&lane->lock);
+
+	lane->depth = depth;
+	INIT_LIST_HEAD(&lane->free_slots);
 	for (i = 0; i < lane->depth; i++) {
 		struct efa_rc_buffer out = efa_rc_lane_buffer(lane, i);
 		struct efa_rc_buffer in = efa_rc_lane_buffer(lane, lane->depth + i);
@@ -169,7 +181,7 @@ void efa_rc_lane_init(struct efa_rc_lane *lane, struct efa_rc_rail *rail, u32 in
 	efa_rc_cork_init(lane);
 }
 
-/* After a failure it can be called again, or efa_rc_lane_down() and _free() clean up. */
+/* Under the rail's mutex, once others can find the rail. */
 int efa_rc_lane_up(struct efa_rc_lane *lane)
 {
 	const struct ib_device_attr *attr = &lane->rail->ibdev->attrs;
@@ -178,21 +190,48 @@ int efa_rc_lane_up(struct efa_rc_lane *lane)
 
 	if (depth < EFA_RC_MIN_LANE_DEPTH)
 		return -EOPNOTSUPP;
+	if (lane->index && si_mem_available() < EFA_RC_SPARE_MEMORY / PAGE_SIZE)
+		return -ENOMEM;
 
-	if (!lane->depth) {
-		err = efa_rc_lane_alloc(lane, depth);
-		if (err)
-			return err;
-		efa_rc_lane_lay_out(lane);
+	err = efa_rc_lane_alloc(lane, depth);
+	if (!err) {
+		efa_rc_lane_lay_out(lane, depth);
+		err = efa_rc_lane_start(lane);
+	}
+	if (err) {
+		efa_rc_lane_free_chunks(lane);
+		return err;
 	}
 
-	err = efa_rc_lane_start(lane);
-	if (err)
-		return err;
-
-	lane->watched = true;
+	/* Pairs with the acquire in efa_rc_watchdog(). */
+	smp_store_release(&lane->watched, true);
 	queue_delayed_work(efa_rc_hw_wq, &lane->watchdog, 0);
 	return 0;
+}
+
+/* For the watchdog. Return: whether the lane has given back its queue pair and its buffers. */
+bool efa_rc_lane_release_if_idle(struct efa_rc_lane *lane)
+{
+	struct efa_rc_rail *rail = lane->rail;
+	bool idle;
+
+	/* Every channel, probe and request that is left has an account. */
+	scoped_guard(spinlock_irq, &lane->lock)
+		if (!list_empty(&lane->accounts))
+			WRITE_ONCE(lane->last_used, jiffies);
+
+	if (!lane->index || time_is_after_jiffies(READ_ONCE(lane->last_used) + EFA_RC_LANE_IDLE) ||
+	    !mutex_trylock(&rail->peers_lock))
+		return false;
+
+	idle = time_is_before_jiffies(READ_ONCE(lane->last_used) + EFA_RC_LANE_IDLE);
+	if (idle) {
+		efa_rc_lane_stop(lane);
+		efa_rc_lane_free_chunks(lane);
+		WRITE_ONCE(lane->watched, false);
+	}
+	mutex_unlock(&rail->peers_lock);
+	return idle;
 }
 
 void efa_rc_lane_down(struct efa_rc_lane *lane)

@@ -174,17 +174,15 @@ void efa_rc_pool_init(struct efa_rc_pool *pool)
 /* Stopping short is no error: transfers that find no MR are relayed. */
 void efa_rc_pool_fill(struct efa_rc_pool *pool)
 {
-	while (pool->size < pool->wanted) {
-		struct efa_rc_hw_map *hw = kvzalloc(sizeof(*hw), GFP_KERNEL);
+	if (pool->wanted && !pool->maps)
+		pool->maps = kvcalloc(pool->wanted, sizeof(*pool->maps), GFP_KERNEL | __GFP_NOWARN);
 
-		if (!hw)
-			return;
+	while (pool->maps && pool->size < pool->wanted) {
+		struct efa_rc_hw_map *hw = &pool->maps[pool->size];
 
 		sg_init_table(hw->map.sg, EFA_RC_MAP_PAGES);
-		if (!efa_rc_pool_refill(pool, hw)) {
-			kvfree(hw);
+		if (!efa_rc_pool_refill(pool, hw))
 			return;
-		}
 		WRITE_ONCE(pool->size, pool->size + 1);
 	}
 }
@@ -192,7 +190,7 @@ void efa_rc_pool_fill(struct efa_rc_pool *pool)
 /* The lanes are down, so whatever is lent is on its way back. */
 void efa_rc_pool_destroy(struct efa_rc_pool *pool)
 {
-	struct efa_rc_hw_map *hw, *next;
+	struct efa_rc_hw_map *hw;
 
 	WRITE_ONCE(pool->size, 0);
 	spin_lock_irq(&pool->lock);
@@ -200,11 +198,9 @@ void efa_rc_pool_destroy(struct efa_rc_pool *pool)
 	spin_unlock_irq(&pool->lock);
 	cancel_delayed_work_sync(&pool->reaper);
 
-	list_splice_init(&pool->hollow, &pool->free);
-	list_for_each_entry_safe(hw, next, &pool->free, node) {
-		if (hw->mr)
-			ib_dereg_mr(hw->mr);
-		kvfree(hw);
-	}
+	list_for_each_entry(hw, &pool->free, node)
+		ib_dereg_mr(hw->mr);
 	INIT_LIST_HEAD(&pool->free);
+	INIT_LIST_HEAD(&pool->hollow);
+	kvfree(pool->maps);
 }

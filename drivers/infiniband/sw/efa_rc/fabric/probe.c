@@ -94,7 +94,7 @@ void efa_rc_probe_done(struct efa_rc_probe *probe, enum ib_wc_status status)
 int efa_rc_probe_start(struct efa_rc_probe *probe, struct efa_rc_peer *peer, u64 host,
 		       const struct efa_rc_msg_site *site, u8 direct, struct delayed_work *watcher)
 {
-	struct efa_rc_lane *lane = efa_rc_rail_lane(peer->rail, 0);
+	struct efa_rc_lane *lane = efa_rc_rail_first_lane(peer->rail);
 	struct efa_rc_account *account = efa_rc_account_get(lane, host);
 
 	if (!account)

@@ -88,24 +88,10 @@ static int efa_rc_rail_open(struct efa_rc_rail *rail)
 	return 0;
 }
 
-static u32 efa_rc_rail_count_lanes(const struct efa_rc_rail *rail)
-{
-	u32 count = 0;
-
-	while (count < rail->nr_shared && rail->lanes[count].watched)
-		count++;
-	return count;
-}
-
-/*
- * Take what the rail still lacks. Applications may hold the rest, and it works
- * without. Return: why a lane did not start, or 0.
- */
-static int efa_rc_rail_stock(struct efa_rc_rail *rail)
+/* Take what the rail still lacks. Applications may hold it, and the rail works without. */
+static void efa_rc_rail_stock(struct efa_rc_rail *rail)
 {
 	u8 direct = rail->untested ? efa_rc_selftest(rail) : 0;
-	int err = 0;
-	u32 i;
 
 	if (direct)
 		rail->pool.wanted = min_t(u32, efa_rc_params.pool_mrs,
@@ -114,35 +100,39 @@ static int efa_rc_rail_stock(struct efa_rc_rail *rail)
 	if (direct)
 		/* Pairs with the acquire in efa_rc_rail_describe(). */
 		smp_store_release(&rail->direct, direct);
-
-	for (i = efa_rc_rail_count_lanes(rail); i < rail->nr_shared && !err; i++)
-		err = efa_rc_lane_up(&rail->lanes[i]);
-	return err;
 }
 
 bool efa_rc_rail_is_short(const struct efa_rc_rail *rail)
 {
-	return rail->untested || rail->pool.size < rail->pool.wanted ||
-	       efa_rc_rail_count_lanes(rail) < rail->nr_shared;
+	return rail->untested || rail->pool.size < rail->pool.wanted;
 }
 
 static void efa_rc_rail_log(const struct efa_rc_rail *rail)
 {
-	pr_info("%s: %u lanes, %u MRs; %s%s\n", dev_name(&rail->ibdev->dev),
-		efa_rc_rail_count_lanes(rail), rail->pool.size, rail->verdict,
+	pr_info("%s: up to %u lanes, %u MRs; %s%s\n", dev_name(&rail->ibdev->dev),
+		rail->nr_shared, rail->pool.size, rail->verdict,
 		efa_rc_rail_is_short(rail) ? "; short of resources, and trying again" : "");
 }
 
 struct efa_rc_rail *efa_rc_rail_up(struct ib_device *ibdev)
 {
-	struct efa_rc_rail *rail = efa_rc_rail_alloc(ibdev);
+	struct efa_rc_rail *rail;
 	int err;
 
+	if (!ibdev->kverbs_provider)
+		return ERR_PTR(-EOPNOTSUPP);
+
+	rail = efa_rc_rail_alloc(ibdev);
 	if (!rail)
 		return ERR_PTR(-ENOMEM);
 
-	err = efa_rc_rail_open(rail) ?: efa_rc_rail_stock(rail);
-	if (!efa_rc_rail_count_lanes(rail)) {
+	err = efa_rc_rail_open(rail);
+	if (!err) {
+		/* The self-test first: there may be a queue pair for only one of the two. */
+		efa_rc_rail_stock(rail);
+		err = efa_rc_lane_up(rail->lanes);
+	}
+	if (err) {
 		efa_rc_rail_down(rail);
 		return ERR_PTR(err);
 	}
@@ -178,40 +168,62 @@ void efa_rc_rail_down(struct efa_rc_rail *rail)
 	efa_rc_rail_put(rail);
 }
 
-/* The lane for a completion vector, or the next that is live. The caller checks under its lock. */
-struct efa_rc_lane *efa_rc_rail_lane(struct efa_rc_rail *rail, u32 hint)
+/* The first lane that is live, if any is. The caller checks under its lock. */
+struct efa_rc_lane *efa_rc_rail_first_lane(struct efa_rc_rail *rail)
 {
 	u32 i;
 
-	for (i = 0; i < rail->nr_shared; i++) {
-		struct efa_rc_lane *lane = &rail->lanes[(hint + i) % rail->nr_shared];
-
-		if (READ_ONCE(lane->live))
-			return lane;
-	}
+	for (i = 0; i < rail->nr_shared; i++)
+		if (READ_ONCE(rail->lanes[i].live))
+			return &rail->lanes[i];
 	return rail->lanes;
 }
 
-/* A lane that needs no interrupts while it is polled, or failing that a shared one. */
-struct efa_rc_lane *efa_rc_rail_polled_lane(struct efa_rc_rail *rail, u32 hint)
+/* Return: whether @lane is live. It then stays up for long enough to be joined. */
+static bool efa_rc_rail_open_lane(struct efa_rc_rail *rail, struct efa_rc_lane *lane)
 {
-	u32 count = rail->nr_lanes - rail->nr_shared;
+	int err = 0;
+
+	guard(mutex)(&rail->peers_lock);
+
+	WRITE_ONCE(lane->last_used, jiffies);
+	if (!rail->down && !lane->watched)
+		err = efa_rc_lane_up(lane);
+	if (err)
+		pr_warn_ratelimited("%s: cannot start lane %u (%pe), so a connection shares another\n",
+				    dev_name(&rail->ibdev->dev), lane->index, ERR_PTR(err));
+	return READ_ONCE(lane->live);
+}
+
+/**
+ * efa_rc_rail_lane() - find the lane for a new connection, and start it if need be
+ * @rail: the rail
+ * @vector: the completion vector of its receive CQ
+ * @polled: it wants a lane that needs no interrupts while it is polled
+ *
+ * A reconnect must work when memory is short, so any live lane will do instead.
+ *
+ * Return: the lane. The caller checks under its lock that it is live.
+ */
+struct efa_rc_lane *efa_rc_rail_lane(struct efa_rc_rail *rail, u32 vector, bool polled)
+{
+	u32 nr_polled = rail->nr_lanes - rail->nr_shared;
 	struct efa_rc_lane *lane;
 
-	if (!count)
-		return efa_rc_rail_lane(rail, hint);
+	if (polled && nr_polled) {
+		lane = &rail->lanes[rail->nr_shared + vector % nr_polled];
+		if (efa_rc_rail_open_lane(rail, lane))
+			return lane;
+	}
 
-	lane = &rail->lanes[rail->nr_shared + hint % count];
-	scoped_guard(mutex, &rail->peers_lock)
-		if (!rail->down && !lane->watched)
-			efa_rc_lane_up(lane);
-	return READ_ONCE(lane->live) ? lane : efa_rc_rail_lane(rail, hint);
+	lane = &rail->lanes[vector % rail->nr_shared];
+	return efa_rc_rail_open_lane(rail, lane) ? lane : efa_rc_rail_first_lane(rail);
 }
 
 /* Return: 0, or -ENODEV if no lane is live. */
 int efa_rc_rail_describe(struct efa_rc_rail *rail, struct efa_rc_msg_site *site)
 {
-	struct efa_rc_lane *lane = efa_rc_rail_lane(rail, 0);
+	struct efa_rc_lane *lane = efa_rc_rail_first_lane(rail);
 	int err = -ENODEV;
 
 	spin_lock_irq(&lane->lock);

@@ -168,12 +168,16 @@ static void efa_rc_end_quarantines(struct efa_rc_lane *lane)
 			xa_erase(&lane->handles, handle);
 }
 
-/* Between efa_rc_lane_up() and efa_rc_lane_down(), only this changes @live. */
+/* While the lane is watched, only this changes @live. */
 void efa_rc_watchdog(struct work_struct *work)
 {
 	struct efa_rc_lane *lane = container_of(work, struct efa_rc_lane, watchdog.work);
 
 	guard(efa_rc_noio)();
+
+	/* Pairs with the release in efa_rc_lane_up(). A suspicion may come at any time. */
+	if (!smp_load_acquire(&lane->watched) || efa_rc_lane_release_if_idle(lane))
+		return;
 
 	if (lane->live && !efa_rc_lane_check(lane)) {
 		pr_warn_ratelimited("%s: lane %u failed, and its connections with it\n",

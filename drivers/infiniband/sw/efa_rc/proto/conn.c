@@ -246,6 +246,7 @@ static void efa_rc_complete_receives(struct efa_rc_conn *conn)
 	while ((wqe = efa_rc_first_wqe(&conn->rq.filled)) && !wqe->pending &&
 	       efa_rc_lease_allows(conn, true)) {
 		conn->rx.msn++;
+		efa_rc_count(conn->stats, EFA_RC_STAT_RX_MESSAGES, 1);
 		efa_rc_wqe_complete(wqe);
 	}
 }

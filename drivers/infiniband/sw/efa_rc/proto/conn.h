@@ -288,6 +288,8 @@ struct efa_rc_conn {
 		/* Free-running indices into the table of responses. */
 		u32 first_response;
 		u32 end_response;
+		/* Bytes of direct ones that have finished, and that the peer has yet to hear of. */
+		u64 untold;
 	} reads;
 
 	struct {

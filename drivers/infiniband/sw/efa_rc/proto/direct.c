@@ -286,9 +286,14 @@ void efa_rc_direct_done(struct efa_rc_map *map, enum ib_wc_status status, u32 ve
 
 	if (status == IB_WC_SUCCESS) {
 		efa_rc_count(conn->stats, EFA_RC_STAT_DIRECT_BYTES, map->length);
-		if (map->role == EFA_RC_MAP_WRITE &&
-		    !efa_rc_seq_before(map->seq, conn->tx.acked.seq))
-			__set_bit(efa_rc_written_bit(map->seq), conn->tables->written);
+		if (map->role == EFA_RC_MAP_READ) {
+			efa_rc_count(conn->stats, EFA_RC_STAT_RX_BYTES, map->length);
+			conn->reads.untold += map->length;
+		} else {
+			efa_rc_count(conn->stats, EFA_RC_STAT_TX_BYTES, map->length);
+			if (!efa_rc_seq_before(map->seq, conn->tx.acked.seq))
+				__set_bit(efa_rc_written_bit(map->seq), conn->tables->written);
+		}
 		efa_rc_map_finish(map);
 		return;
 	}
@@ -306,6 +311,20 @@ void efa_rc_direct_done(struct efa_rc_map *map, enum ib_wc_status status, u32 ve
 	/* After any other failure, late packets of the operation may still arrive. */
 	efa_rc_conn_lose(conn, status, vendor_err);
 	efa_rc_map_destroy(map);
+}
+
+/* It is only for the peer's counters, so it rides on a packet that leaves anyway. */
+void efa_rc_direct_tally(struct efa_rc_conn *conn, struct efa_rc_builder *b)
+{
+	struct efa_rc_rec_tally *rec = efa_rc_builder_reserve(b, sizeof(*rec), NULL);
+	u32 bytes = min_t(u64, conn->reads.untold, U32_MAX);
+
+	if (!rec)
+		return;
+
+	rec->bytes = cpu_to_le32(bytes);
+	efa_rc_builder_commit(b, EFA_RC_OP_TALLY, 0, sizeof(*rec), 0);
+	conn->reads.untold -= bytes;
 }
 
 static struct efa_rc_map *efa_rc_first_refused(struct efa_rc_conn *conn, enum efa_rc_map_role role)
@@ -393,6 +412,7 @@ void efa_rc_direct_repair(struct efa_rc_conn *conn, struct efa_rc_builder *b)
 		rec->offset = cpu_to_le32(map->relayed);
 		rec->reserved = 0;
 		efa_rc_builder_commit(b, EFA_RC_OP_REPAIR, 0, sizeof(*rec), len);
+		efa_rc_count(conn->stats, EFA_RC_STAT_TX_BYTES, len);
 		map->wqe->flags |= EFA_RC_WQE_RELAYED;
 	} while (!efa_rc_refused_advance(map, len));
 }

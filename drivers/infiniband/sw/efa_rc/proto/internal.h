@@ -191,6 +191,7 @@ void efa_rc_grant_forget(struct efa_rc_conn *conn, u32 key);
 bool efa_rc_direct_plan(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe);
 int efa_rc_direct_start(struct efa_rc_map *map);
 void efa_rc_direct_note_relayed(struct efa_rc_conn *conn, u32 key, u64 addr, u32 len, u32 until);
+void efa_rc_direct_tally(struct efa_rc_conn *conn, struct efa_rc_builder *b);
 void efa_rc_direct_reread(struct efa_rc_conn *conn, struct efa_rc_builder *b);
 void efa_rc_direct_repair(struct efa_rc_conn *conn, struct efa_rc_builder *b);
 void efa_rc_direct_confirm(struct efa_rc_conn *conn, struct efa_rc_builder *b);

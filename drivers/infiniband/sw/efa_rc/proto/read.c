@@ -99,6 +99,7 @@ int efa_rc_read_place(struct efa_rc_conn *conn, const struct efa_rc_rec_read_dat
 	if (efa_rc_sge_write(&conn->domain, wqe->sge, read->offset + offset, data, len))
 		return efa_rc_conn_fail_wqe(conn, wqe, IB_WC_LOC_PROT_ERR);
 
+	efa_rc_count(conn->stats, EFA_RC_STAT_RX_BYTES, len);
 	if (piece == EFA_RC_PIECE_LAST) {
 		read->wqe = NULL;
 		list_move(&read->node, &conn->reads.free);
@@ -234,6 +235,7 @@ void efa_rc_read_respond(struct efa_rc_conn *conn, struct efa_rc_builder *b)
 		rec->reserved = 0;
 		efa_rc_builder_commit(b, EFA_RC_OP_READ_DATA, 0, sizeof(*rec), len);
 
+		efa_rc_count(conn->stats, EFA_RC_STAT_TX_BYTES, len);
 		response->sent += len;
 		if (response->sent == response->length)
 			conn->reads.first_response++;

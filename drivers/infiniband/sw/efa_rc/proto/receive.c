@@ -125,6 +125,7 @@ static int efa_rc_apply_send(struct efa_rc_conn *conn, const struct efa_rc_rec_s
 
 	if (len >= EFA_RC_CELL || (rec->rec.flags & EFA_RC_SEND_LAST))
 		conn->rq.idle_ticks = 0;
+	efa_rc_count(conn->stats, EFA_RC_STAT_RX_BYTES, len);
 	wqe->done += len;
 	wqe->imm = rec->imm;
 	if (rec->rec.flags & EFA_RC_SEND_LAST)
@@ -167,6 +168,8 @@ static int efa_rc_place(struct efa_rc_conn *conn, __le32 key, __le64 addr, const
 	if (efa_rc_key_write(&conn->domain, le32_to_cpu(key), le64_to_cpu(addr), data, len,
 			     IB_ACCESS_REMOTE_WRITE))
 		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_ACCESS);
+
+	efa_rc_count(conn->stats, EFA_RC_STAT_RX_BYTES, len);
 	return 0;
 }
 
@@ -243,6 +246,12 @@ static int efa_rc_apply_landed(struct efa_rc_conn *conn, const struct efa_rc_rec
 	return 0;
 }
 
+static int efa_rc_apply_tally(struct efa_rc_conn *conn, const struct efa_rc_rec_tally *rec)
+{
+	efa_rc_count(conn->stats, EFA_RC_STAT_TX_BYTES, le32_to_cpu(rec->bytes));
+	return 0;
+}
+
 /* Return: 0, -EAGAIN if it must wait, or -EPROTO with the connection failed. */
 static int efa_rc_apply_record(struct efa_rc_conn *conn, const void *rec)
 {
@@ -263,6 +272,8 @@ static int efa_rc_apply_record(struct efa_rc_conn *conn, const void *rec)
 		return efa_rc_grant_remove(conn, rec);
 	case EFA_RC_OP_RELEASE:
 		return efa_rc_grant_released(conn, rec);
+	case EFA_RC_OP_TALLY:
+		return efa_rc_apply_tally(conn, rec);
 	case EFA_RC_OP_READ_DATA:
 		return efa_rc_read_place(conn, rec);
 	case EFA_RC_OP_LANDED:

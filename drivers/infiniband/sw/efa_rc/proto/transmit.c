@@ -13,7 +13,10 @@ void efa_rc_mark_sent(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, u32 end_
 {
 	wqe->end_seq = end_seq;
 	wqe->msn = conn->tx.msn;
-	conn->tx.msn += efa_rc_wqe_is_message(wqe);
+	if (efa_rc_wqe_is_message(wqe)) {
+		conn->tx.msn++;
+		efa_rc_count(conn->stats, EFA_RC_STAT_TX_MESSAGES, 1);
+	}
 	if (wqe->flags & EFA_RC_WQE_AWAITED) {
 		conn->sq.awaited_sent++;
 		/* It ends in the packet that is being filled. */
@@ -56,6 +59,8 @@ static bool efa_rc_load_payload(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe
 {
 	if (efa_rc_sge_read(&conn->domain, wqe->sge, wqe->done, to, len))
 		wqe->status = IB_WC_LOC_PROT_ERR;
+	else
+		efa_rc_count(conn->stats, EFA_RC_STAT_TX_BYTES, len);
 	return wqe->status == IB_WC_SUCCESS;
 }
 
@@ -298,6 +303,8 @@ static bool efa_rc_send_requests(struct efa_rc_conn *conn)
 	if (!efa_rc_fill_requests(conn, &b)) {
 		if (efa_rc_builder_empty(&b))
 			return false;
+		if (conn->reads.untold)
+			efa_rc_direct_tally(conn, &b);
 		efa_rc_send_packet(conn, &b, EFA_RC_PACKET_REQUESTS);
 	}
 

@@ -15,6 +15,7 @@ static_assert(sizeof(struct efa_rc_rec_write) == 16);
 static_assert(sizeof(struct efa_rc_rec_read) == 24);
 static_assert(sizeof(struct efa_rc_rec_grant) == 40);
 static_assert(sizeof(struct efa_rc_rec_slot) == 8);
+static_assert(sizeof(struct efa_rc_rec_tally) == 8);
 static_assert(sizeof(struct efa_rc_rec_read_data) == 16);
 static_assert(sizeof(struct efa_rc_rec_repair) == 32);
 static_assert(sizeof(struct efa_rc_rec_landed) == 16);
@@ -63,6 +64,10 @@ static const struct efa_rc_syntax {
 	[EFA_RC_OP_RELEASE] = {
 		.packet = EFA_RC_PACKET_REQUESTS,
 		.size = sizeof(struct efa_rc_rec_slot),
+	},
+	[EFA_RC_OP_TALLY] = {
+		.packet = EFA_RC_PACKET_REQUESTS,
+		.size = sizeof(struct efa_rc_rec_tally),
 	},
 	[EFA_RC_OP_READ_DATA] = {
 		.packet = EFA_RC_PACKET_RESPONSES,

@@ -60,6 +60,7 @@ enum efa_rc_op {
 	EFA_RC_OP_RELEASE	= 8,
 	EFA_RC_OP_NOTICE	= 9,
 	EFA_RC_OP_ATOMIC	= 10,
+	EFA_RC_OP_TALLY		= 12,
 	/* In packets of responses. */
 	EFA_RC_OP_READ_DATA	= 6,
 	EFA_RC_OP_REPAIR	= 7,
@@ -142,6 +143,12 @@ struct efa_rc_rec_grant {
 struct efa_rc_rec_slot {
 	struct efa_rc_rec rec;
 	__le32 slot;
+};
+
+/* Bytes of the receiver's that direct READs have taken, which it cannot see for itself. */
+struct efa_rc_rec_tally {
+	struct efa_rc_rec rec;
+	__le32 bytes;
 };
 
 struct efa_rc_rec_read_data {

@@ -1,9 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 
-ifeq ($(shell test $(VERSION) -gt 6 -o $(VERSION) -eq 6 -a $(PATCHLEVEL) -ge 1 && echo y),)
-$(error efa-rc needs Linux 6.1 or later, and this is $(KERNELRELEASE))
-endif
-
 needed := 64BIT INET INFINIBAND INFINIBAND_ADDR_TRANS INFINIBAND_VIRT_DMA CRC_T10DIF
 ifneq ($(EFA_RC_ONLY),y)
 needed += INFINIBAND_USER_ACCESS PCI_MSI NET_DEVLINK

@@ -5,6 +5,8 @@
 #   make uninstall
 #   make deb, make rpm   the same as a package, in build/packages/
 #                        these three take EFA_RC_ONLY=y, to keep the host's efa.ko
+#   make storage-modules KSRC=DIR
+#                        the kernel's own NVMe-oF, iSER and NFS/RDMA, where it lacks them
 #   make install-header  efa_verbs.h, among that kernel's headers, for Lustre
 #   make uninstall-header
 #   make demo            NVMe over Fabrics between two guests

@@ -16,24 +16,22 @@ Conflicts:	efa-rc%{!?with_rc_only:-only}-dkms
 Reliable connected RDMA queue pairs over Amazon's Elastic Fabric Adapter, for
 NVMe over Fabrics, iSER and NFS/RDMA.
 %{?with_rc_only:The host keeps its efa driver, which must have kernel verbs.}
-%{!?with_rc_only:It also replaces the kernel's efa driver.}
+%{!?with_rc_only:It also has an efa driver, for a host whose own has no kernel verbs.}
 
 %install
 make install-files DESTDIR=%{buildroot} %{?with_rc_only:EFA_RC_ONLY=y}
 
-# After an upgrade's old package has gone, and has restored the stock driver.
 %posttrans
-/usr/src/efa-rc-%{version}/packaging/install-modules %{version}
+/usr/share/efa-rc/source/packaging/modules install
 
+# In an upgrade, the old modules stay until the new ones have been built.
 %preun
-dkms remove efa-rc/%{version} --all || :
+[ "$1" != 0 ] || /usr/share/efa-rc/source/packaging/modules remove
 
 %files
-/usr/lib/systemd/system/efa-rc@.service
-/usr/lib/systemd/system/efa-rc-exports.service
+/usr/lib/systemd/system/efa-rc*.service
 /usr/sbin/efa-rc
+/usr/share/bash-completion/completions/efa-rc
 /usr/share/efa-rc
-/usr/share/dkms/modules_to_force_install/efa-rc
-/usr/src/efa-rc-%{version}
 %doc /usr/share/doc/efa-rc
 %doc /usr/share/man/man8/efa-rc.8*

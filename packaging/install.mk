@@ -5,30 +5,32 @@ EFA_RC_ONLY ?= n
 VERSION := $(shell sed -n 's/^PACKAGE_VERSION=//p' dkms.conf)
 PACKAGES := build/packages
 
-INSTALLED_SOURCE := $(DESTDIR)/usr/src/efa-rc-$(VERSION)
 INSTALLED_MANUAL := $(DESTDIR)/usr/share/doc/efa-rc
 INSTALLED_TOOL := $(DESTDIR)/usr/share/efa-rc
+INSTALLED_SOURCE := $(INSTALLED_TOOL)/source
 INSTALLED_COMMAND := $(DESTDIR)/usr/sbin/efa-rc
-# Each is SOURCE:DESTINATION. The last makes DKMS replace an efa.ko that claims a version.
+# Each is SOURCE:DESTINATION.
 INSTALLED_FILES := tools/efa-rc/efa-rc.8:share/man/man8/efa-rc.8 \
-	packaging/efa-rc@.service:lib/systemd/system/efa-rc@.service \
-	packaging/efa-rc-exports.service:lib/systemd/system/efa-rc-exports.service \
-	packaging/force-install:share/dkms/modules_to_force_install/efa-rc
+	tools/efa-rc/efa-rc.bash:share/bash-completion/completions/efa-rc \
+	$(foreach unit,$(wildcard packaging/*.service),$(unit):lib/systemd/system/$(notdir $(unit)))
 
-MODULE_SOURCES = Kbuild Kconfig dkms.conf packaging/install-modules packaging/refresh-initramfs \
+MODULE_SOURCES = Kbuild Kconfig dkms.conf \
+	$(addprefix packaging/,modules modprobe.conf register-driver storage-modules) \
 	$(shell find drivers include tests/verbs/check tests/verbs/rc -type f \
 		\( -name '*.[ch]' -o -name 'K*' -o -name features -o -name probe \) \
 		! -name '*.mod.c' ! -name efa_probed.h)
-EXAMPLES := $(wildcard tools/lab/protocols/* tools/lab/nvme/*)
 ALL_SOURCES = $(MODULE_SOURCES) Makefile README.md LICENSE Documentation debian packaging \
-	tools/efa-rc $(EXAMPLES)
+	tools/efa-rc
 
-install-files:
+install-source:
+	$(RM) -r $(INSTALLED_SOURCE)
 	mkdir -p $(INSTALLED_SOURCE)
 	@cp --parents $(MODULE_SOURCES) $(INSTALLED_SOURCE)
 	sed -i 's/^EFA_RC_ONLY=.*/EFA_RC_ONLY=$(EFA_RC_ONLY)/' $(INSTALLED_SOURCE)/dkms.conf
+
+install-files: install-source
 	install -D -m 644 -t $(INSTALLED_MANUAL) README.md Documentation/*.rst Documentation/*.svg
-	install -D -m 644 -t $(INSTALLED_MANUAL)/examples $(EXAMPLES)
+	$(RM) -r $(INSTALLED_MANUAL)/examples
 	install -D -t $(INSTALLED_TOOL) tools/efa-rc/efa-rc
 	install -D -m 644 -t $(INSTALLED_TOOL)/efarc tools/efa-rc/efarc/*.py
 	mkdir -p $(dir $(INSTALLED_COMMAND))
@@ -37,24 +39,22 @@ install-files:
 		install -vD -m 644 $${pair%:*} $(DESTDIR)/usr/$${pair#*:} || exit; \
 	done
 
-remove-modules:
-	$(if $(DESTDIR),,[ -z "$$(dkms status efa-rc/$(VERSION))" ] || \
-		dkms remove efa-rc/$(VERSION) --all)
-
-# DKMS would keep an earlier build of this version. That goes only if the new one builds.
+# The modules first, so that nothing changes if they do not build.
 install:
 ifeq ($(DESTDIR),)
 	@command -v dkms > /dev/null || { echo "make install needs dkms" >&2; exit 1; }
-	if dkms status efa-rc/$(VERSION) | grep -q installed; then \
-		$(MAKE) modules EFA_CHECK_MODULES=y; \
-	fi
+	@stage=$$(mktemp -d) && trap 'rm -r "$$stage"' EXIT && \
+		$(MAKE) -s install-source DESTDIR="$$stage" && \
+		"$$stage$(INSTALLED_SOURCE)/packaging/modules" install
 endif
-	$(MAKE) remove-modules
 	$(MAKE) install-files
-	$(if $(DESTDIR),,packaging/install-modules $(VERSION))
 
-uninstall: remove-modules
-	$(RM) -r $(INSTALLED_SOURCE) $(INSTALLED_MANUAL) $(INSTALLED_TOOL) $(INSTALLED_COMMAND)
+storage-modules:
+	@packaging/storage-modules '$(KDIR)' '$(KSRC)'
+
+uninstall:
+	$(if $(DESTDIR),,packaging/modules remove)
+	$(RM) -r $(INSTALLED_MANUAL) $(INSTALLED_TOOL) $(INSTALLED_COMMAND)
 	$(RM) $(foreach pair,$(INSTALLED_FILES),$(DESTDIR)/usr/$(lastword $(subst :, ,$(pair))))
 
 # A copy, as the packaging tools clean their tree, and write beside it.
@@ -75,4 +75,4 @@ rpm: package-tree
 		--define '_build_name_fmt %%{NAME}-%%{VERSION}-%%{RELEASE}.%%{ARCH}.rpm' \
 		--define 'efa_rc_version $(VERSION)' $(if $(filter y,$(EFA_RC_ONLY)),--with rc_only)
 
-.PHONY: install-files remove-modules install uninstall package-tree deb rpm
+.PHONY: install-source install-files install storage-modules uninstall package-tree deb rpm

@@ -39,7 +39,8 @@ def test_all_is_well_beside_a_volume(lab):
     with Volume(lab.a, lab.b) as volume:
         volume.connect()
         steps = re.findall(r"(?m)^ok +(\w+)", lab.a.sh(f"{CHECK} b").stdout)
-        assert steps == ["adapter", "driver", "link", "port", "TCP", "SRD"]
+        assert steps == ["adapter", "driver", "link", "port", "TCP", "SRD",
+                         "modules"]
         assert complaint(lab.a, "--hardware b")[0] == "storage"
         volume.compare_with_target()
 
@@ -62,6 +63,10 @@ def test_no_adapter(lab):
 def test_the_stock_driver(lab):
     step, text = complaint(lab.a)
     assert step == "driver" and "no kernel verbs" in text
+    with links([lab.a], "efa_rc"):
+        lab.a.sh("rdma link show efarc0/1 | grep 'state DOWN'")
+    assert "its driver has no kernel verbs" in lab.a.dmesg()
+    lab.a.sh("rmmod efa_rc")
 
 
 def test_no_link(lab):

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""efa-rc export: who gets a volume, and what it outlives."""
+"""efa-rc export and connect: who gets a volume."""
 
 import json
 import shlex
@@ -7,12 +7,14 @@ import shlex
 import pytest
 
 from conformance import links
-from storage import ADD_LINK, DISK, NQN, SCRIPTS
+from efarc.names import new_secret
+from storage import DISK, NQN, SCRIPTS
 
 pytestmark = pytest.mark.lab(kernel="stock")
 
 TOOL = "/src/tools/efa-rc/efa-rc"
 FILE = "/etc/efa-rc/exports.json"
+VOLUMES = "/etc/nvme/config.json"
 NVMET = "/sys/kernel/config/nvmet"
 ADD_DISKS = "modprobe brd rd_nr=2 rd_size=8192"
 OTHER, OTHER_DISK = "nqn.2014-08.org.example:other", "/dev/ram1"
@@ -24,20 +26,18 @@ def export(client, device=DISK, nqn=NQN):
     return f"{TOOL} export {device} --nqn {nqn} --host {shlex.quote(host)}"
 
 
-def connect(client, target):
+def connect(client, target, options=""):
     """As the target says to. Return the device."""
-    told = json.loads(target.sh(f"{export(client)} --json").stdout)
-    client.sh(f"modprobe nvme-rdma && {told['client_command']} "
-              "--keep-alive-tmo=60 --reconnect-delay=1")
-    device = client.sh(f"{SCRIPTS}/namespace {NQN}").stdout.strip()
-    assert client.sh(f"cat /sys/block/{device[5:]}/uuid").stdout.strip() \
-        in told["client_device"]
-    return device
+    told = json.loads(target.sh(f"{export(client)} {options} --json").stdout)
+    printed = client.sh(f"/src/tools/efa-rc/{told['client_command']}",
+                        input="\r\n".join([*told["secrets"].values(), ""]))
+    assert printed.stdout == f"{told['client_device']}\n"
+    return client.sh(f"{SCRIPTS}/namespace {NQN}").stdout.strip()
 
 
 def state(guest):
-    return guest.sh(f"find {NVMET} ! -type f | sort; cksum {FILE}",
-                    check=False).stdout
+    return guest.sh(f"find {NVMET} /sys/class/nvme/* ! -type f | sort; "
+                    f"cksum {FILE} {VOLUMES}", check=False).stdout
 
 
 def refusal(guest, command):
@@ -55,7 +55,7 @@ def target(lab):
     before = state(lab.b)
     with links(lab.guests, "efa_rc"):
         yield lab.b
-        lab.a.sh("nvme disconnect-all")
+        lab.a.sh(f"nvme disconnect-all; rm -f {VOLUMES}")
         lab.b.sh(f"{TOOL} unexport {NQN}; rm {FILE}; rmmod brd")
         assert state(lab.b) == before
 
@@ -115,94 +115,77 @@ def test_the_exports_of_others_are_left_alone(lab, target):
     target.sh(f"{SCRIPTS}/unexport")
 
 
-def mount_and_write(client, device):
-    """Return a job that writes and checks until /tmp/stop is there."""
-    client.sh(f"rm -f /tmp/stop; mkfs.ext4 -q {device} && mount {device} /mnt")
-    return client.start("""
-        set -e
-        until [ -e /tmp/stop ]; do
-            head -c 200K /dev/urandom > /tmp/data
-            dd if=/tmp/data of=/mnt/data bs=200K oflag=direct,sync status=none
-            dd if=/mnt/data bs=200K iflag=direct status=none | cmp - /tmp/data
-            touch /tmp/lap
-        done
-    """)
-
-
-def wait_for_lap(client):
-    for _ in range(2):
-        client.sh("rm -f /tmp/lap")
-        client.wait_until("test -e /tmp/lap", timeout=90)
-
-
-def finish(client, load, device):
-    wait_for_lap(client)
-    client.sh("touch /tmp/stop")
-    load.wait()
-    client.sh(f"umount /mnt && e2fsck -nf {device}")
-    assert "I/O error" not in client.dmesg()
-
-
-@pytest.mark.long
-def test_a_mount_outlives_the_reboot_of_its_target(lab, target):
+def test_a_mounted_volume_is_not_disconnected(lab, target):
     device = connect(lab.a, target)
-    load = mount_and_write(lab.a, device)
-    wait_for_lap(lab.a)
-
-    # The guest keeps nothing, so the test holds what its disks would.
-    target.sh("rdma link delete efarc0")
-    kept = {path: target.sh(f"cat {path}", text=False).stdout
-            for path in (DISK, FILE)}
-    target.power_off()
-    target.power_on()
-    target.sh(f"mkdir /etc/efa-rc && cat > {FILE}", input=kept[FILE],
-              text=False)
-    assert "is missing" in target.sh(f"! {TOOL} restore").stderr
-    target.sh(f"{ADD_DISKS} && dd of={DISK} bs=1M conv=fsync",
-              input=kept[DISK], text=False)
-    target.sh(f"{TOOL} restore && {ADD_LINK}")
-    finish(lab.a, load, device)
+    lab.a.sh(f"mkfs.ext4 -q {device} && mount {device} /mnt")
+    assert "mounted or in use" in refusal(lab.a, f"{TOOL} disconnect {NQN}")
+    lab.a.sh("umount /mnt")
+    assert "in use by bash" in refusal(
+        lab.a, f"exec 3< {device}; {TOOL} disconnect {NQN} 3<&-; exit")
+    lab.a.sh(f"{TOOL} disconnect {NQN} && {TOOL} reconnect && "
+             "! ls /sys/class/nvme/*")
 
 
 @pytest.mark.long
-@pytest.mark.lab(systemd=True)
-@pytest.mark.parametrize("role", ["client", "target"])
-def test_no_io_fails_when_the_unit_restarts(lab, role):
-    client, target = lab.guests[::1 if role == "client" else -1]
-    lab.a.sh(f"""
+def test_a_failed_connect_is_one_line_and_changes_nothing(lab, target):
+    connect(lab.a, target)
+    for arguments, words in [
+            (f"b --nqn {OTHER}", "does not export that NQN"),
+            (f"b --nqn {NQN} --port 4421", "no export at port 4421"),
+            (f"198.51.100.1 --nqn {NQN}", "no route"),
+            (f"fe80::2 --nqn {NQN}", "needs its interface"),
+            ("b --nqn data", "is not an NQN"),
+            (f"b --nqn {NQN} --secret - <<< DHHC-1:00:a:", "mistyped")]:
+        assert words in refusal(lab.a, f"{TOOL} connect {arguments}")
+
+    # nvme-cli reads the file, and its unit leaves our volumes to us.
+    lab.a.sh("nvme disconnect-all && nvme connect-all --context=autoconnect;"
+             f"! ls /sys/class/nvme/* && nvme config --dump | grep {NQN} && "
+             f"{TOOL} reconnect && {SCRIPTS}/namespace {NQN}")
+    lab.a.sh(f"truncate -s 99 {VOLUMES}")
+    assert "is damaged" in refusal(lab.a, f"{TOOL} connect b --nqn {NQN}")
+
+
+@pytest.mark.long
+def test_a_secret_keeps_out_a_host_that_takes_the_name(lab, target):
+    device = connect(lab.a, target, "--dhchap")
+    lab.a.sh(f"stat -c %a {VOLUMES} | grep -qx 600 && nvme disconnect-all")
+    target.sh("! setpriv --reuid=65534 --clear-groups "
+              f"cat {NVMET}/hosts/$(ls {NVMET}/hosts)/dhchap_key")
+    assert "DHHC" not in target.sh(f"{TOOL} --json status").stdout
+
+    # As after a boot of both.
+    target.sh(f"cp {FILE} /tmp/kept && {TOOL} unexport {NQN} && "
+              f"mv /tmp/kept {FILE} && {TOOL} restore")
+    lab.a.sh(f"{TOOL} reconnect && {SCRIPTS}/namespace {NQN} && "
+             f"dd if={device} of=/dev/null count=1")
+
+    command = f"{TOOL} connect b --nqn {NQN}"
+    wrong = f"{command} --secret - <<< {new_secret()}"
+    assert "connected already" in refusal(lab.a, wrong)
+    lab.a.sh(f"{TOOL} disconnect {NQN}")
+    assert "asks for a secret" in refusal(lab.a, command)
+    assert "another secret" in refusal(lab.a, wrong)
+
+
+@pytest.mark.long
+def test_a_new_secret_does_not_lock_a_host_out_of_its_volumes(lab, target):
+    target.sh(export(lab.a))
+    assert "one secret for all" in refusal(
+        target, f"{export(lab.a, OTHER_DISK, OTHER)} --dhchap")
+
+
+@pytest.mark.long
+def test_a_missing_device_stops_no_other_export(lab, target):
+    target.sh(f"""
         set -e
-        systemctl is-system-running --wait
-        modules=/src/build/stock/ours/lib/modules/$(uname -r)
-        [ -d /sys/module/efa_rc ] || modprobe -d ${{modules%/lib/*}} -a \\
-            efa efa_rc nvme-rdma nvmet-rdma brd
-        ln -sf {TOOL} /usr/sbin/
-        cp /src/packaging/*.service /etc/systemd/system/
-        systemctl daemon-reload
-        systemctl start efa-rc@eth0
-    """, timeout=300)
-    lab.b.sh(ADD_LINK)
-    target.sh(f"rmmod brd; {ADD_DISKS}")
-    device = connect(client, target)
-    load = mount_and_write(client, device)
-    wait_for_lap(client)
-
-    lab.a.sh("systemctl restart efa-rc@eth0")
-    finish(client, load, device)
-    assert "Reconnecting" not in client.dmesg()
-    client.sh("nvme disconnect-all")
-
-    if role == "target":
-        # As after a boot, only the file is left.
-        target.sh(f"""
-            set -e
-            systemctl stop efa-rc@eth0
-            rdma link delete efarc_eth0
-            cp {FILE} /tmp/ && {TOOL} unexport {NQN}
-            cp /tmp/exports.json {FILE}
-            systemctl start efa-rc@eth0
-        """)
-        client.sh(f"nvme connect -t rdma -a {target.address} -n {NQN} && "
-                  "nvme disconnect-all")
-    target.sh(f"{TOOL} unexport {NQN}")
-    lab.b.sh("rdma link delete efarc0")
-    lab.a.sh("systemctl stop efa-rc@eth0 && rdma link delete efarc_eth0")
+        ln -s {OTHER_DISK} /tmp/disk
+        {export(lab.a)} && {export(lab.a, "/tmp/disk", OTHER)}
+        cp {FILE} /tmp/kept
+        {TOOL} unexport {NQN} && {TOOL} unexport {OTHER}
+        mv /tmp/kept {FILE} && rm /tmp/disk
+    """)
+    assert target.sh(f"! {TOOL} restore").stderr == \
+        f"efa-rc: {OTHER}: /tmp/disk is missing\n"
+    lab.a.sh(f"{TOOL} connect b --nqn {NQN}")
+    target.sh(f"{TOOL} unexport {OTHER}")

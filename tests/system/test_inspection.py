@@ -8,6 +8,7 @@ import pytest
 
 from counts import TRACING
 from efalab.paths import CHECKOUT
+from efarc.metrics import COUNTERS
 from storage import PARAMETERS, Volume
 
 pytestmark = pytest.mark.lab(kernel="stock")
@@ -50,6 +51,24 @@ def test_counters_tell_the_paths_apart(lab):
         lab.a.start(read_command(volume))
         lab.b.wait_until("rdma statistic show link efarc0/1 | "
                          "grep -E ' resets [1-9]'")
+
+
+@pytest.mark.parametrize("relayed", ["N", "Y"])
+def test_what_one_end_sends_the_other_receives(lab, relayed):
+    with Volume(lab.a, lab.b) as volume:
+        lab.a.sh(f"echo {relayed} > {PARAMETERS}/force_relayed")
+        volume.connect()
+        lab.a.sh(f"{read_command(volume)} && dd if=/dev/zero bs=1M count=2 "
+                 f"of={volume.device} oflag=direct")
+        volume.disconnect()
+        client, target = map(statistics, lab.guests)
+
+    for unit in "bytes", "messages":
+        assert client[f"tx_{unit}"] == target[f"rx_{unit}"] > 6
+        assert client[f"rx_{unit}"] == target[f"tx_{unit}"] > 6
+    assert (client["rx_bytes"] >> 20, client["tx_bytes"] >> 20) == (4, 2)
+    assert client.keys() - {"ifindex", "ifname", "port"} == \
+        documented("Counters") == COUNTERS.keys()
 
 
 def test_each_connection_shows_its_path(lab):

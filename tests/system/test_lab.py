@@ -213,7 +213,7 @@ class TestSixHosts:
 
 
 @pytest.mark.long
-@pytest.mark.lab(systemd=True)
+@pytest.mark.lab(systemd="a")
 def test_logind_stays_up_under_systemd(lab):
     system = lab.a.sh("systemctl is-system-running --wait", check=False,
                       timeout=300).stdout

@@ -39,7 +39,6 @@ def test_uninstall_removes_what_install_added(tmp_path):
 
 
 @pytest.mark.parametrize("option, message", [
-    ("VERSION=5", "needs Linux 6.1 or later"),
     ("CONFIG_PREEMPT_RT=y", "needs a kernel without CONFIG_PREEMPT_RT"),
     ("CONFIG_NET_DEVLINK=", "needs a kernel with CONFIG_NET_DEVLINK")])
 def test_an_unfit_kernel_stops_the_build(tmp_path, option, message):
@@ -48,11 +47,22 @@ def test_an_unfit_kernel_stops_the_build(tmp_path, option, message):
                           f"{option} modules")
 
 
+def test_a_kernel_is_judged_by_what_it_has_and_not_by_its_version(tmp_path):
+    run(f"make install DESTDIR={tmp_path}")
+    tree = tmp_path / "usr/share/efa-rc/source"
+    probe = (f"make -C {kernels.stock().headers} M={tree} VERSION=5 "
+             "PATCHLEVEL=14 drivers/infiniband/sw/efa_rc/proto/wire.o")
+    run(probe)
+    with (tree / "drivers/infiniband/efa_compat/features").open("a") as file:
+        print("NEEDED_MAGIC no_such_function", file=file)
+    assert "needs a kernel with MAGIC" in run(f"! {probe}")
+
+
 @pytest.mark.long
 @pytest.mark.ports
 def test_efa_rc_builds_alone(tmp_path):
     run(f"make install DESTDIR={tmp_path}")
-    tree, = tmp_path.glob("usr/src/*")
+    tree, = tmp_path.glob("usr/share/efa-rc/source")
     run(f"make {kernels.JOBS} -C {kernels.stock().headers} M={tree} "
         "EFA_RC_ONLY=y KCFLAGS=-Werror modules")
     module, = tree.rglob("*.ko")

@@ -1,12 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""The block devices that are exported."""
+"""The block devices that are exported or connected."""
 
+import contextlib
 import errno
+import glob
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
-from .system import Refusal
+from .system import Refusal, read
 
 BY_ID = Path("/dev/disk/by-id")
 # In order. A name that comes from the contents would be the client's to set.
@@ -39,15 +42,41 @@ def overlap(one: str, other: str) -> bool:
     return holds(first, second) or holds(second, first)
 
 
-def refuse_if_in_use(device: str) -> None:
+@contextlib.contextmanager
+def claimed(device: str) -> Iterator[None]:
+    """Nothing has it mounted, or can mount it meanwhile."""
     in_sysfs(device)
     try:
-        os.close(os.open(device, os.O_RDONLY | os.O_EXCL))
+        descriptor = os.open(device, os.O_RDONLY | os.O_EXCL)
     except OSError as error:
         if error.errno != errno.EBUSY:
             raise
         raise Refusal(f"{device} is mounted or in use; see 'lsblk {device}'"
                       ) from error
+    try:
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def openers() -> Iterator[tuple[str, str]]:
+    """Yield each user of a file in /dev, with that file."""
+    for backing in Path("/sys/block").glob("loop*/loop/backing_file"):
+        yield backing.parts[3], read(backing)
+    for descriptor in glob.glob("/proc/[0-9]*/fd/*"):
+        # It may have been closed since.
+        with contextlib.suppress(OSError):
+            if os.readlink(descriptor).startswith("/dev/"):
+                yield read(Path(descriptor).parents[1] / "comm"), descriptor
+
+
+def refuse_if_open(device: str) -> None:
+    """For users that make no claim, such as QEMU. udev only takes a look."""
+    for user, file in openers():
+        with contextlib.suppress(OSError):
+            if "udev" not in user and Path(file).is_block_device() and \
+                    in_sysfs(file).is_relative_to(in_sysfs(device)):
+                raise Refusal(f"{device} is in use by {user}")
 
 
 def stable_path(device: str) -> str:

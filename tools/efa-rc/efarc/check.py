@@ -8,8 +8,8 @@ from pathlib import Path
 from platform import release
 from typing import NamedTuple
 
-from . import rdma
-from .system import Refusal, attempt, listing, read, write
+from . import exports, links, modules, rdma
+from .system import Refusal, attempt, read, write
 
 QUESTION = Path("/sys/module/efa_check/parameters/run")
 PORT = Path("/sys/module/efa_rc/parameters/port")
@@ -52,14 +52,6 @@ class Fault(Exception):
         self.step, self.remedy = Step(step, finding), remedy
 
 
-def resolve(peer: str) -> str:
-    try:
-        return str(socket.getaddrinfo(peer.strip(), None)[0][4][0])
-    except (OSError, UnicodeError) as error:
-        raise Refusal(f"'{peer}' is neither an address nor a known "
-                      "host") from error
-
-
 def ask_kernel(*words: str) -> str:
     write(QUESTION, " ".join(words))
     return read(QUESTION)
@@ -88,22 +80,35 @@ def adapter() -> Step:
 
 
 def started_adapters() -> list[str]:
+    """One is enough."""
     if not Path("/sys/module/efa").exists():
         raise Fault("driver", "efa.ko is not loaded",
                     f"run 'modprobe efa'; {SIGNING}")
-    for function in rdma.functions():
-        if not rdma.device_of(function):
-            raise Fault("driver", f"efa.ko could not start {function.name}",
-                        f"see what 'dmesg | grep {function.name}' says")
-    return [rdma.device_of(function) for function in rdma.functions()]
+    if not rdma.adapters():
+        name = rdma.functions()[0].name
+        raise Fault("driver", f"efa.ko could not start {name}",
+                    f"see what 'dmesg | grep {name}' says")
+    return rdma.adapters()
 
 
 def driver(adapters: list[str]) -> Step:
-    if any(ask_kernel("verbs", device) != "ok" for device in adapters):
-        raise Fault("driver", "the efa.ko that is loaded has no kernel verbs, "
-                    "like the stock one", "close its applications, and run "
-                    "'rmmod efa && modprobe efa' to load ours")
-    return Step("driver", " ".join(adapters))
+    if any(ask_kernel("verbs", device) == "ok" for device in adapters):
+        return Step("driver", " ".join(adapters))
+
+    own = attempt("modinfo", "-n", "efa").stdout.strip()
+    if "/kernel/" not in own and own and \
+            "efa-rc" not in attempt("modinfo", "-F", "version", own).stdout:
+        remedy = (f"{own} was installed on purpose, so upgrade it: Amazon's "
+                  "has them from 2.12, and 3.1.0 is tested")
+    elif attempt("modinfo", "efa_kverbs").returncode:
+        remedy = ("install efa-rc again, without EFA_RC_ONLY, close the "
+                  "adapter's applications, and run 'rmmod efa && modprobe "
+                  "efa'")
+    else:
+        remedy = ("close its applications, and run 'rmmod efa && modprobe "
+                  "efa' to load ours")
+    raise Fault("driver", "the efa.ko that is loaded has no kernel verbs, "
+                "like the stock one", remedy)
 
 
 def link() -> Step:
@@ -114,34 +119,32 @@ def link() -> Step:
 
 
 def port() -> Step:
-    for name in rdma.links():
-        if not rdma.is_active(name):
-            raise Fault("port", f"{name} is down",
-                        f"run 'ip link set {rdma.interface_of(name)} up'")
-    return Step("port", "active")
+    if any(map(rdma.is_active, rdma.links())):
+        return Step("port", "active")
+
+    name = rdma.links()[0]
+    interface = rdma.interface_of(name)
+    if read(Path("/sys/class/net", interface, "operstate")) in ("up",
+                                                                "unknown"):
+        raise Fault("port", f"{name} is down, as it can use no adapter",
+                    "see why in 'dmesg | grep efa_rc'")
+    raise Fault("port", f"{name} is down",
+                f"run 'ip link set {interface} up'")
 
 
-def route(peer: str) -> str:
-    """Return the address that this host would connect from."""
+def route(peer: str) -> None:
     try:
-        way, = listing("ip", "route", "get", peer)
+        used = links.interface_to(peer)
     except Refusal as error:
-        raise Fault("TCP path", f"there is no route to {peer}",
+        raise Fault("TCP path", str(error),
                     "use an address in this host's subnet") from error
-
-    if way.get("type") != "local":
-        interface, = listing("ip", "-d", "link", "show", "dev", way["dev"])
-        # A VLAN is served by the link of its interface.
-        is_vlan = interface.get("linkinfo", {}).get("info_kind") == "vlan"
-        used = str(interface.get("link") if is_vlan else way["dev"])
-        if used not in map(rdma.interface_of, rdma.links()):
-            raise Fault("link", f"{peer} is reached through {used}, which has "
-                        "no efa_rc link",
-                        f"run 'systemctl enable --now efa-rc@{used}'")
-    return str(way.get("prefsrc", ""))
+    if not links.serves(used):
+        raise Fault("link", f"{peer} is reached through {used}, which has no "
+                    "efa_rc link",
+                    f"run 'systemctl enable --now efa-rc@{used}'")
 
 
-def tcp_path(peer: str) -> Step:
+def tcp_path(peer: str) -> None:
     number = int(read(PORT))
     try:
         socket.create_connection((peer, number), TCP_SECONDS).close()
@@ -153,16 +156,30 @@ def tcp_path(peer: str) -> Step:
         raise Fault("TCP path", f"{peer} does not answer on TCP port {number}",
                     "see that it is running, and that no firewall blocks the "
                     f"port; {GROUP}") from error
-    return Step("TCP path", f"{peer} port {number}")
 
 
-def srd_path(peer: str) -> Step:
+def paths(peer: str) -> Iterator[Step]:
+    """The kernel's own connect decides. The rest is to find out why not."""
     error = ask_kernel("path", peer).lstrip("-")
+    if error != "ok":
+        route(peer)
+        tcp_path(peer)
+    yield Step("TCP path", f"{peer} port {read(PORT)}")
+
     if error != "ok":
         finding, remedy = PATH_FAULTS.get(error, OTHER_PATH_FAULT)
         raise Fault("SRD path", finding.format(peer=peer, port=read(PORT),
                                                error=error), remedy)
-    return Step("SRD path", f"{peer}, both ways")
+    yield Step("SRD path", f"{peer}, both ways")
+
+
+def storage() -> Step:
+    lacking = modules.lacking()
+    names = ", ".join(lacking)
+    if "nvme-rdma" in lacking or ("nvmet-rdma" in lacking and exports.load()):
+        raise Fault("modules", f"this kernel lacks {names}", modules.remedy())
+    return Step("modules", f"all but {names}; for those, {modules.remedy()}"
+                if lacking else " ".join(modules.STORAGE))
 
 
 def steps(peer: str) -> Iterator[Step]:
@@ -174,6 +191,5 @@ def steps(peer: str) -> Iterator[Step]:
         yield link()
         yield port()
         if peer:
-            route(peer)
-            yield tcp_path(peer)
-            yield srd_path(peer)
+            yield from paths(peer)
+    yield storage()

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """What each command prints. Each returns its exit status."""
 
+import getpass
 import json
 import shlex
 import sys
@@ -9,7 +10,13 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
-from . import check, exports, hardware, nvmet, rdma, target
+from . import (check, client, exports, fabrics, files, hardware, links,
+               metrics, nvmet, rdma, target, volumes)
+from .names import checked_secret
+from .system import Refusal
+
+# Far more than a secret has.
+SECRET_FILE_BYTES = 4096
 
 
 def say(arguments: Namespace, text: str) -> None:
@@ -22,48 +29,77 @@ def give(arguments: Namespace, result: object) -> None:
         print(json.dumps(result, indent=2))
 
 
-def check_hardware(arguments: Namespace, result: dict[str, Any]) -> None:
-    result["hardware"] = []
-    for section in hardware.sections(arguments.peer):
-        result["hardware"].append(section._asdict())
-        result["passed"] &= section.passed
-        say(arguments, f"\n{section.title}:\n{section.text}")
-    say(arguments, "\nPassed." if result["passed"] else "\nFAILED. Keep data "
-        "off this adapter, and attach this report to a bug.")
+def complain(obstacles: list[tuple[str, str]], arguments: Namespace) -> int:
+    for nqn, obstacle in obstacles:
+        if obstacle:
+            print(f"efa-rc: {nqn}: {obstacle}", file=sys.stderr)
+    give(arguments, [{"nqn": nqn, "obstacle": obstacle or None}
+                     for nqn, obstacle in obstacles])
+    return int(any(obstacle for _, obstacle in obstacles))
 
 
 def run_check(arguments: Namespace) -> int:
     result: dict[str, Any] = {"passed": True, "steps": []}
+    said = []
+
+    def tell(text: str) -> None:
+        said.append(text)
+        say(arguments, text)
+
+    # A report that cannot be written must not show after ten minutes.
+    if arguments.hardware:
+        files.replace(arguments.report, "The check has not finished.", 0o644)
     try:
         for step in check.steps(arguments.peer):
             result["steps"].append(step._asdict())
-            say(arguments, f"ok      {step.name:9} {step.finding}")
+            tell(f"ok      {step.name:9} {step.finding}")
         if arguments.hardware:
-            check_hardware(arguments, result)
+            result["hardware"] = []
+            for section in hardware.sections(arguments.peer):
+                result["hardware"].append(section._asdict())
+                result["passed"] &= section.passed
+                tell(f"\n{section.title}:\n{section.text}")
+            tell("\nPassed." if result["passed"] else "\nFAILED. Keep data "
+                 "off this adapter, and attach the report to a bug.")
     except check.Fault as fault:
         result |= {"passed": False,
                    "fault": {**fault.step._asdict(), "remedy": fault.remedy}}
-        say(arguments, f"FAILED  {fault.step.name:9} {fault.step.finding}\n\n"
-            f"To mend it: {fault.remedy}.")
+        tell(f"FAILED  {fault.step.name:9} {fault.step.finding}\n\n"
+             f"To mend it: {fault.remedy}.")
+
+    if arguments.hardware:
+        files.replace(arguments.report,
+                      "\n".join([*said, "", hardware.background()]), 0o644)
+        result["report"] = str(arguments.report)
+        say(arguments, f"The report is in {arguments.report}.")
     give(arguments, result)
     return 0 if result["passed"] else 1
 
 
 def run_export(arguments: Namespace) -> int:
+    export = target.export(arguments.device, arguments.nqn, arguments.hosts,
+                           arguments.port, arguments.dhchap)
+    # Only now: a client that came before its export would drop the volume.
+    try:
+        links.provide(rdma.interface_of(rdma.links()[0]) if rdma.links()
+                      else links.main_interface())
+    except Refusal as error:
+        print(f"efa-rc: no client can reach it yet: {error}", file=sys.stderr)
+
     addresses = [address for link in rdma.links()
                  for address in rdma.addresses_of(link)]
-    export = target.export(arguments.device, arguments.nqn, arguments.hosts,
-                           arguments.port)
     command = shlex.join([
-        "nvme", "connect", "-t", "rdma", "-a", (addresses or ["ADDRESS"])[0],
-        "-s", str(export.port), "-n", export.nqn, "--ctrl-loss-tmo=-1"])
+        "efa-rc", "connect", (addresses or ["ADDRESS"])[0], "--nqn",
+        export.nqn, *["--port", str(export.port)] * (
+            export.port != target.DEFAULT_PORT),
+        *["--secret", "-"] * bool(export.secrets)])
     client_device = f"/dev/disk/by-id/nvme-uuid.{export.uuid}"
 
     say(arguments, f"{export.device} is exported. On the client, run\n\n"
-        f"  {command}\n\nIt appears there as {client_device}.")
-    if not addresses:
-        print("efa-rc: no client can reach it until a link has an address; "
-              "see 'efa-rc check'", file=sys.stderr)
+        f"  {command}\n")
+    for host, secret in export.secrets.items():
+        say(arguments, f"and give it, on {host},\n\n  {secret}\n")
+    say(arguments, f"It appears there as {client_device}.")
     give(arguments, {**asdict(export), "client_command": command,
                      "client_device": client_device})
     return 0
@@ -76,42 +112,92 @@ def run_unexport(arguments: Namespace) -> int:
 
 
 def run_restore(arguments: Namespace) -> int:
-    obstacles = target.restore(arguments.wait)
-    for nqn, obstacle in obstacles.items():
-        if obstacle:
-            print(f"efa-rc: {nqn}: {obstacle}", file=sys.stderr)
-    give(arguments, [{"nqn": nqn, "obstacle": obstacle or None}
-                     for nqn, obstacle in obstacles.items()])
-    return int(any(obstacles.values()))
+    return complain([*target.restore(arguments.wait).items()], arguments)
+
+
+def read_secret(name: str) -> str:
+    if name == "-" and sys.stdin.isatty():
+        return checked_secret(getpass.getpass("Secret: "))
+    with open(0 if name == "-" else name, encoding="utf-8-sig",
+              errors="replace") as file:
+        return checked_secret(file.read(SECRET_FILE_BYTES))
+
+
+def run_connect(arguments: Namespace) -> int:
+    secret = read_secret(arguments.secret) if arguments.secret else ""
+    devices = client.connect(arguments.address, arguments.port, arguments.nqn,
+                             secret)
+    for device in devices:
+        say(arguments, device)
+    if not devices:
+        print("efa-rc: connected, but the target offers no disk",
+              file=sys.stderr)
+    give(arguments, {"nqn": arguments.nqn, "devices": devices})
+    return int(not devices)
+
+
+def run_disconnect(arguments: Namespace) -> int:
+    client.disconnect(arguments.nqn)
+    give(arguments, {"nqn": arguments.nqn})
+    return 0
+
+
+def run_reconnect(arguments: Namespace) -> int:
+    return complain(client.reconnect(), arguments)
 
 
 def run_status(arguments: Namespace) -> int:
-    adapters = [{"function": function.name,
-                 "device": rdma.device_of(function) or None}
-                for function in rdma.functions()]
-    links = [{"name": link, "interface": rdma.interface_of(link),
+    adapters = [{"function": function.name, "device": device or None,
+                 "in_use": bool(device) and "efa_rc" in rdma.users_of(device)}
+                for function in rdma.functions()
+                for device in [rdma.device_of(function)]]
+    ports = [{"name": link, "interface": rdma.interface_of(link),
               "active": rdma.is_active(link)} for link in rdma.links()]
-    peers = Counter(peer for link in rdma.links()
-                    for peer in rdma.peers_of(link))
-    volumes = [{**asdict(export), "served": nvmet.is_served(export)}
-               for export in exports.load()]
+    peers = sorted(Counter(peer for link in rdma.links()
+                           for peer in rdma.peers_of(link)).items())
+    offered: list[dict[str, Any]] = [
+        {**asdict(export), "secrets": sorted(export.secrets),
+         "served": nvmet.is_served(export)} for export in exports.load()]
+    connected: list[dict[str, Any]] = [
+        {"nqn": volume.nqn, "address": volume.address, "port": volume.port,
+         "state": fabrics.state(volume), "devices": fabrics.paths(volume.nqn)}
+        for volume in volumes.load()]
 
     for adapter in adapters:
         say(arguments, f"adapter  {adapter['function']} "
-            f"{adapter['device'] or 'not started'}")
-    for link in links:
+            f"{adapter['device'] or 'not started'}"
+            + ", in use" * bool(adapter["in_use"]))
+    for link in ports:
         say(arguments, f"link     {link['name']} on {link['interface']}, "
             f"{'active' if link['active'] else 'down'}")
-    for peer, count in sorted(peers.items()):
+    for peer, count in peers:
         say(arguments, f"peer     {peer}, connections: {count}")
-    for volume in volumes:
-        say(arguments, f"export   {volume['nqn']} {volume['device']}, "
-            f"{'at' if volume['served'] else 'NOT SERVED at'} port "
-            f"{volume['port']}")
-        for host in volume["hosts"]:
-            say(arguments, f"  for    {host}")
+    for export in offered:
+        say(arguments, f"export   {export['nqn']} {export['device']}, "
+            f"{'at' if export['served'] else 'NOT SERVED at'} port "
+            f"{export['port']}")
+        for host in export["hosts"]:
+            say(arguments, f"  for    {host}"
+                + ", with a secret" * (host in export["secrets"]))
+    for volume in connected:
+        say(arguments, f"volume   {volume['nqn']} at {volume['address']} port "
+            f"{volume['port']}, {volume['state']}")
+        for device in volume["devices"]:
+            say(arguments, f"  as     {device}")
     give(arguments, {
-        "adapters": adapters, "links": links, "exports": volumes,
+        "adapters": adapters, "links": ports, "exports": offered,
+        "volumes": connected,
         "peers": [{"address": peer, "connections": count}
-                  for peer, count in sorted(peers.items())]})
+                  for peer, count in peers]})
+    return 0
+
+
+def run_metrics(arguments: Namespace) -> int:
+    found = metrics.families()
+    text = (json.dumps([each._asdict() for each in found], indent=2)
+            if arguments.json else metrics.as_text(found))
+    if arguments.output:
+        files.replace(arguments.output, text, 0o644)
+    else:
+        print(text)
     return 0

@@ -2,43 +2,19 @@
 """The exports that we made, and their file, which has nvmetcli's format."""
 
 import contextlib
-import fcntl
 import json
 import os
-import re
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from . import files
+from .names import checked_nqn, checked_port, checked_secret
 from .system import Refusal
 
 FILE = Path("/etc/efa-rc/exports.json")
-NQN_BYTES = 223
-DISCOVERY = "nqn.2014-08.org.nvmexpress.discovery"
-
-
-def checked_nqn(text: str) -> str:
-    nqn = text.strip()
-    if len(os.fsencode(nqn)) > NQN_BYTES:
-        raise Refusal(f"an NQN can have at most {NQN_BYTES} bytes")
-    # It becomes a directory's name, and one of a list of options.
-    if not re.fullmatch(r"nqn\.\d{4}-\d\d\.[^\s/,]+", nqn) or \
-            not nqn.isprintable():
-        raise Refusal(f"{nqn!r} is not an NQN, such as "
-                      "nqn.2014-08.org.example:name: it starts with 'nqn.' in "
-                      "lower case and a date, and has no space, '/' or ','")
-    if nqn == DISCOVERY:
-        raise Refusal(f"{nqn} is kept for discovery")
-    return nqn
-
-
-def checked_port(text: str) -> int:
-    if not re.fullmatch(r"[0-9]{1,5}", text.strip()) or \
-            not 0 < int(text) < 1 << 16:
-        raise Refusal(f"{text!r} is not a port from 1 to 65535")
-    return int(text)
 
 
 class Port(NamedTuple):
@@ -68,12 +44,16 @@ class Export:
     # Clients drop a volume that comes back with another of either.
     uuid: str
     serial: str
+    # By host. The kernel has one for all of a host's volumes.
+    secrets: dict[str, str] = field(default_factory=dict)
 
 
 def document(exports: list[Export]) -> dict[str, Any]:
     hosts = sorted({host for export in exports for host in export.hosts})
+    keys = {host: {"dhchap": {"key": secret}} for export in exports
+            for host, secret in export.secrets.items()}
     return {
-        "hosts": [{"nqn": host} for host in hosts],
+        "hosts": [{"nqn": host, **keys.get(host, {})} for host in hosts],
         "ports": [{
             "portid": port.id,
             "addr": port.address,
@@ -98,11 +78,15 @@ def document(exports: list[Export]) -> dict[str, Any]:
 def parse(stored: Any) -> list[Export]:
     ports = {nqn: port["addr"]["trsvcid"] for port in stored["ports"]
              for nqn in port["subsystems"]}
+    secrets = {host["nqn"]: checked_secret(host["dhchap"]["key"])
+               for host in stored["hosts"] if "dhchap" in host}
     exports = [Export(checked_nqn(each["nqn"]), os.fspath(device["path"]),
                       [*map(checked_nqn, each["allowed_hosts"])],
                       checked_port(ports[each["nqn"]]),
                       str(uuid.UUID(device["uuid"])),
-                      str(each["attr"]["serial"]))
+                      str(each["attr"]["serial"]),
+                      {host: secrets[host] for host in each["allowed_hosts"]
+                       if host in secrets})
                for each in stored["subsystems"]
                for device in [each["namespaces"][0]["device"]]]
     # Anything else would be ignored, and lost when the file is next written.
@@ -112,42 +96,17 @@ def parse(stored: Any) -> list[Export]:
 
 
 def load() -> list[Export]:
-    try:
-        return parse(json.loads(FILE.read_bytes()))
-    except FileNotFoundError:
-        return []
-    except (Refusal, ValueError) as error:
-        raise Refusal(f"{FILE} is damaged: {error}") from error
-    except (LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise Refusal(f"{FILE} is damaged: an entry is missing, or is of the "
-                      f"wrong kind ({error})") from error
-
-
-@contextlib.contextmanager
-def directory() -> Iterator[int]:
-    FILE.parent.mkdir(mode=0o700, exist_ok=True)
-    descriptor = os.open(FILE.parent, os.O_DIRECTORY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
+    return files.load(FILE, parse)
 
 
 @contextlib.contextmanager
 def locked() -> Iterator[list[Export]]:
     """Yield the exports. No other efa-rc changes any meanwhile."""
-    with directory() as descriptor:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    FILE.parent.mkdir(mode=0o700, exist_ok=True)
+    with files.locked(FILE):
         yield load()
 
 
 def save(exports: list[Export]) -> None:
-    """Under the lock. A crash leaves the old file or the new one."""
-    draft = FILE.with_suffix(".new")
-    with draft.open("w") as file:
-        os.fchmod(file.fileno(), 0o600)
-        print(json.dumps(document(exports), indent=2), file=file, flush=True)
-        os.fsync(file.fileno())
-    draft.replace(FILE)
-    with directory() as descriptor:
-        os.fsync(descriptor)
+    """Under the lock."""
+    files.replace(FILE, json.dumps(document(exports), indent=2), 0o600)

@@ -6,6 +6,7 @@ import mmap
 import os
 import platform
 import re
+import socket
 import sys
 import time
 from collections.abc import Iterator
@@ -19,6 +20,8 @@ SUITE = Path("/sys/module/rc_conformance")
 PRODUCT = Path("/sys/class/dmi/id/product_name")
 CASES = "*,-scale.gibibyte_*,-scale.thousand_*,-timeout.*,-fault.*"
 PEER_SECONDS = 600
+LOG_LINES = 2000
+REPORT = Path("/var/log/efa-rc-report.txt")
 
 
 class Section(NamedTuple):
@@ -49,10 +52,16 @@ def host(adapters: list[str]) -> Section:
     lines += [f"{device} {name} {read(rdma.DEVICES / device / name)}"
               for device in adapters
               for name in ("device/device", "device/revision", "fw_ver")]
-    log = re.findall(r".*(?:efa_\d+: |efa_rc: .* lanes).*",
-                     attempt("dmesg").stdout)
-    return Section("This host", "\n".join(lines + log[-2 * len(adapters):]),
-                   True)
+    return Section("This host", "\n".join(lines), True)
+
+
+def background() -> str:
+    """What a bug report needs, and no verdict depends on."""
+    settings = [f"{path}: {read(path)}" for pattern in (
+        "efa/version", "efa_rc/parameters/*")
+        for path in sorted(Path("/sys/module").glob(pattern))]
+    log = re.findall(r".*(?:\befa|rc_conformance).*", attempt("dmesg").stdout)
+    return "\n".join(["Modules:", *settings, "", "Log:", *log[-LOG_LINES:]])
 
 
 def assumptions(device: str) -> Section:
@@ -75,9 +84,21 @@ def run_suite(server: str, role: str) -> bool:
         time.sleep(1)
 
 
+def own_address(peer: str) -> str:
+    family, kind, _, _, address = socket.getaddrinfo(
+        peer, 9, type=socket.SOCK_DGRAM)[0]
+    # This only looks up the route.
+    with socket.socket(family, kind) as probe:
+        probe.connect(address)
+        return socket.getnameinfo(probe.getsockname(),
+                                  socket.NI_NUMERICHOST)[0]
+
+
 def conformance(peer: str) -> Section:
-    own = check.route(peer)
-    role = "both" if own == peer else "server" if own < peer else "client"
+    own = own_address(peer)
+    # Each end must come to the same order, whatever its interface is called.
+    here, there = (address.partition("%")[0] for address in (own, peer))
+    role = "both" if here == there else "server" if here < there else "client"
     title = f"Conformance, as {role}"
     print(f"Run the same check on {peer}, if it is not running yet.",
           file=sys.stderr)
@@ -85,7 +106,7 @@ def conformance(peer: str) -> Section:
     # Left by an interrupted check, it would not run again.
     if SUITE.exists():
         run("rmmod", SUITE.name)
-    if not run_suite(min(own, peer), role):
+    if not run_suite(own if role == "server" else peer, role):
         return Section(title, "FAILED: the two ends did not meet, or lost "
                        "each other; see 'dmesg'", False)
 

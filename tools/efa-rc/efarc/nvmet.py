@@ -5,17 +5,16 @@ import contextlib
 import errno
 from pathlib import Path
 
-from . import block
+from . import block, modules
 from .exports import Export, Port, ports_for
-from .system import Refusal, attempt, read, write
+from .system import Refusal, read, write
 
 ROOT = Path("/sys/kernel/config/nvmet")
 SUBSYSTEMS, HOSTS, PORTS = ROOT / "subsystems", ROOT / "hosts", ROOT / "ports"
 
 
 def load_module() -> None:
-    if attempt("modprobe", "nvmet-rdma").returncode:
-        raise Refusal("this kernel lacks the module nvmet-rdma")
+    modules.load("nvmet-rdma")
     if not ROOT.is_dir():
         raise Refusal(f"configfs is not mounted at {ROOT.parent}")
 
@@ -65,6 +64,24 @@ def link(name: Path, target: Path, undo: contextlib.ExitStack) -> None:
         undo.callback(name.unlink)
 
 
+def add_host(nqn: str, secret: str, undo: contextlib.ExitStack) -> None:
+    make(HOSTS / nqn, undo)
+    key = HOSTS / nqn / "dhchap_key"
+    if not secret or (key.exists() and read(key) == secret):
+        return
+    if not key.exists():
+        raise Refusal("this kernel's nvmet has no DH-HMAC-CHAP")
+
+    # The kernel cannot take a key back, and would ask for it for any volume.
+    if read(key) or any((each / nqn).exists()
+                        for each in SUBSYSTEMS.glob("*/allowed_hosts")):
+        raise Refusal(f"{nqn} has a secret or a volume here that efa-rc did "
+                      "not make, and a host has one secret for all")
+    # The kernel would show it to every user.
+    key.parent.chmod(0o700)
+    key.write_text(secret)
+
+
 def add_subsystem(export: Export, undo: contextlib.ExitStack) -> None:
     subsystem = SUBSYSTEMS / export.nqn
     if make(subsystem, undo):
@@ -74,15 +91,15 @@ def add_subsystem(export: Export, undo: contextlib.ExitStack) -> None:
 
     namespace = subsystem / "namespaces/1"
     if not namespace.exists():
-        block.refuse_if_in_use(export.device)
-        refuse_if_exported(export.device)
+        with block.claimed(export.device):
+            refuse_if_exported(export.device)
         make(namespace, undo)
         write(namespace / "device_path", export.device)
         write(namespace / "device_uuid", export.uuid)
     write(namespace / "enable", 1)
 
     for host in export.hosts:
-        make(HOSTS / host, undo)
+        add_host(host, export.secrets.get(host, ""), undo)
         link(subsystem / "allowed_hosts" / host, HOSTS / host, undo)
 
 
@@ -125,8 +142,9 @@ def remove(export: Export) -> None:
         namespace.rmdir()
     subsystem.rmdir()
 
-    for host in (HOSTS / nqn for nqn in export.hosts):
-        # A key is someone else's work. The kernel keeps a host that is in use.
-        if not any(map(read, host.glob("dhchap_*key"))):
+    for nqn in export.hosts:
+        # Other keys are others' work. The kernel keeps a host that is in use.
+        if {*map(read, (HOSTS / nqn).glob("dhchap_*key"))} <= \
+                {"", export.secrets.get(nqn)}:
             with contextlib.suppress(OSError):
-                host.rmdir()
+                (HOSTS / nqn).rmdir()

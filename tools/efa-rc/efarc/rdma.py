@@ -21,6 +21,21 @@ def device_of(function: Path) -> str:
     return next((path.name for path in function.glob("infiniband/*")), "")
 
 
+def adapters() -> list[str]:
+    return [*filter(None, map(device_of, functions()))]
+
+
+def has_kernel_verbs(adapter: str) -> bool:
+    return (DEVICES / adapter / "hw_counters/alloc_mr_err").exists()
+
+
+def users_of(adapter: str) -> set[str]:
+    """Return the programs and the modules that have it open."""
+    return {str(user.get("comm", "")).strip("[]") for kind in ("ctx", "pd")
+            for user in listing("rdma", "resource", "show", kind, "dev",
+                                adapter)} - {"ib_core", ""}
+
+
 def links() -> list[str]:
     return [device.name for device in sorted(DEVICES.glob("*"))
             if read(device / "node_desc") == "RC over EFA"]
@@ -28,6 +43,11 @@ def links() -> list[str]:
 
 def is_active(link: str) -> bool:
     return read(DEVICES / link / "ports/1/state").endswith("ACTIVE")
+
+
+def counters_of(link: str) -> dict[str, int]:
+    return {path.name: int(read(path))
+            for path in (DEVICES / link).glob("ports/1/hw_counters/*")}
 
 
 def interface_of(link: str) -> str:

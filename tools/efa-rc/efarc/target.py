@@ -9,6 +9,7 @@ import uuid
 
 from . import block, exports, nvmet
 from .exports import Export
+from .names import new_secret
 from .system import Refusal
 
 DEFAULT_PORT = 4420
@@ -19,7 +20,24 @@ def find(known: list[Export], nqn: str) -> list[Export]:
     return [each for each in known if each.nqn == nqn]
 
 
-def export(device: str, nqn: str, hosts: list[str], port: int) -> Export:
+def admit(own: Export, hosts: list[str], authenticate: bool,
+          known: list[Export]) -> None:
+    """All of a volume's hosts have secrets, or none has."""
+    admitted = sorted({*own.hosts, *hosts})
+    given = {host: secret for each in known
+             for host, secret in each.secrets.items()}
+    if authenticate or given.keys() & admitted:
+        for other in known:
+            for host in {*other.hosts} & {*admitted} - given.keys():
+                raise Refusal(f"{host} has {other.nqn} with no secret, and a "
+                              "host has one secret for all; unexport it first")
+        own.secrets = {host: given.get(host) or new_secret()
+                       for host in admitted}
+    own.hosts = admitted
+
+
+def export(device: str, nqn: str, hosts: list[str], port: int,
+           authenticate: bool) -> Export:
     """Exporting it again keeps its identity, and can admit more hosts."""
     path = block.stable_path(device)
     with exports.locked() as known, contextlib.ExitStack() as undo:
@@ -30,6 +48,7 @@ def export(device: str, nqn: str, hosts: list[str], port: int) -> Export:
                 raise Refusal(f"{other.nqn} exports {other.device}; unexport "
                               "it first")
         if not find(known, nqn):
+            block.refuse_if_open(path)
             known.append(Export(nqn, path, [], port or DEFAULT_PORT,
                                 str(uuid.uuid4()),
                                 secrets.token_hex(SERIAL_DIGITS // 2)))
@@ -37,7 +56,7 @@ def export(device: str, nqn: str, hosts: list[str], port: int) -> Export:
         own, = find(known, nqn)
         if port not in (0, own.port):
             raise Refusal(f"{nqn} is at port {own.port}; unexport it first")
-        own.hosts = sorted({*own.hosts, *hosts})
+        admit(own, hosts, authenticate, known)
 
         nvmet.load_module()
         nvmet.add(own, undo)

@@ -35,8 +35,9 @@ class Config:
     seed: int = 1
     count: bool = False
     arch: str = NATIVE
-    systemd: bool = False
+    systemd: str = ""
     hosts: int = 2
+    secure_boot: bool = False
 
     def __post_init__(self) -> None:
         for option in "driver", "profile", "arch":
@@ -44,6 +45,9 @@ class Config:
             if len(names) not in (1, self.hosts):
                 raise LabError(f"--{option} has {len(names)} names; give one, "
                                f"or one for each of the {self.hosts} guests")
+        if not {*self.systemd.split(",")} <= {"", *self.guests}:
+            raise LabError("--systemd names a guest that is not one of the "
+                           f"{self.hosts}")
 
     @property
     def guests(self) -> tuple[str, ...]:
@@ -61,7 +65,10 @@ class Config:
         return share_of(guest, self.arch)
 
     def boots_systemd(self, guest: str) -> bool:
-        return self.systemd and guest == GUESTS[0]
+        return guest in self.systemd.split(",")
+
+    def boots_securely(self, guest: str) -> bool:
+        return self.secure_boot and guest == GUESTS[0]
 
     def profile_of(self, guest: str) -> str:
         return share_of(guest, self.profile)

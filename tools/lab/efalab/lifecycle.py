@@ -22,6 +22,7 @@ from .steps import say
 
 STOP_SECONDS = 30
 DISK_SIZE = "4G"
+VOLUME_BYTES = 64 << 20
 
 # Points the links that the guest's init made at another module directory.
 CHANGE_DRIVER = """
@@ -61,6 +62,16 @@ def prepare_driver(kernel: Kernel, driver: str) -> tuple[Path, list[str]]:
     return module_index.build(kernel, modules, kernel.output / driver), names
 
 
+def make_disks(guest: str) -> None:
+    subprocess.check_output(in_root(
+        "mkfs.ext4", "-q", inside(state.disk(guest)), DISK_SIZE))
+    with state.volume(guest).open("wb") as volume:
+        volume.truncate(VOLUME_BYTES)
+    subprocess.check_output(in_root(
+        "cp", qemu.FIRMWARE / "OVMF_VARS_4M.ms.fd",
+        inside(state.firmware_variables(guest))))
+
+
 def prepare_guest(config: Config, guest: str) -> tuple[list[str], str]:
     """Build what is stale; return the guest's process, and its set-up."""
     kernel = kernel_of(config, guest)
@@ -69,8 +80,7 @@ def prepare_guest(config: Config, guest: str) -> tuple[list[str], str]:
     if config.boots_systemd(guest):
         names = []
         if not state.disk(guest).exists():
-            subprocess.check_output(in_root(
-                "mkfs.ext4", "-q", inside(state.disk(guest)), DISK_SIZE))
+            make_disks(guest)
     return (qemu.command_line(config, guest, kernel, inside(initramfs),
                               inside(directory)),
             " && ".join(f"modprobe {name}" for name in names) or "true")

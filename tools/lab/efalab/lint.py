@@ -112,7 +112,8 @@ def all_ports() -> None:
 
 
 def shellcheck() -> None:
-    run("shellcheck", "dkms.conf", *written_in(".sh", "sh"))
+    run("shellcheck", "dkms.conf", "debian/postinst", "debian/prerm",
+        *written_in(".sh", "sh"), *written_in(".bash", "none"))
 
 
 def flake8() -> None:

@@ -6,12 +6,15 @@ import re
 from efalab import builds, kernels, power
 from efalab.paths import CHECKOUT
 from faults import DRIVER, Log
-from packages import PACKAGES, USE_CACHE
+from packages import PACKAGES, USE_CACHE, prebuild_deb
 
 STOCK_PLACE = "/usr/lib/modules/$(uname -r)/kernel/drivers/infiniband/hw/efa"
 # depmod runs many times, and unpacks every module that it is not spared.
 UNUSED_MODULES = """sound gpu media wireless ethernet iio staging usb hid input
-    comedi hwmon platform netfilter isdn bluetooth mtd can sched xfs btrfs"""
+    comedi hwmon platform netfilter isdn bluetooth mtd can sched xfs btrfs
+    mmc regulator rtc watchdog mfd leds power gpio i2c tty video edac firewire
+    pcmcia atm nfc dsa phy wan hamradio ppp mac80211 bridge ocfs2
+    ceph smb gfs2 f2fs md qla2xxx lpfc mpt3sas mlx5 mlx4 hfi1 qib kvm ata"""
 INSTALL_SECONDS = 3000
 LOAD = r"""
     set -eo pipefail
@@ -39,6 +42,7 @@ def administer(*guests, script):
 def make_fresh(*guests, load=True):
     """With a stock driver in the initramfs, which Debian's kernel lacks."""
     administer(*guests, script=f"""
+        {prebuild_deb()}
         systemctl is-system-running --wait || true
         install -D -t {STOCK_PLACE} {builds.in_tree_driver(kernels.stock())}
         mkdir -p /etc/depmod.d

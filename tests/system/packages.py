@@ -40,18 +40,28 @@ def build(options):
     run(f"make {options}")
 
 
-def precompile(kernel_directory, tmp_path, suffix=""):
-    """Fill the cache as DKMS would, as an emulated compiler is slow."""
-    run(f"make install DESTDIR={tmp_path}")
+def prebuild_deb():
+    """Return a script after which DKMS takes the package's modules from here.
+
+    An emulated compiler would take most of an hour for them.
+    """
+    build("deb")
+    # Where DKMS builds them, so that the compiler's cache is shared.
     version = run("sed -n s/^PACKAGE_VERSION=//p dkms.conf").strip()
-    tree = f"/var/lib/dkms/efa-rc/{version}{suffix}/build"
-    run(f"""{USE_CACHE}; unshare -m sh -ec '
+    tree = f"/var/lib/dkms/efa-rc/{version}/build"
+    run(f"""{USE_CACHE}; unshare -m bash -ec '
         mount -t tmpfs none /var/lib/dkms
-        mkdir -p {tree}
-        cp -r {tmp_path}/usr/share/efa-rc/source/. {tree}
-        make {kernels.JOBS} -C {kernel_directory} M={tree} \\
-            EFA_CHECK_MODULES=y modules'
+        mkdir -p {tree} {PACKAGES}/modules
+        dpkg-deb -x {PACKAGES}/*.deb /var/lib/dkms/deb
+        cd {tree}
+        cp -r /var/lib/dkms/deb/usr/share/efa-rc/source/. .
+        make {kernels.JOBS} -C {kernels.stock().headers} M={tree} \\
+            EFA_CHECK_MODULES=y modules
+        strip -g $(find -name "*.ko")
+        cp --parents $(find -name "*.ko") {PACKAGES}/modules'
     """)
+    return (f"echo 'MAKE[0]=\"cp -r {PACKAGES}/modules/. .\"' "
+            "> /etc/dkms/efa-rc.conf")
 
 
 class Host:

@@ -15,7 +15,7 @@ from efalab import kernels
 from efalab.paths import CHECKOUT
 from hosts import (Load, administer, boot, loaded_driver, make_fresh,
                    readme_commands, reboot, shut_down)
-from packages import STAND_IN, Host, build, precompile
+from packages import STAND_IN, Host
 from storage import ADD_LINK, in_parallel, on_each
 
 pytestmark = [pytest.mark.long, pytest.mark.ports,
@@ -30,12 +30,10 @@ RESTART = "systemctl restart efa-rc@eth0"
 
 
 @pytest.fixture
-def volume(lab, tmp_path):
+def volume(lab):
     """Each test leaves it mounted for the next."""
     if not lab.a.sh("mountpoint /mnt", check=False).returncode:
         return
-    build("deb")
-    precompile(kernels.stock().headers, tmp_path)
     make_fresh(lab.a, lab.b)
     both, target, client = readme_commands()
     administer(lab.a, lab.b, script=both)

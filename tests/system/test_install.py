@@ -3,11 +3,11 @@
 
 import pytest
 
-from efalab import kernels, state
+from efalab import state
 from efalab.paths import inside
 from hosts import (administer, boot, loaded_driver, make_fresh, reboot,
                    shut_down)
-from packages import PACKAGES, build, precompile, run
+from packages import PACKAGES, run
 
 pytestmark = [pytest.mark.long, pytest.mark.ports,
               pytest.mark.lab(kernel="stock", systemd="a,b", secure_boot=True)]
@@ -29,9 +29,6 @@ def enrol_key(guest, path, tmp_path):
 def test_secure_boot_never_leaves_a_host_without_a_driver(lab, tmp_path):
     lab.retire()
     host = lab.a
-    build("deb")
-    precompile(kernels.stock().headers, tmp_path)
-    precompile(kernels.stock().headers, tmp_path, ".1")
     assert "SecureBoot enabled" in host.sh("mokutil --sb-state").stdout
 
     # The distribution's key, which signs the stock driver.

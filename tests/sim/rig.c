@@ -180,11 +180,11 @@ void start_admin(struct host *host)
 {
 	host->submitted = 0;
 	host->completed = 0;
-	host->asq = alloc(host, 2048);
+	host->asq = alloc(host, 4096);
 	host->acq = alloc(host, 2048);
 	host->aenq = alloc(host, 1024);
 	write_address(host, 0x10, host->asq);
-	write_register(host, 0x18, 0x400020);
+	write_register(host, 0x18, host->long_commands ? 0x800020 : 0x400020);
 	write_address(host, 0x20, host->acq);
 	write_register(host, 0x28, 0x400020);
 	write_address(host, 0x38, host->aenq);
@@ -192,15 +192,40 @@ void start_admin(struct host *host)
 	write_register(host, 0x40, 0);
 }
 
-/* Flags in @fields are added to the phase. */
-void admin_write(struct host *host, u8 opcode, const struct field *fields)
+/* The plain form of the CRC, on reversed bits. */
+u16 crc(const u8 *bytes, size_t size)
 {
-	u8 *command = mem(host, host->asq) + host->submitted % 32 * 64;
+	u16 sum = 0xffff, reversed = 0;
 
-	memset(command, 0, 64);
+	for (size_t bit = 0; bit < 8 * size; bit++)
+		sum = sum << 1 ^ ((sum >> 15 ^ bytes[bit / 8] >> bit % 8) & 1 ? 0x8005 : 0);
+	for (int bit = 0; bit < 16; bit++)
+		reversed |= (sum >> bit & 1) << (15 - bit);
+	return ~reversed;
+}
+
+void admin_seal(u8 *command)
+{
+	put(command, FIELDS({ 4, 2, 0 }));
+	put(command, FIELDS({ 4, 2, crc(command, 128) }));
+}
+
+/* Flags in @fields are added to the phase. */
+u8 *admin_write(struct host *host, u8 opcode, const struct field *fields)
+{
+	u32 size = host->long_commands ? 128 : 64;
+	u8 *command = mem(host, host->asq) + host->submitted % 32 * size;
+
+	memset(command, 0, size);
 	put(command, FIELDS({ 0, 2, host->submitted & 0xfff }, { 2, 1, opcode }));
 	put(command, fields);
 	command[3] ^= !(host->submitted++ & 32);
+	if (host->long_commands) {
+		memmove(command + 12, command + 4, 60);
+		memset(command + 4, 0, 8);
+		admin_seal(command);
+	}
+	return command;
 }
 
 bool admin_poll(struct host *host)

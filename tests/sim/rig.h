@@ -57,6 +57,7 @@ struct host {
 	u8 *ram;
 	u64 next_free;
 	u64 reply, asq, acq, aenq;
+	bool long_commands;	/* for start_admin() to ask for */
 	u32 submitted, completed;
 	u8 out[64];		/* the last admin completion */
 	u8 cqe[32];		/* the last entry polled */
@@ -108,7 +109,11 @@ void set_reply_buffer(struct host *host);
 gint64 read_register(struct host *host, u32 offset);
 void reset(struct host *host);
 void start_admin(struct host *host);
-void admin_write(struct host *host, u8 opcode, const struct field *fields);
+u16 crc(const u8 *bytes, size_t size);
+/* Offsets are those of a 64-byte command. Returns the entry. */
+u8 *admin_write(struct host *host, u8 opcode, const struct field *fields);
+/* Gives a 128-byte command its checksum. */
+void admin_seal(u8 *command);
 bool admin_poll(struct host *host);
 int admin(struct host *host, u8 opcode, const struct field *fields);
 void admin_ok(struct host *host, u8 opcode, const struct field *fields);

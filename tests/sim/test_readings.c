@@ -144,32 +144,3 @@ TEST(fast_registration_can_be_for_reads_alone)
 		assert_eq(next_status(&a), 0);
 	}
 }
-
-/* The plain form of the CRC, on reversed bits. */
-static u16 crc(const u8 *bytes, size_t size)
-{
-	u16 sum = 0xffff, reversed = 0;
-
-	for (size_t bit = 0; bit < 8 * size; bit++)
-		sum = sum << 1 ^ ((sum >> 15 ^ bytes[bit / 8] >> bit % 8) & 1 ? 0x8005 : 0);
-	for (int bit = 0; bit < 16; bit++)
-		reversed |= (sum >> bit & 1) << (15 - bit);
-	return ~reversed;
-}
-
-TEST(a_later_api_has_checksums_and_may_refuse_short_commands)
-{
-	u16 checksum;
-
-	assert_eq(crc((const u8 *)"123456789", 9), 0xb4c8);
-	start("default");
-	control("set api_version 3");
-	set_reply_buffer(&a);
-	assert_eq(read_register(&a, 0x00), 3);
-	get_feature(&a, 1);
-	checksum = get(a.out, 4, 2);
-	put(a.out, FIELDS({ 4, 2, 0 }));
-	assert_eq(checksum, crc(a.out, 64));
-	control("set short_commands off");
-	assert_eq(admin(&a, 14, NULL), 4);
-}

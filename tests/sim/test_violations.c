@@ -87,6 +87,18 @@ static void admin_phase(void)
 	write_register(&a, 0x2c, a.submitted);
 }
 
+static void admin_checksum(void)
+{
+	control("set api_version 3");
+	reset(&a);
+	a.long_commands = true;
+	start_admin(&a);
+	admin_write(&a, 14, NULL)[4] ^= 1;
+	write_register(&a, 0x2c, a.submitted);
+	settle();
+	g_assert_false(admin_poll(&a));
+}
+
 static void admin_duplicate_id(void)
 {
 	admin_write(&a, 14, FIELDS({ 0, 2, 5 }));
@@ -482,6 +494,7 @@ static void (*const cases[VIOLATION_KINDS])(void) = {
 	[V_ADMIN_NOT_READY] = admin_not_ready,
 	[V_ADMIN_OVERRUN] = admin_overrun,
 	[V_ADMIN_PHASE] = admin_phase,
+	[V_ADMIN_CHECKSUM] = admin_checksum,
 	[V_ADMIN_DUPLICATE_ID] = admin_duplicate_id,
 	[V_ADMIN_OPCODE] = admin_opcode,
 	[V_ADMIN_RESERVED] = admin_reserved,

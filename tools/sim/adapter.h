@@ -33,6 +33,7 @@ struct registration {
 	u32 runs;			/* of pages with consecutive DMA addresses */
 	u32 leaves;
 	u32 chunks;
+	bool relaxed_ordering;
 };
 
 struct adapter {

@@ -5,7 +5,6 @@
  */
 #include "lie.h"
 
-#define API_WITH_CHECKSUMS	0x0002
 #define CHECKSUM_POLYNOMIAL	0xa001	/* 0x8005, reflected */
 #define STRAY_ID_BIT		BIT(11)
 
@@ -13,6 +12,7 @@ struct pending_command {
 	struct admin_call call;
 	struct timer timer;
 	u64 serial;
+	bool malformed;
 };
 
 int admin_reject(struct admin_call *call, enum violation_kind kind, const char *format, ...)
@@ -47,12 +47,13 @@ static bool id_is_pending(struct admin *admin, u16 id)
 	return false;
 }
 
-static u16 checksum(const struct admin_completion *completion)
+/* Of an entry whose own field for it is zero. */
+static u16 checksum(const void *entry, size_t size)
 {
-	const u8 *bytes = (const u8 *)completion;
+	const u8 *bytes = entry;
 	u16 crc = ~0;
 
-	for (size_t i = 0; i < sizeof(*completion); i++) {
+	for (size_t i = 0; i < size; i++) {
 		crc ^= bytes[i];
 		for (int bit = 0; bit < 8; bit++)
 			crc = crc >> 1 ^ (crc & 1 ? CHECKSUM_POLYNOMIAL : 0);
@@ -67,9 +68,13 @@ static void post_completion(struct adapter *adapter, struct admin_completion *ou
 	out->id = (out->id & ~ADMIN_ID) | (id & ADMIN_ID);
 	out->flags = (out->flags & ~PHASE) | ring_phase(ring->position, ADMIN_DEPTH);
 	out->consumed = adapter->admin.commands.position;
-	if (adapter->settings.api_version >= API_WITH_CHECKSUMS) {
+	if (adapter->admin.checksums) {
 		out->detail = 0;
-		out->detail = checksum(out);
+		out->detail = checksum(out, sizeof(*out));
+		if (adapter->settings.other_checksum)
+			out->detail = ~out->detail;
+		if (lie_take(adapter, LIE_ADMIN_BODY))
+			out->body[0] ^= 1;
 	}
 	dma_publish(adapter, ring->address + ring->position++ % ADMIN_DEPTH * sizeof(*out), out,
 		    sizeof(*out), offsetof(struct admin_completion, flags), 1);
@@ -98,7 +103,7 @@ static void run_command(struct timer *timer)
 
 	if (adapter->settings.reserved_noise)
 		random_fill(adapter->clock, out, sizeof(*out));
-	out->status = admin_execute(&command->call);
+	out->status = command->malformed ? ADMIN_MALFORMED : admin_execute(&command->call);
 	count(adapter, C_ADMIN_ERRORS, out->status != ADMIN_OK);
 	count(adapter, C_BUSY_REPLIES, out->status == ADMIN_BUSY);
 	adapter_note_order(adapter, C_REORDERED_ADMIN, &admin->latest_completed, command->serial);
@@ -110,20 +115,52 @@ static void run_command(struct timer *timer)
 	g_free(command);
 }
 
+/* Returns false for an entry that is dropped. The rest of the model sees the short form. */
+static bool shorten_command(struct adapter *adapter, struct long_command *entry,
+			    struct admin_command *in, bool *malformed)
+{
+	static const struct long_command allowed = {
+		.id = ANY, .opcode = ANY, .flags = ANY,
+		.body = { [0 ... sizeof(allowed.body) - 1] = ANY },
+	};
+	u16 claimed = entry->checksum;
+	int stray;
+
+	entry->checksum = 0;
+	if (claimed != checksum(entry, sizeof(*entry))) {
+		violation(adapter, V_ADMIN_CHECKSUM, "opcode %u has %#x, not %#x", entry->opcode,
+			  claimed, checksum(entry, sizeof(*entry)));
+		return false;
+	}
+	stray = find_stray_bits(entry, &allowed, sizeof(allowed));
+	if (stray >= 0)
+		violation(adapter, V_ADMIN_RESERVED, "opcode %u: byte %d of 128 is %#x",
+			  entry->opcode, stray, ((u8 *)entry)[stray]);
+	*malformed = stray >= 0;
+	memcpy(in->body, entry->body, sizeof(in->body));
+	return true;
+}
+
 static void fetch_command(struct adapter *adapter)
 {
 	struct admin *admin = &adapter->admin;
 	u32 position = admin->commands.position++;
 	struct pending_command *command;
+	u32 size = admin->commands.entry_bytes;
+	struct long_command entry;
 	struct admin_command in;
+	bool malformed = false;
 
-	if (!dma_read(adapter, admin->commands.address + position % ADMIN_DEPTH * sizeof(in), &in,
-		      sizeof(in)))
+	if (!dma_read(adapter, admin->commands.address + position % ADMIN_DEPTH * size, &entry,
+		      size))
 		return;
+	memcpy(&in, &entry, sizeof(in));
 	if ((in.flags & PHASE) != ring_phase(position, ADMIN_DEPTH)) {
 		violation(adapter, V_ADMIN_PHASE, "command %u, opcode %u", position, in.opcode);
 		return;
 	}
+	if (size == LONG_COMMAND_BYTES && !shorten_command(adapter, &entry, &in, &malformed))
+		return;
 	if (id_is_pending(admin, in.id))
 		violation(adapter, V_ADMIN_DUPLICATE_ID, "id %#x is outstanding", in.id);
 
@@ -131,6 +168,7 @@ static void fetch_command(struct adapter *adapter)
 	command = g_new0(struct pending_command, 1);
 	command->call.adapter = adapter;
 	command->call.in = in;
+	command->malformed = malformed;
 	command->serial = clock_serial(adapter->clock);
 	command->timer.expire = run_command;
 	g_queue_push_tail(&admin->pending, command);

@@ -12,6 +12,7 @@ struct adapter;
 struct admin_ring {
 	u64 address;		/* 0 until configured */
 	u32 vector;
+	u32 entry_bytes;
 	u32 position;		/* entries that the device has read or written */
 };
 
@@ -19,6 +20,7 @@ struct admin {
 	struct admin_ring commands;
 	struct admin_ring completions;
 	struct admin_ring events;
+	bool checksums;		/* by the API version when @completions was set up */
 	GQueue pending;
 	u64 latest_completed;
 	u32 events_consumed;

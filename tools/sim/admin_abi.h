@@ -49,10 +49,14 @@ enum {
 #define DOORBELL_COUNT		GENMASK(15, 0)
 #define CQ_DOORBELL_SEQUENCE	GENMASK(30, 29)
 
+#define API_CHECKSUMS		0x0002
+#define API_LONG_COMMANDS	0x0003
+
 #define DMA_WIDTH		48
 #define ADMIN_DEPTH		32
 #define AENQ_DEPTH		16
 #define ADMIN_ENTRY_BYTES	64
+#define LONG_COMMAND_BYTES	128
 #define PHASE			BIT(0)
 
 enum admin_opcode {
@@ -109,6 +113,8 @@ enum feature {
 #define CAP_ORDERED_128		BIT(2)
 #define CAP_WRITE		BIT(3)
 #define CAP_UNSOLICITED		BIT(4)
+#define CAP_RELAXED_ORDERING	BIT(9)
+#define CAP_LONG_IDS		BIT(10)
 
 #define ASYNC_GROUPS		GENMASK(4, 1)
 #define ASYNC_FATAL		1
@@ -121,6 +127,7 @@ enum qp_state { QP_RESET, QP_INIT, QP_RTR, QP_RTS, QP_SQD, QP_SQE, QP_ERR, QP_ST
 
 #define QP_RINGS_IN_MR		GENMASK(1, 0)
 #define QP_UNSOLICITED		BIT(2)
+#define QP_LONG_IDS		BIT(3)
 #define SERVICE_LOW_LATENCY	8
 
 #define MODIFY_STATE		BIT(0)
@@ -131,7 +138,9 @@ enum qp_state { QP_RESET, QP_INIT, QP_RTR, QP_RTS, QP_SQD, QP_SQE, QP_ERR, QP_ST
 #define MODIFY_RNR_RETRIES	BIT(5)
 #define RNR_FOR_EVER		7
 
-#define MR_PAGE_SHIFT		GENMASK(4, 0)
+#define MR_PAGE_SHIFT		GENMASK(5, 0)
+#define MR_HUGE_PAGE_SHIFT	BIT(5)		/* the part of it that only some devices have */
+#define MR_RELAXED_ORDERING	BIT(6)
 #define MR_PHYSICAL		BIT(7)
 #define MR_INLINE_PAGES		4
 #define ACCESS_LOCAL_WRITE	BIT(0)
@@ -144,6 +153,7 @@ enum qp_state { QP_RESET, QP_INIT, QP_RTR, QP_RTS, QP_SQD, QP_SQE, QP_ERR, QP_ST
 #define CQ_RAISES_EVENTS	BIT(5)
 #define CQ_RING_IN_MR		BIT(6)
 #define CQ_REPORTS_GID		BIT(5)
+#define CQ_LONG_IDS		BIT(6)
 #define CQ_HAS_DOORBELL		BIT(0)
 #define FORMAT_ENTRY_WORDS	GENMASK(4, 0)
 
@@ -281,6 +291,17 @@ struct admin_command {
 	};
 };
 
+struct long_command {
+	u16 id;
+	u8 opcode;
+	u8 flags;
+	u16 checksum;
+	u8 body_version;
+	u8 reserved_7[5];
+	u8 body[60];
+	u8 reserved_72[56];
+};
+
 struct device_feature {
 	u64 features;
 	u64 page_sizes;
@@ -401,6 +422,7 @@ struct eq_entry {
 #pragma pack(pop)
 
 G_STATIC_ASSERT(sizeof(struct admin_command) == ADMIN_ENTRY_BYTES);
+G_STATIC_ASSERT(sizeof(struct long_command) == LONG_COMMAND_BYTES);
 G_STATIC_ASSERT(sizeof(struct admin_completion) == ADMIN_ENTRY_BYTES);
 G_STATIC_ASSERT(sizeof(struct async_event) == ADMIN_ENTRY_BYTES);
 G_STATIC_ASSERT(sizeof(struct eq_entry) == 16);

@@ -40,8 +40,8 @@ static const struct command_type types[] = {
 		.flags = ADMIN_HAS_BUFFER | ADMIN_INDIRECT,
 		.reg_mr = {
 			.pd = ANY, .pages = { ANY, ANY, ANY, ANY }, .length = ANY,
-			.mode = MR_PAGE_SHIFT | MR_PHYSICAL, .access = ACCESS_ALL,
-			.page_count = ANY, .start = ANY,
+			.mode = (MR_PAGE_SHIFT & ~MR_HUGE_PAGE_SHIFT) | MR_PHYSICAL,
+			.access = ACCESS_ALL, .page_count = ANY, .start = ANY,
 		},
 	} },
 	[ADMIN_DEREG_MR] = { "DEREG_MR", admin_dereg_mr, { .handle = KEY_LOCAL } },
@@ -77,6 +77,26 @@ static const struct command_type types[] = {
 	} },
 };
 
+/* These are reserved on a device that does not announce them. */
+static void allow_announced_bits(struct adapter *adapter, u8 opcode, struct admin_command *allowed)
+{
+	if (opcode == ADMIN_CREATE_QP && adapter_can(adapter, CAP_LONG_IDS))
+		allowed->create_qp.options |= QP_LONG_IDS;
+	if (opcode == ADMIN_CREATE_CQ && adapter_can(adapter, CAP_LONG_IDS))
+		allowed->create_cq.format |= CQ_LONG_IDS;
+	if (opcode == ADMIN_REG_MR && adapter_can(adapter, CAP_RELAXED_ORDERING))
+		allowed->reg_mr.mode |= MR_RELAXED_ORDERING;
+	if (opcode == ADMIN_REG_MR && adapter->settings.max_page_shift & MR_HUGE_PAGE_SHIFT)
+		allowed->reg_mr.mode |= MR_HUGE_PAGE_SHIFT;
+}
+
+static bool size_is_accepted(const struct adapter *adapter)
+{
+	if (adapter->admin.commands.entry_bytes == LONG_COMMAND_BYTES)
+		return adapter->settings.long_commands;
+	return adapter->settings.short_commands;
+}
+
 /* A driver must be able to undo what it has done, so destroying is spared. */
 static bool is_due_to_fail(struct admin_call *call)
 {
@@ -101,11 +121,12 @@ int admin_execute(struct admin_call *call)
 	allowed.id = ADMIN_ID;
 	allowed.opcode = ANY;
 	allowed.flags |= PHASE;
+	allow_announced_bits(call->adapter, opcode, &allowed);
 	stray = find_stray_bits(&call->in, &allowed, sizeof(allowed));
 	if (stray >= 0)
 		return admin_reject(call, V_ADMIN_RESERVED, "byte %d is %#x", stray,
 				    ((u8 *)&call->in)[stray]);
-	if (!call->adapter->settings.short_commands)
+	if (!size_is_accepted(call->adapter))
 		return ADMIN_MALFORMED;
 	return is_due_to_fail(call) ? ADMIN_NO_RESOURCES : types[opcode].run(call);
 }

@@ -80,6 +80,7 @@ int admin_create_cq(struct admin_call *call)
 	cq->depth = in->depth;
 	cq->entry_bytes = entry_bytes;
 	cq->reports_gid = in->format & CQ_REPORTS_GID;
+	cq->long_ids = in->format & CQ_LONG_IDS;
 	cq->has_doorbell = eq;
 
 	describe_cq(call, cq);

@@ -6,9 +6,9 @@ static enum status bind_pages(struct request *request, struct mr *mr)
 {
 	const struct fast_reg_body *in = &request->wqe.reg;
 	bool direct = field_get(WQE_LIST_MODE, in->mode) == LIST_DIRECT;
-	u32 page_shift = field_get(MR_PAGE_SHIFT, in->mode);
-	u64 total = page_count(in->start, in->length, page_shift);
+	u32 page_shift = field_get(WQE_PAGE_SHIFT, in->mode);
 	struct adapter *adapter = request->adapter;
+	u64 total = page_count(adapter, in->start, in->length, page_shift);
 	u32 address_bits = adapter->settings.fast_reg_address_bits;
 
 	if (mr->valid || in->key == mr->lkey) {

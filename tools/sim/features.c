@@ -8,14 +8,14 @@ static void describe_device(struct adapter *adapter, struct device_feature *devi
 
 	*device = (struct device_feature){
 		.features = profile->features,
-		.page_sizes = PAGE_SIZES,
+		.page_sizes = page_sizes(adapter),
 		.admin_api_level = 1,
 		.doorbell_bar = profile->doorbell_bar,
 		.physical_address_bits = DMA_WIDTH,
 		.virtual_address_bits = 64,
 		.capabilities = adapter->settings.capabilities,
 		.max_rdma_bytes = adapter->settings.max_rdma_bytes,
-		.link_gbps = profile->link_gbps,
+		.link_gbps = adapter->settings.link_gbps,
 	};
 	if (profile->device_id != DEVICE_EFA0)
 		memcpy(&device->guid, adapter->gid + 8, sizeof(device->guid));

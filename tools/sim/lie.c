@@ -23,6 +23,7 @@ const char *const lie_names[LIES + 1] = {
 	[LIE_CQ_NUMBER] = "cq_number",
 	[LIE_MISSING_EVENT] = "missing_event",
 	[LIE_ADMIN_ID] = "admin_id",
+	[LIE_ADMIN_BODY] = "admin_body",
 	[LIE_NEW_QP_NUMBER] = "new_qp_number",
 	[LIE_NEW_CQ_NUMBER] = "new_cq_number",
 	[LIE_NEW_AH_NUMBER] = "new_ah_number",

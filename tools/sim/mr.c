@@ -90,7 +90,7 @@ int admin_reg_mr(struct admin_call *call)
 	struct object *pd = admin_find(call, OBJECT_PD, in->pd);
 	u32 page_shift = field_get(MR_PAGE_SHIFT, in->mode);
 	bool physical = in->mode & MR_PHYSICAL;
-	u64 pages = physical ? 0 : page_count(in->start, in->length, page_shift);
+	u64 pages = physical ? 0 : page_count(call->adapter, in->start, in->length, page_shift);
 	struct mr *mr;
 	int status;
 
@@ -234,7 +234,7 @@ bool mr_translate(struct adapter *adapter, struct mr *mr, u64 address, u64 size,
 		append_extent(extents, mr, address, size);
 		return true;
 	}
-	if (most_pages && page_count(mr->start, mr->length, mr->page_shift) > most_pages)
+	if (most_pages && page_count(adapter, mr->start, mr->length, mr->page_shift) > most_pages)
 		return false;
 	page_list_recheck(adapter, mr);
 	while (size) {

@@ -5,8 +5,6 @@
 
 #include "adapter.h"
 
-#define PAGE_SIZES GENMASK(31, 12)
-
 struct ah {
 	struct object object;
 	struct object *pd;
@@ -62,6 +60,7 @@ struct cq {
 	u32 depth;
 	u32 entry_bytes;
 	bool reports_gid;
+	bool long_ids;
 	bool has_doorbell;
 	bool armed;
 	bool dead;
@@ -106,6 +105,7 @@ struct qp {
 	bool failed_unseen;		/* in a state that the driver has not set or read */
 	u16 number;
 	bool unsolicited;
+	bool long_ids;
 	u32 qkey;
 	u32 psn;
 	u8 rnr_retries;
@@ -156,10 +156,15 @@ bool mr_translate(struct adapter *adapter, struct mr *mr, u64 address, u64 size,
 
 /* page_list.c */
 /* Returns 0 if the range is empty, wraps or has an unsupported page size. */
-u64 page_count(u64 start, u64 length, u32 page_shift);
+u64 page_count(const struct adapter *adapter, u64 start, u64 length, u32 page_shift);
 bool pages_aligned(const u64 *pages, u64 total, u32 page_shift);
 int page_list_read(struct admin_call *call, u64 *pages, u32 total);
 void page_list_recheck(struct adapter *adapter, struct mr *mr);
+
+static inline u64 page_sizes(const struct adapter *adapter)
+{
+	return GENMASK(adapter->settings.max_page_shift, 12);
+}
 
 /* eq.c */
 int admin_create_eq(struct admin_call *call);

@@ -5,9 +5,9 @@
 #define LEAF_PAGES	512
 #define CHUNK_LEAVES	510
 
-u64 page_count(u64 start, u64 length, u32 page_shift)
+u64 page_count(const struct adapter *adapter, u64 start, u64 length, u32 page_shift)
 {
-	if (!(PAGE_SIZES & BIT(page_shift)) || !length || length - 1 > ~start)
+	if (!(page_sizes(adapter) & BIT(page_shift)) || !length || length - 1 > ~start)
 		return 0;
 	return ((start + length - 1) >> page_shift) - (start >> page_shift) + 1;
 }
@@ -91,6 +91,7 @@ static void record_list(struct admin_call *call, const u64 *pages, u32 total, u3
 		.length = call->in.reg_mr.length,
 		.page_bytes = BIT(page_shift),
 		.pages = total,
+		.relaxed_ordering = call->in.reg_mr.mode & MR_RELAXED_ORDERING,
 	};
 
 	for (u32 i = 0; i < total; i++)
@@ -124,7 +125,7 @@ void page_list_recheck(struct adapter *adapter, struct mr *mr)
 
 	if (!mr->list_address)
 		return;
-	size = page_count(mr->start, mr->length, mr->page_shift) * sizeof(u64);
+	size = page_count(adapter, mr->start, mr->length, mr->page_shift) * sizeof(u64);
 	current = g_malloc(size);
 	if (dma_read(adapter, mr->list_address, current, size) && memcmp(current, mr->pages, size))
 		violation(adapter, V_PAGE_LIST_CHANGED, "key %#x, list at %#llx", mr->lkey,

@@ -72,7 +72,7 @@ static bool recv_ring_is_valid(struct adapter *adapter, const struct create_qp_c
 	       !(in->rq_address % PAGE_BYTES);
 }
 
-static int check_qp(struct admin_call *call)
+static int check_qp(struct admin_call *call, const struct cq *send_cq)
 {
 	const struct create_qp_command *in = &call->in.create_qp;
 	struct adapter *adapter = call->adapter;
@@ -83,6 +83,9 @@ static int check_qp(struct admin_call *call)
 	    (in->options & QP_UNSOLICITED && !adapter_can(adapter, CAP_UNSOLICITED)))
 		return admin_reject(call, V_ADMIN_PARAMETER, "transport %u, options %#x",
 				    in->transport, in->options);
+	if (in->options & QP_LONG_IDS && !send_cq->long_ids)
+		return admin_reject(call, V_ADMIN_PARAMETER, "CQ %u has no room for 64-bit ids",
+				    in->send_cq);
 	if (!send_ring_is_valid(adapter, in))
 		return admin_reject(call, V_ADMIN_PARAMETER, "SQ of %u entries in %u bytes",
 				    in->sq_depth, in->sq_bytes);
@@ -116,7 +119,7 @@ int admin_create_qp(struct admin_call *call)
 	struct qp *qp;
 	int status;
 
-	status = pd && uar && send_cq && recv_cq ? check_qp(call) : ADMIN_BAD_PARAMETER;
+	status = pd && uar && send_cq && recv_cq ? check_qp(call, send_cq) : ADMIN_BAD_PARAMETER;
 	if (status)
 		return status;
 	if (!find_ring_space(adapter, in->sq_bytes, &ring_offset))
@@ -131,6 +134,7 @@ int admin_create_qp(struct admin_call *call)
 	qp->transport = in->transport;
 	qp->number = NUMBER_HIGH_BITS | qp->object.index;
 	qp->unsolicited = in->options & QP_UNSOLICITED;
+	qp->long_ids = in->options & QP_LONG_IDS;
 	qp->rnr_retries = adapter->settings.default_rnr_retries;
 	qp->sq.cq = send_cq;
 	qp->sq.sub_cq = random_below(adapter->clock, adapter->profile->sub_cqs);

@@ -37,6 +37,7 @@ enum status {
 #define WQE_FIRST_AND_LAST	GENMASK(3, 2)
 #define WQE_SIGNALLED		BIT(4)
 #define WQE_HINTS		GENMASK(1, 0)
+#define WQE_PAGE_SHIFT		GENMASK(4, 0)
 #define WQE_LIST_MODE		GENMASK(6, 5)
 
 enum list_mode { LIST_INLINE, LIST_DIRECT };
@@ -45,6 +46,7 @@ enum list_mode { LIST_INLINE, LIST_DIRECT };
 #define MAX_WIDE_INLINE		80
 #define MAX_SEND_SGES		2
 #define MAX_RECV_SGES		3
+#define ID_HIGH_BYTES		6
 #define GRH_BYTES		40
 #define NO_AH			0xffff
 
@@ -86,7 +88,8 @@ struct wqe {
 	u8 hints;
 	u8 reserved_15;
 	u32 qkey;
-	u8 reserved_20[12];
+	u8 reserved_20[6];
+	u8 id_high[ID_HIGH_BYTES];
 	union {
 		u8 body[96];
 		struct segment segments[MAX_SEND_SGES];
@@ -113,9 +116,14 @@ struct cqe {
 	u8 status;
 	u8 flags;
 	u16 qpn;
-	u16 length;
-	u16 source_ah;
-	u16 source_qpn;
+	union {
+		struct {
+			u16 length;
+			u16 source_ah;
+			u16 source_qpn;
+		};
+		u8 id_high[ID_HIGH_BYTES];	/* of a send */
+	};
 	u32 immediate;
 	union {
 		u16 length_high;

@@ -108,10 +108,18 @@ static void write_control(struct adapter *adapter, u32 value)
 		begin_reset_phase(adapter, RESET_FINISHING);
 }
 
+static bool entry_size_is_valid(struct adapter *adapter, const struct admin_ring *ring, u32 bytes)
+{
+	return bytes == ADMIN_ENTRY_BYTES ||
+	       (bytes == LONG_COMMAND_BYTES && ring == &adapter->admin.commands &&
+		adapter->settings.api_version >= API_LONG_COMMANDS);
+}
+
 /* Writing the configuration latches the base. */
 static void configure_ring(struct adapter *adapter, struct admin_ring *ring, const char *name,
 			   u32 base_offset, u32 depth, u32 config)
 {
+	u32 entry_bytes = field_get(RING_CONFIG_ENTRY_BYTES, config);
 	u32 vector = field_get(RING_CONFIG_VECTOR, config);
 	u64 address = address_at(adapter, base_offset);
 	bool device_produces = ring != &adapter->admin.commands;
@@ -121,14 +129,16 @@ static void configure_ring(struct adapter *adapter, struct admin_ring *ring, con
 		return;
 	}
 	if (ring->address || !address || field_get(RING_CONFIG_DEPTH, config) != depth ||
-	    field_get(RING_CONFIG_ENTRY_BYTES, config) != ADMIN_ENTRY_BYTES ||
+	    !entry_size_is_valid(adapter, ring, entry_bytes) ||
 	    vector >= (device_produces ? adapter->profile->vectors : 1)) {
 		violation(adapter, V_RING_CONFIG, "%s at %#llx%s: %#x", name, address,
 			  ring->address ? ", again with no reset" : "", config);
 		return;
 	}
-	if (!device_produces || dma_check_ring(adapter, address, depth * ADMIN_ENTRY_BYTES, name))
-		*ring = (struct admin_ring){ .address = address, .vector = vector };
+	if (!device_produces || dma_check_ring(adapter, address, depth * entry_bytes, name))
+		*ring = (struct admin_ring){
+			.address = address, .vector = vector, .entry_bytes = entry_bytes,
+		};
 }
 
 void register_write(struct adapter *adapter, u32 offset, u32 value)
@@ -153,6 +163,7 @@ void register_write(struct adapter *adapter, u32 offset, u32 value)
 	case REG_ACQ_CONFIG:
 		configure_ring(adapter, &admin->completions, "ACQ", REG_ACQ_BASE_LOW, ADMIN_DEPTH,
 			       value);
+		admin->checksums = adapter->settings.api_version >= API_CHECKSUMS;
 		break;
 	case REG_AENQ_CONFIG:
 		configure_ring(adapter, &admin->events, "AENQ", REG_AENQ_BASE_LOW, AENQ_DEPTH,

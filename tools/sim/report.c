@@ -170,6 +170,8 @@ static struct json_object *describe_registration(const struct registration *reco
 	add_number(json, "runs", record->runs);
 	add_number(json, "leaves", record->leaves);
 	add_number(json, "chunks", record->chunks);
+	json_object_object_add(json, "relaxed_ordering",
+			       json_object_new_boolean(record->relaxed_ordering));
 	return json;
 }
 

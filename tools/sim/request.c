@@ -103,6 +103,8 @@ static void post_entry(struct request *request, enum status status)
 		.qpn = qp->number,
 	};
 
+	if (qp->long_ids)
+		memcpy(entry.id_high, request->wqe.id_high, sizeof(entry.id_high));
 	count(adapter, C_FAILED_READS, status && request->opcode == OP_READ);
 	count(adapter, C_FAILED_WRITES, status && request->opcode == OP_WRITE);
 	adapter_note_order(adapter, C_REORDERED_COMPLETIONS, &qp->sq.latest_completed,

@@ -37,7 +37,7 @@ static const char *const validity_words[] = {
 #define HOUR_MS 3600000
 
 static const struct setting table[] = {
-	SETTING(capabilities, CAP_READ | CAP_RNR_RETRY | CAP_WRITE, .max = 0x1f),
+	SETTING(capabilities, CAP_READ | CAP_RNR_RETRY | CAP_WRITE, .max = 0x7ff),
 	SETTING(mtu, 8928, .min = 256, .max = 8928),
 	SETTING(max_rdma_bytes, BIT(30), .max = BIT(30)),
 	SETTING(max_qps, MAX_QPS, .max = MAX_QPS),
@@ -48,6 +48,7 @@ static const struct setting table[] = {
 	SETTING(max_ahs, 1024, .max = 0xffff),
 	SETTING(max_mrs, 262144, .max = KEY_INDEX),
 	SETTING(max_mr_pages, 25165824, .max = BIT(26)),
+	SETTING(max_page_shift, 31, .min = 31, .max = DMA_WIDTH - 1),
 	SETTING(max_fast_reg_pages, 256, .max = BIT(16)),
 	SETTING(max_sq_depth, 4096, .max = BIT(15), .power_of_2 = true),
 	SETTING(min_sq_depth, 32, .max = BIT(15)),
@@ -55,7 +56,8 @@ static const struct setting table[] = {
 	SETTING(max_rq_descriptors, BIT(15), .max = BIT(15), .power_of_2 = true),
 	SETTING(max_cq_depth, BIT(15), .max = BIT(15), .power_of_2 = true),
 	SETTING(max_eq_depth, 1024, .max = BIT(15), .power_of_2 = true),
-	SETTING(api_version, 1, .min = 1, .max = 3),
+	SETTING(link_gbps, 100, .max = 0xffff),
+	SETTING(api_version, 1, .min = 1, .max = API_LONG_COMMANDS),
 	SETTING(watchdog_hint_ms, 0, .max = 0xffff),
 	SETTING(admin_timeout_hint_ms, 0, .max = 0xffff),
 
@@ -98,6 +100,8 @@ static const struct setting table[] = {
 	SETTING(lost_admin_interrupt_percent, 0, .max = 100),
 	SETTING(busy_destroy_percent, 0, .max = 100),
 	SWITCH(short_commands, true),
+	SWITCH(long_commands, true),
+	SWITCH(other_checksum, false),
 	SWITCH(fast_reg_remote_write, true),
 	SWITCH(fast_reg_source, true),
 	SWITCH(late_after_timeout, false),
@@ -126,28 +130,37 @@ static const struct setting table[] = {
 static const struct profile profiles[] = {
 	{
 		.name = "default", .device_id = 0xefa1, .features = 0xfe,
-		.vectors = 33, .sub_cqs = 1, .link_gbps = 100, .doorbell_bar = 4,
+		.vectors = 33, .sub_cqs = 1, .doorbell_bar = 4,
 	}, {
 		.name = "old", .device_id = DEVICE_EFA0, .features = 0x7e,
-		.vectors = 1, .sub_cqs = 2, .link_gbps = 0, .doorbell_bar = 4,
+		.vectors = 1, .sub_cqs = 2, .doorbell_bar = 4,
 		.settings = {
 			"capabilities", "0x02", "max_batch", "0", "min_sq_depth", "0",
-			"max_eqs", "0", "alloc_mr", "absent",
+			"max_eqs", "0", "alloc_mr", "absent", "link_gbps", "0",
 		},
 	}, {
 		.name = "read-only", .device_id = 0xefa2, .features = 0xfe,
-		.vectors = 33, .sub_cqs = 1, .link_gbps = 100, .doorbell_bar = 4,
+		.vectors = 33, .sub_cqs = 1, .doorbell_bar = 4,
 		.settings = { "capabilities", "0x03" },
 	}, {
 		.name = "new", .device_id = 0xefa3, .features = 0x2fe,
-		.vectors = 33, .sub_cqs = 1, .link_gbps = 400, .doorbell_bar = 4,
+		.vectors = 33, .sub_cqs = 1, .doorbell_bar = 4,
 		.settings = {
 			"capabilities", "0x1f", "max_sq_depth", "2048", "duplicate_ah", "refuse",
 			"network_stats", "on", "low_latency", "on", "broken_mr_pages", "0",
+			"link_gbps", "400",
+		},
+	}, {
+		.name = "efa4", .device_id = 0xefa4, .features = 0x2fe,
+		.vectors = 33, .sub_cqs = 1, .doorbell_bar = 4,
+		.settings = {
+			"capabilities", "0x61f", "max_sq_depth", "2048", "duplicate_ah", "refuse",
+			"network_stats", "on", "low_latency", "on", "broken_mr_pages", "0",
+			"link_gbps", "1600", "api_version", "3", "max_page_shift", "47",
 		},
 	}, {
 		.name = "tight", .device_id = 0xefa1, .features = 0xfe,
-		.vectors = 2, .sub_cqs = 2, .link_gbps = 100, .doorbell_bar = 0,
+		.vectors = 2, .sub_cqs = 2, .doorbell_bar = 0,
 		.settings = {
 			"max_batch", "2", "min_sq_depth", "16", "max_sq_depth", "64",
 			"max_eqs", "1", "max_qps", "8", "max_ahs", "4", "max_mrs", "64",

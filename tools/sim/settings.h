@@ -43,6 +43,7 @@ struct settings {
 	u32 max_ahs;
 	u32 max_mrs;
 	u32 max_mr_pages;
+	u32 max_page_shift;
 	u32 max_fast_reg_pages;
 	u32 max_sq_depth;
 	u32 min_sq_depth;
@@ -50,6 +51,7 @@ struct settings {
 	u32 max_rq_descriptors;
 	u32 max_cq_depth;
 	u32 max_eq_depth;
+	u32 link_gbps;
 	u32 api_version;
 	u32 watchdog_hint_ms;
 	u32 admin_timeout_hint_ms;
@@ -93,6 +95,8 @@ struct settings {
 	u32 lost_admin_interrupt_percent;
 	u32 busy_destroy_percent;
 	u32 short_commands;
+	u32 long_commands;
+	u32 other_checksum;
 	u32 fast_reg_remote_write;
 	u32 fast_reg_source;
 	u32 late_after_timeout;
@@ -123,7 +127,6 @@ struct profile {
 	u16 features;
 	u16 vectors;
 	u16 sub_cqs;
-	u16 link_gbps;
 	u8 doorbell_bar;
 	const char *settings[48];	/* names and values that differ from the defaults */
 };

@@ -18,6 +18,7 @@ const char *const violation_names[VIOLATION_KINDS] = {
 	[V_ADMIN_NOT_READY] = "admin_not_ready",
 	[V_ADMIN_OVERRUN] = "admin_overrun",
 	[V_ADMIN_PHASE] = "admin_phase",
+	[V_ADMIN_CHECKSUM] = "admin_checksum",
 	[V_ADMIN_DUPLICATE_ID] = "admin_duplicate_id",
 	[V_ADMIN_OPCODE] = "admin_opcode",
 	[V_ADMIN_RESERVED] = "admin_reserved",

@@ -84,10 +84,12 @@ static int find_reserved_byte(const struct request *request)
 	allowed.op = WQE_OPCODE | WQE_HEADER;
 	allowed.control = PHASE | WQE_FIRST_AND_LAST | WQE_SIGNALLED;
 	allowed.hints = WQE_HINTS;
+	if (request->qp->long_ids)
+		memset(allowed.id_high, ANY, sizeof(allowed.id_high));
 	if (request->opcode == OP_FAST_REG)
 		allowed.reg = (struct fast_reg_body){
 			.key = KEY_LOCAL, .access = ACCESS_ALL, .start = ANY, .length = ANY,
-			.mode = MR_PAGE_SHIFT | WQE_LIST_MODE, .pages = ANY,
+			.mode = WQE_PAGE_SHIFT | WQE_LIST_MODE, .pages = ANY,
 		};
 	else if (request->opcode == OP_FAST_INV)
 		allowed.reg.key = KEY_LOCAL;

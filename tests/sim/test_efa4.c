@@ -31,7 +31,7 @@ TEST(efa4_reports_its_generation)
 	assert_eq(read_register(&a, 0x00), 3);
 	get_feature(&a, 1);
 	assert_eq(get(a.out, 16, 8), 0xfffffffff000);
-	assert_eq(get(a.out, 40, 4), 0x61f);
+	assert_eq(get(a.out, 40, 4), 0x63f);
 	assert_eq(get(a.out, 56, 2), 1600);
 	assert_eq(create_ah(&a, a.pd, b.adapter->gid), 5);
 	expect_violation(V_DUPLICATE_AH);

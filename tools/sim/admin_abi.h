@@ -80,6 +80,11 @@ enum admin_opcode {
 	ADMIN_CREATE_EQ,
 	ADMIN_DESTROY_EQ,
 	ADMIN_ALLOC_MR,
+	ADMIN_CREATE_COUNTER = 25,
+	ADMIN_DESTROY_COUNTER,
+	ADMIN_ATTACH_COUNTER,
+	ADMIN_CHANGE_COUNTER,
+	ADMIN_DETACH_COUNTER,
 };
 
 enum admin_status {
@@ -113,6 +118,7 @@ enum feature {
 #define CAP_ORDERED_128		BIT(2)
 #define CAP_WRITE		BIT(3)
 #define CAP_UNSOLICITED		BIT(4)
+#define CAP_COUNTERS		BIT(5)
 #define CAP_RELAXED_ORDERING	BIT(9)
 #define CAP_LONG_IDS		BIT(10)
 
@@ -156,6 +162,14 @@ enum qp_state { QP_RESET, QP_INIT, QP_RTR, QP_RTS, QP_SQD, QP_SQE, QP_ERR, QP_ST
 #define CQ_LONG_IDS		BIT(6)
 #define CQ_HAS_DOORBELL		BIT(0)
 #define FORMAT_ENTRY_WORDS	GENMASK(4, 0)
+
+enum counted_event {
+	COUNT_SEND, COUNT_SEND_ERROR, COUNT_RECV, COUNT_RECV_ERROR, COUNT_READ, COUNT_READ_ERROR,
+	COUNT_WRITE, COUNT_WRITE_ERROR, COUNT_INCOMING_READ, COUNT_INCOMING_WRITE, COUNTED_EVENTS
+};
+
+#define COUNTER_ADD		BIT(0)
+#define COUNTER_MAX_VALUE	GENMASK(30, 0)
 
 #define GID_BYTES		16
 
@@ -262,7 +276,7 @@ struct admin_command {
 	union {
 		u8 body[60];
 		u16 number;	/* of the PD, UAR, CQ or EQ to destroy */
-		u32 handle;	/* of a QP, or an MR's local key */
+		u32 handle;	/* of a QP or counter, or an MR's local key */
 		struct create_qp_command create_qp;
 		struct modify_qp_command modify_qp;
 		struct reg_mr_command reg_mr;
@@ -288,6 +302,23 @@ struct admin_command {
 			u8 scope;
 			u16 queue;
 		} stats;
+		struct {
+			u16 uar;
+			u16 reserved_6;
+			u64 address;
+		} create_counter;
+		struct {
+			u32 handle;
+			u32 kind;	/* one byte, and only 0 is known */
+			u32 qp;
+			u32 events;
+		} attach_counter;
+		struct {
+			u32 handle;
+			u8 operation;
+			u8 reserved_9[7];
+			u64 value;
+		} change_counter;
 	};
 };
 
@@ -346,6 +377,7 @@ struct admin_completion {
 	union {
 		u8 body[56];
 		u16 number;	/* of the new PD, UAR, AH or EQ */
+		u32 handle;	/* of the new counter */
 		u64 stats[7];
 		struct device_feature device;
 		struct queues_feature queues;
@@ -399,6 +431,10 @@ struct admin_completion {
 		} hints;
 		struct {
 			u16 max_wide_inline;
+			u8 reserved_10[6];
+			u32 counted_events;
+			u32 max_counters;
+			u64 max_counter_value;
 		} queues_2;
 	};
 };

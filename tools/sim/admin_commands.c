@@ -5,7 +5,9 @@
 #define MAX_BUSY_REPLIES 2
 #define DESTROYING_OPCODES	(BIT(ADMIN_DESTROY_QP) | BIT(ADMIN_DESTROY_AH) |	\
 				 BIT(ADMIN_DEREG_MR) | BIT(ADMIN_DESTROY_CQ) |		\
-				 BIT(ADMIN_FREE_PD) | BIT(ADMIN_FREE_UAR) | BIT(ADMIN_DESTROY_EQ))
+				 BIT(ADMIN_FREE_PD) | BIT(ADMIN_FREE_UAR) |		\
+				 BIT(ADMIN_DESTROY_EQ) | BIT(ADMIN_DESTROY_COUNTER) |	\
+				 BIT(ADMIN_DETACH_COUNTER))
 
 struct command_type {
 	const char *name;
@@ -75,6 +77,19 @@ static const struct command_type types[] = {
 	[ADMIN_ALLOC_MR] = { "ALLOC_MR", admin_alloc_mr, {
 		.alloc_mr = { .pd = ANY, .capacity = ANY },
 	} },
+	[ADMIN_CREATE_COUNTER] = { "CREATE_COUNTER", admin_create_counter, {
+		.create_counter = { .uar = ANY, .address = ANY },
+	} },
+	[ADMIN_DESTROY_COUNTER] = { "DESTROY_COUNTER", admin_destroy_counter, { .handle = ANY } },
+	[ADMIN_ATTACH_COUNTER] = { "ATTACH_COUNTER", admin_attach_counter, {
+		.attach_counter = { .handle = ANY, .qp = ANY, .events = BIT(COUNTED_EVENTS) - 1 },
+	} },
+	[ADMIN_CHANGE_COUNTER] = { "CHANGE_COUNTER", admin_change_counter, {
+		.change_counter = { .handle = ANY, .operation = COUNTER_ADD, .value = ANY },
+	} },
+	[ADMIN_DETACH_COUNTER] = { "DETACH_COUNTER", admin_detach_counter, {
+		.attach_counter = { .handle = ANY, .qp = ANY, .events = BIT(COUNTED_EVENTS) - 1 },
+	} },
 };
 
 /* These are reserved on a device that does not announce them. */
@@ -111,7 +126,8 @@ int admin_execute(struct admin_call *call)
 	struct admin_command allowed;
 	int stray;
 
-	if (opcode >= G_N_ELEMENTS(types) || !types[opcode].run) {
+	if (opcode >= G_N_ELEMENTS(types) || !types[opcode].run ||
+	    (opcode >= ADMIN_CREATE_COUNTER && !adapter_can(call->adapter, CAP_COUNTERS))) {
 		violation(call->adapter, V_ADMIN_OPCODE, "opcode %u", opcode);
 		return ADMIN_BAD_OPCODE;
 	}
@@ -134,6 +150,7 @@ int admin_execute(struct admin_call *call)
 const char *const object_names[OBJECT_KINDS] = {
 	[OBJECT_QP] = "qp", [OBJECT_CQ] = "cq", [OBJECT_EQ] = "eq", [OBJECT_AH] = "ah",
 	[OBJECT_MR] = "mr", [OBJECT_UAR] = "uar", [OBJECT_PD] = "pd",
+	[OBJECT_COUNTER] = "counter",
 };
 
 void *admin_find(struct admin_call *call, enum object_kind kind, u32 index)

@@ -202,4 +202,5 @@ void cq_post(struct qp *qp, struct cqe *entry)
 		return;
 	for (u32 copies = lie_about_completion(qp, entry); copies; copies--)
 		write_entry(cq, is_send ? qp->sq.sub_cq : qp->rq.sub_cq, *entry);
+	qp_count_completion(qp, entry);
 }

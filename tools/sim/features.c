@@ -86,6 +86,11 @@ static int describe_feature(struct admin_call *call)
 		return ADMIN_OK;
 	case FEATURE_QUEUES_2:
 		out->queues_2.max_wide_inline = MAX_WIDE_INLINE;
+		if (adapter_can(adapter, CAP_COUNTERS)) {
+			out->queues_2.counted_events = BIT(COUNTED_EVENTS) - 1;
+			out->queues_2.max_counters = adapter->settings.max_counters;
+			out->queues_2.max_counter_value = COUNTER_MAX_VALUE;
+		}
 		return ADMIN_OK;
 	default:
 		return reject_feature(call);

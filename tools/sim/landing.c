@@ -44,6 +44,8 @@ static void finish(struct timer *timer)
 	settle(landing);
 	if (landing->has_entry)
 		cq_post(landing->qp, &landing->entry);
+	if (landing->is_write)
+		qp_count_event(landing->qp, COUNT_INCOMING_WRITE);
 	landing_free(landing);
 }
 

@@ -69,6 +69,13 @@ struct cq {
 	u64 produced[MAX_SUB_CQS];
 };
 
+struct completion_counter {
+	struct object object;
+	struct object *uar;
+	u64 address;
+	u64 value;
+};
+
 struct send_queue {
 	struct cq *cq;
 	u32 sub_cq;
@@ -111,6 +118,7 @@ struct qp {
 	u8 rnr_retries;
 	struct send_queue sq;
 	struct recv_queue rq;
+	struct completion_counter *counters[COUNTED_EVENTS];
 	struct timer flush_timer;
 };
 
@@ -180,6 +188,16 @@ void cq_doorbell(struct cq *cq, u32 value);
 void cq_post(struct qp *qp, struct cqe *entry);
 /* It takes no more entries and raises no event, and its QPs fail. */
 void cq_kill(struct cq *cq);
+
+/* completion_counter.c */
+int admin_create_counter(struct admin_call *call);
+int admin_destroy_counter(struct admin_call *call);
+int admin_attach_counter(struct admin_call *call);
+int admin_detach_counter(struct admin_call *call);
+int admin_change_counter(struct admin_call *call);
+void qp_detach_counters(struct qp *qp, u32 events);
+void qp_count_event(struct qp *qp, enum counted_event event);
+void qp_count_completion(struct qp *qp, const struct cqe *entry);
 
 /* qp.c */
 int admin_create_qp(struct admin_call *call);

@@ -174,6 +174,7 @@ void qp_free(struct qp *qp)
 	qp_halt(qp);
 	mark_ring_space(qp, false);
 	count_dependencies(qp, -1);
+	qp_detach_counters(qp, ~0U);
 	table_remove(&qp->adapter->objects[OBJECT_QP], &qp->object);
 }
 

@@ -168,6 +168,7 @@ static enum status serve_read(struct request *request, struct qp *qp, const GArr
 		count(request->adapter, C_RDMA_BYTES, request->length);
 		count(request->adapter, C_READ_BYTES, request->length);
 		count(qp->adapter, C_SERVED_READ_BYTES, request->length);
+		qp_count_event(qp, COUNT_INCOMING_READ);
 	}
 	return status;
 }

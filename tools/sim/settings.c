@@ -46,6 +46,7 @@ static const struct setting table[] = {
 	SETTING(max_pds, 256, .max = 0xffff),
 	SETTING(max_uars, MAX_UARS, .max = MAX_UARS),
 	SETTING(max_ahs, 1024, .max = 0xffff),
+	SETTING(max_counters, 256, .max = 0xffff),
 	SETTING(max_mrs, 262144, .max = KEY_INDEX),
 	SETTING(max_mr_pages, 25165824, .max = BIT(26)),
 	SETTING(max_page_shift, 31, .min = 31, .max = DMA_WIDTH - 1),
@@ -154,7 +155,7 @@ static const struct profile profiles[] = {
 		.name = "efa4", .device_id = 0xefa4, .features = 0x2fe,
 		.vectors = 33, .sub_cqs = 1, .doorbell_bar = 4,
 		.settings = {
-			"capabilities", "0x61f", "max_sq_depth", "2048", "duplicate_ah", "refuse",
+			"capabilities", "0x63f", "max_sq_depth", "2048", "duplicate_ah", "refuse",
 			"network_stats", "on", "low_latency", "on", "broken_mr_pages", "0",
 			"link_gbps", "1600", "api_version", "3", "max_page_shift", "47",
 		},

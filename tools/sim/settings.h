@@ -41,6 +41,7 @@ struct settings {
 	u32 max_pds;
 	u32 max_uars;
 	u32 max_ahs;
+	u32 max_counters;
 	u32 max_mrs;
 	u32 max_mr_pages;
 	u32 max_page_shift;

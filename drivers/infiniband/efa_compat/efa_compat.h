@@ -96,6 +96,13 @@ static inline void efa_avoid_task_frag(struct sock *sk)
 #define ib_umem_get_va	ib_umem_get
 #endif
 
+/* The fastest lane that such a core can name. */
+#ifndef HAVE_IB_SPEED_XDR
+#define IB_SPEED_XDR	IB_SPEED_NDR
+#endif
+
+#define EFA_CORE_HAS_COMP_CNTR	__is_defined(HAVE_COMP_CNTR)
+
 #define EFA_CORE_HAS_CQ_BUFFERS	__is_defined(HAVE_CQ_BUFFER_ATTRS)
 #ifndef HAVE_CQ_BUFFER_ATTRS
 enum {

@@ -103,9 +103,10 @@ struct ib_qp_attr {
 int ib_sg_to_pages(struct ib_mr *mr, struct scatterlist *sg, int nents, unsigned int *offset,
 		   int (*add_page)(struct ib_mr *mr, u64 addr));
 
-/* Both guards are a plain sum here: what counts is which bytes they read. */
+/* The checksums are a plain sum here: what counts is which bytes they read. */
 u32 csum_partial(const void *mem, int len, u32 sum);
 #define crc_t10dif_update(crc, mem, len)	csum_partial(mem, len, crc)
+#define crc16(crc, mem, len)			csum_partial(mem, len, crc)
 #define csum_block_add(sum, more, ...)		((sum) + (more))
 #define csum_fold(sum)				((u16)(sum))
 

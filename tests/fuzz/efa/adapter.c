@@ -90,7 +90,8 @@ static void describe(enum efa_feature feature, struct efa_resp *resp)
 
 static void take_command(void)
 {
-	const struct efa_cmd *cmd = &dev->admin.commands[self.commands_taken++ % EFA_ADMIN_DEPTH];
+	const struct efa_cmd *ring = dev->admin.commands;
+	const struct efa_cmd *cmd = &ring[self.commands_taken++ % EFA_ADMIN_DEPTH];
 	struct efa_resp resp = { .id = cmd->id };
 
 	switch (cmd->opcode) {

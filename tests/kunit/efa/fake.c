@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The fake adapter's registers and admin queue. */
+#include <linux/crc16.h>
 #include <linux/dma-direct.h>
 
 #include "fake.h"
@@ -103,12 +104,19 @@ static void fake_interrupt(struct irq_work *work)
 void fake_respond(u16 id, const u8 response[64])
 {
 	u8 *entry = fake_host_memory(0x20) + fake->acq_tail % 32 * 64;
+	u8 bytes[64];
 
-	put_unaligned_le16(id, entry);
-	entry[2] = response[2];
-	memcpy(entry + 4, response + 4, 60);
+	memcpy(bytes, response, 64);
+	put_unaligned_le16(id, bytes);
+	bytes[3] = fake->acq_tail++ / 32 % 2 ? 0 : 1;
+	if (fake->regs[0x00 / 4] >= 2)
+		put_unaligned_le16(~crc16(0xffff, bytes, 64), bytes + 4);
+	bytes[63] ^= fake->corrupt_responses;
+
+	memcpy(entry, bytes, 3);
+	memcpy(entry + 4, bytes + 4, 60);
 	/* The phase becomes visible last. */
-	smp_store_release(&entry[3], fake->acq_tail++ / 32 % 2 ? 0 : 1);
+	smp_store_release(&entry[3], bytes[3]);
 
 	if (!fake->lose_interrupts)
 		irq_work_queue(&fake->interrupt);
@@ -131,12 +139,19 @@ static void fake_run_command(const u8 *command)
 	fake_respond(get_unaligned_le16(command), response);
 }
 
+u8 *fake_command_entry(u32 index)
+{
+	return fake_host_memory(0x10) + index % 32 * (fake->regs[0x18 / 4] >> 16);
+}
+
 static void fake_admin_doorbell(u32 count)
 {
 	while ((fake->asq_head & 0xffff) != (count & 0xffff)) {
-		const u8 *command = fake_host_memory(0x10) + fake->asq_head++ % 32 * 64;
+		const u8 *entry = fake_command_entry(fake->asq_head++);
+		u8 *command = fake->commands[fake->num_commands % FAKE_LOG_SIZE];
 
-		memcpy(fake->commands[fake->num_commands % FAKE_LOG_SIZE], command, 64);
+		memcpy(command, entry, 4);
+		memcpy(command + 4, entry + (fake->regs[0x18 / 4] >> 16 == 128 ? 12 : 4), 60);
 		/* Pairs with the acquire of a test that waits for commands. */
 		smp_store_release(&fake->num_commands, fake->num_commands + 1);
 		wake_up(&fake->command_wait);

@@ -44,13 +44,14 @@ struct fake {
 	bool misdirect_reads;
 	bool hold_commands;
 	bool lose_interrupts;
+	bool corrupt_responses;		/* after their checksums */
 	bool unplugged;
 	void (*on_fence)(void);		/* called within DESTROY_QP and reset */
 
 	/* The record */
 	struct fake_write writes[FAKE_LOG_SIZE];
 	unsigned int num_writes;
-	u8 commands[FAKE_LOG_SIZE][64];
+	u8 commands[FAKE_LOG_SIZE][64];	/* in the short form */
 	unsigned int num_commands;
 	wait_queue_head_t command_wait;
 	int successes[21];		/* by opcode */
@@ -82,6 +83,7 @@ int fake_init(struct kunit *test);
 int fake_init_admin(struct kunit *test);
 int fake_init_device(struct kunit *test);
 
+u8 *fake_command_entry(u32 index);
 void fake_respond(u16 id, const u8 response[64]);
 void fake_forget(void);
 const u8 *fake_last_command(void);

@@ -60,7 +60,9 @@ struct efa_admin {
 	struct semaphore user_room;	/* taken first, for an application's command */
 	spinlock_t lock;		/* the rings, @calls and @open */
 	bool open;
-	struct efa_cmd *commands;
+	bool checksums;			/* responses have them */
+	size_t command_size;		/* of struct efa_cmd or struct efa_long_cmd */
+	void *commands;
 	u32 submitted;
 	struct efa_ring responses;
 	struct efa_admin_call *calls[EFA_ADMIN_DEPTH];
@@ -177,6 +179,7 @@ struct efa_dev {
 	struct efa_aenq aenq;
 	struct efa_limits limits;
 	u16 api_version;
+	bool basic_admin;		/* use nothing that later versions add to the queue */
 	u8 dma_width;
 	u16 uarn;			/* doorbell area of the kernel's queues */
 	unsigned int mr_wait_ms;	/* see efa_mr_wait_for_requests() */

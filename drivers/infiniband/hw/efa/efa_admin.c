@@ -10,6 +10,7 @@
  * Applications queue for a few of the places, so that however many threads they
  * have, the kernel finds room and its command is behind few others.
  */
+#include <linux/crc16.h>
 #include <linux/delay.h>
 #include <linux/dma-mapping.h>
 
@@ -40,9 +41,14 @@ int efa_admin_open(struct efa_dev *dev)
 {
 	struct efa_admin *admin = &dev->admin;
 	struct device *dma_dev = &dev->pdev->dev;
+	u16 api = dev->basic_admin ? 0 : dev->api_version;
 	dma_addr_t commands, responses;
 
-	admin->commands = dmam_alloc_coherent(dma_dev, EFA_ADMIN_DEPTH * sizeof(struct efa_cmd),
+	admin->checksums = api >= EFA_API_CHECKSUMS;
+	admin->command_size = api >= EFA_API_LONG_COMMANDS ? sizeof(struct efa_long_cmd) :
+							     sizeof(struct efa_cmd);
+
+	admin->commands = dmam_alloc_coherent(dma_dev, EFA_ADMIN_DEPTH * admin->command_size,
 					      &commands, GFP_KERNEL);
 	admin->responses.entries = dmam_alloc_coherent(dma_dev,
 						       EFA_ADMIN_DEPTH * sizeof(struct efa_resp),
@@ -55,7 +61,7 @@ int efa_admin_open(struct efa_dev *dev)
 	efa_write_ring_base(dev, EFA_REG_ASQ_BASE, commands);
 	efa_write_reg(dev, EFA_REG_ASQ_CONFIG,
 		      FIELD_PREP(EFA_ASQ_DEPTH, EFA_ADMIN_DEPTH) |
-		      FIELD_PREP(EFA_ASQ_ENTRY_SIZE, sizeof(struct efa_cmd)));
+		      FIELD_PREP(EFA_ASQ_ENTRY_SIZE, admin->command_size));
 	efa_write_ring_base(dev, EFA_REG_ACQ_BASE, responses);
 	efa_write_reg(dev, EFA_REG_ACQ_CONFIG,
 		      FIELD_PREP(EFA_RING_DEPTH, EFA_ADMIN_DEPTH) |
@@ -90,6 +96,20 @@ void efa_admin_close(struct efa_dev *dev)
 	spin_unlock_irqrestore(&admin->lock, flags);
 }
 
+/* Of an entry whose own field for it is zero. */
+static __le16 efa_checksum(const void *entry, size_t size)
+{
+	return cpu_to_le16(crc16(U16_MAX, entry, size) ^ U16_MAX);
+}
+
+static bool efa_resp_is_intact(const struct efa_resp *resp)
+{
+	struct efa_resp blank = *resp;
+
+	blank.checksum = 0;
+	return resp->checksum == efa_checksum(&blank, sizeof(blank));
+}
+
 /* Hand responses to their callers. Any context. */
 void efa_admin_poll(struct efa_dev *dev)
 {
@@ -103,6 +123,11 @@ void efa_admin_poll(struct efa_dev *dev)
 		u16 id = le16_get_bits(resp.id, EFA_CMD_ID);
 		struct efa_admin_call *call = admin->calls[id % EFA_ADMIN_DEPTH];
 
+		/* Its id may be false too, and some caller could only time out. */
+		if (admin->checksums && !efa_resp_is_intact(&resp)) {
+			efa_fail(dev, EFA_RESET_BAD_STATE, "an admin response has a bad checksum");
+			continue;
+		}
 		if (!call || call->id != id) {
 			efa_warn(dev, "dropped a response to unknown command %#x\n", id);
 			continue;
@@ -114,11 +139,37 @@ void efa_admin_poll(struct efa_dev *dev)
 	spin_unlock_irqrestore(&admin->lock, flags);
 }
 
+static void efa_lengthen_cmd(struct efa_long_cmd *entry, const struct efa_cmd *cmd)
+{
+	*entry = (struct efa_long_cmd) {
+		.id = cmd->id,
+		.opcode = cmd->opcode,
+		.flags = cmd->flags,
+	};
+	memcpy(entry->body, cmd->body, sizeof(cmd->body));
+	entry->checksum = efa_checksum(entry, sizeof(*entry));
+}
+
+static void efa_admin_write(struct efa_admin *admin, struct efa_cmd cmd, u16 id)
+{
+	void *entry = admin->commands + admin->submitted % EFA_ADMIN_DEPTH * admin->command_size;
+
+	lockdep_assert_held(&admin->lock);
+
+	cmd.id = cpu_to_le16(id);
+	if (!(admin->submitted & EFA_ADMIN_DEPTH))
+		cmd.flags |= EFA_PHASE;
+
+	if (admin->command_size == sizeof(cmd))
+		memcpy(entry, &cmd, sizeof(cmd));
+	else
+		efa_lengthen_cmd(entry, &cmd);
+}
+
 static int efa_admin_submit(struct efa_dev *dev, const struct efa_cmd *cmd,
 			    struct efa_admin_call *call)
 {
 	struct efa_admin *admin = &dev->admin;
-	struct efa_cmd *entry;
 	unsigned int slot = 0;
 
 	spin_lock_irq(&admin->lock);
@@ -133,12 +184,7 @@ static int efa_admin_submit(struct efa_dev *dev, const struct efa_cmd *cmd,
 	admin->calls[slot] = call;
 	/* The bits above the slot tell this command from its predecessors there. */
 	call->id = (admin->submitted * EFA_ADMIN_DEPTH + slot) & EFA_CMD_ID;
-
-	entry = &admin->commands[admin->submitted % EFA_ADMIN_DEPTH];
-	*entry = *cmd;
-	entry->id = cpu_to_le16(call->id);
-	if (!(admin->submitted & EFA_ADMIN_DEPTH))
-		entry->flags |= EFA_PHASE;
+	efa_admin_write(admin, *cmd, call->id);
 
 	trace_efa_admin_submit(dev, call->id, cmd->opcode);
 	admin->submitted++;

@@ -378,11 +378,23 @@ struct efa_cmd {
 	};
 };
 
+/* The same command in a ring of 128-byte entries. */
+struct efa_long_cmd {
+	__le16 id;
+	u8 opcode;
+	u8 flags;
+	__le16 checksum;
+	u8 body_version;
+	u8 reserved[5];
+	u8 body[116];
+};
+
 struct efa_resp {
 	__le16 id;
 	u8 status;
 	u8 flags;
-	u8 reserved[4];
+	__le16 checksum;		/* anything, before EFA_API_CHECKSUMS */
+	u8 reserved[2];
 	union {
 		u8 body[56];
 		__le16 number;		/* of the new PD, UAR, AH or EQ */
@@ -432,6 +444,7 @@ struct efa_eqe {
 
 static_assert(sizeof(struct efa_host_info) == 180);
 static_assert(sizeof(struct efa_cmd) == 64);
+static_assert(sizeof(struct efa_long_cmd) == 128);
 static_assert(sizeof(struct efa_resp) == 64);
 static_assert(sizeof(struct efa_async_event) == 64);
 static_assert(sizeof(struct efa_eqe) == 16);

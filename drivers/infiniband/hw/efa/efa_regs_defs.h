@@ -13,6 +13,9 @@
 #define EFA_REG_API_VERSION		0x00
 #define   EFA_API_MINOR			GENMASK(7, 0)
 #define   EFA_API_MAJOR			GENMASK(15, 8)
+/* The first versions with checksums in admin responses, and with struct efa_long_cmd. */
+#define   EFA_API_CHECKSUMS		0x0002
+#define   EFA_API_LONG_COMMANDS		0x0003
 
 #define EFA_REG_CONTROLLER_VERSION	0x04
 #define   EFA_CONTROLLER_RELEASE	GENMASK(23, 0)

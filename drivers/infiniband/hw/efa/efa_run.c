@@ -174,8 +174,8 @@ static void efa_run_free(struct efa_function *function, struct efa_dev *dev)
 	kfree(dev);
 }
 
-/* Reset the adapter, and register it as a new RDMA device. */
-int efa_run_begin(struct efa_function *function)
+/* Return: -EPROTO if the first command failed, and might work with @basic_admin. */
+static int efa_run_try(struct efa_function *function, bool basic_admin)
 {
 	struct pci_dev *pdev = function->pdev;
 	struct efa_dev *dev;
@@ -189,6 +189,7 @@ int efa_run_begin(struct efa_function *function)
 	if (err)
 		goto err_free;
 	dev->recovery = &function->work;
+	dev->basic_admin = basic_admin;
 	dev->unconfirmed_reset = function->unconfirmed_reset;
 
 	if (!devres_open_group(&pdev->dev, dev, GFP_KERNEL)) {
@@ -201,6 +202,8 @@ int efa_run_begin(struct efa_function *function)
 	err = efa_bring_up(dev);
 	devres_close_group(&pdev->dev, dev);
 	if (err) {
+		if (dev->admin.checksums && !dev->limits.features && !dev->unconfirmed_reset)
+			err = -EPROTO;
 		efa_run_free(function, dev);
 		return err;
 	}
@@ -213,6 +216,22 @@ err_cleanup:
 err_free:
 	kfree(dev);
 	return err;
+}
+
+/*
+ * Reset the adapter, and register it as a new RDMA device. The later forms of the
+ * admin queue are known only from drafts, while older drivers show that adapters
+ * still take the first.
+ */
+int efa_run_begin(struct efa_function *function)
+{
+	int err = efa_run_try(function, false);
+
+	if (err != -EPROTO)
+		return err;
+
+	dev_warn(&function->pdev->dev, "trying the admin queue of interface 0.1\n");
+	return efa_run_try(function, true);
 }
 
 static void efa_withdrawal_work(struct work_struct *work)

@@ -69,6 +69,7 @@ enum efa_transport {
 };
 
 #define EFA_QP_UNSOLICITED_WRITES	BIT(2)
+#define EFA_QP_LONG_IDS			BIT(3)
 
 struct efa_cmd_create_qp {
 	__le16 pdn;
@@ -196,6 +197,7 @@ struct efa_resp_mr {
 #define EFA_CQ_MODE_EVENTS		BIT(5)
 #define EFA_FORMAT_ENTRY_WORDS		GENMASK(4, 0)
 #define EFA_CQ_FORMAT_SOURCE_GID	BIT(5)
+#define EFA_CQ_FORMAT_LONG_IDS		BIT(6)
 
 struct efa_cmd_create_cq {
 	u8 mode;
@@ -259,6 +261,7 @@ struct efa_cmd_feature {
 #define EFA_CAP_ORDERED_128		BIT(2)
 #define EFA_CAP_RDMA_WRITE		BIT(3)
 #define EFA_CAP_UNSOLICITED_WRITES	BIT(4)
+#define EFA_CAP_LONG_IDS		BIT(10)	/* 64 bits, for send requests */
 
 struct efa_feature_device {
 	__le64 features;

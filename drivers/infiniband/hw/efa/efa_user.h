@@ -43,6 +43,7 @@ struct efa_user_cq {
 	struct efa_area *doorbell;
 	u16 cqn;
 	u8 entry_size;
+	bool long_ids;
 };
 
 struct efa_user_qp {

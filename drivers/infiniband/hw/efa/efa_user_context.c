@@ -20,6 +20,8 @@ static u32 efa_user_caps(struct efa_dev *dev)
 		user |= EFA_QUERY_DEVICE_CAPS_RDMA_WRITE;
 	if (caps & EFA_CAP_UNSOLICITED_WRITES)
 		user |= EFA_QUERY_DEVICE_CAPS_UNSOLICITED_WRITE_RECV;
+	if (caps & EFA_CAP_LONG_IDS)
+		user |= EFA_QUERY_DEVICE_CAPS_SQ_64_BIT_REQ_ID;
 	if (dev->num_eqs)
 		user |= EFA_QUERY_DEVICE_CAPS_CQ_NOTIFICATIONS;
 	return user;

@@ -102,7 +102,7 @@ static void efa_user_cq_put_ring(struct efa_dev *dev, struct efa_user_cq *cq)
 	efa_user_ring_free(dev, &cq->ring);
 }
 
-/* Flags that we do not know are ignored, as libraries expect. */
+/* Flags that we or the device do not know are ignored, as libraries expect. */
 static int efa_user_cq_read_cmd(struct efa_dev *dev, struct ib_udata *udata,
 				struct efa_ibv_create_cq *cmd)
 {
@@ -188,6 +188,8 @@ int efa_user_cq_create(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	ibcq->cqe = roundup_pow_of_two(attr->cqe);
 	cq->context = rdma_udata_to_drv_context(udata, struct efa_context, ibcontext);
 	cq->entry_size = cmd.cq_entry_size;
+	cq->long_ids = (cmd.flags & EFA_CREATE_CQ_WITH_SQ_COMP_64_BIT_REQ_ID) &&
+		       (dev->limits.caps & EFA_CAP_LONG_IDS);
 	if (cmd.flags & EFA_CREATE_CQ_WITH_COMPLETION_CHANNEL)
 		cq->eq = efa_eq_for_user(dev, attr->comp_vector);
 
@@ -198,6 +200,8 @@ int efa_user_cq_create(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	format = efa_entry_format(cq->entry_size);
 	if (cmd.flags & EFA_CREATE_CQ_WITH_SGID)
 		format |= EFA_CQ_FORMAT_SOURCE_GID;
+	if (cq->long_ids)
+		format |= EFA_CQ_FORMAT_LONG_IDS;
 	err = efa_cq_create_on_device(ibcq, cq->eq, format, addr, cq->context->uarn, &resp);
 	if (err)
 		goto err_put_ring;

@@ -26,9 +26,16 @@ static int efa_user_qp_read_cmd(const struct efa_limits *limits, const struct ib
 
 	if (limits->caps & EFA_CAP_UNSOLICITED_WRITES)
 		supported |= EFA_CREATE_QP_WITH_UNSOLICITED_WRITE_RECV;
+	if (limits->caps & EFA_CAP_LONG_IDS)
+		supported |= EFA_CREATE_QP_WITH_SQ_64_BIT_REQ_ID;
 	if ((cmd->flags & ~supported) ||
 	    (attr->qp_type == IB_QPT_DRIVER && cmd->driver_qp_type != EFA_QP_DRIVER_TYPE_SRD))
 		return -EOPNOTSUPP;
+
+	/* Its completions would have only part of each id. */
+	if ((cmd->flags & EFA_CREATE_QP_WITH_SQ_64_BIT_REQ_ID) &&
+	    !to_efa_user_cq(attr->send_cq)->long_ids)
+		return -EINVAL;
 
 	/* Even with no receives, libefa asks for one descriptor, which it does not map. */
 	if (!attr->cap.max_recv_wr)
@@ -70,7 +77,9 @@ static int efa_user_qp_create_on_device(struct efa_user_qp *qp, const struct ib_
 	create->pdn = cpu_to_le16(to_efa_pd(qp->ibqp.pd)->pdn);
 	create->transport = attr->qp_type == IB_QPT_UD ? EFA_TRANSPORT_UD : EFA_TRANSPORT_SRD;
 	if (user->flags & EFA_CREATE_QP_WITH_UNSOLICITED_WRITE_RECV)
-		create->options = EFA_QP_UNSOLICITED_WRITES;
+		create->options |= EFA_QP_UNSOLICITED_WRITES;
+	if (user->flags & EFA_CREATE_QP_WITH_SQ_64_BIT_REQ_ID)
+		create->options |= EFA_QP_LONG_IDS;
 	create->send_cqn = cpu_to_le32(qp->send_cqn);
 	create->sq_bytes = cpu_to_le32(user->sq_ring_size);
 	create->sq_depth = cpu_to_le32(attr->cap.max_send_wr);

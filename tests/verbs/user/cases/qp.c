@@ -46,7 +46,9 @@ CASE(unsupported_flags_are_refused)
 	EXPECT(EOPNOTSUPP, valid, c.core.qp.create_flags = IBV_QP_CREATE_BLOCK_SELF_MCAST_LB);
 	EXPECT(if_supported("unsolicited"), valid,
 	       c.in.qp.flags = EFA_CREATE_QP_WITH_UNSOLICITED_WRITE_RECV);
-	for (int bit = 1; bit < 16; bit++)
+	/* Where the adapter has them, the CQ does not. */
+	EXPECT(if_supported("long_ids") ?: EINVAL, valid, c.in.qp.flags = QP_WITH_LONG_IDS);
+	for (int bit = 2; bit < 16; bit++)
 		EXPECT(EOPNOTSUPP, valid, c.in.qp.flags = 1 << bit);
 }
 
@@ -136,5 +138,24 @@ CASE(the_widest_entries_carry_inline_data)
 	qp.core.qp.max_inline_data = wide ? WIDE_INLINE_BYTES : INLINE_BYTES;
 	queue = raw_queue_open(raw, qp, NULL);
 	raw_queue_echo(&queue, qp.core.qp.max_inline_data, 2 * RAW_DEPTH + 1);
+	raw_queue_close(&queue);
+}
+
+CASE(long_request_ids_come_back_whole)
+{
+	struct raw_queue queue;
+	struct command qp;
+
+	raw->cq = command_for(raw, CMD_CQ);
+	raw->cq.in.cq.flags = CQ_WITH_LONG_IDS;
+	assert_int_equal(execute(&raw->cq), 0);
+	qp = command_for(raw, CMD_QP);
+	qp.in.qp.flags = QP_WITH_LONG_IDS;
+	expect_result(&qp, if_supported("long_ids"), "64-bit ids");
+	if (!adapter_has("long_ids"))
+		return;
+
+	queue = raw_queue_open(raw, qp, NULL);
+	raw_queue_echo(&queue, INLINE_BYTES, RAW_DEPTH + 1);
 	raw_queue_close(&queue);
 }

@@ -21,6 +21,10 @@
 #define RQE_BYTES	16
 #define CQE_BYTES	32
 
+/* Create flags that the system's header is too old for. */
+#define CQ_WITH_LONG_IDS	(1 << 2)
+#define QP_WITH_LONG_IDS	(1 << 1)
+
 /* Those up to CMD_MR create an object. */
 enum command_kind {
 	CMD_CONTEXT, CMD_PD, CMD_CQ, CMD_QP, CMD_AH, CMD_MR,

@@ -12,7 +12,8 @@ struct inline_send {
 	uint16_t ah;
 	uint16_t hints;
 	uint32_t qkey;
-	uint8_t reserved[12];
+	uint8_t reserved[6];
+	uint8_t id_high[6];
 	uint8_t payload[96];
 };
 
@@ -28,7 +29,10 @@ struct completion {
 	uint8_t status;
 	uint8_t flags;
 	uint16_t qpn;
-	uint16_t bytes;
+	union {
+		uint16_t bytes;
+		uint8_t id_high[6];
+	};
 };
 
 #define OP_INLINE_SEND		0xa0
@@ -154,6 +158,12 @@ static void post_receive(struct raw_queue *queue)
 		      queue->sent + 1);
 }
 
+/* Of the next send. Its low 16 bits are @queue's count. */
+static uint64_t id_high(const struct raw_queue *queue)
+{
+	return queue->qp.in.qp.flags & QP_WITH_LONG_IDS ? 0xfedcba987654 + queue->sent : 0;
+}
+
 void raw_queue_stage(struct raw_queue *queue, size_t bytes)
 {
 	uint32_t depth = queue->qp.core.qp.max_send_wr;
@@ -177,6 +187,7 @@ void raw_queue_stage(struct raw_queue *queue, size_t bytes)
 	post_receive(queue);
 	queue->message_bytes = bytes;
 	fill_fresh(queue->message, bytes);
+	memcpy(wqe.send.id_high, &(uint64_t){ id_high(queue) }, sizeof(wqe.send.id_high));
 	memcpy(wqe.send.payload, queue->message, bytes);
 	for (size_t i = 0; i < wqe_bytes / sizeof(*slot); i++)
 		__atomic_store_n(&slot[i], wqe.words[i], __ATOMIC_RELAXED);
@@ -209,6 +220,7 @@ void raw_queue_deliver(struct raw_queue *queue)
 {
 	const struct efa_ibv_create_qp_resp *out = &queue->qp.out.qp;
 	const struct completion *entries[2];
+	uint64_t high = id_high(queue);
 	int receives = 0;
 
 	raw_queue_announce(queue);
@@ -221,6 +233,9 @@ void raw_queue_deliver(struct raw_queue *queue)
 		if (entries[i]->flags & FLAG_RECEIVE) {
 			assert_int_equal(entries[i]->bytes, queue->message_bytes);
 			receives++;
+		} else {
+			assert_memory_equal(entries[i]->id_high, &high,
+					    sizeof(entries[i]->id_high));
 		}
 	}
 	assert_int_equal(receives, 1);

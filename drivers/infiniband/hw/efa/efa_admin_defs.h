@@ -146,6 +146,7 @@ struct efa_cmd_destroy_ah {
 /* Memory regions */
 
 #define EFA_MR_MODE_PAGE_SHIFT		GENMASK(4, 0)
+#define EFA_MR_MODE_RELAXED_ORDERING	BIT(6)
 #define EFA_MR_MODE_PHYSICAL		BIT(7)
 
 #define EFA_ACCESS_LOCAL_WRITE		BIT(0)
@@ -261,6 +262,7 @@ struct efa_cmd_feature {
 #define EFA_CAP_ORDERED_128		BIT(2)
 #define EFA_CAP_RDMA_WRITE		BIT(3)
 #define EFA_CAP_UNSOLICITED_WRITES	BIT(4)
+#define EFA_CAP_RELAXED_ORDERING	BIT(9)
 #define EFA_CAP_LONG_IDS		BIT(10)	/* 64 bits, for send requests */
 
 struct efa_feature_device {

@@ -13,7 +13,7 @@
 /* Far above any real figure. It bounds a CQ's memory and the time to poll it. */
 #define EFA_MAX_SUB_CQS		64
 
-/* Up to 2 GiB, which is what our commands and the core's MRs can express. */
+/* Up to 2 GiB. Newer devices have more, but a fast registration and ib_mr cannot say so. */
 #define EFA_PAGE_SIZES		GENMASK_ULL(FIELD_MAX(EFA_MR_MODE_PAGE_SHIFT), 0)
 
 #define EFA_ASYNC_GROUPS	(BIT(EFA_ASYNC_FATAL) | BIT(EFA_ASYNC_WARNING) | \

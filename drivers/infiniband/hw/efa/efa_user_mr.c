@@ -41,6 +41,9 @@ static int efa_user_mr_register(struct efa_mr *mr, struct ib_pd *ibpd, u64 iova,
 	cmd.reg_mr.iova = cpu_to_le64(iova);
 	cmd.reg_mr.length = cpu_to_le64(mr->umem->length);
 	cmd.reg_mr.mode = FIELD_PREP(EFA_MR_MODE_PAGE_SHIFT, ilog2(page_size));
+	/* Only a hint, and a device that does not announce the bit might refuse it. */
+	if ((access & IB_ACCESS_RELAXED_ORDERING) && (dev->limits.caps & EFA_CAP_RELAXED_ORDERING))
+		cmd.reg_mr.mode |= EFA_MR_MODE_RELAXED_ORDERING;
 	cmd.reg_mr.access = access & ~IB_ACCESS_OPTIONAL;
 
 	err = efa_page_list_build(dev, &list, mr->umem, page_size, &cmd) ?:

@@ -40,6 +40,8 @@ static const struct efa_link_rate {
 	u8 width;
 	u16 speed;
 } efa_link_rates[] = {
+	{ 1600, IB_WIDTH_8X, IB_SPEED_XDR },
+	{ 800, IB_WIDTH_8X, IB_SPEED_NDR },
 	{ 400, IB_WIDTH_8X, IB_SPEED_HDR },
 	{ 200, IB_WIDTH_4X, IB_SPEED_HDR },
 	{ 120, IB_WIDTH_12X, IB_SPEED_FDR10 },
@@ -51,13 +53,18 @@ static const struct efa_link_rate {
 	{ 0, IB_WIDTH_1X, IB_SPEED_EDR },
 };
 
+static u32 efa_link_gbps(struct efa_dev *dev)
+{
+	return dev->limits.link_gbps ?: EFA_DEFAULT_GBPS;
+}
+
 static int efa_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 {
 	const struct efa_link_rate *rate = efa_link_rates;
 	struct efa_dev *dev = to_efa_dev(ibdev);
 	bool stopped = READ_ONCE(dev->stopped);
 
-	while (rate->gbps > (dev->limits.link_gbps ?: EFA_DEFAULT_GBPS))
+	while (rate->gbps > efa_link_gbps(dev))
 		rate++;
 
 	*attr = (struct ib_port_attr) {
@@ -74,6 +81,13 @@ static int efa_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr
 		.lmc = 1,
 		.max_vl_num = 1,
 	};
+	return 0;
+}
+
+/* @speed is in units of 100 Mb/s. */
+static int __maybe_unused efa_query_port_speed(struct ib_device *ibdev, u32 port, u64 *speed)
+{
+	*speed = efa_link_gbps(to_efa_dev(ibdev)) * 10;
 	return 0;
 }
 
@@ -114,6 +128,9 @@ static const struct ib_device_ops efa_ops = {
 
 	.query_device = efa_query_device,
 	.query_port = efa_query_port,
+#ifdef HAVE_QUERY_PORT_SPEED
+	.query_port_speed = efa_query_port_speed,
+#endif
 	.query_gid = efa_query_gid,
 	.query_pkey = efa_query_pkey,
 	.get_port_immutable = efa_get_port_immutable,

@@ -55,6 +55,7 @@ enum {
 	EFA_QUERY_DEVICE_CAPS_RDMA_WRITE = 1 << 5,
 	EFA_QUERY_DEVICE_CAPS_UNSOLICITED_WRITE_RECV = 1 << 6,
 	EFA_QUERY_DEVICE_CAPS_CQ_WITH_EXT_MEM = 1 << 7,
+	EFA_QUERY_DEVICE_CAPS_COMP_CNTR = 1 << 8,
 	EFA_QUERY_DEVICE_CAPS_SQ_64_BIT_REQ_ID = 1 << 9,
 };
 
@@ -149,6 +150,14 @@ struct efa_ibv_create_qp_resp {
 	__u16 send_sub_cq_idx;
 	__u16 recv_sub_cq_idx;
 	__u8 reserved_1e0[4];
+};
+
+/* Completion counters */
+
+/* Each describes 8 aligned bytes, where the device writes the count. */
+enum efa_comp_cntr_create_attrs {
+	EFA_IB_ATTR_CREATE_COMP_CNTR_COMP_BUFFER = (1U << UVERBS_ID_NS_SHIFT),
+	EFA_IB_ATTR_CREATE_COMP_CNTR_ERR_BUFFER,
 };
 
 /* Memory regions */

@@ -58,7 +58,7 @@ static void describe(enum efa_feature feature, struct efa_resp *resp)
 {
 	switch (feature) {
 	case EFA_FEATURE_DEVICE:
-		resp->device.features = cpu_to_le64(GENMASK(EFA_FEATURE_WIDE_ENTRIES, 0));
+		resp->device.features = cpu_to_le64(GENMASK(EFA_FEATURE_QUEUES_2, 0));
 		resp->device.admin_level = cpu_to_le32(1);
 		resp->device.caps = cpu_to_le32(EFA_CAP_RDMA_READ | EFA_CAP_RDMA_WRITE);
 		resp->device.max_rdma_size = cpu_to_le32(SZ_1G);

@@ -257,6 +257,26 @@ static void features_are_parsed(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, fake->dev.admin.poll_interval_ms, 4);
 }
 
+static void counter_limits_need_the_capability(struct kunit *test)
+{
+	static const u8 feature[64] = {
+		[8] = 80, [16] = 0xff, 0x03, [20] = 0x01, 0x02, [24] = 1, 2, 3, 4, 5, 6, 7, 8,
+	};
+	const struct efa_limits *limits = &fake->dev.limits;
+
+	memcpy(fake->features[9], feature, sizeof(feature));
+	fake->features[1][9] = 0x02;
+	KUNIT_ASSERT_EQ(test, efa_read_features(&fake->dev), 0);
+	KUNIT_EXPECT_EQ(test, limits->max_wide_inline, 80);
+	KUNIT_EXPECT_EQ(test, limits->max_cntr, 0);
+
+	fake->features[1][40] |= 0x20;
+	KUNIT_ASSERT_EQ(test, efa_read_features(&fake->dev), 0);
+	KUNIT_EXPECT_EQ(test, limits->cntr_events, 0x3ff);
+	KUNIT_EXPECT_EQ(test, limits->max_cntr, 0x201);
+	KUNIT_EXPECT_EQ(test, limits->max_cntr_value, 0x0807060504030201);
+}
+
 static void only_offered_features_are_asked_for(struct kunit *test)
 {
 	/* The three that every device has, with each set of async, hints and events. */
@@ -349,6 +369,7 @@ static struct kunit_case admin_cases[] = {
 	KUNIT_CASE(timeout_stops_the_device),
 	KUNIT_CASE(stop_releases_every_waiter),
 	KUNIT_CASE(features_are_parsed),
+	KUNIT_CASE(counter_limits_need_the_capability),
 	KUNIT_CASE(only_offered_features_are_asked_for),
 	KUNIT_CASE(only_supported_async_groups_are_enabled),
 	KUNIT_CASE(absurd_limits_are_cut_down),

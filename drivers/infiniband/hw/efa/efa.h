@@ -117,6 +117,9 @@ struct efa_limits {
 	u32 max_rq_descs;
 	u32 max_cq_depth;
 	u32 max_eq_depth;
+	u32 max_cntr;			/* 0 without completion counters */
+	u32 cntr_events;		/* EFA_CNTR_* */
+	u64 max_cntr_value;
 	u16 max_inline;
 	u16 max_wide_inline;		/* 0 without wide send entries */
 	u16 max_send_sge;

@@ -40,6 +40,11 @@ enum efa_opcode {
 	EFA_CMD_CREATE_EQ		= 18,
 	EFA_CMD_DESTROY_EQ		= 19,
 	EFA_CMD_ALLOC_MR		= 20,
+	EFA_CMD_CREATE_CNTR		= 25,
+	EFA_CMD_DESTROY_CNTR		= 26,
+	EFA_CMD_ATTACH_CNTR		= 27,
+	EFA_CMD_MODIFY_CNTR		= 28,
+	EFA_CMD_DETACH_CNTR		= 29,
 };
 
 enum efa_admin_status {
@@ -231,6 +236,46 @@ struct efa_cmd_create_eq {
 	__le32 event_types;
 } __packed;
 
+/* Completion counters */
+
+struct efa_cmd_create_cntr {
+	__le16 uarn;
+	u8 reserved[2];
+	__le64 addr;
+} __packed;
+
+#define EFA_CNTR_SEND			BIT(0)
+#define EFA_CNTR_SEND_ERR		BIT(1)
+#define EFA_CNTR_RECV			BIT(2)
+#define EFA_CNTR_RECV_ERR		BIT(3)
+#define EFA_CNTR_READ			BIT(4)
+#define EFA_CNTR_READ_ERR		BIT(5)
+#define EFA_CNTR_WRITE			BIT(6)
+#define EFA_CNTR_WRITE_ERR		BIT(7)
+#define EFA_CNTR_REMOTE_READ		BIT(8)
+#define EFA_CNTR_REMOTE_WRITE		BIT(9)
+
+/* Also for DETACH_CNTR. */
+struct efa_cmd_attach_cntr {
+	__le32 handle;
+	u8 kind;			/* only 0 is known */
+	u8 reserved[3];
+	__le32 qp_handle;
+	__le32 events;
+} __packed;
+
+enum efa_cntr_operation {
+	EFA_CNTR_SET			= 0,
+	EFA_CNTR_ADD			= 1,
+};
+
+struct efa_cmd_modify_cntr {
+	__le32 handle;
+	u8 operation;
+	u8 reserved[7];
+	__le64 value;
+} __packed;
+
 /* Features */
 
 enum efa_feature {
@@ -241,7 +286,7 @@ enum efa_feature {
 	EFA_FEATURE_HINTS		= 5,
 	EFA_FEATURE_HOST		= 6,
 	EFA_FEATURE_EVENTS		= 7,
-	EFA_FEATURE_WIDE_ENTRIES	= 9,
+	EFA_FEATURE_QUEUES_2		= 9,
 };
 
 struct efa_feature_async {
@@ -262,6 +307,7 @@ struct efa_cmd_feature {
 #define EFA_CAP_ORDERED_128		BIT(2)
 #define EFA_CAP_RDMA_WRITE		BIT(3)
 #define EFA_CAP_UNSOLICITED_WRITES	BIT(4)
+#define EFA_CAP_CNTRS			BIT(5)
 #define EFA_CAP_RELAXED_ORDERING	BIT(9)
 #define EFA_CAP_LONG_IDS		BIT(10)	/* 64 bits, for send requests */
 
@@ -319,8 +365,13 @@ struct efa_feature_events {
 	__le32 event_types;
 } __packed;
 
-struct efa_feature_wide_entries {
-	__le16 max_inline;
+struct efa_feature_queues_2 {
+	__le16 max_wide_inline;
+	u8 reserved[6];
+	/* With EFA_CAP_CNTRS only */
+	__le32 cntr_events;
+	__le32 max_cntr;
+	__le64 max_cntr_value;
 } __packed;
 
 #define EFA_OS_LINUX			0
@@ -370,6 +421,7 @@ struct efa_cmd {
 		__le16 number;		/* of the PD, UAR, CQ or EQ to free */
 		__le32 qp_handle;	/* QUERY_QP, DESTROY_QP */
 		__le32 lkey;		/* DEREG_MR */
+		__le32 cntr_handle;	/* DESTROY_CNTR */
 		struct efa_cmd_create_qp create_qp;
 		struct efa_cmd_modify_qp modify_qp;
 		struct efa_cmd_create_ah create_ah;
@@ -378,6 +430,9 @@ struct efa_cmd {
 		struct efa_cmd_alloc_mr alloc_mr;
 		struct efa_cmd_create_cq create_cq;
 		struct efa_cmd_create_eq create_eq;
+		struct efa_cmd_create_cntr create_cntr;
+		struct efa_cmd_attach_cntr attach_cntr;
+		struct efa_cmd_modify_cntr modify_cntr;
 		struct efa_cmd_feature feature;
 		struct efa_cmd_get_stats get_stats;
 	};
@@ -403,6 +458,7 @@ struct efa_resp {
 	union {
 		u8 body[56];
 		__le16 number;		/* of the new PD, UAR, AH or EQ */
+		__le32 cntr_handle;
 		struct efa_resp_create_qp create_qp;
 		struct efa_resp_query_qp query_qp;
 		struct efa_resp_mr mr;
@@ -413,7 +469,7 @@ struct efa_resp {
 		struct efa_feature_queues queues;
 		struct efa_feature_hints hints;
 		struct efa_feature_events events;
-		struct efa_feature_wide_entries wide_entries;
+		struct efa_feature_queues_2 queues_2;
 		__le64 stats[7];
 	};
 };

@@ -179,8 +179,14 @@ const struct ib_device_ops efa_object_ops = {
 	INIT_RDMA_OBJ_SIZE(ib_qp, efa_qp, ibqp),
 };
 
-const struct uapi_definition efa_uapi_with_cq_buffers[] = {
+const struct uapi_definition efa_uapi[] = {
 	UAPI_DEF_CHAIN(efa_user_mr_uapi),
+	UAPI_DEF_CHAIN(efa_cntr_uapi),
+	{}
+};
+
+const struct uapi_definition efa_uapi_with_cq_buffers[] = {
+	UAPI_DEF_CHAIN(efa_uapi),
 	UAPI_DEF_CHAIN(efa_user_cq_uapi),
 	{}
 };

@@ -93,9 +93,17 @@ static bool efa_parse_queues(struct efa_dev *dev, const struct efa_resp *resp)
 	       limits->num_sub_cqs && limits->num_sub_cqs <= EFA_MAX_SUB_CQS;
 }
 
-static bool efa_parse_wide_entries(struct efa_dev *dev, const struct efa_resp *resp)
+static bool efa_parse_queues_2(struct efa_dev *dev, const struct efa_resp *resp)
 {
-	dev->limits.max_wide_inline = le16_to_cpu(resp->wide_entries.max_inline);
+	const struct efa_feature_queues_2 *queues = &resp->queues_2;
+	struct efa_limits *limits = &dev->limits;
+
+	limits->max_wide_inline = le16_to_cpu(queues->max_wide_inline);
+	if (limits->caps & EFA_CAP_CNTRS) {
+		limits->cntr_events = le32_to_cpu(queues->cntr_events);
+		limits->max_cntr = le32_to_cpu(queues->max_cntr);
+		limits->max_cntr_value = le64_to_cpu(queues->max_cntr_value);
+	}
 	return true;
 }
 
@@ -141,7 +149,7 @@ static const struct efa_feature_reader {
 	/* First, because it says which of the others exist. */
 	{ EFA_FEATURE_DEVICE, false, efa_parse_device },
 	{ EFA_FEATURE_QUEUES, false, efa_parse_queues },
-	{ EFA_FEATURE_WIDE_ENTRIES, true, efa_parse_wide_entries },
+	{ EFA_FEATURE_QUEUES_2, true, efa_parse_queues_2 },
 	{ EFA_FEATURE_NETWORK, false, efa_parse_network },
 	{ EFA_FEATURE_EVENTS, true, efa_parse_events },
 	{ EFA_FEATURE_HINTS, true, efa_parse_hints },

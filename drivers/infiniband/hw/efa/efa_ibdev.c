@@ -161,9 +161,10 @@ int efa_register(struct efa_dev *dev)
 	ibdev->node_guid = dev->limits.guid;
 	ibdev->phys_port_cnt = 1;
 	ibdev->num_comp_vectors = max(dev->num_kernel_eqs, 1);
-	ibdev->driver_def = EFA_CORE_HAS_CQ_BUFFERS ? efa_user_mr_uapi : efa_uapi_with_cq_buffers;
+	ibdev->driver_def = EFA_CORE_HAS_CQ_BUFFERS ? efa_uapi : efa_uapi_with_cq_buffers;
 	ib_set_device_ops(ibdev, &efa_ops);
 	ib_set_device_ops(ibdev, &efa_object_ops);
+	ib_set_device_ops(ibdev, &efa_cntr_ops);
 	ib_set_device_ops(ibdev, &efa_stats_ops);
 
 	err = ib_register_device(ibdev, "efa_%d", &dev->pdev->dev);

@@ -32,7 +32,7 @@ struct efa_ibdev {
 struct efa_remnant {
 	struct efa_cmd cmd;		/* that destroys it */
 	bool user;
-	u32 needs[4];			/* efa_object_id()s or 0; the PD, if any, first */
+	u32 needs[5];			/* efa_object_id()s or 0; the PD, if any, first */
 	union ib_gid gid;		/* of an AH */
 	bool exposed;			/* an MR of pages that have been freed */
 
@@ -48,7 +48,10 @@ struct efa_remnant {
 	bool reported;
 };
 
-/* Names a PD, CQ or doorbell area by the command that destroys it. */
+/*
+ * Names a PD, CQ or doorbell area by the command that destroys it. All the
+ * completion counters of a doorbell area go by that area's number.
+ */
 static inline u32 efa_object_id(enum efa_opcode opcode, u16 number)
 {
 	return opcode << 16 | number;

@@ -6,7 +6,7 @@
  * for ever. Yet the core frees its side of the object, and stopping the device
  * would fail everyone's work. So the object lingers as a remnant, with its memory
  * and its share, and the command is repeated until it succeeds or the device stops.
- * The PD, CQs and doorbell area that a remnant needs linger behind it.
+ * The PD, CQs, counters and doorbell area that a remnant needs linger behind it.
  *
  * The kernel's remnants and applications' have a list each, so neither waits for
  * the other's commands.
@@ -18,16 +18,33 @@
 #define EFA_FIRST_PAUSE		1UL
 #define EFA_LONGEST_PAUSE	((unsigned long)HZ)
 
-static bool efa_is_needed(struct efa_remnants *remnants, const struct efa_cmd *cmd)
+/* Return: 0 for a kind of object that no other needs. */
+static u32 efa_remnant_id(const struct efa_remnant *remnant)
 {
-	u32 id = efa_object_id(cmd->opcode, le16_to_cpu(cmd->number));
+	const struct efa_cmd *cmd = &remnant->cmd;
+
+	switch (cmd->opcode) {
+	case EFA_CMD_FREE_PD:
+	case EFA_CMD_FREE_UAR:
+	case EFA_CMD_DESTROY_CQ:
+		return efa_object_id(cmd->opcode, le16_to_cpu(cmd->number));
+	case EFA_CMD_DESTROY_CNTR:
+		/* Its doorbell area is all that it needs. */
+		return efa_object_id(cmd->opcode, lower_16_bits(remnant->needs[0]));
+	default:
+		return 0;
+	}
+}
+
+static bool efa_is_needed(struct efa_remnants *remnants, const struct efa_remnant *object)
+{
+	u32 id = efa_remnant_id(object);
 	struct efa_remnant *remnant;
 	int i;
 
 	lockdep_assert_held(&remnants->lock);
 
-	if (cmd->opcode != EFA_CMD_FREE_PD && cmd->opcode != EFA_CMD_FREE_UAR &&
-	    cmd->opcode != EFA_CMD_DESTROY_CQ)
+	if (!id)
 		return false;
 
 	list_for_each_entry(remnant, &remnants->list, node)
@@ -113,7 +130,7 @@ void efa_retire(struct efa_dev *dev, const struct efa_remnant *remnant)
 	bool needed;
 
 	mutex_lock(&remnants->lock);
-	needed = efa_is_needed(remnants, &remnant->cmd);
+	needed = efa_is_needed(remnants, remnant);
 	/* A process that exits with thousands of busy MRs waits only for the first. */
 	if (!list_empty(&remnants->list))
 		busy_ms = 0;
@@ -147,7 +164,7 @@ static struct efa_remnant *efa_remnants_try_first(struct efa_remnants *remnants)
 		return NULL;
 
 	list_move_tail(&remnant->node, &remnants->list);
-	if (efa_is_needed(remnants, &remnant->cmd))
+	if (efa_is_needed(remnants, remnant))
 		return NULL;
 
 	if (!efa_try_destroy(dev, remnant->user, &remnant->cmd, 0)) {

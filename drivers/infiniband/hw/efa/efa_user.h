@@ -62,6 +62,9 @@ struct efa_user_qp {
 	enum ib_qp_state state;
 };
 
+/* A verbs counter is one of the device's for successes and another for errors. */
+#define EFA_CNTR_ENTRIES	2
+
 /* The buffers that hold the page list of one REG_MR command. */
 struct efa_page_list {
 	struct efa_list_part *parts;	/* the leaves, then the chunks */
@@ -87,6 +90,11 @@ static inline struct efa_user_qp *to_efa_user_qp(struct ib_qp *ibqp)
 static inline u32 efa_qp_slot(const struct efa_context *context, u32 qpn)
 {
 	return qpn & (context->num_qp_slots - 1);
+}
+
+static inline u32 efa_max_comp_cntr(const struct efa_limits *limits)
+{
+	return EFA_CORE_HAS_COMP_CNTR ? limits->max_cntr / EFA_CNTR_ENTRIES : 0;
 }
 
 /* Whether the core is destroying objects that their application still uses. */
@@ -187,8 +195,13 @@ int efa_user_qp_query(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 		      struct ib_qp_init_attr *init_attr);
 int efa_user_qp_destroy(struct ib_qp *ibqp, struct ib_udata *udata);
 
+/* efa_user_cntr.c */
+extern const struct ib_device_ops efa_cntr_ops;
+extern const struct uapi_definition efa_cntr_uapi[];
+
 /* efa_dispatch.c */
 extern const struct ib_device_ops efa_object_ops;
+extern const struct uapi_definition efa_uapi[];
 extern const struct uapi_definition efa_uapi_with_cq_buffers[];
 
 #endif /* EFA_USER_H */

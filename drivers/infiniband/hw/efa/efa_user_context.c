@@ -22,6 +22,8 @@ static u32 efa_user_caps(struct efa_dev *dev)
 		user |= EFA_QUERY_DEVICE_CAPS_UNSOLICITED_WRITE_RECV;
 	if (caps & EFA_CAP_LONG_IDS)
 		user |= EFA_QUERY_DEVICE_CAPS_SQ_64_BIT_REQ_ID;
+	if (efa_max_comp_cntr(&dev->limits))
+		user |= EFA_QUERY_DEVICE_CAPS_COMP_CNTR;
 	if (dev->num_eqs)
 		user |= EFA_QUERY_DEVICE_CAPS_CQ_NOTIFICATIONS;
 	return user;

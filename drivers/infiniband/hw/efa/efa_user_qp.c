@@ -138,6 +138,7 @@ static int efa_user_qp_release(struct efa_dev *dev, struct efa_user_qp *qp, bool
 			efa_object_id(EFA_CMD_FREE_UAR, qp->context->uarn),
 			efa_object_id(EFA_CMD_DESTROY_CQ, qp->send_cqn),
 			efa_object_id(EFA_CMD_DESTROY_CQ, qp->recv_cqn),
+			efa_object_id(EFA_CMD_DESTROY_CNTR, qp->context->uarn),
 		},
 	};
 	int err = 0;

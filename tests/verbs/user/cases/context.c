@@ -6,6 +6,7 @@
 /* The core shows the same counters for 10 ms, and for the rest of a jiffy. */
 #define COUNTER_LIFESPAN_US	25000
 #define CAPS_CQ_WITH_EXT_MEM	(1 << 7)
+#define CAPS_COMP_CNTR		(1 << 8)
 #define CAPS_LONG_IDS		(1 << 9)
 #define WIDE_INLINE_OFFSET	20
 
@@ -32,6 +33,7 @@ CASE(capabilities_are_the_adapters)
 		{ "ordered", EFA_QUERY_DEVICE_CAPS_DATA_POLLING_128 },
 		{ "write", EFA_QUERY_DEVICE_CAPS_RDMA_WRITE },
 		{ "unsolicited", EFA_QUERY_DEVICE_CAPS_UNSOLICITED_WRITE_RECV },
+		{ "comp_cntr", CAPS_COMP_CNTR },
 		{ "long_ids", CAPS_LONG_IDS },
 	};
 	uint32_t expected = EFA_QUERY_DEVICE_CAPS_CQ_WITH_SGID | CAPS_CQ_WITH_EXT_MEM;

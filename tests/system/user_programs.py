@@ -36,6 +36,7 @@ FEATURES = {
     "old": "rnr_retry",
     "read-only": COMMON,
     "new": f"{COMMON} write ordered unsolicited wide low_latency",
+    "efa4": f"{COMMON} write ordered unsolicited wide low_latency long_ids",
     "tight": f"{COMMON} write",
 }
 

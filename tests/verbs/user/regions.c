@@ -3,7 +3,8 @@
  * regions [MEMORY OFFSET LENGTH IOVA]...
  *
  * Registers each region, and moves verified data through both of its keys.
- * MEMORY is "pages" or "huge", followed by "-udmabuf" for a dmabuf.
+ * MEMORY is "pages" or "huge", followed by "-udmabuf" for a dmabuf and by
+ * "-relaxed" for relaxed ordering.
  */
 #include "endpoint.h"
 
@@ -75,6 +76,8 @@ static void check_region(const struct endpoint *end, const char *kind, size_t of
 	struct region region = { .memory = mapping + offset, .iova = iova };
 	unsigned int access = full_access(end->context);
 
+	if (strstr(kind, "relaxed"))
+		access |= IBV_ACCESS_RELAXED_ORDERING;
 	if (strstr(kind, "udmabuf")) {
 		int dmabuf = udmabuf_of(file, bytes);
 

@@ -9,12 +9,6 @@ from faults import DRIVER, Log
 from packages import PACKAGES, USE_CACHE, prebuild_deb
 
 STOCK_PLACE = "/usr/lib/modules/$(uname -r)/kernel/drivers/infiniband/hw/efa"
-# depmod runs many times, and unpacks every module that it is not spared.
-UNUSED_MODULES = """sound gpu media wireless ethernet iio staging usb hid input
-    comedi hwmon platform netfilter isdn bluetooth mtd can sched xfs btrfs
-    mmc regulator rtc watchdog mfd leds power gpio i2c tty video edac firewire
-    pcmcia atm nfc dsa phy wan hamradio ppp mac80211 bridge ocfs2
-    ceph smb gfs2 f2fs md qla2xxx lpfc mpt3sas mlx5 mlx4 hfi1 qib kvm ata"""
 INSTALL_SECONDS = 3000
 LOAD = r"""
     set -eo pipefail
@@ -39,21 +33,13 @@ def administer(*guests, script):
     return [job.wait(timeout=INSTALL_SECONDS) for job in jobs][0]
 
 
-def make_fresh(*guests, load=True):
-    """With a stock driver in the initramfs, which Debian's kernel lacks."""
+def make_fresh(*guests):
+    """With a stock driver, which Debian's kernel lacks."""
     administer(*guests, script=f"""
         {prebuild_deb()}
         systemctl is-system-running --wait || true
         install -D -t {STOCK_PLACE} {builds.in_tree_driver(kernels.stock())}
-        mkdir -p /etc/depmod.d
-        printf 'exclude %s\\n' {" ".join(UNUSED_MODULES.split())} \\
-            > /etc/depmod.d/lab.conf
         depmod
-        printf 'MODULES=list\\nCOMPRESS=gzip\\nCOMPRESSLEVEL=1\\n' \\
-            > /etc/initramfs-tools/conf.d/small
-        echo efa >> /etc/initramfs-tools/modules
-        update-initramfs -c -k $(uname -r)
-        {"modprobe efa" * load}
     """)
 
 

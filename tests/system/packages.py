@@ -84,7 +84,7 @@ class Host:
         mounts = "".join(
             f"mkdir -p {changes}/upper {changes}/work; mount -t overlay -o "
             f"lowerdir=/{top},upperdir={changes}/upper,workdir={changes}/work "
-            f"overlay /{top}\n" for top in ("usr", "etc", "var")
+            f"overlay /{top}\n" for top in ("usr", "etc", "var", "boot")
             for changes in [self._directory / top])
         return run("unshare -m bash -ec "
                    + shlex.quote(f"{USE_CACHE}\n{mounts}{script}"))

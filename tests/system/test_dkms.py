@@ -119,6 +119,23 @@ def test_an_upgrade_gives_back_what_0_1_0_took_from_amazons_package(host):
     assert host.driver_version() == "3.1.0g\n"
 
 
+def test_an_initramfs_with_the_stock_driver_gets_our_rule(host):
+    def has_rule():
+        return "efa-rc-driver.conf" in host.sh(
+            f"lsinitramfs /boot/initrd.img-{host.release}")
+
+    host.sh(f"""
+        printf 'MODULES=list\\nCOMPRESS=gzip\\nCOMPRESSLEVEL=1\\n' \\
+            > /etc/initramfs-tools/conf.d/small
+        echo efa >> /etc/initramfs-tools/modules
+        update-initramfs -c -k {host.release}
+        {INSTALL}
+    """)
+    assert has_rule()
+    host.sh(UNINSTALL)
+    assert not has_rule()
+
+
 def test_missing_headers_are_named(host):
     assert "headers of Linux" in host.sh(
         f"rm /usr/lib/modules/{host.release}/build; ! {INSTALL}")

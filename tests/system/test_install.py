@@ -32,7 +32,7 @@ def test_secure_boot_never_leaves_a_host_without_a_driver(lab, tmp_path):
     assert "SecureBoot enabled" in host.sh("mokutil --sb-state").stdout
 
     # The distribution's key, which signs the stock driver.
-    make_fresh(host, load=False)
+    make_fresh(host)
     host.sh("""
         set -e
         openssl req -new -x509 -nodes -subj /CN=vendor -keyout /tmp/key \\

@@ -71,6 +71,12 @@ def test_damage_is_named(file, text):
         exports.load()
 
 
+def test_a_setting_that_would_be_lost_is_named(file):
+    file.write_text(STORED.replace('host": "0"', 'host": "1"'))
+    with pytest.raises(Refusal, match="allow_any_host' = '1'"):
+        exports.load()
+
+
 def test_an_nqn_may_come_with_its_line_end():
     assert names.checked_nqn(f" {EXPORT.nqn}\r\n") == EXPORT.nqn
 
@@ -108,6 +114,8 @@ def test_the_rest_of_nvme_clis_file_is_kept(tmp_path, monkeypatch):
     theirs = [{"hostnqn": volume.host_nqn, "hostid": volume.host_id,
                "subsystems": [{"nqn": EXPORT.nqn, "ports": [{"tls": True}]}]},
               {"hostnqn": "nqn.2014-08.org.example:other"}]
+    volumes.FILE.touch()
+    assert not volumes.load()
     volumes.FILE.write_text(json.dumps(theirs))
     assert not volumes.load()
 

@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import uuid
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -75,6 +76,16 @@ def document(exports: list[Export]) -> dict[str, Any]:
     }
 
 
+def settings(value: Any, path: str = "") -> Iterator[str]:
+    """Yield each as text, with its place. A secret stays out of messages."""
+    if isinstance(value, (dict, list)) and value:
+        for key, item in (value.items() if isinstance(value, dict)
+                          else enumerate(value)):
+            yield from settings(item, f"{path}/{key}")
+    else:
+        yield ascii(path) if "dhchap" in path else f"{path!a} = {value!a}"
+
+
 def parse(stored: Any) -> list[Export]:
     ports = {nqn: port["addr"]["trsvcid"] for port in stored["ports"]
              for nqn in port["subsystems"]}
@@ -90,8 +101,14 @@ def parse(stored: Any) -> list[Export]:
                for each in stored["subsystems"]
                for device in [each["namespaces"][0]["device"]]]
     # Anything else would be ignored, and lost when the file is next written.
-    if document(exports) != stored or len(ports) != len(exports):
-        raise Refusal("it has settings that efa-rc did not write")
+    found, wanted = (Counter(settings(each))
+                     for each in (stored, document(exports)))
+    for setting in found - wanted:
+        raise Refusal(f"efa-rc would not have written {setting}")
+    for setting in wanted - found:
+        raise Refusal(f"it lacks {setting}")
+    if len(ports) != len(exports):
+        raise Refusal("an NQN is exported twice")
     return exports
 
 

@@ -56,7 +56,7 @@ def load(path: Path, parse: Callable[[Any], list[T]]) -> list[T]:
         return parse(json.loads(path.read_bytes()))
     except FileNotFoundError:
         return []
-    except (Refusal, ValueError) as error:
+    except (Refusal, ValueError, OverflowError) as error:
         raise Refusal(f"{path} is damaged: {error}") from error
     except (LookupError, TypeError, AttributeError, RecursionError) as error:
         raise Refusal(f"{path} is damaged: an entry is missing, or is of the "

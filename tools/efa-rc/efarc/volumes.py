@@ -8,12 +8,13 @@ own units pass it by. All else in the file is kept as it is.
 import contextlib
 import json
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from . import files
+from .files import T
 from .names import checked_nqn, checked_port, checked_secret, resolve
 
 FILE = Path("/etc/nvme/config.json")
@@ -50,8 +51,14 @@ def parse(hosts: Any) -> list[Volume]:
             if is_ours(subsystem) for port in subsystem["ports"]]
 
 
+def load_as(reader: Callable[[Any], list[T]]) -> list[T]:
+    """nvme-cli takes an empty file too."""
+    is_empty = FILE.exists() and not FILE.read_bytes().strip()
+    return [] if is_empty else files.load(FILE, reader)
+
+
 def load() -> list[Volume]:
-    return files.load(FILE, parse)
+    return load_as(parse)
 
 
 @contextlib.contextmanager
@@ -70,7 +77,7 @@ def entry(volume: Volume) -> dict[str, Any]:
 
 def save(volumes: list[Volume]) -> None:
     """Under the lock."""
-    hosts: list[dict[str, Any]] = files.load(FILE, list)
+    hosts: list[dict[str, Any]] = load_as(list)
     for host in hosts:
         if "subsystems" in host:
             host["subsystems"] = [each for each in host["subsystems"]

@@ -50,7 +50,7 @@ def unmount(client):
 
 def mount(client):
     client.sh(f"mountpoint /mnt || {RESTART}")
-    client.wait_until("mountpoint /mnt || mount /mnt", timeout=120)
+    client.wait_until("mountpoint /mnt || { mount /mnt; false; }", timeout=120)
 
 
 def test_the_mount_outlives_a_reboot_of_either_host(lab):
@@ -173,8 +173,12 @@ def test_the_check_agrees_with_a_connect(lab):
         ip link set bond0 up mtu 9000
         ip address add {lab.a.address}/24 dev bond0
     """)
-    print(check_and_connect(lab, lab.b.address).stdout)
-    lab.a.sh("ip link delete bond0 && ip link set eth0 up mtu 9000 && "
+    advice = "systemctl enable --now efa-rc@bond0"
+    assert advice in check_and_connect(lab, lab.b.address).stdout
+    lab.a.sh(advice)
+    assert not check_and_connect(lab, lab.b.address).returncode
+    lab.a.sh("systemctl disable --now efa-rc@bond0 && "
+             "ip link delete bond0 && ip link set eth0 up mtu 9000 && "
              f"ip address add {lab.a.address}/24 dev eth0")
 
 
@@ -216,8 +220,15 @@ def recipe(title):
 
 def test_the_recipe_for_nfs(lab):
     server, client = recipe("NFS")
-    administer(lab.b, script=f"CLIENT={lab.a.address}\n{server}"
-               "echo kept > /srv/data/file")
+    # The guests' root is an overlay, which NFS cannot export.
+    lab.b.sh("""
+        set -e
+        mkdir -p /served /etc/nfs.conf.d
+        mount /dev/vda /served
+        install -D -m 644 <(echo kept) /served/srv/data/file
+        printf '[exports]\\nrootdir=/served\\n' > /etc/nfs.conf.d/lab.conf
+    """)
+    administer(lab.b, script=f"CLIENT={lab.a.address}\n{server}")
     administer(lab.a, script=f"SERVER={lab.b.address}\n{client}"
                "grep kept /data/file; grep '/data .*=rdma' /proc/mounts")
     refusal = lab.c.sh(f"{ADD_LINK} && ! mount -o vers=4.2,proto=rdma,"

@@ -46,11 +46,8 @@ def main_interface() -> str:
 
 
 def serves(interface: str) -> bool:
-    """A bond has the address of a member, and so gets that one's link."""
-    linked = {*map(rdma.interface_of, rdma.links())}
-    members = Path("/sys/class/net", interface).glob("lower_*")
-    return interface in linked or any(
-        member.name.removeprefix("lower_") in linked for member in members)
+    """rdma_cm does not take a member's link for a bond."""
+    return interface in map(rdma.interface_of, rdma.links())
 
 
 def change_driver() -> None:

@@ -80,7 +80,7 @@ class Load:
     """Writes files in /mnt and reads them back, until it or its host stops."""
 
     def __init__(self, client):
-        self._client = client
+        self._client, self._log = client, Log(client)
         client.sh("cat > /var/load; rm -f /var/laps /var/errors", input=LOAD)
         self.start()
 
@@ -112,4 +112,4 @@ class Load:
             find /mnt -type f -delete
         """)
         assert not self._client.sh("cat /var/errors").stdout
-        assert not re.search("I/O error|EXT4-fs error", self._client.dmesg())
+        assert not re.search("I/O error|EXT4-fs error", self._log.text())

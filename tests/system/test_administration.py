@@ -45,11 +45,14 @@ def volume(lab):
 
 
 def unmount(client):
-    client.sh(f"umount /mnt && nvme disconnect -n {NQN}")
+    """The unit would connect again whenever a link is started."""
+    client.sh("systemctl mask --runtime --now efa-rc-volumes && "
+              f"umount /mnt && nvme disconnect -n {NQN}")
 
 
 def mount(client):
-    client.sh(f"mountpoint /mnt || {RESTART}")
+    client.sh("mountpoint /mnt || "
+              f"{{ systemctl unmask --runtime efa-rc-volumes; {RESTART}; }}")
     client.wait_until("mountpoint /mnt || { mount /mnt; false; }", timeout=120)
 
 

@@ -51,7 +51,7 @@ static int efa_rc_query_device(struct ib_device *ibdev, struct ib_device_attr *a
 /* The core has already filled in the state and MTU, from the interface. */
 static int efa_rc_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 {
-	/* It asks for an IPv4 address, which IPv6 and a bond's member do without. */
+	/* It also asks for an IPv4 address, which a link does not need. */
 	if (attr->state != IB_PORT_DOWN) {
 		bool usable = efa_rc_adapters_usable();
 

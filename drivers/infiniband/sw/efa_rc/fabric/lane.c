@@ -70,8 +70,7 @@ static void efa_rc_lane_lay_out(struct efa_rc_lane *lane, u32 depth)
 	u32 i;
 
 	/* Closed channels of an earlier use still run the lane. */
-	guard(spinlock_irq)(&lane->lock);
-
+	spin_lock_irq(&lane->lock);
 	lane->depth = depth;
 	INIT_LIST_HEAD(&lane->free_slots);
 	for (i = 0; i < lane->depth; i++) {
@@ -94,6 +93,7 @@ static void efa_rc_lane_lay_out(struct efa_rc_lane *lane, u32 depth)
 		};
 	}
 	lane->nr_free = lane->depth;
+	spin_unlock_irq(&lane->lock);
 }
 
 int efa_rc_lane_start(struct efa_rc_lane *lane)

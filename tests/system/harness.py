@@ -143,8 +143,7 @@ class Lab:
             setattr(self, guest.name, guest)
         self.retired = False
         self.broken = False
-        options = [f"--{name.replace('_', '-')}"
-                   + ("" if value is True else f"={value}")
+        options = [f"--{name}" if value is True else f"--{name}={value}"
                    for name, value in dataclasses.asdict(config).items()
                    if value is not False]
         Job("up", *options).wait(timeout=UP_SECONDS)

@@ -67,9 +67,6 @@ def make_disks(guest: str) -> None:
         "mkfs.ext4", "-q", inside(state.disk(guest)), DISK_SIZE))
     with state.volume(guest).open("wb") as volume:
         volume.truncate(VOLUME_BYTES)
-    subprocess.check_output(in_root(
-        "cp", qemu.FIRMWARE / "OVMF_VARS_4M.ms.fd",
-        inside(state.firmware_variables(guest))))
 
 
 def prepare_guest(config: Config, guest: str) -> tuple[list[str], str]:

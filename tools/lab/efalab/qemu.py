@@ -12,7 +12,6 @@ from .root import guest_root
 
 # q35 puts the last GiB of this above 4 GiB, so DMA addresses need 64 bits.
 MEMORY = "3G"
-FIRMWARE = Path("/usr/share/OVMF")
 
 
 def kernel_arguments(config: Config, guest: str, modules: Path) -> str:
@@ -91,18 +90,6 @@ def disk(name: str, file: Path) -> list[str]:
             "-device", f"virtio-blk-pci,drive={name},serial={name}"]
 
 
-def secure_boot(guest: str) -> list[str]:
-    """The firmware trusts Microsoft's key, and so shim, and so Debian's."""
-    flash = "if=pflash,format=raw"
-    return [
-        "-machine", "smm=on",
-        "-global", "driver=cfi.pflash01,property=secure,value=on",
-        "-drive", f"{flash},readonly=on,file={FIRMWARE}/OVMF_CODE_4M.ms.fd",
-        "-drive", f"{flash},file={state.firmware_variables(guest).name}",
-        "-shim", "/usr/lib/shim/shimx64.efi.signed",
-    ]
-
-
 def port_of(adapter: str) -> str:
     return f"{adapter}-port"
 
@@ -143,8 +130,6 @@ def command_line(config: Config, guest: str, kernel: Kernel,
     if config.boots_systemd(guest):
         line += disk("system", state.disk(guest))
         line += disk("volume", state.volume(guest))
-    if config.boots_securely(guest):
-        line += secure_boot(guest)
     for index, name in enumerate(config.adapters_of(guest)):
         line += adapter(name, index)
     # Last, so that the adapters' buses are numbered from 1.

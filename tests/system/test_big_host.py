@@ -56,18 +56,22 @@ def test_a_reconnect_works_with_no_memory_for_lanes(lab):
     with Volume(lab.a, lab.b) as volume:
         volume.connect("--reconnect-delay=1 --queue-size=16", timeout=300)
         assert sum(queue_pairs(lab).values()) >= 16
+        # The CPUs' own lists give pages back as others run out.
         lab.a.sh(f"""
+            set -e
             echo 3 > /proc/sys/vm/drop_caches
-            read -r _ free _ < <(grep MemAvailable /proc/meminfo)
-            echo $(((free / 1024 - {LEFT_MIB}) / 2)) > \\
-                /proc/sys/vm/nr_hugepages
+            mount -t ramfs ballast /mnt
+            while read -r _ free _ < <(grep MemAvailable /proc/meminfo) &&
+                ((excess = free / 1024 - {LEFT_MIB}, excess > 1)); do
+                head -c $((excess / 2))M /dev/zero >> /mnt/ballast
+            done
         """)
         log = Log(lab.a)
         lab.unplug("a0", surprise=True)
         log.wait_for("Successfully reconnected", 300)
         assert "cannot start lane" in log.text() and "a4" in queue_pairs(lab)
         lab.a.sh(f"dd if=/dev/urandom of={volume.device} bs=1M count=4 "
-                 "oflag=direct && echo 0 > /proc/sys/vm/nr_hugepages")
+                 "oflag=direct && umount /mnt")
         volume.compare_with_target()
     assert not re.search("oom-kill|allocation failure", lab.a.dmesg())
     lab.plug("a0")

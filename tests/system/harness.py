@@ -143,7 +143,8 @@ class Lab:
             setattr(self, guest.name, guest)
         self.retired = False
         self.broken = False
-        options = [f"--{name}" if value is True else f"--{name}={value}"
+        options = [f"--{name.replace('_', '-')}"
+                   + ("" if value is True else f"={value}")
                    for name, value in dataclasses.asdict(config).items()
                    if value is not False]
         Job("up", *options).wait(timeout=UP_SECONDS)

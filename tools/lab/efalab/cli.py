@@ -24,6 +24,8 @@ def up(args: argparse.Namespace) -> int:
         raise LabError(f"--iommu needs {NATIVE}")
     if args.systemd and (args.kernel, args.arch) != ("stock", NATIVE):
         raise LabError(f"--systemd needs the stock kernel, on {NATIVE}")
+    if args.secure_boot and GUESTS[0] not in args.systemd.split(","):
+        raise LabError("--secure-boot needs --systemd")
     lifecycle.up(Config(**{field.name: getattr(args, field.name)
                            for field in dataclasses.fields(Config)}))
     return 0
@@ -174,6 +176,8 @@ def parser() -> argparse.ArgumentParser:
     add("--systemd", nargs="?", const=GUESTS[0], metavar="GUEST[,...]",
         help="give these, or guest a, systemd, disks that last, and no module "
         "of ours")
+    add("--secure-boot", action="store_true",
+        help="boot guest a through OVMF, with Secure Boot; needs --systemd")
     add("--seed", type=between(0, 2**32 - 1), metavar="N",
         help="of the simulator's reordering (default: %(default)s)")
 

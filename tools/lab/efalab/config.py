@@ -37,6 +37,7 @@ class Config:
     arch: str = NATIVE
     systemd: str = ""
     hosts: int = 2
+    secure_boot: bool = False
 
     def __post_init__(self) -> None:
         for option in "driver", "profile", "arch":
@@ -65,6 +66,9 @@ class Config:
 
     def boots_systemd(self, guest: str) -> bool:
         return guest in self.systemd.split(",")
+
+    def boots_securely(self, guest: str) -> bool:
+        return self.secure_boot and guest == GUESTS[0]
 
     def profile_of(self, guest: str) -> str:
         return share_of(guest, self.profile)

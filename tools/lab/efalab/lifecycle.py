@@ -69,6 +69,14 @@ def make_disks(guest: str) -> None:
         volume.truncate(VOLUME_BYTES)
 
 
+def make_firmware_variables(guest: str) -> None:
+    subprocess.check_output(in_root(
+        "virt-fw-vars", "--loglevel", "ERROR",
+        "--input", qemu.FIRMWARE / "OVMF_VARS_4M.ms.fd",
+        "--output", inside(state.firmware_variables(guest)),
+        "--add-db", qemu.KEY_OWNER, qemu.DEBIAN_CA))
+
+
 def prepare_guest(config: Config, guest: str) -> tuple[list[str], str]:
     """Build what is stale; return the guest's process, and its set-up."""
     kernel = kernel_of(config, guest)
@@ -78,6 +86,8 @@ def prepare_guest(config: Config, guest: str) -> tuple[list[str], str]:
         names = []
         if not state.disk(guest).exists():
             make_disks(guest)
+            if config.boots_securely(guest):
+                make_firmware_variables(guest)
     return (qemu.command_line(config, guest, kernel, inside(initramfs),
                               inside(directory)),
             " && ".join(f"modprobe {name}" for name in names) or "true")

@@ -12,6 +12,9 @@ from .root import guest_root
 
 # q35 puts the last GiB of this above 4 GiB, so DMA addresses need 64 bits.
 MEMORY = "3G"
+FIRMWARE = Path("/usr/share/OVMF")
+DEBIAN_CA = Path("/usr/share/shim/debian-uefi-ca.der")
+KEY_OWNER = "00000000-0000-4000-8000-000000000000"
 
 
 def kernel_arguments(config: Config, guest: str, modules: Path) -> str:
@@ -90,6 +93,17 @@ def disk(name: str, file: Path) -> list[str]:
             "-device", f"virtio-blk-pci,drive={name},serial={name}"]
 
 
+def secure_boot(guest: str) -> list[str]:
+    """The firmware checks the kernel itself, as shim cannot open QEMU's."""
+    flash = "if=pflash,format=raw"
+    return [
+        "-machine", "smm=on",
+        "-global", "driver=cfi.pflash01,property=secure,value=on",
+        "-drive", f"{flash},readonly=on,file={FIRMWARE}/OVMF_CODE_4M.ms.fd",
+        "-drive", f"{flash},file={state.firmware_variables(guest).name}",
+    ]
+
+
 def port_of(adapter: str) -> str:
     return f"{adapter}-port"
 
@@ -130,6 +144,8 @@ def command_line(config: Config, guest: str, kernel: Kernel,
     if config.boots_systemd(guest):
         line += disk("system", state.disk(guest))
         line += disk("volume", state.volume(guest))
+    if config.boots_securely(guest):
+        line += secure_boot(guest)
     for index, name in enumerate(config.adapters_of(guest)):
         line += adapter(name, index)
     # Last, so that the adapters' buses are numbered from 1.

@@ -42,6 +42,10 @@ def volume(guest: str) -> Path:
     return STATE / f"{guest}.volume.disk"
 
 
+def firmware_variables(guest: str) -> Path:
+    return STATE / f"{guest}.variables.disk"
+
+
 def off_mark(guest: str) -> Path:
     """Exists from "power-off" to "power-on"."""
     return STATE / f"{guest}.off"

@@ -215,12 +215,15 @@ bool efa_rc_lane_release_if_idle(struct efa_rc_lane *lane)
 	struct efa_rc_rail *rail = lane->rail;
 	bool idle;
 
+	if (!lane->index)
+		return false;
+
 	/* Every channel, probe and request that is left has an account. */
 	scoped_guard(spinlock_irq, &lane->lock)
 		if (!list_empty(&lane->accounts))
 			WRITE_ONCE(lane->last_used, jiffies);
 
-	if (!lane->index || time_is_after_jiffies(READ_ONCE(lane->last_used) + EFA_RC_LANE_IDLE) ||
+	if (time_is_after_jiffies(READ_ONCE(lane->last_used) + EFA_RC_LANE_IDLE) ||
 	    !mutex_trylock(&rail->peers_lock))
 		return false;
 

@@ -136,6 +136,21 @@ def test_an_initramfs_with_the_stock_driver_gets_our_rule(host):
     assert not has_rule()
 
 
+def test_the_old_modules_return_if_the_new_cannot_be_put_in_place(host):
+    host.sh(INSTALL)
+    old = host.modules()
+    # DKMS reads this after the dkms.conf of the version that comes next.
+    said = host.sh(f"""
+        version=$(sed -n s/^PACKAGE_VERSION=//p /src/dkms.conf).1
+        echo PRE_INSTALL=../../bin/false \\
+            > /etc/dkms/efa-rc-$version.conf
+        ! {INSTALL}
+    """)
+    assert "pre_install failed" in said and "the old ones stay" in said
+    assert host.modules() == old
+    host.sh(f"[ -e {RULE} ]")
+
+
 def test_missing_headers_are_named(host):
     assert "headers of Linux" in host.sh(
         f"rm /usr/lib/modules/{host.release}/build; ! {INSTALL}")

@@ -115,6 +115,23 @@ def test_the_exports_of_others_are_left_alone(lab, target):
     target.sh(f"{SCRIPTS}/unexport")
 
 
+def test_the_controllers_of_others_are_left_alone(lab, target):
+    target.sh(f"{export(lab.a)} && {TOOL} export {DISK} --nqn {NQN} "
+              f"--host {STRANGER}")
+    theirs = f"nvme connect -t rdma -a {target.address} -n {NQN} -l 100"
+    timeouts = "cat /sys/class/nvme/*/ctrl_loss_tmo"
+    lab.a.sh(theirs)
+    assert "not by efa-rc" in refusal(
+        lab.a, f"{TOOL} connect {target.address} --nqn {NQN}")
+    assert lab.a.sh(timeouts).stdout == "100\n"
+
+    lab.a.sh(f"nvme disconnect-all && {theirs} -q {STRANGER} "
+             "-I $(< /proc/sys/kernel/random/uuid) && "
+             f"{TOOL} connect {target.address} --nqn {NQN} && "
+             f"{TOOL} disconnect {NQN}")
+    assert lab.a.sh(timeouts).stdout == "100\n"
+
+
 def test_a_mounted_volume_is_not_disconnected(lab, target):
     device = connect(lab.a, target)
     lab.a.sh(f"mkfs.ext4 -q {device} && mount {device} /mnt")

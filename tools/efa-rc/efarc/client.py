@@ -35,15 +35,19 @@ def connect(address: str, port: int, nqn: str, secret: str) -> list[str]:
     links.provide(links.interface_to(address))
 
     with volumes.locked() as known, contextlib.ExitStack() as undo:
-        for old in [each for each in known if (
-                each.nqn, each.address, each.port) == (nqn, address, port)]:
+        saved = [each for each in known if (
+            each.nqn, each.address, each.port) == (nqn, address, port)]
+        for old in saved:
             volume.secret, volume.timeouts = secret or old.secret, old.timeouts
             known.remove(old)
         if not fabrics.controllers(volume):
             fabrics.connect(volume)
             undo.callback(fabrics.disconnect, volume)
-        else:
+        elif saved:
             fabrics.update(volume)
+        else:
+            raise Refusal(f"{nqn} is connected already, and not by efa-rc; "
+                          "unmount it and run 'nvme disconnect' first")
         volumes.save([*known, volume])
         undo.pop_all()
     return fabrics.await_paths(nqn)

@@ -112,7 +112,7 @@ def run_unexport(arguments: Namespace) -> int:
 
 
 def run_restore(arguments: Namespace) -> int:
-    return complain([*target.restore(arguments.wait).items()], arguments)
+    return complain(target.restore(arguments.wait), arguments)
 
 
 def read_secret(name: str) -> str:
@@ -148,7 +148,7 @@ def run_reconnect(arguments: Namespace) -> int:
 
 def run_status(arguments: Namespace) -> int:
     adapters = [{"function": function.name, "device": device or None,
-                 "in_use": bool(device) and "efa_rc" in rdma.users_of(device)}
+                 "in_use": bool(device) and rdma.is_in_use(device)}
                 for function in rdma.functions()
                 for device in [rdma.device_of(function)]]
     ports = [{"name": link, "interface": rdma.interface_of(link),

@@ -40,6 +40,7 @@ def controllers(volume: Volume) -> list[Path]:
     wanted = {f"traddr={volume.address}", f"trsvcid={volume.port}"}
     return [each for each in named(CONTROLLERS, volume.nqn)
             if read(each / "transport") == "rdma"
+            and read(each / "hostnqn") == volume.host_nqn
             and wanted <= {*read(each / "address").split(",")}]
 
 
@@ -97,7 +98,7 @@ def connect(volume: Volume) -> None:
 
 
 def update(volume: Volume) -> None:
-    """Give a controller that someone else made our patience."""
+    """The file may have been edited since the connect."""
     for controller in controllers(volume):
         key = controller / "dhchap_secret"
         if (read(key) if key.exists() else "none") != (volume.secret

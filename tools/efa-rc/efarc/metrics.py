@@ -40,7 +40,7 @@ def families() -> list[Family]:
     counters = {link: rdma.counters_of(link) for link in links}
     return [
         Family("efa_rc_adapter_in_use", "gauge", "Whether links use it",
-               [({"adapter": name}, int("efa_rc" in rdma.users_of(name)))
+               [({"adapter": name}, int(rdma.is_in_use(name)))
                 for name in rdma.adapters()]),
         Family("efa_rc_link_active", "gauge", "Whether its port is up",
                [({"link": link}, int(rdma.is_active(link)))

@@ -36,6 +36,11 @@ def users_of(adapter: str) -> set[str]:
                                 adapter)} - {"ib_core", ""}
 
 
+def is_in_use(adapter: str) -> bool:
+    """Return whether the links have it."""
+    return "efa_rc" in users_of(adapter)
+
+
 def links() -> list[str]:
     return [device.name for device in sorted(DEVICES.glob("*"))
             if read(device / "node_desc") == "RC over EFA"]

@@ -75,23 +75,24 @@ def unexport(nqn: str) -> None:
         exports.save(known)
 
 
-def restore(seconds: float) -> dict[str, str]:
-    """Return the obstacle to each export, or "". One stops no other."""
+def obstacle_to(own: Export) -> str:
+    try:
+        with contextlib.ExitStack() as undo:
+            nvmet.add(own, undo)
+            undo.pop_all()
+    except (Refusal, OSError) as error:
+        return str(error)
+    return ""
+
+
+def restore(seconds: float) -> list[tuple[str, str]]:
+    """Return each NQN with its obstacle, or "". One stops no other."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline and not all(
             os.path.exists(each.device) for each in exports.load()):
         time.sleep(0.2)
 
-    obstacles = {}
     with exports.locked() as known:
         if known:
             nvmet.load_module()
-        for each in known:
-            obstacles[each.nqn] = ""
-            try:
-                with contextlib.ExitStack() as undo:
-                    nvmet.add(each, undo)
-                    undo.pop_all()
-            except (Refusal, OSError) as error:
-                obstacles[each.nqn] = str(error)
-    return obstacles
+        return [(each.nqn, obstacle_to(each)) for each in known]

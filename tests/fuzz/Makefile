@@ -16,7 +16,8 @@ EFA := drivers/infiniband/hw/efa
 RC := drivers/infiniband/sw/efa_rc
 
 EFA_SOURCES := $(HERE)/efa/adapter.c $(HERE)/efa/device.c \
-	$(patsubst %,$(EFA)/efa_%.c,admin bar cq event features pd poll post qp qp_state regs share wq)
+	$(patsubst %,$(EFA)/efa_%.c,admin bar cq event features notify pd poll post qp qp_state \
+		regs share wq)
 
 # For each: its sources, the inputs of its short run, and deep functions that this must reach.
 packets_SOURCES := $(wildcard $(HERE)/packets/*.c) \

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* In place of efa_pci.c, efa_stop.c, efa_retire.c and ib_core: lives and their ends. */
+/* In place of efa_pci.c, efa_fault.c, efa_stop.c, efa_retire.c and ib_core. */
 
 #include "adapter.h"
 
@@ -34,6 +34,11 @@ void efa_stop(struct efa_dev *dev, enum efa_reset_reason reason)
 void efa_fail(struct efa_dev *dev, enum efa_reset_reason reason, const char *fmt, ...)
 {
 	stop_is_due = true;
+}
+
+void efa_wait_for_stop(struct efa_dev *dev)
+{
+	efa_stop(dev, EFA_RESET_OTHER);
 }
 
 bool adapter_stop_is_due(void)

@@ -261,7 +261,6 @@ void efa_admin_close(struct efa_dev *dev);
 void efa_admin_poll(struct efa_dev *dev);
 int efa_admin_run(struct efa_dev *dev, bool user, unsigned int busy_ms, const struct efa_cmd *cmd,
 		  struct efa_resp *resp);
-void efa_admin_refused(struct efa_dev *dev, const struct efa_cmd *cmd, u8 status);
 void efa_free_number(struct efa_dev *dev, enum efa_opcode opcode, u16 number);
 
 static inline int efa_admin_exec_for(struct efa_dev *dev, bool user, const struct efa_cmd *cmd,
@@ -294,16 +293,21 @@ int efa_read_features(struct efa_dev *dev);
 int efa_enable_async_events(struct efa_dev *dev);
 void efa_describe_host(struct efa_dev *dev);
 
-/* efa_stop.c */
-int efa_dev_init(struct efa_dev *dev, struct pci_dev *pdev);
-void efa_dev_cleanup(struct efa_dev *dev);
-void efa_stop(struct efa_dev *dev, enum efa_reset_reason reason);
+/* efa_fault.c */
 __printf(3, 4) void efa_fail(struct efa_dev *dev, enum efa_reset_reason reason,
 			     const char *fmt, ...);
+void efa_wait_for_stop(struct efa_dev *dev);
 bool efa_get_fault(struct efa_dev *dev, char fault[EFA_FAULT_SIZE]);
 int efa_reject_id(struct efa_dev *dev, const char *kind, u32 id);
+
+/* efa_stop.c */
+void efa_stop(struct efa_dev *dev, enum efa_reset_reason reason);
 int efa_track(struct efa_dev *dev, struct list_head *node, struct list_head *list);
 void efa_untrack(struct efa_dev *dev, struct list_head *node);
+
+/* efa_dev.c */
+int efa_dev_init(struct efa_dev *dev, struct pci_dev *pdev);
+void efa_dev_cleanup(struct efa_dev *dev);
 
 /* efa_watchdog.c */
 void efa_watchdog_start(struct efa_dev *dev);

@@ -231,8 +231,8 @@ static int efa_admin_exec_once(struct efa_dev *dev, bool user, const struct efa_
 	if (!err && !efa_admin_wait(dev, &call)) {
 		efa_count(dev, EFA_COUNT_NO_COMPLETION_CMDS);
 		efa_fail(dev, EFA_RESET_ADMIN_TIMEOUT, "admin command %u timed out", cmd->opcode);
-		/* Among other things, this takes @call out of the queue. */
-		efa_stop(dev, EFA_RESET_ADMIN_TIMEOUT);
+		/* Among other things, the stop takes @call out of the queue. */
+		efa_wait_for_stop(dev);
 		err = -ETIMEDOUT;
 	}
 	up(&dev->admin.room);
@@ -245,7 +245,7 @@ static int efa_admin_exec_once(struct efa_dev *dev, bool user, const struct efa_
 		efa_count(dev, EFA_COUNT_CMDS_ERR);
 	/* Someone else has begun to stop the device. Wait until that is done. */
 	if (err == -ENODEV)
-		efa_stop(dev, EFA_RESET_OTHER);
+		efa_wait_for_stop(dev);
 	return err;
 }
 
@@ -307,14 +307,6 @@ int efa_admin_run(struct efa_dev *dev, bool user, unsigned int busy_ms, const st
 		dev_dbg(&dev->pdev->dev, "admin command %u: status %u\n",
 			cmd->opcode, resp->status);
 	return efa_admin_errno(resp->status);
-}
-
-/* The device keeps an object whose memory is about to be freed, so stop it. */
-void efa_admin_refused(struct efa_dev *dev, const struct efa_cmd *cmd, u8 status)
-{
-	efa_fail(dev, EFA_RESET_BAD_STATE, "admin command %u failed with status %u",
-		 cmd->opcode, status);
-	efa_stop(dev, EFA_RESET_BAD_STATE);
 }
 
 /* Free an EQ or the kernel's doorbell area. The reset that follows does, if this fails. */

@@ -304,10 +304,11 @@ int efa_cq_create_on_device(struct ib_cq *ibcq, const struct efa_eq *eq, u8 form
 			    dma_addr_t addr, u16 uarn, struct efa_resp *resp);
 int efa_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr);
 int efa_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
+
+/* efa_notify.c */
 int efa_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify);
 void efa_cq_event(struct efa_cq *cq);
-void efa_cq_add_queue(struct efa_cq *cq);
-void efa_cq_remove_queue(struct efa_cq *cq);
+void efa_cq_soft_event(struct irq_work *work);
 void efa_cq_ring_doorbell(struct efa_cq *cq, u32 arm);
 void efa_cq_halt(struct efa_cq *cq);
 

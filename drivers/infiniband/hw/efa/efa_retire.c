@@ -18,6 +18,14 @@
 #define EFA_FIRST_PAUSE		1UL
 #define EFA_LONGEST_PAUSE	((unsigned long)HZ)
 
+/* The device keeps an object whose memory is about to be freed, so stop it. */
+static void efa_destroy_refused(struct efa_dev *dev, const struct efa_cmd *cmd, u8 status)
+{
+	efa_fail(dev, EFA_RESET_BAD_STATE, "admin command %u failed with status %u",
+		 cmd->opcode, status);
+	efa_stop(dev, EFA_RESET_BAD_STATE);
+}
+
 /* Return: 0 for a kind of object that no other needs. */
 static u32 efa_remnant_id(const struct efa_remnant *remnant)
 {
@@ -83,7 +91,7 @@ int efa_try_destroy(struct efa_dev *dev, bool user, const struct efa_cmd *cmd,
 		/* An application may have brought its object's refusal about. */
 		if (user || err == -EBUSY)
 			return err;
-		efa_admin_refused(dev, cmd, resp.status);
+		efa_destroy_refused(dev, cmd, resp.status);
 	}
 
 	efa_share_return(dev, user, cmd->opcode);
@@ -96,7 +104,7 @@ int efa_try_destroy(struct efa_dev *dev, bool user, const struct efa_cmd *cmd,
 void efa_force_destroy(struct efa_dev *dev, const struct efa_cmd *cmd, unsigned int busy_ms)
 {
 	if (efa_try_destroy(dev, false, cmd, busy_ms))
-		efa_admin_refused(dev, cmd, EFA_ADMIN_BUSY);
+		efa_destroy_refused(dev, cmd, EFA_ADMIN_BUSY);
 }
 
 static void efa_remnant_release(struct efa_dev *dev, const struct efa_remnant *remnant)

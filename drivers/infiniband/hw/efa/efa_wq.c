@@ -70,16 +70,35 @@ err_free:
 	return err;
 }
 
-/* The queue is abandoned and flushed, or never took a request. */
+/*
+ * The queue is abandoned and flushed, or never took a request. When a CQ's last
+ * queue has gone, its handler is not running and will not be called.
+ */
 void efa_wq_cleanup(struct efa_wq *wq)
 {
-	spin_lock_irq(&wq->cq->lock);
-	wq->cq->reserved -= wq->max_wr;
-	spin_unlock_irq(&wq->cq->lock);
+	struct efa_cq *cq = wq->cq;
 
+	spin_lock_irq(&cq->lock);
+	cq->reserved -= wq->max_wr;
 	if (wq->key)
-		efa_cq_remove_queue(wq->cq);
+		cq->num_queues--;
+	spin_unlock_irq(&cq->lock);
+
+	if (wq->key && cq->eq)
+		efa_eq_sync(cq->eq);
 	efa_wq_free_arrays(wq);
+}
+
+static void efa_cq_add_queue(struct efa_cq *cq)
+{
+	/* Be rid of events for the last CQ to have this number, as late as we can. */
+	if (cq->eq)
+		efa_eq_poll(cq->eq, false);
+
+	spin_lock_irq(&cq->lock);
+	if (!cq->num_queues++ && cq->armed)
+		efa_cq_ring_doorbell(cq, EFA_CQ_DB_ARM);
+	spin_unlock_irq(&cq->lock);
 }
 
 /* Claim the CQ's entries that bear this QP's number. */

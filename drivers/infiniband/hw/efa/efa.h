@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * One adapter, and the layers below the verbs. Documentation/efa.rst gives
- * the order of the locks.
+ * The state of one adapter, which every layer shares. Documentation/efa.rst
+ * lists the layers with their headers, and gives the order of the locks.
  */
 #ifndef EFA_H
 #define EFA_H
@@ -34,6 +34,8 @@
 #define EFA_MGMT_VECTOR		0
 #define EFA_FIRST_EQ_VECTOR	1
 #define EFA_MAX_VECTORS		256
+
+#define EFA_PORT		1
 
 #define EFA_FAULT_SIZE		64
 
@@ -214,123 +216,34 @@ struct efa_dev {
 	struct delayed_work *recovery;	/* if set, is run after the stop */
 };
 
+/* Apart from struct efa_dev, because the core decides when this is freed. */
+struct efa_ibdev {
+	struct ib_device ibdev;
+	struct efa_dev *dev;
+
+	struct mutex contexts_lock;	/* @contexts */
+	struct list_head contexts;
+	bool removing;
+	struct work_struct revocation;	/* of every mapping of the BARs, at a stop */
+};
+
+static inline struct efa_ibdev *to_efa_ibdev(struct ib_device *ibdev)
+{
+	return container_of(ibdev, struct efa_ibdev, ibdev);
+}
+
+static inline struct efa_dev *to_efa_dev(struct ib_device *ibdev)
+{
+	return to_efa_ibdev(ibdev)->dev;
+}
+
 /* For what the device can provoke at will, so always rate limited. */
 #define efa_warn(efa, fmt, ...) \
 	dev_warn_ratelimited(&(efa)->pdev->dev, fmt, ##__VA_ARGS__)
-
-static inline void efa_write_reg(struct efa_dev *dev, u16 offset, u32 value)
-{
-	writel(value, dev->regs.base + offset);
-}
 
 static inline void efa_count(struct efa_dev *dev, enum efa_counter counter)
 {
 	atomic64_inc(&dev->counters[counter]);
 }
-
-/* How CREATE_CQ and CREATE_EQ give the size of an entry. */
-static inline u8 efa_entry_format(size_t size)
-{
-	return FIELD_PREP(EFA_FORMAT_ENTRY_WORDS, size / sizeof(u32));
-}
-
-/* Whether an error of efa_admin_exec() means that the device has been stopped. */
-static inline bool efa_err_is_stop(int err)
-{
-	return err == -ENODEV || err == -ETIMEDOUT;
-}
-
-/* efa_regs.c */
-int efa_regs_init(struct efa_dev *dev);
-int efa_reset(struct efa_dev *dev, enum efa_reset_reason reason);
-void efa_reset_unseen(struct efa_dev *dev);
-int efa_identify(struct efa_dev *dev);
-int efa_read_reg(struct efa_dev *dev, u16 offset, u32 *value);
-void efa_write_ring_base(struct efa_dev *dev, u16 offset, dma_addr_t addr);
-
-/* efa_bar.c: doorbells and send rings. */
-bool efa_fits_bar(struct efa_dev *dev, int bar, u32 offset, u32 size, u32 align);
-void __iomem *efa_map_doorbell(struct efa_dev *dev, u32 offset);
-void __iomem *efa_map_send_ring(struct efa_dev *dev, u32 offset, u32 size);
-void efa_unmap(struct efa_dev *dev, void __iomem *addr);
-
-/* efa_admin.c */
-void efa_admin_init(struct efa_admin *admin);
-int efa_admin_open(struct efa_dev *dev);
-void efa_admin_close(struct efa_dev *dev);
-void efa_admin_poll(struct efa_dev *dev);
-int efa_admin_run(struct efa_dev *dev, bool user, unsigned int busy_ms, const struct efa_cmd *cmd,
-		  struct efa_resp *resp);
-void efa_free_number(struct efa_dev *dev, enum efa_opcode opcode, u16 number);
-
-static inline int efa_admin_exec_for(struct efa_dev *dev, bool user, const struct efa_cmd *cmd,
-				     struct efa_resp *resp)
-{
-	return efa_admin_run(dev, user, dev->admin.timeout_ms, cmd, resp);
-}
-
-static inline int efa_admin_exec(struct efa_dev *dev, const struct efa_cmd *cmd,
-				 struct efa_resp *resp)
-{
-	return efa_admin_exec_for(dev, false, cmd, resp);
-}
-
-/* efa_event.c */
-int efa_aenq_open(struct efa_dev *dev);
-void efa_aenq_poll(struct efa_dev *dev);
-int efa_eqs_create(struct efa_dev *dev);
-void efa_eqs_destroy(struct efa_dev *dev);
-struct efa_eq *efa_eq_for_user(struct efa_dev *dev, u32 vector);
-void efa_eq_poll(struct efa_eq *eq, bool rearm);
-unsigned int efa_eq_rescue(struct efa_eq *eq);
-int efa_eq_attach(struct efa_eq *eq, u16 cqn, struct ib_cq *ibcq);
-void efa_eq_detach(struct efa_eq *eq, u16 cqn);
-void efa_eq_sync(struct efa_eq *eq);
-void efa_events_halt(struct efa_dev *dev);
-
-/* efa_features.c */
-int efa_read_features(struct efa_dev *dev);
-int efa_enable_async_events(struct efa_dev *dev);
-void efa_describe_host(struct efa_dev *dev);
-
-/* efa_fault.c */
-__printf(3, 4) void efa_fail(struct efa_dev *dev, enum efa_reset_reason reason,
-			     const char *fmt, ...);
-void efa_wait_for_stop(struct efa_dev *dev);
-bool efa_get_fault(struct efa_dev *dev, char fault[EFA_FAULT_SIZE]);
-int efa_reject_id(struct efa_dev *dev, const char *kind, u32 id);
-
-/* efa_stop.c */
-void efa_stop(struct efa_dev *dev, enum efa_reset_reason reason);
-int efa_track(struct efa_dev *dev, struct list_head *node, struct list_head *list);
-void efa_untrack(struct efa_dev *dev, struct list_head *node);
-
-/* efa_dev.c */
-int efa_dev_init(struct efa_dev *dev, struct pci_dev *pdev);
-void efa_dev_cleanup(struct efa_dev *dev);
-
-/* efa_watchdog.c */
-void efa_watchdog_start(struct efa_dev *dev);
-void efa_watchdog_stop(struct efa_dev *dev);
-void efa_watchdog_look(struct efa_dev *dev);
-
-/* efa_irq.c */
-int efa_mgmt_irq_init(struct efa_dev *dev);
-void efa_mgmt_irq_cleanup(struct efa_dev *dev);
-int efa_eq_irqs_init(struct efa_dev *dev);
-void efa_eq_irqs_cleanup(struct efa_dev *dev);
-
-/* efa_share.c */
-int efa_create_object(struct efa_dev *dev, bool user, const struct efa_cmd *cmd,
-		      struct efa_resp *resp);
-int efa_alloc_number(struct efa_dev *dev, bool user, enum efa_opcode opcode, u16 *number);
-void efa_share_return(struct efa_dev *dev, bool user, enum efa_opcode opcode);
-
-/* efa_stats.c */
-extern const struct ib_device_ops efa_stats_ops;
-
-/* efa_ibdev.c */
-int efa_register(struct efa_dev *dev);
-void efa_unregister(struct efa_dev *dev);
 
 #endif /* EFA_H */

@@ -14,7 +14,7 @@
 #include <linux/delay.h>
 #include <linux/dma-mapping.h>
 
-#include "efa.h"
+#include "efa_control.h"
 #include "efa_trace.h"
 
 #define EFA_ADMIN_TIMEOUT_MS		30000

@@ -2,7 +2,7 @@
 /*
  * Mapping the doorbells and send rings that the device places in its BARs.
  */
-#include "efa.h"
+#include "efa_control.h"
 
 /* Whether a place that the device named is inside @bar, and clear of the registers. */
 bool efa_fits_bar(struct efa_dev *dev, int bar, u32 offset, u32 size, u32 align)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The first state of a struct efa_dev. */
-#include "efa_objects.h"
+#include "efa_retire.h"
+#include "efa_setup.h"
+#include "efa_stop.h"
 
 /* Not the admin timeout, which can be short: a long RDMA delays its whole queue. */
 #define EFA_MR_WAIT_MS		60000

@@ -9,7 +9,7 @@
  */
 #include <linux/dma-mapping.h>
 
-#include "efa_objects.h"
+#include "efa_queues.h"
 
 /* When EQs are short, applications get this part of them. Most poll. */
 #define EFA_USER_EQ_DIVISOR	8

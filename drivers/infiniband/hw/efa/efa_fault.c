@@ -7,7 +7,7 @@
  * efa_stop(). A finder that is about to free memory which the device may still
  * use then waits for that work.
  */
-#include "efa.h"
+#include "efa_control.h"
 
 /* Record the first fault, and have the device stopped soon. Any context. */
 void efa_fail(struct efa_dev *dev, enum efa_reset_reason reason, const char *fmt, ...)

@@ -8,7 +8,7 @@
 #include <linux/utsname.h>
 #include <linux/version.h>
 
-#include "efa.h"
+#include "efa_control.h"
 
 /* Far above any real figure. It bounds a CQ's memory and the time to poll it. */
 #define EFA_MAX_SUB_CQS		64

@@ -2,6 +2,7 @@
 /* The adapter as ib_core sees it: its attributes and its registration. */
 #include <linux/module.h>
 
+#include "efa_setup.h"
 #include "efa_user.h"
 
 #define EFA_PKEY		0xffff

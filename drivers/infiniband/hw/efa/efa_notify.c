@@ -7,7 +7,7 @@
  * and ib_free_cq() stops the poller before it tells us. An arming outside that
  * time is kept for the next work queue.
  */
-#include "efa_objects.h"
+#include "efa_queues.h"
 
 /* The EQ's lock keeps the calls to one handler apart, and the CQ alive. */
 static void efa_cq_notify(struct efa_cq *cq, bool from_device)

@@ -7,7 +7,7 @@
  * with their work queue until the next poll. A request has at most one
  * completion, so there is always room.
  */
-#include "efa_objects.h"
+#include "efa_queues.h"
 
 static const u8 efa_wc_statuses[] = {
 	[EFA_IO_OK]			= IB_WC_SUCCESS,

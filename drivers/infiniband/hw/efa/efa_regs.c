@@ -9,7 +9,7 @@
 #include <linux/dma-mapping.h>
 #include <linux/iopoll.h>
 
-#include "efa.h"
+#include "efa_control.h"
 
 #define EFA_READ_TIMEOUT_MS	50
 #define EFA_READ_POLL_US	20

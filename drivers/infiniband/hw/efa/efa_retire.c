@@ -13,7 +13,8 @@
  */
 #include <linux/slab.h>
 
-#include "efa_objects.h"
+#include "efa_retire.h"
+#include "efa_stop.h"
 
 #define EFA_FIRST_PAUSE		1UL
 #define EFA_LONGEST_PAUSE	((unsigned long)HZ)

@@ -7,7 +7,7 @@
  * held stays reserved for it, until it frees a PD. It also needs an AH for each
  * new peer, so while it has a PD it keeps some more of those.
  */
-#include "efa_objects.h"
+#include "efa_control.h"
 
 #define EFA_SPARE_AH_DIVISOR	8
 

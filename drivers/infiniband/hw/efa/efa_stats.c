@@ -3,7 +3,8 @@
  * hw_counters. The device's are kept by the driver, and the port's by the
  * adapter. Monitoring tools depend on the names and their order.
  */
-#include "efa_objects.h"
+#include "efa_control.h"
+#include "efa_setup.h"
 
 static const struct rdma_stat_desc efa_device_counters[EFA_NUM_COUNTERS] = {
 	[EFA_COUNT_SUBMITTED_CMDS]	= { "submitted_cmds" },

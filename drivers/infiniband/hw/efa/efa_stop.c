@@ -6,7 +6,8 @@
  * Afterwards the device does no DMA, every outstanding request has a
  * completion, destroying an object succeeds and creating one fails.
  */
-#include "efa_objects.h"
+#include "efa_queues.h"
+#include "efa_stop.h"
 
 /* A device in reset has no queues, so nobody may ring their doorbells. */
 static void efa_halt_queues(struct efa_dev *dev)

@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 
-#include "efa.h"
-
 #define CREATE_TRACE_POINTS
 #include "efa_trace.h"

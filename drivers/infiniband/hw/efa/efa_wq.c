@@ -15,7 +15,7 @@
 #include <linux/log2.h>
 #include <linux/slab.h>
 
-#include "efa_objects.h"
+#include "efa_queues.h"
 
 static void efa_wq_free_arrays(struct efa_wq *wq)
 {

@@ -111,7 +111,7 @@ static void efa_eq_deliver(struct ib_cq *ibcq)
 	if (ibcq->uobject)
 		ibcq->comp_handler(ibcq, ibcq->cq_context);
 	else
-		efa_cq_event(to_efa_cq(ibcq));
+		efa_cq_event(to_efa_cq(ibcq), true);
 }
 
 /* Skip to where the device is writing, and give each CQ the event that it may have lost. */

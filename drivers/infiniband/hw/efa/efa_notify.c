@@ -10,7 +10,7 @@
 #include "efa_queues.h"
 
 /* The EQ's lock keeps the calls to one handler apart, and the CQ alive. */
-static void efa_cq_notify(struct efa_cq *cq, bool from_device)
+void efa_cq_event(struct efa_cq *cq, bool from_device)
 {
 	bool armed;
 
@@ -32,11 +32,6 @@ static void efa_cq_notify(struct efa_cq *cq, bool from_device)
 		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
 }
 
-void efa_cq_event(struct efa_cq *cq)
-{
-	efa_cq_notify(cq, true);
-}
-
 /* For parked completions. Not called directly, as posters hold their own locks. */
 void efa_cq_soft_event(struct irq_work *work)
 {
@@ -44,7 +39,7 @@ void efa_cq_soft_event(struct irq_work *work)
 	unsigned long flags;
 
 	spin_lock_irqsave(&cq->eq->lock, flags);
-	efa_cq_notify(cq, false);
+	efa_cq_event(cq, false);
 	spin_unlock_irqrestore(&cq->eq->lock, flags);
 }
 

@@ -155,7 +155,7 @@ static inline bool efa_request_is_posted(const struct efa_request *request, u16 
 
 /* efa_notify.c */
 int efa_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify);
-void efa_cq_event(struct efa_cq *cq);
+void efa_cq_event(struct efa_cq *cq, bool from_device);
 void efa_cq_soft_event(struct irq_work *work);
 void efa_cq_ring_doorbell(struct efa_cq *cq, u32 arm);
 void efa_cq_halt(struct efa_cq *cq);

@@ -63,6 +63,12 @@ static void efa_pci_disable(struct efa_dev *dev)
 	pci_disable_device(dev->pdev);
 }
 
+static void efa_close(struct efa_dev *dev, enum efa_reset_reason reason)
+{
+	efa_stop(dev, reason);
+	efa_mgmt_irq_cleanup(dev);
+}
+
 /* Bring the device as far as running admin commands. */
 static int efa_open(struct efa_dev *dev)
 {
@@ -84,19 +90,12 @@ static int efa_open(struct efa_dev *dev)
 
 	err = efa_admin_open(dev) ?: efa_aenq_open(dev);
 	if (err) {
-		efa_stop(dev, EFA_RESET_INIT_FAILED);
-		efa_mgmt_irq_cleanup(dev);
+		efa_close(dev, EFA_RESET_INIT_FAILED);
 		return err;
 	}
 
 	efa_write_reg(dev, EFA_REG_IRQ_MASK, 0);
 	return 0;
-}
-
-static void efa_close(struct efa_dev *dev, enum efa_reset_reason reason)
-{
-	efa_stop(dev, reason);
-	efa_mgmt_irq_cleanup(dev);
 }
 
 /* Create what all consumers share, and let them in. */

@@ -96,12 +96,6 @@ static int efa_user_cq_get_ring(struct efa_user_cq *cq, struct uverbs_attr_bundl
 	return 0;
 }
 
-static void efa_user_cq_put_ring(struct efa_dev *dev, struct efa_user_cq *cq)
-{
-	ib_umem_release(cq->external);
-	efa_user_ring_free(dev, &cq->ring);
-}
-
 /* Flags that we or the device do not know are ignored, as libraries expect. */
 static int efa_user_cq_read_cmd(struct efa_dev *dev, struct ib_udata *udata,
 				struct efa_ibv_create_cq *cmd)
@@ -155,7 +149,7 @@ static int efa_user_cq_connect_eq(struct efa_user_cq *cq)
 	return efa_eq_attach(cq->eq, cq->cqn, &cq->ibcq);
 }
 
-static struct efa_remnant efa_user_cq_remnant(const struct efa_user_cq *cq)
+static void efa_user_cq_destroy_on_device(struct efa_dev *dev, struct efa_user_cq *cq)
 {
 	struct efa_remnant remnant = {
 		.cmd.opcode = EFA_CMD_DESTROY_CQ,
@@ -164,7 +158,8 @@ static struct efa_remnant efa_user_cq_remnant(const struct efa_user_cq *cq)
 	};
 
 	remnant.cmd.number = cpu_to_le16(cq->cqn);
-	return remnant;
+	efa_user_bequeath(&remnant, &cq->ring, cq->external);
+	efa_retire(dev, &remnant);
 }
 
 int efa_user_cq_create(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
@@ -174,7 +169,6 @@ int efa_user_cq_create(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	struct efa_user_cq *cq = to_efa_user_cq(ibcq);
 	struct ib_udata *udata = &attrs->driver_udata;
 	struct efa_ibv_create_cq cmd;
-	struct efa_remnant remnant;
 	struct efa_resp resp;
 	dma_addr_t addr;
 	u8 format;
@@ -214,13 +208,12 @@ int efa_user_cq_create(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 
 err_destroy:
 	efa_area_withdraw(&cq->doorbell);
-	remnant = efa_user_cq_remnant(cq);
-	efa_user_bequeath(&remnant, &cq->ring, cq->external);
-	efa_retire(dev, &remnant);
+	efa_user_cq_destroy_on_device(dev, cq);
 	return err;
 
 err_put_ring:
-	efa_user_cq_put_ring(dev, cq);
+	ib_umem_release(cq->external);
+	efa_user_ring_free(dev, &cq->ring);
 	return err;
 }
 
@@ -290,7 +283,6 @@ int efa_user_cq_destroy(struct ib_cq *ibcq)
 {
 	struct efa_dev *dev = to_efa_dev(ibcq->device);
 	struct efa_user_cq *cq = to_efa_user_cq(ibcq);
-	struct efa_remnant remnant = efa_user_cq_remnant(cq);
 
 	/* First, because the device gives the number and doorbell to a new CQ at once. */
 	if (cq->eq)
@@ -301,7 +293,6 @@ int efa_user_cq_destroy(struct ib_cq *ibcq)
 	if (efa_is_removing(ibcq->device))
 		efa_user_cq_break(dev, cq);
 
-	efa_user_bequeath(&remnant, &cq->ring, cq->external);
-	efa_retire(dev, &remnant);
+	efa_user_cq_destroy_on_device(dev, cq);
 	return 0;
 }

@@ -251,7 +251,7 @@ static void disturb(u32 qpn)
 
 	switch (take_below(16)) {
 	case 0 ... 5:
-		efa_wq_may_rebind(&qp->sq.wq, bend(MR_KEY, 4));
+		efa_wq_has_mr_request(&qp->sq.wq, bend(MR_KEY, 4));
 		break;
 	case 6 ... 8:
 		efa_req_notify_cq(&qp->sq.wq.cq->ibcq, IB_CQ_REPORT_MISSED_EVENTS);

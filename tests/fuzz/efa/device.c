@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* In place of efa_pci.c, efa_fault.c, efa_stop.c, efa_retire.c and ib_core. */
+/* In place of efa_pci.c, efa_fault.c, efa_stop.c, efa_destroy.c and ib_core. */
 
 #include "adapter.h"
 
@@ -74,18 +74,18 @@ void efa_force_destroy(struct efa_dev *dev, const struct efa_cmd *cmd, unsigned 
 		efa_stop(dev, EFA_RESET_BAD_STATE);
 }
 
-void efa_retire(struct efa_dev *dev, const struct efa_remnant *remnant)
+void efa_destroy_object(struct efa_dev *dev, const struct efa_destroy_req *req)
 {
-	efa_force_destroy(dev, &remnant->cmd, dev->admin.timeout_ms);
-	remnant->release(dev, remnant);
+	efa_force_destroy(dev, &req->cmd, dev->admin.timeout_ms);
+	req->release(dev, req);
 }
 
-void efa_retire_number(struct efa_dev *dev, bool user, enum efa_opcode opcode, u16 number)
+void efa_destroy_number(struct efa_dev *dev, bool user, enum efa_opcode opcode, u16 number)
 {
 	efa_free_number(dev, opcode, number);
 }
 
-void efa_end_exposed_mrs(struct efa_dev *dev, u16 pdn)
+void efa_destroy_exposed_mrs(struct efa_dev *dev, u16 pdn)
 {
 }
 

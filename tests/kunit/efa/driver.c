@@ -33,7 +33,7 @@
 #include "efa_poll.c"
 #include "efa_wq.c"
 #include "efa_stop.c"
-#include "efa_retire.c"
+#include "efa_destroy.c"
 #include "efa_pd.c"
 #include "efa_ah.c"
 #include "efa_cq.c"

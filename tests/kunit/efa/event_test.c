@@ -47,7 +47,7 @@ static void only_a_fatal_event_stops_the_device(struct kunit *test)
 static bool survives_looks(int looks)
 {
 	while (looks--)
-		efa_watchdog_look(&fake->dev);
+		efa_watchdog_check(&fake->dev);
 	flush_work(&fake->dev.stop_work);
 	return !fake->dev.stopped;
 }

@@ -265,7 +265,7 @@ static void fake_exit(void *context)
 	struct kunit *test = context;
 
 	KUNIT_EXPECT_EQ(test, fake->mappings, 0);
-	efa_remnants_drain(&fake->dev);
+	efa_linger_drain(&fake->dev);
 	irq_work_sync(&fake->interrupt);
 	efa_dev_cleanup(&fake->dev);
 	put_device(&fake->pdev.dev);

@@ -204,7 +204,7 @@ static void a_success_lowers_no_guard(struct kunit *test)
 
 	complete_request(1, 2, 0);
 	scoped_guard(spinlock_irq, &to_efa_cq(rig.cq)->lock)
-		efa_cq_harvest(to_efa_cq(rig.cq));
+		efa_cq_park_all(to_efa_cq(rig.cq));
 	complete_request(1, 3, 0);
 	expect_wc(test, 2, IB_WC_SUCCESS, IB_WC_SEND);
 	expect_wc(test, 3, IB_WC_SUCCESS, IB_WC_SEND);

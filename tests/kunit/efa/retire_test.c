@@ -70,7 +70,7 @@ static void a_lingering_ah_is_used_again(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, successes(CREATE_AH), 1);
 
 	set_busy(DESTROY_AH, false);
-	efa_remnants_drain(&fake->dev);
+	efa_linger_drain(&fake->dev);
 	KUNIT_EXPECT_EQ(test, successes(DESTROY_AH), 0);
 }
 
@@ -147,9 +147,9 @@ static void removal_resets_before_it_frees_what_lingers(struct kunit *test)
 	set_busy(DEREG_MR, true);
 	drop(test, make_mr(test, 4));
 	KUNIT_EXPECT_EQ(test, fake->resets, 0);
-	efa_remnants_drain(&fake->dev);
+	efa_linger_drain(&fake->dev);
 	KUNIT_EXPECT_EQ(test, fake->reset_control, 0x00000001);
-	KUNIT_EXPECT_TRUE(test, list_empty(&fake->dev.remnants[false].list));
+	KUNIT_EXPECT_TRUE(test, list_empty(&fake->dev.lingering[false].list));
 }
 
 static int retire_init(struct kunit *test)

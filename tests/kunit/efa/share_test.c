@@ -15,7 +15,7 @@ static int create(bool user, u8 opcode)
 
 static void destroy(bool user, u8 opcode)
 {
-	efa_retire_number(&fake->dev, user, opcode, 0);
+	efa_destroy_number(&fake->dev, user, opcode, 0);
 }
 
 static int hoard(u8 opcode)

@@ -133,7 +133,7 @@ static void destroy_shows_no_completion(struct kunit *test)
 		KUNIT_ASSERT_EQ(test, post_recv(i, 64), 0);
 	complete_request(2, rq_id(0), 0);
 	scoped_guard(spinlock_irq, &to_efa_cq(rig.cq)->lock)
-		efa_cq_harvest(to_efa_cq(rig.cq));
+		efa_cq_park_all(to_efa_cq(rig.cq));
 	efa_req_notify_cq(rig.cq, IB_CQ_NEXT_COMP);
 
 	fake->on_fence = complete_and_poll_within_the_fence;

@@ -79,11 +79,11 @@ struct efa_aenq {
 };
 
 struct efa_eq {
-	spinlock_t lock;		/* the ring, @live, @rescues; held over handlers */
+	spinlock_t lock;		/* the ring, @live, @missed_irqs; held over handlers */
 	bool live;			/* the doorbell may be written */
 	bool has_users;			/* applications' CQs may be on it */
 	u16 eqn;
-	u8 rescues;			/* by the watchdog, since the last interrupt */
+	u8 missed_irqs;			/* in a row, as found by the watchdog */
 	struct efa_ring ring;
 	struct xarray cqs;		/* struct ib_cq, by CQ number */
 	atomic_t num_cqs;
@@ -168,8 +168,8 @@ struct efa_share {
 	u32 reserved;			/* kept from applications; includes @kernel */
 };
 
-/* One owner's objects that the device has yet to destroy: see efa_retire.c. */
-struct efa_remnants {
+/* One owner's objects that the device has yet to destroy: see efa_destroy.c. */
+struct efa_linger_list {
 	struct mutex lock;		/* @list; held over their admin commands */
 	struct list_head list;
 	struct delayed_work work;
@@ -197,7 +197,7 @@ struct efa_dev {
 
 	spinlock_t shares_lock;		/* @shares */
 	struct efa_share shares[EFA_NUM_SHARES];
-	struct efa_remnants remnants[EFA_NUM_OWNERS];
+	struct efa_linger_list lingering[EFA_NUM_OWNERS];
 
 	struct mutex stop_lock;		/* held throughout a stop; the fields below */
 	bool stopped;

@@ -47,7 +47,7 @@ static int efa_peer_create(struct efa_pd *pd, struct efa_peer *peer)
 
 	lockdep_assert_held(&pd->peers_lock);
 
-	if (!efa_revive_ah(dev, pd->ibpd.uobject, pd->pdn, &peer->gid, &peer->ahn)) {
+	if (!efa_reuse_ah(dev, pd->ibpd.uobject, pd->pdn, &peer->gid, &peer->ahn)) {
 		memcpy(cmd.create_ah.gid, peer->gid.raw, EFA_GID_SIZE);
 		cmd.create_ah.pdn = cpu_to_le16(pd->pdn);
 		err = efa_create_object(dev, pd->ibpd.uobject, &cmd, &resp);
@@ -64,7 +64,7 @@ static int efa_peer_create(struct efa_pd *pd, struct efa_peer *peer)
 
 static void efa_peer_destroy(struct efa_pd *pd, struct efa_peer *peer)
 {
-	struct efa_remnant remnant = {
+	struct efa_destroy_req req = {
 		.cmd.opcode = EFA_CMD_DESTROY_AH,
 		.user = pd->ibpd.uobject,
 		.needs = { efa_object_id(EFA_CMD_FREE_PD, pd->pdn) },
@@ -73,9 +73,9 @@ static void efa_peer_destroy(struct efa_pd *pd, struct efa_peer *peer)
 
 	lockdep_assert_held(&pd->peers_lock);
 
-	remnant.cmd.destroy_ah.ahn = cpu_to_le16(peer->ahn);
-	remnant.cmd.destroy_ah.pdn = cpu_to_le16(pd->pdn);
-	efa_retire(to_efa_dev(pd->ibpd.device), &remnant);
+	req.cmd.destroy_ah.ahn = cpu_to_le16(peer->ahn);
+	req.cmd.destroy_ah.pdn = cpu_to_le16(pd->pdn);
+	efa_destroy_object(to_efa_dev(pd->ibpd.device), &req);
 
 	list_del(&peer->node);
 	kfree(peer);

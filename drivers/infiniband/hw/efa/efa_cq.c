@@ -35,14 +35,14 @@ static int efa_cq_alloc_rings(struct efa_cq *cq, u32 depth)
 	return 0;
 }
 
-static void efa_cq_free_buffer(struct efa_dev *dev, const struct efa_remnant *remnant)
+static void efa_cq_free_buffer(struct efa_dev *dev, const struct efa_destroy_req *req)
 {
-	dma_free_coherent(&dev->pdev->dev, remnant->size, remnant->buffer, remnant->dma);
+	dma_free_coherent(&dev->pdev->dev, req->size, req->buffer, req->dma);
 }
 
-static void efa_cq_retire(struct efa_cq *cq)
+static void efa_cq_destroy_on_device(struct efa_cq *cq)
 {
-	struct efa_remnant remnant = {
+	struct efa_destroy_req req = {
 		.cmd.opcode = EFA_CMD_DESTROY_CQ,
 		.release = efa_cq_free_buffer,
 		.buffer = cq->buffer,
@@ -50,8 +50,8 @@ static void efa_cq_retire(struct efa_cq *cq)
 		.dma = cq->buffer_dma,
 	};
 
-	remnant.cmd.number = cpu_to_le16(cq->cqn);
-	efa_retire(cq->dev, &remnant);
+	req.cmd.number = cpu_to_le16(cq->cqn);
+	efa_destroy_object(cq->dev, &req);
 	kfree(cq->sub_cqs);
 }
 
@@ -186,7 +186,7 @@ int efa_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr)
 err_disconnect:
 	efa_cq_disconnect_eq(cq);
 err_destroy:
-	efa_cq_retire(cq);
+	efa_cq_destroy_on_device(cq);
 	return err;
 
 err_free_rings:
@@ -202,6 +202,6 @@ int efa_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	/* First, because the device gives the number to a new CQ at once. */
 	efa_cq_disconnect_eq(cq);
 	efa_untrack(cq->dev, &cq->dev_node);
-	efa_cq_retire(cq);
+	efa_cq_destroy_on_device(cq);
 	return 0;
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The first state of a struct efa_dev. */
-#include "efa_retire.h"
+#include "efa_destroy.h"
 #include "efa_setup.h"
 #include "efa_stop.h"
 
@@ -22,7 +22,7 @@ int efa_dev_init(struct efa_dev *dev, struct pci_dev *pdev)
 	dev->mr_wait_ms = EFA_MR_WAIT_MS;
 	dev->busy_wait_ms = EFA_BUSY_WAIT_MS;
 	efa_admin_init(&dev->admin);
-	efa_remnants_init(dev);
+	efa_linger_init(dev);
 	spin_lock_init(&dev->aenq.lock);
 	spin_lock_init(&dev->shares_lock);
 	spin_lock_init(&dev->fault_lock);

@@ -174,7 +174,7 @@ void efa_eq_poll(struct efa_eq *eq, bool rearm)
 
 	spin_lock_irqsave(&eq->lock, flags);
 	if (rearm)
-		eq->rescues = 0;
+		eq->missed_irqs = 0;
 	efa_eq_drain(eq, rearm);
 	spin_unlock_irqrestore(&eq->lock, flags);
 }
@@ -183,18 +183,18 @@ void efa_eq_poll(struct efa_eq *eq, bool rearm)
  * Handle the events whose interrupt has not come.
  * Return: how often that has been needed since the last interrupt.
  */
-unsigned int efa_eq_rescue(struct efa_eq *eq)
+unsigned int efa_eq_poll_missed(struct efa_eq *eq)
 {
-	unsigned int rescues;
+	unsigned int missed_irqs;
 
 	spin_lock_irq(&eq->lock);
 	if (efa_ring_pending(&eq->ring, struct efa_eqe) || efa_eq_is_lapped(eq)) {
-		eq->rescues++;
+		eq->missed_irqs++;
 		efa_eq_drain(eq, true);
 	}
-	rescues = eq->rescues;
+	missed_irqs = eq->missed_irqs;
 	spin_unlock_irq(&eq->lock);
-	return rescues;
+	return missed_irqs;
 }
 
 /* @vector is below num_comp_vectors, which counts the kernel's EQs. */

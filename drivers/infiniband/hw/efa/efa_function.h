@@ -31,9 +31,9 @@ struct efa_function {
 	struct pci_dev *pdev;
 	struct efa_dev *dev;		/* NULL between runs */
 	bool unconfirmed_reset;		/* of the last run, or the last owner's */
-	bool withdrawing;		/* @withdrawal has been queued for this run */
-	struct work_struct withdrawal;
-	struct completion withdrawn;
+	bool unregistering;		/* @unregister_work has been queued for this run */
+	struct work_struct unregister_work;
+	struct completion unregistered;
 
 	enum efa_function_state state;
 	unsigned long holds;		/* a bit for each enum efa_hold */
@@ -49,7 +49,7 @@ struct efa_function {
 
 /* efa_run.c */
 int efa_run_begin(struct efa_function *function);
-bool efa_run_withdraw(struct efa_function *function, unsigned long timeout);
+bool efa_run_unregister(struct efa_function *function, unsigned long timeout);
 void efa_run_end(struct efa_function *function);
 
 /* efa_recovery.c */

@@ -170,7 +170,7 @@ int efa_register(struct efa_dev *dev)
 
 	err = ib_register_device(ibdev, "efa_%d", &dev->pdev->dev);
 	if (err) {
-		efa_remnants_drain(dev);
+		efa_linger_drain(dev);
 		ib_dealloc_device(ibdev);
 		return err;
 	}
@@ -210,6 +210,6 @@ void efa_unregister(struct efa_dev *dev)
 
 	ib_unregister_device(ibdev);
 	/* Pinned memory refers to the device. */
-	efa_remnants_drain(dev);
+	efa_linger_drain(dev);
 	ib_dealloc_device(ibdev);
 }

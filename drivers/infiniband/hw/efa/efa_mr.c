@@ -11,16 +11,16 @@
 #define EFA_MR_BUSY_DIVISOR	16
 
 /* The caller adds its memory. */
-struct efa_remnant efa_mr_remnant(const struct efa_mr *mr)
+struct efa_destroy_req efa_mr_destroy_req(const struct efa_mr *mr)
 {
-	struct efa_remnant remnant = {
+	struct efa_destroy_req req = {
 		.cmd.opcode = EFA_CMD_DEREG_MR,
 		.user = mr->user,
 		.needs = { efa_object_id(EFA_CMD_FREE_PD, mr->pdn) },
 	};
 
-	remnant.cmd.lkey = cpu_to_le32(mr->device_lkey);
-	return remnant;
+	req.cmd.lkey = cpu_to_le32(mr->device_lkey);
+	return req;
 }
 
 /* An id whose validity bit is clear holds anything, so it is left at 0. */
@@ -111,23 +111,23 @@ static int efa_fast_list_alloc(struct efa_dev *dev, struct efa_mr *mr)
 	return 0;
 }
 
-static void efa_fast_list_free(struct efa_dev *dev, const struct efa_remnant *remnant)
+static void efa_fast_list_free(struct efa_dev *dev, const struct efa_destroy_req *req)
 {
-	dma_unmap_single(&dev->pdev->dev, remnant->dma, remnant->size, DMA_TO_DEVICE);
-	kfree(remnant->buffer);
+	dma_unmap_single(&dev->pdev->dev, req->dma, req->size, DMA_TO_DEVICE);
+	kfree(req->buffer);
 }
 
-static struct efa_remnant efa_kernel_mr_remnant(const struct efa_mr *mr)
+static struct efa_destroy_req efa_kernel_mr_destroy_req(const struct efa_mr *mr)
 {
-	struct efa_remnant remnant = efa_mr_remnant(mr);
+	struct efa_destroy_req req = efa_mr_destroy_req(mr);
 
 	if (mr->pages) {
-		remnant.release = efa_fast_list_free;
-		remnant.buffer = mr->pages;
-		remnant.size = efa_fast_list_size(mr);
-		remnant.dma = mr->pages_dma;
+		req.release = efa_fast_list_free;
+		req.buffer = mr->pages;
+		req.size = efa_fast_list_size(mr);
+		req.dma = mr->pages_dma;
 	}
-	return remnant;
+	return req;
 }
 
 /* No capability announces fast registration. Without it, this is -EOPNOTSUPP. */
@@ -135,7 +135,7 @@ struct ib_mr *efa_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_pag
 {
 	struct efa_dev *dev = to_efa_dev(ibpd->device);
 	struct efa_cmd cmd = { .opcode = EFA_CMD_ALLOC_MR };
-	struct efa_remnant remnant;
+	struct efa_destroy_req req;
 	struct efa_mr *mr;
 	int err;
 
@@ -156,9 +156,9 @@ struct ib_mr *efa_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_pag
 	cmd.alloc_mr.pdn = cpu_to_le16(to_efa_pd(ibpd)->pdn);
 	cmd.alloc_mr.max_pages = cpu_to_le32(max_pages);
 	err = efa_mr_create(ibpd, mr, &cmd);
-	remnant = efa_kernel_mr_remnant(mr);
+	req = efa_kernel_mr_destroy_req(mr);
 	if (err) {
-		efa_fast_list_free(dev, &remnant);
+		efa_fast_list_free(dev, &req);
 		goto err_free_mr;
 	}
 
@@ -166,7 +166,7 @@ struct ib_mr *efa_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_pag
 	if (!efa_same_mr(mr->ibmr.lkey, mr->ibmr.rkey)) {
 		efa_warn(dev, "device gave an MR the unequal keys %#x and %#x\n",
 			 mr->ibmr.lkey, mr->ibmr.rkey);
-		efa_retire(dev, &remnant);
+		efa_destroy_object(dev, &req);
 		err = -EOPNOTSUPP;
 		goto err_free_mr;
 	}
@@ -215,7 +215,7 @@ static bool efa_mr_is_queued(struct efa_mr *mr)
 	guard(mutex)(&pd->qps_lock);
 
 	list_for_each_entry(qp, &pd->qps, pd_node)
-		if (efa_wq_may_rebind(&qp->sq.wq, mr->device_lkey))
+		if (efa_wq_has_mr_request(&qp->sq.wq, mr->device_lkey))
 			return true;
 	return false;
 }
@@ -228,7 +228,7 @@ static void efa_mr_fail_stuck_qps(struct efa_dev *dev, struct efa_mr *mr)
 	guard(mutex)(&pd->qps_lock);
 
 	list_for_each_entry(qp, &pd->qps, pd_node) {
-		if (!efa_wq_may_rebind(&qp->sq.wq, mr->device_lkey))
+		if (!efa_wq_has_mr_request(&qp->sq.wq, mr->device_lkey))
 			continue;
 
 		efa_warn(dev, "a request for MR %#x is stuck; failing QP %u\n",
@@ -256,16 +256,16 @@ static void efa_mr_wait_for_requests(struct efa_dev *dev, struct efa_mr *mr)
 }
 
 /* Return: whether the MR has gone once @qp has. */
-static bool efa_mr_goes_with(struct efa_dev *dev, struct efa_qp *qp,
-			     const struct efa_remnant *remnant)
+static bool efa_mr_retry_without(struct efa_dev *dev, struct efa_qp *qp,
+				 const struct efa_destroy_req *req)
 {
 	if (READ_ONCE(qp->state) == IB_QPS_ERR)
 		return false;
 
-	efa_warn(dev, "MR %#x stays busy; failing QP %u\n", le32_to_cpu(remnant->cmd.lkey),
+	efa_warn(dev, "MR %#x stays busy; failing QP %u\n", le32_to_cpu(req->cmd.lkey),
 		 qp->ibqp.qp_num);
 	efa_qp_fail(qp);
-	return !efa_try_destroy(dev, false, &remnant->cmd, dev->busy_wait_ms / EFA_MR_BUSY_DIVISOR);
+	return !efa_try_destroy(dev, false, &req->cmd, dev->busy_wait_ms / EFA_MR_BUSY_DIVISOR);
 }
 
 /*
@@ -274,30 +274,30 @@ static bool efa_mr_goes_with(struct efa_dev *dev, struct efa_qp *qp,
  * With the last of them, nothing can reach the pages, and the MR may linger until
  * the PD has a QP again. Return: whether it has gone.
  */
-static bool efa_mr_cut_off(struct efa_dev *dev, struct efa_mr *mr, struct efa_remnant *remnant)
+static bool efa_mr_fail_qps(struct efa_dev *dev, struct efa_mr *mr, struct efa_destroy_req *req)
 {
 	struct efa_pd *pd = to_efa_pd(mr->ibmr.pd);
 	struct efa_qp *qp;
 
-	/* ORDER: a new QP is in the list by now, or will find the remnant. */
+	/* ORDER: a new QP is in the list by now, or will find the lingering MR. */
 	guard(mutex)(&pd->qps_lock);
 
 	/* Another MR's wait for the same QP may have ended it. */
-	if (!efa_try_destroy(dev, false, &remnant->cmd, 0))
+	if (!efa_try_destroy(dev, false, &req->cmd, 0))
 		return true;
 
 	list_for_each_entry(qp, &pd->qps, pd_node)
-		if (qp == mr->registrar && efa_mr_goes_with(dev, qp, remnant))
+		if (qp == mr->reg_qp && efa_mr_retry_without(dev, qp, req))
 			return true;
 	list_for_each_entry(qp, &pd->qps, pd_node)
-		if (efa_mr_goes_with(dev, qp, remnant))
+		if (efa_mr_retry_without(dev, qp, req))
 			return true;
 
 	/* One that is failing by itself has finished after this. */
 	list_for_each_entry(qp, &pd->qps, pd_node)
 		efa_qp_fail(qp);
-	remnant->exposed = true;
-	efa_linger(dev, remnant);
+	req->exposed = true;
+	efa_linger(dev, req);
 	return false;
 }
 
@@ -306,17 +306,17 @@ int efa_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 {
 	struct efa_dev *dev = to_efa_dev(ibmr->device);
 	struct efa_mr *mr = to_efa_mr(ibmr);
-	struct efa_remnant remnant;
+	struct efa_destroy_req req;
 
 	if (mr->pages)
 		efa_mr_wait_for_requests(dev, mr);
 
-	remnant = efa_kernel_mr_remnant(mr);
-	if (!mr->registrar)
-		efa_retire(dev, &remnant);
-	else if (!efa_try_destroy(dev, false, &remnant.cmd, dev->busy_wait_ms) ||
-		 efa_mr_cut_off(dev, mr, &remnant))
-		efa_fast_list_free(dev, &remnant);
+	req = efa_kernel_mr_destroy_req(mr);
+	if (!mr->reg_qp)
+		efa_destroy_object(dev, &req);
+	else if (!efa_try_destroy(dev, false, &req.cmd, dev->busy_wait_ms) ||
+		 efa_mr_fail_qps(dev, mr, &req))
+		efa_fast_list_free(dev, &req);
 
 	kfree(mr);
 	return 0;

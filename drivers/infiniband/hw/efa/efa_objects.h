@@ -6,7 +6,7 @@
 #include <rdma/efa_verbs.h>
 
 #include "efa_queues.h"
-#include "efa_retire.h"
+#include "efa_destroy.h"
 
 #define EFA_MODIFY_QP_ATTRS	(IB_QP_STATE | IB_QP_CUR_STATE | IB_QP_EN_SQD_ASYNC_NOTIFY | \
 				 IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_QKEY | IB_QP_SQ_PSN | \
@@ -46,7 +46,7 @@ struct efa_mr {
 	dma_addr_t pages_dma;
 	u32 max_pages;
 	u32 num_pages;
-	const struct efa_qp *registrar;	/* of the last registration; only to compare */
+	const struct efa_qp *reg_qp;	/* of the last registration; only to compare */
 };
 
 static inline struct efa_pd *to_efa_pd(struct ib_pd *ibpd)
@@ -82,7 +82,7 @@ int efa_destroy_ah(struct ib_ah *ibah, u32 flags);
 
 /* efa_mr.c */
 int efa_mr_create(struct ib_pd *ibpd, struct efa_mr *mr, const struct efa_cmd *cmd);
-struct efa_remnant efa_mr_remnant(const struct efa_mr *mr);
+struct efa_destroy_req efa_mr_destroy_req(const struct efa_mr *mr);
 struct ib_mr *efa_get_dma_mr(struct ib_pd *ibpd, int access);
 struct ib_mr *efa_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_pages);
 int efa_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents, unsigned int *offset);

@@ -90,8 +90,8 @@ static int efa_list_alloc(struct efa_page_list *list, size_t count)
 }
 
 /* Hand the next part to the device, once its first @length bytes are filled. */
-static int efa_list_seal(struct efa_dev *dev, struct efa_page_list *list, size_t length,
-			 struct efa_buffer_desc *desc)
+static int efa_list_map_next(struct efa_dev *dev, struct efa_page_list *list, size_t length,
+			     struct efa_buffer_desc *desc)
 {
 	struct efa_list_part *part = &list->parts[list->num_mapped];
 	struct device *dma_dev = &dev->pdev->dev;
@@ -119,7 +119,7 @@ static int efa_list_fill_leaves(struct efa_dev *dev, struct efa_page_list *list,
 		size_t count = min(pages, EFA_LEAF_PAGES);
 
 		efa_page_walk_take(walk, list->parts[list->num_mapped].addrs, count);
-		err = efa_list_seal(dev, list, count * sizeof(__le64), desc);
+		err = efa_list_map_next(dev, list, count * sizeof(__le64), desc);
 		pages -= count;
 		cond_resched();
 	}
@@ -142,7 +142,7 @@ static int efa_list_fill_chunks(struct efa_dev *dev, struct efa_page_list *list,
 			chunk[i] = cpu_to_le64(list->parts[first + i].dma);
 		memcpy(chunk + count, desc, sizeof(*desc));
 
-		err = efa_list_seal(dev, list, count * sizeof(*chunk) + sizeof(*desc), desc);
+		err = efa_list_map_next(dev, list, count * sizeof(*chunk) + sizeof(*desc), desc);
 		end = first;
 	}
 	return err;

@@ -17,7 +17,7 @@ int efa_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 
 int efa_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
-	efa_retire_number(to_efa_dev(ibpd->device), ibpd->uobject, EFA_CMD_FREE_PD,
-			  to_efa_pd(ibpd)->pdn);
+	efa_destroy_number(to_efa_dev(ibpd->device), ibpd->uobject, EFA_CMD_FREE_PD,
+			   to_efa_pd(ibpd)->pdn);
 	return 0;
 }

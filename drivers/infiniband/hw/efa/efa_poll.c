@@ -157,7 +157,7 @@ void efa_cq_park(struct efa_wq *wq, const struct efa_cqe *cqe)
 }
 
 /* Park everything that the device has written so far. */
-void efa_cq_harvest(struct efa_cq *cq)
+void efa_cq_park_all(struct efa_cq *cq)
 {
 	struct efa_cqe cqe;
 	struct efa_wq *wq;

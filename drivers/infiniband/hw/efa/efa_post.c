@@ -239,7 +239,7 @@ static s64 efa_build_reg(struct efa_qp *qp, struct efa_wqe *wqe, const struct ib
 	wqe->reg.pages = one_page ? mr->pages[0] : cpu_to_le64(mr->pages_dma);
 
 	mr->device_lkey = ibmr->lkey;
-	mr->registrar = qp;
+	mr->reg_qp = qp;
 	efa_note_mr(qp, wqe, ibmr->lkey);
 	return 0;
 }

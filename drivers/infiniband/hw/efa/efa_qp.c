@@ -243,7 +243,7 @@ int efa_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, struct ib_ud
 	list_add_tail(&qp->pd_node, &pd->qps);
 	mutex_unlock(&pd->qps_lock);
 
-	efa_end_exposed_mrs(dev, pd->pdn);
+	efa_destroy_exposed_mrs(dev, pd->pdn);
 	return 0;
 
 err_destroy:

@@ -167,7 +167,7 @@ int efa_eqs_create(struct efa_dev *dev);
 void efa_eqs_destroy(struct efa_dev *dev);
 struct efa_eq *efa_eq_for_user(struct efa_dev *dev, u32 vector);
 void efa_eq_poll(struct efa_eq *eq, bool rearm);
-unsigned int efa_eq_rescue(struct efa_eq *eq);
+unsigned int efa_eq_poll_missed(struct efa_eq *eq);
 int efa_eq_attach(struct efa_eq *eq, u16 cqn, struct ib_cq *ibcq);
 void efa_eq_detach(struct efa_eq *eq, u16 cqn);
 void efa_eq_sync(struct efa_eq *eq);
@@ -177,7 +177,7 @@ void efa_events_halt(struct efa_dev *dev);
 int efa_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc);
 struct efa_wq *efa_cq_find_wq(struct efa_cq *cq, u32 key);
 void efa_cq_park(struct efa_wq *wq, const struct efa_cqe *cqe);
-void efa_cq_harvest(struct efa_cq *cq);
+void efa_cq_park_all(struct efa_cq *cq);
 
 /* efa_wq.c */
 int efa_wq_init(struct efa_wq *wq, struct ib_qp *ibqp, struct ib_cq *ibcq,
@@ -185,7 +185,7 @@ int efa_wq_init(struct efa_wq *wq, struct ib_qp *ibqp, struct ib_cq *ibcq,
 void efa_wq_cleanup(struct efa_wq *wq);
 int efa_wq_attach(struct efa_wq *wq, enum efa_queue_type type);
 void efa_wq_start(struct efa_wq *wq);
-bool efa_wq_may_rebind(struct efa_wq *wq, u32 mr_key);
+bool efa_wq_has_mr_request(struct efa_wq *wq, u32 mr_key);
 void efa_wq_abandon(struct efa_wq *wq);
 void efa_wq_halt(struct efa_wq *wq);
 void efa_wq_flush(struct efa_wq *wq);

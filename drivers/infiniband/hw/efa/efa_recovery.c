@@ -14,7 +14,7 @@
 /* From this many failures in a row, each start is preceded by a function reset. */
 #define EFA_FAILURES_TO_RESET	3
 /* Suspend, shutdown and the diagnosis wait for this too. */
-#define EFA_WITHDRAWAL_WAIT	(5 * HZ)
+#define EFA_UNREGISTER_WAIT	(5 * HZ)
 
 /* Not on a WQ_MEM_RECLAIM queue: unregistering flushes queues of the core that lack the flag. */
 static void efa_recovery_queue(struct efa_function *function, unsigned long delay)
@@ -72,7 +72,7 @@ void efa_after_link_reset(struct efa_function *function)
 /* Return: NULL, or what stands in the way. */
 static const char *efa_replace_run(struct efa_function *function)
 {
-	if (!efa_run_withdraw(function, EFA_WITHDRAWAL_WAIT))
+	if (!efa_run_unregister(function, EFA_UNREGISTER_WAIT))
 		return "the old device is still in use";
 	efa_run_end(function);
 

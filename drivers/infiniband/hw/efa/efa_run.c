@@ -236,32 +236,32 @@ int efa_run_begin(struct efa_function *function)
 	return efa_run_try(function, true);
 }
 
-static void efa_withdrawal_work(struct work_struct *work)
+static void efa_unregister_work(struct work_struct *work)
 {
-	struct efa_function *function = container_of(work, struct efa_function, withdrawal);
+	struct efa_function *function = container_of(work, struct efa_function, unregister_work);
 	unsigned int noio = memalloc_noio_save();
 
 	efa_unregister(function->dev);
 	memalloc_noio_restore(noio);
-	complete_all(&function->withdrawn);
+	complete_all(&function->unregistered);
 }
 
 /*
  * Unregister the run's device, which can take for ever: Lustre is no ib_client,
  * and so is not told to leave. Return: whether efa_run_end() would not wait.
  */
-bool efa_run_withdraw(struct efa_function *function, unsigned long timeout)
+bool efa_run_unregister(struct efa_function *function, unsigned long timeout)
 {
 	if (!function->dev)
 		return true;
 
-	if (!function->withdrawing) {
-		function->withdrawing = true;
-		init_completion(&function->withdrawn);
-		INIT_WORK(&function->withdrawal, efa_withdrawal_work);
-		queue_work(system_dfl_wq, &function->withdrawal);
+	if (!function->unregistering) {
+		function->unregistering = true;
+		init_completion(&function->unregistered);
+		INIT_WORK(&function->unregister_work, efa_unregister_work);
+		queue_work(system_dfl_wq, &function->unregister_work);
 	}
-	return wait_for_completion_timeout(&function->withdrawn, timeout);
+	return wait_for_completion_timeout(&function->unregistered, timeout);
 }
 
 void efa_run_end(struct efa_function *function)
@@ -275,11 +275,11 @@ void efa_run_end(struct efa_function *function)
 	if (!pci_device_is_present(dev->pdev))
 		efa_stop(dev, EFA_RESET_OTHER);
 
-	if (function->withdrawing)
-		flush_work(&function->withdrawal);
+	if (function->unregistering)
+		flush_work(&function->unregister_work);
 	else
 		efa_unregister(dev);
-	function->withdrawing = false;
+	function->unregistering = false;
 
 	efa_finish(dev);
 	efa_close(dev, EFA_RESET_NORMAL);

@@ -24,7 +24,7 @@ void efa_dev_cleanup(struct efa_dev *dev);
 /* efa_watchdog.c */
 void efa_watchdog_start(struct efa_dev *dev);
 void efa_watchdog_stop(struct efa_dev *dev);
-void efa_watchdog_look(struct efa_dev *dev);
+void efa_watchdog_check(struct efa_dev *dev);
 
 /* efa_irq.c */
 int efa_mgmt_irq_init(struct efa_dev *dev);

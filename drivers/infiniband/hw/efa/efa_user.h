@@ -112,12 +112,12 @@ void efa_contexts_revoke(struct efa_ibdev *verbs);
 int efa_user_ring_alloc(struct efa_context *context, struct efa_user_ring *ring, size_t size,
 			enum dma_data_direction direction);
 void efa_user_ring_free(struct efa_dev *dev, struct efa_user_ring *ring);
-void efa_user_bequeath(struct efa_remnant *remnant, struct efa_user_ring *ring,
-		       struct ib_umem *umem);
-int efa_offer_doorbell(struct efa_context *context, u32 offset, struct efa_area **area);
-int efa_offer_send_ring(struct efa_context *context, u32 offset, u32 size, struct efa_area **area);
+void efa_user_memory_hand_over(struct efa_destroy_req *req, struct efa_user_ring *ring,
+			       struct ib_umem *umem);
+int efa_area_add_doorbell(struct efa_context *context, u32 offset, struct efa_area **area);
+int efa_area_add_sq(struct efa_context *context, u32 offset, u32 size, struct efa_area **area);
 u64 efa_area_key(const struct efa_area *area);
-void efa_area_withdraw(struct efa_area **area);
+void efa_area_remove(struct efa_area **area);
 void efa_areas_revoke(struct efa_context *context);
 int efa_area_mmap(struct ib_ucontext *ibcontext, struct vm_area_struct *vma);
 void efa_area_free(struct rdma_user_mmap_entry *entry);

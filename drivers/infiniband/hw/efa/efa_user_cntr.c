@@ -113,17 +113,17 @@ err_release:
 }
 
 /* It may linger unseen, as with no QP it writes nothing. */
-static void efa_cntr_entry_retire(struct efa_cntr *cntr, const struct efa_cntr_entry *entry)
+static void efa_cntr_entry_destroy(struct efa_cntr *cntr, const struct efa_cntr_entry *entry)
 {
-	struct efa_remnant remnant = {
+	struct efa_destroy_req req = {
 		.cmd.opcode = EFA_CMD_DESTROY_CNTR,
 		.user = true,
 		.needs = { efa_object_id(EFA_CMD_FREE_UAR, cntr->uarn) },
 	};
 
-	remnant.cmd.cntr_handle = cpu_to_le32(entry->handle);
-	efa_user_bequeath(&remnant, NULL, entry->umem);
-	efa_retire(to_efa_dev(cntr->ibcntr.device), &remnant);
+	req.cmd.cntr_handle = cpu_to_le32(entry->handle);
+	efa_user_memory_hand_over(&req, NULL, entry->umem);
+	efa_destroy_object(to_efa_dev(cntr->ibcntr.device), &req);
 }
 
 static int efa_create_cntr(struct ib_comp_cntr *ibcntr, struct uverbs_attr_bundle *attrs)
@@ -144,7 +144,7 @@ static int efa_create_cntr(struct ib_comp_cntr *ibcntr, struct uverbs_attr_bundl
 
 	err = efa_cntr_entry_create(cntr, errors, attrs, EFA_IB_ATTR_CREATE_COMP_CNTR_ERR_BUFFER);
 	if (err)
-		efa_cntr_entry_retire(cntr, successes);
+		efa_cntr_entry_destroy(cntr, successes);
 	return err;
 }
 
@@ -154,7 +154,7 @@ static int efa_destroy_cntr(struct ib_comp_cntr *ibcntr)
 	int i;
 
 	for (i = 0; i < EFA_CNTR_ENTRIES; i++)
-		efa_cntr_entry_retire(cntr, &cntr->entries[i]);
+		efa_cntr_entry_destroy(cntr, &cntr->entries[i]);
 	return 0;
 }
 

@@ -118,7 +118,7 @@ void efa_context_destroy(struct ib_ucontext *ibcontext)
 	list_del(&context->node);
 	mutex_unlock(&verbs->contexts_lock);
 
-	efa_retire_number(verbs->dev, true, EFA_CMD_FREE_UAR, context->uarn);
+	efa_destroy_number(verbs->dev, true, EFA_CMD_FREE_UAR, context->uarn);
 	put_page(context->dummy);
 	bitmap_free(context->qp_slots);
 }

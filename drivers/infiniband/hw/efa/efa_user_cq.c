@@ -81,7 +81,7 @@ static int efa_user_cq_get_ring(struct efa_user_cq *cq, struct uverbs_attr_bundl
 		return PTR_ERR(umem);
 
 	if (!umem) {
-		/* Both ways, for efa_user_cq_break(). */
+		/* Both ways, for efa_user_cq_report_removal(). */
 		err = efa_user_ring_alloc(cq->context, &cq->ring, size, DMA_BIDIRECTIONAL);
 		*addr = cq->ring.dma;
 		return err;
@@ -129,7 +129,7 @@ static int efa_user_cq_respond(struct efa_user_cq *cq, const struct efa_resp_cre
 	resp.q_mmap_size = cq->ring.size;
 
 	if (le32_get_bits(created->flags, EFA_CQ_HAS_DOORBELL)) {
-		err = efa_offer_doorbell(cq->context, doorbell, &cq->doorbell);
+		err = efa_area_add_doorbell(cq->context, doorbell, &cq->doorbell);
 		if (err)
 			return err;
 		resp.comp_mask = EFA_CREATE_CQ_RESP_DB_OFF;
@@ -151,15 +151,15 @@ static int efa_user_cq_connect_eq(struct efa_user_cq *cq)
 
 static void efa_user_cq_destroy_on_device(struct efa_dev *dev, struct efa_user_cq *cq)
 {
-	struct efa_remnant remnant = {
+	struct efa_destroy_req req = {
 		.cmd.opcode = EFA_CMD_DESTROY_CQ,
 		.user = true,
 		.needs = { efa_object_id(EFA_CMD_FREE_UAR, cq->context->uarn) },
 	};
 
-	remnant.cmd.number = cpu_to_le16(cq->cqn);
-	efa_user_bequeath(&remnant, &cq->ring, cq->external);
-	efa_retire(dev, &remnant);
+	req.cmd.number = cpu_to_le16(cq->cqn);
+	efa_user_memory_hand_over(&req, &cq->ring, cq->external);
+	efa_destroy_object(dev, &req);
 }
 
 int efa_user_cq_create(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
@@ -207,7 +207,7 @@ int efa_user_cq_create(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	return 0;
 
 err_destroy:
-	efa_area_withdraw(&cq->doorbell);
+	efa_area_remove(&cq->doorbell);
 	efa_user_cq_destroy_on_device(dev, cq);
 	return err;
 
@@ -263,7 +263,7 @@ static void efa_sub_cq_append_errors(const struct efa_user_cq *cq, void *entries
  * learn that the device has gone. We know none of its requests to complete, but
  * libefa fails the poll of an entry whose QP is not in its table.
  */
-static void efa_user_cq_break(struct efa_dev *dev, struct efa_user_cq *cq)
+static void efa_user_cq_report_removal(struct efa_dev *dev, struct efa_user_cq *cq)
 {
 	u32 qpn = find_first_zero_bit(cq->context->qp_slots, cq->context->num_qp_slots);
 	size_t sub_cq_size = cq->ibcq.cqe * cq->entry_size;
@@ -287,11 +287,11 @@ int efa_user_cq_destroy(struct ib_cq *ibcq)
 	/* First, because the device gives the number and doorbell to a new CQ at once. */
 	if (cq->eq)
 		efa_eq_detach(cq->eq, cq->cqn);
-	efa_area_withdraw(&cq->doorbell);
+	efa_area_remove(&cq->doorbell);
 
 	/* Its QPs have gone, and with them the device's entries. */
 	if (efa_is_removing(ibcq->device))
-		efa_user_cq_break(dev, cq);
+		efa_user_cq_report_removal(dev, cq);
 
 	efa_user_cq_destroy_on_device(dev, cq);
 	return 0;

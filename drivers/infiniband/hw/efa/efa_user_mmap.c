@@ -53,8 +53,8 @@ u64 efa_area_key(const struct efa_area *area)
 	return rdma_user_mmap_get_offset(&area->entry);
 }
 
-static int efa_area_offer(struct efa_context *context, enum efa_area_kind kind, phys_addr_t addr,
-			  size_t size, struct efa_area **result)
+static int efa_area_add(struct efa_context *context, enum efa_area_kind kind, phys_addr_t addr,
+			size_t size, struct efa_area **result)
 {
 	struct efa_area *area = kzalloc(sizeof(*area), GFP_KERNEL);
 	int err;
@@ -73,7 +73,7 @@ static int efa_area_offer(struct efa_context *context, enum efa_area_kind kind, 
 	return err;
 }
 
-/* The core calls this when the area is withdrawn and no mmap() is using it. */
+/* The core calls this when the area is removed and no mmap() is using it. */
 void efa_area_free(struct rdma_user_mmap_entry *entry)
 {
 	struct efa_area *area = to_efa_area(entry);
@@ -106,8 +106,8 @@ int efa_user_ring_alloc(struct efa_context *context, struct efa_user_ring *ring,
 	if (dma_mapping_error(dma_dev, ring->dma))
 		goto err_free;
 
-	err = efa_area_offer(context, EFA_AREA_HOST, virt_to_phys(ring->entries), ring->size,
-			     &ring->area);
+	err = efa_area_add(context, EFA_AREA_HOST, virt_to_phys(ring->entries), ring->size,
+			   &ring->area);
 	if (err)
 		goto err_unmap;
 	return 0;
@@ -129,39 +129,39 @@ void efa_user_ring_free(struct efa_dev *dev, struct efa_user_ring *ring)
 	rdma_user_mmap_entry_remove(&ring->area->entry);
 }
 
-static void efa_user_remnant_release(struct efa_dev *dev, const struct efa_remnant *remnant)
+static void efa_user_memory_release(struct efa_dev *dev, const struct efa_destroy_req *req)
 {
-	ib_umem_release(remnant->umem);
-	if (!remnant->buffer)
+	ib_umem_release(req->umem);
+	if (!req->buffer)
 		return;
 
-	dma_unmap_single(&dev->pdev->dev, remnant->dma, remnant->size, remnant->direction);
-	free_pages_exact(remnant->buffer, remnant->size);
+	dma_unmap_single(&dev->pdev->dev, req->dma, req->size, req->direction);
+	free_pages_exact(req->buffer, req->size);
 }
 
-/* Give @remnant an application's memory, which then outlives its context. Both may be NULL. */
-void efa_user_bequeath(struct efa_remnant *remnant, struct efa_user_ring *ring,
-		       struct ib_umem *umem)
+/* Give @req an application's memory, which then outlives its context. Both may be NULL. */
+void efa_user_memory_hand_over(struct efa_destroy_req *req, struct efa_user_ring *ring,
+			       struct ib_umem *umem)
 {
 	size_t offset;
 
-	remnant->release = efa_user_remnant_release;
-	remnant->umem = umem;
+	req->release = efa_user_memory_release;
+	req->umem = umem;
 	if (!ring || !ring->area)
 		return;
 
-	remnant->buffer = ring->entries;
-	remnant->size = ring->size;
-	remnant->dma = ring->dma;
-	remnant->direction = ring->direction;
+	req->buffer = ring->entries;
+	req->size = ring->size;
+	req->dma = ring->dma;
+	req->direction = ring->direction;
 	for (offset = 0; offset < ring->size; offset += PAGE_SIZE)
 		get_page(virt_to_page(ring->entries + offset));
 	rdma_user_mmap_entry_remove(&ring->area->entry);
 }
 
-/* Offer the whole pages around @size bytes at @offset, if nothing else is in them. */
-static int efa_offer_bar(struct efa_context *context, enum efa_area_kind kind, int bar,
-			 u32 offset, u32 size, struct efa_area **area)
+/* Add the whole pages around @size bytes at @offset, if nothing else is in them. */
+static int efa_area_add_bar(struct efa_context *context, enum efa_area_kind kind, int bar,
+			    u32 offset, u32 size, struct efa_area **area)
 {
 	struct efa_dev *dev = to_efa_dev(context->ibcontext.device);
 	phys_addr_t base = pci_resource_start(dev->pdev, bar);
@@ -170,19 +170,19 @@ static int efa_offer_bar(struct efa_context *context, enum efa_area_kind kind, i
 	if (!PAGE_ALIGNED(base) || !efa_fits_bar(dev, bar, offset & PAGE_MASK, length, PAGE_SIZE))
 		return -EIO;
 
-	return efa_area_offer(context, kind, base + offset, length, area);
+	return efa_area_add(context, kind, base + offset, length, area);
 }
 
-int efa_offer_doorbell(struct efa_context *context, u32 offset, struct efa_area **area)
+int efa_area_add_doorbell(struct efa_context *context, u32 offset, struct efa_area **area)
 {
 	int bar = to_efa_dev(context->ibcontext.device)->limits.doorbell_bar;
 
-	return efa_offer_bar(context, EFA_AREA_DOORBELL, bar, offset, 1, area);
+	return efa_area_add_bar(context, EFA_AREA_DOORBELL, bar, offset, 1, area);
 }
 
-int efa_offer_send_ring(struct efa_context *context, u32 offset, u32 size, struct efa_area **area)
+int efa_area_add_sq(struct efa_context *context, u32 offset, u32 size, struct efa_area **area)
 {
-	return efa_offer_bar(context, EFA_AREA_SEND_RING, EFA_SEND_RING_BAR, offset, size, area);
+	return efa_area_add_bar(context, EFA_AREA_SEND_RING, EFA_SEND_RING_BAR, offset, size, area);
 }
 
 /* Another thread's fault waits for the mmap lock, and then finds the dummy. */
@@ -230,7 +230,7 @@ static void efa_area_revoke(struct efa_area *area)
 }
 
 /* Take back a BAR area, or NULL, before the device can give its pages away. */
-void efa_area_withdraw(struct efa_area **area)
+void efa_area_remove(struct efa_area **area)
 {
 	if (!*area)
 		return;

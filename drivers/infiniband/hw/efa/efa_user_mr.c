@@ -112,17 +112,17 @@ int efa_user_mr_destroy(struct ib_mr *ibmr, struct ib_udata *udata)
 {
 	struct efa_dev *dev = to_efa_dev(ibmr->device);
 	struct efa_mr *mr = to_efa_mr(ibmr);
-	struct efa_remnant remnant = efa_mr_remnant(mr);
+	struct efa_destroy_req req = efa_mr_destroy_req(mr);
 	int err;
 
 	if (efa_destroy_may_fail(ibmr->uobject, udata)) {
-		err = efa_try_destroy(dev, mr->user, &remnant.cmd, dev->busy_wait_ms);
+		err = efa_try_destroy(dev, mr->user, &req.cmd, dev->busy_wait_ms);
 		if (err)
 			return err;
 		ib_umem_release(mr->umem);
 	} else {
-		efa_user_bequeath(&remnant, NULL, mr->umem);
-		efa_retire(dev, &remnant);
+		efa_user_memory_hand_over(&req, NULL, mr->umem);
+		efa_destroy_object(dev, &req);
 	}
 	kfree(mr);
 	return 0;

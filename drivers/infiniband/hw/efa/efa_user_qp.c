@@ -107,8 +107,8 @@ static int efa_user_qp_respond(struct efa_user_qp *qp, const struct efa_resp_cre
 	};
 	int err;
 
-	err = efa_offer_doorbell(qp->context, sq_doorbell, &qp->sq_doorbell) ?:
-	      efa_offer_send_ring(qp->context, send_ring, sq_bytes, &qp->send_ring);
+	err = efa_area_add_doorbell(qp->context, sq_doorbell, &qp->sq_doorbell) ?:
+	      efa_area_add_sq(qp->context, send_ring, sq_bytes, &qp->send_ring);
 	if (err)
 		return err;
 	resp.sq_db_mmap_key = efa_area_key(qp->sq_doorbell);
@@ -116,7 +116,7 @@ static int efa_user_qp_respond(struct efa_user_qp *qp, const struct efa_resp_cre
 
 	if (qp->recv_ring.area) {
 		if (PFN_DOWN(rq_doorbell) != PFN_DOWN(sq_doorbell))
-			err = efa_offer_doorbell(qp->context, rq_doorbell, &qp->rq_doorbell);
+			err = efa_area_add_doorbell(qp->context, rq_doorbell, &qp->rq_doorbell);
 		if (err)
 			return err;
 		resp.rq_db_mmap_key = efa_area_key(qp->rq_doorbell ?: qp->sq_doorbell);
@@ -130,7 +130,7 @@ static int efa_user_qp_respond(struct efa_user_qp *qp, const struct efa_resp_cre
 /* After a failure the QP has lost its doorbells, and is good only for another try. */
 static int efa_user_qp_release(struct efa_dev *dev, struct efa_user_qp *qp, bool may_fail)
 {
-	struct efa_remnant remnant = {
+	struct efa_destroy_req req = {
 		.cmd.opcode = EFA_CMD_DESTROY_QP,
 		.user = true,
 		.needs = {
@@ -143,18 +143,18 @@ static int efa_user_qp_release(struct efa_dev *dev, struct efa_user_qp *qp, bool
 	};
 	int err = 0;
 
-	efa_area_withdraw(&qp->sq_doorbell);
-	efa_area_withdraw(&qp->rq_doorbell);
-	efa_area_withdraw(&qp->send_ring);
+	efa_area_remove(&qp->sq_doorbell);
+	efa_area_remove(&qp->rq_doorbell);
+	efa_area_remove(&qp->send_ring);
 
-	remnant.cmd.qp_handle = cpu_to_le32(qp->handle);
+	req.cmd.qp_handle = cpu_to_le32(qp->handle);
 	if (may_fail) {
-		err = efa_try_destroy(dev, true, &remnant.cmd, dev->busy_wait_ms);
+		err = efa_try_destroy(dev, true, &req.cmd, dev->busy_wait_ms);
 		if (!err)
 			efa_user_ring_free(dev, &qp->recv_ring);
 	} else {
-		efa_user_bequeath(&remnant, &qp->recv_ring, NULL);
-		efa_retire(dev, &remnant);
+		efa_user_memory_hand_over(&req, &qp->recv_ring, NULL);
+		efa_destroy_object(dev, &req);
 	}
 	return err;
 }

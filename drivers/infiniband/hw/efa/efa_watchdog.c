@@ -3,7 +3,7 @@
 #include "efa_queues.h"
 #include "efa_setup.h"
 
-/* Each is a number of looks in a row. One miss can be a stalled CPU, or a race. */
+/* Each is a number of checks in a row. One miss can be a stalled CPU, or a race. */
 #define EFA_MAX_SILENT_READS		3
 #define EFA_MAX_MISSED_INTERRUPTS	5
 
@@ -46,11 +46,11 @@ static void efa_check_interrupts(struct efa_dev *dev)
 	unsigned int i;
 
 	for (i = 0; i < dev->num_eqs; i++)
-		if (efa_eq_rescue(&dev->eqs[i]) >= EFA_MAX_MISSED_INTERRUPTS)
+		if (efa_eq_poll_missed(&dev->eqs[i]) >= EFA_MAX_MISSED_INTERRUPTS)
 			efa_fail(dev, EFA_RESET_OTHER, "event queue %u gets no interrupts", i);
 }
 
-void efa_watchdog_look(struct efa_dev *dev)
+void efa_watchdog_check(struct efa_dev *dev)
 {
 	/* Register reads use DMA, which a stop ends. */
 	guard(mutex)(&dev->stop_lock);
@@ -67,7 +67,7 @@ static void efa_watchdog_work(struct work_struct *work)
 {
 	struct efa_dev *dev = container_of(work, struct efa_dev, watchdog.work.work);
 
-	efa_watchdog_look(dev);
+	efa_watchdog_check(dev);
 	queue_delayed_work(dev->wq, &dev->watchdog.work, round_jiffies_relative(HZ));
 }
 

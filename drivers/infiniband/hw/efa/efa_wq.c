@@ -150,7 +150,7 @@ static bool efa_wq_names_mr(const struct efa_wq *wq, u32 mr_key)
 }
 
 /* Whether the device has yet to finish registering or invalidating an MR. */
-bool efa_wq_may_rebind(struct efa_wq *wq, u32 mr_key)
+bool efa_wq_has_mr_request(struct efa_wq *wq, u32 mr_key)
 {
 	bool queued;
 
@@ -159,7 +159,7 @@ bool efa_wq_may_rebind(struct efa_wq *wq, u32 mr_key)
 	if (queued) {
 		/* Our caller may be the one that polls this CQ. */
 		spin_lock(&wq->cq->lock);
-		efa_cq_harvest(wq->cq);
+		efa_cq_park_all(wq->cq);
 		spin_unlock(&wq->cq->lock);
 		queued = efa_wq_names_mr(wq, mr_key);
 	}
@@ -185,7 +185,7 @@ void efa_wq_halt(struct efa_wq *wq)
 	spin_lock(&wq->cq->lock);
 	if (wq->state != EFA_WQ_FLUSHED) {
 		/* What has failed by now keeps its own status. */
-		efa_cq_harvest(wq->cq);
+		efa_cq_park_all(wq->cq);
 		wq->state = EFA_WQ_HALTED;
 	}
 	spin_unlock(&wq->cq->lock);
@@ -219,7 +219,7 @@ void efa_wq_flush(struct efa_wq *wq)
 	 * What did finish keeps its result, and leaves no entry in the ring to
 	 * be mistaken for one of the next QP with this number.
 	 */
-	efa_cq_harvest(wq->cq);
+	efa_cq_park_all(wq->cq);
 	hash_del(&wq->cq_node);
 	wq->cq->recent_key = EFA_NO_KEY;
 

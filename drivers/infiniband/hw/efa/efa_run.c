@@ -135,14 +135,6 @@ err_free_uar:
 	return err;
 }
 
-static void efa_finish(struct efa_dev *dev)
-{
-	efa_watchdog_stop(dev);
-	efa_eq_irqs_cleanup(dev);
-	efa_eqs_destroy(dev);
-	efa_free_number(dev, EFA_CMD_FREE_UAR, dev->uarn);
-}
-
 static int efa_bring_up(struct efa_dev *dev)
 {
 	int err;
@@ -281,7 +273,10 @@ void efa_run_end(struct efa_function *function)
 		efa_unregister(dev);
 	function->unregistering = false;
 
-	efa_finish(dev);
+	efa_watchdog_stop(dev);
+	efa_eq_irqs_cleanup(dev);
+	efa_eqs_destroy(dev);
+	efa_free_number(dev, EFA_CMD_FREE_UAR, dev->uarn);
 	efa_close(dev, EFA_RESET_NORMAL);
 	efa_pci_disable(dev);
 	efa_run_free(function, dev);

@@ -89,18 +89,6 @@ void efa_wq_cleanup(struct efa_wq *wq)
 	efa_wq_free_arrays(wq);
 }
 
-static void efa_cq_add_queue(struct efa_cq *cq)
-{
-	/* Be rid of events for the last CQ to have this number, as late as we can. */
-	if (cq->eq)
-		efa_eq_poll(cq->eq, false);
-
-	spin_lock_irq(&cq->lock);
-	if (!cq->num_queues++ && cq->armed)
-		efa_cq_ring_doorbell(cq, EFA_CQ_DB_ARM);
-	spin_unlock_irq(&cq->lock);
-}
-
 /* Claim the CQ's entries that bear this QP's number. */
 int efa_wq_attach(struct efa_wq *wq, enum efa_queue_type type)
 {
@@ -120,7 +108,14 @@ int efa_wq_attach(struct efa_wq *wq, enum efa_queue_type type)
 	if (taken)
 		return efa_reject_id(cq->dev, "QP", wq->ibqp->qp_num);
 
-	efa_cq_add_queue(cq);
+	/* Be rid of events for the last CQ to have this number, as late as we can. */
+	if (cq->eq)
+		efa_eq_poll(cq->eq, false);
+
+	spin_lock_irq(&cq->lock);
+	if (!cq->num_queues++ && cq->armed)
+		efa_cq_ring_doorbell(cq, EFA_CQ_DB_ARM);
+	spin_unlock_irq(&cq->lock);
 	return 0;
 }
 

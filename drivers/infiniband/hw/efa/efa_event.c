@@ -3,9 +3,17 @@
  * The async event queue (AENQ), which carries news of the device itself, and
  * the event queues (EQs), which say which armed CQ has a new entry.
  *
+ * Each EQ has an interrupt. Its handler takes the entries, calls the handler of
+ * each CQ that they name, and arms the EQ again, all under the EQ's lock. An EQ
+ * holds no reference to its CQs. Instead efa_eq_detach() takes that lock once, and
+ * after that the CQ may be freed. An entry for a CQ that has gone is dropped.
+ *
  * An EQ overflows silently. It has room for an event from each of its CQs, but
  * the device lets an application re-arm a CQ before its event has been taken. So
- * applications have EQs of their own, unless there is only one.
+ * applications have EQs of their own, unless there is only one. When such an EQ
+ * has overflowed, each CQ on it that may be waiting gets an event.
+ *
+ * A fatal event on the AENQ stops the device.
  */
 #include <linux/dma-mapping.h>
 

@@ -1,5 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Memory regions: a PD's key for all DMA addresses, and fast registration. */
+/*
+ * The kernel's memory regions: a PD's key for all DMA addresses, and fast
+ * registration.
+ *
+ * ib_alloc_mr() gets a key from the device, and a buffer for a page list.
+ * ib_map_mr_sg() fills that list, an IB_WR_REG_MR request makes the key valid,
+ * and an IB_WR_LOCAL_INV request makes it invalid again. The list is the driver's,
+ * but the device may read it for as long as the key is valid. The pages are the
+ * consumer's, and the driver holds no reference to them.
+ *
+ * So a consumer may free the pages as soon as ib_dereg_mr() returns, and by then
+ * the device must be unable to reach them. Deregistration first waits for the
+ * MR's requests that are still in a send queue. If the device then keeps calling
+ * the MR busy, the PD's QPs are moved to the error state, one by one, until the MR
+ * goes or no QP is left to reach it through.
+ */
 #include <linux/delay.h>
 #include <linux/dma-mapping.h>
 #include <linux/slab.h>

@@ -32,7 +32,11 @@ void efa_cq_event(struct efa_cq *cq, bool from_device)
 		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
 }
 
-/* For parked completions. Not called directly, as posters hold their own locks. */
+/*
+ * For parked completions, which have no interrupt. A poster may hold a lock that its
+ * handler takes, so the call is put off. An irq_work gives the handler the same context
+ * as the device's events do.
+ */
 void efa_cq_soft_event(struct irq_work *work)
 {
 	struct efa_cq *cq = container_of(work, struct efa_cq, soft_event);

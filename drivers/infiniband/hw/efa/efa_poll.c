@@ -2,10 +2,17 @@
 /*
  * Polling a CQ, from any context.
  *
- * Completions normally go straight from the device's rings to the consumer.
- * Those that the driver makes up, or takes out of a ring early, are parked
- * with their work queue until the next poll. A request has at most one
- * completion, so there is always room.
+ * A CQ is several rings, which the device fills and a poll takes in turn. An entry
+ * names a work queue and a request id. The device is not trusted: an entry for
+ * which no such request is posted is logged and dropped. Polling a completion
+ * frees its request's id for the next post.
+ *
+ * Completions normally go straight from the rings to the consumer. But a flush has
+ * to empty the rings early, and then adds completions of its own, because the
+ * device does not promise one for each request of a failed QP. Both kinds are
+ * parked in a FIFO of their work queue, which the next poll takes first. The driver
+ * never writes to the rings. A request has at most one completion, so the FIFO
+ * always has room.
  */
 #include "efa_queues.h"
 

@@ -2,8 +2,15 @@
 /*
  * Posting sends and receives, from any context.
  *
+ * Each request takes a free id from its work queue, and is recorded under that id
+ * until its completion is polled. A send is written straight to the ring in the
+ * device's memory, and a receive to the ring in ours. A chain of requests shares
+ * a doorbell, as far as the device allows. All of it is under the queue's lock.
+ *
  * A request that the device finds invalid may fail the whole QP, so whatever
- * can be checked here is, and is refused with -EINVAL.
+ * can be checked here is, and is refused with -EINVAL. The requests before it in
+ * the chain stay posted. Once the QP has failed or the device has stopped, a
+ * request is recorded but never reaches the device, and is flushed.
  */
 #include "efa_objects.h"
 

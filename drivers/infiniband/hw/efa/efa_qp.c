@@ -2,9 +2,19 @@
 /*
  * The kernel's queue pairs.
  *
- * Moving one to the error state destroys it on the device, as nothing less is
- * known to end its DMA. It lives on in software to flush what is posted, and
- * cannot be reset.
+ * A QP is a send queue, whose ring is in the device's memory, and a receive
+ * queue, whose ring is in ours. Each reserves room in its CQ for all of its
+ * requests. The receive queue takes posts from the INIT state on, and the send
+ * queue from RTS. A request's buffers are the device's from the post until the
+ * consumer polls its completion.
+ *
+ * Moving a QP to the error state destroys it on the device, as nothing less is
+ * known to end its DMA. The queues are halted first, so that nothing more is
+ * written to the device, and flushed only when the destroy command has succeeded.
+ * If it does not succeed, the whole device is stopped before the flush.
+ *
+ * The QP then lives on in software to flush whatever is posted, and cannot be
+ * reset. The device may already have given its number to another QP.
  */
 #include <linux/dma-mapping.h>
 #include <linux/log2.h>

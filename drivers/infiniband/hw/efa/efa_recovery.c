@@ -2,6 +2,15 @@
 /*
  * Starting a stopped adapter again, and the devlink health reporter that
  * shows and governs that.
+ *
+ * Every stop queues the function's work item. If a fault caused the stop, the work
+ * reports it to devlink, which asks for a recovery unless the administrator has
+ * turned that off. A stop without a fault needs no such permission. A restart then
+ * ends the old run and begins a new one, under devlink's lock. If that fails, it is
+ * tried again after a pause that grows.
+ *
+ * While the PCI core is suspending, resetting or removing the function, it has a
+ * bit in function->holds, and no restart begins.
  */
 #include <linux/sched/mm.h>
 

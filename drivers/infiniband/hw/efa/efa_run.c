@@ -1,9 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * One run of the adapter, from a reset to the next. Nothing carries over.
+ * One run of the adapter, from a reset to the next.
+ *
+ * A run has a struct efa_dev and an RDMA device of its own, and hands neither to
+ * the next. It begins by resetting the adapter, opens the admin queue, creates the
+ * event queues, and registers with the core last. It ends in the reverse order,
+ * so that on a healthy adapter the consumers can still destroy their objects.
+ * The same steps work on a stopped one, where each admin command fails at once.
  *
  * The memory of the admin and event queues is device-managed. It is freed with
- * the run's group of resources, and so only after efa_stop().
+ * the run's group of resources, and so only after efa_stop(). If the adapter did
+ * not confirm that stop's reset, it may still have the addresses. The struct
+ * efa_function remembers this, and bus mastering stays off until another reset.
  */
 #include <linux/dma-mapping.h>
 #include <linux/sched/mm.h>

@@ -2,9 +2,17 @@
 /*
  * Stopping the device.
  *
- * Faults, a failed probe, suspend, removal and shutdown all end in efa_stop().
- * Afterwards the device does no DMA, every outstanding request has a
- * completion, destroying an object succeeds and creating one fails.
+ * Faults, a failed probe, suspend, removal and shutdown all end in efa_stop(). It
+ * halts every queue, so that no more doorbells are rung. Then it resets the device
+ * and turns bus mastering off, which ends DMA even if the reset is ignored. Only
+ * then does it flush the kernel's outstanding requests, since a completion gives
+ * a buffer back to its consumer. Last, it tells the consumers and the recovery.
+ *
+ * A stop frees nothing: the consumers still own their objects, and destroy them
+ * as usual. Afterwards destroying an object succeeds and creating one fails. A
+ * stopped struct efa_dev never runs again.
+ *
+ * The files that a stop calls cannot call it. They go through efa_fault.c.
  */
 #include "efa_queues.h"
 #include "efa_stop.h"

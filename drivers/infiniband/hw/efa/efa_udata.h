@@ -9,7 +9,8 @@
 /*
  * Whether an application has asked for the destruction of @uobject, and so can be
  * told that it failed. When the core cleans up after a process, a removal or a
- * failed creation, there is no such command, and it would leak the object.
+ * failed creation, there is no such command, and it would leak the object. The core
+ * does not pass its reason on to the driver, so this looks for the command's input.
  */
 static inline bool efa_destroy_may_fail(const struct ib_uobject *uobject, struct ib_udata *udata)
 {

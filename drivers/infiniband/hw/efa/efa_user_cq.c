@@ -259,9 +259,14 @@ static void efa_sub_cq_append_errors(const struct efa_user_cq *cq, void *entries
 }
 
 /*
- * An application that spins on its CQ never enters the kernel, so it would not
- * learn that the device has gone. We know none of its requests to complete, but
- * libefa fails the poll of an entry whose QP is not in its table.
+ * Write error entries to the ring, as if from the device.
+ *
+ * An application that spins on its CQ never enters the kernel, and need not read
+ * the core's IB_EVENT_DEVICE_FATAL, so it would spin for ever once the device has
+ * gone. The ring is all that it looks at. We know none of its requests, and so
+ * complete none: the entries name a QP that is not in libefa's table, which makes
+ * ibv_poll_cq() itself fail. The CQ's QPs have been destroyed by now, so the device
+ * has nothing more to write here.
  */
 static void efa_user_cq_report_removal(struct efa_dev *dev, struct efa_user_cq *cq)
 {

@@ -6,11 +6,18 @@
  *
  * A host ring's pages are counted, so they just stay with the application. BAR
  * pages go to the device's next queue, which may be anyone's, so their mappings
- * are revoked. To find them, a BAR area is tied to the address space that first
- * maps it and is not inherited. A dummy page takes the place of a revoked one.
+ * are revoked when the queue is destroyed or the device stops. To find them, a
+ * BAR area is tied to the address space that first maps it and is not inherited.
+ * A dummy page takes the place of a revoked one, so that a thread which is still
+ * posting comes to no harm.
  *
- * rdma_user_mmap_io() would not do. The core revokes only a whole context, takes
- * its locks against lockdep's order to do so, and maps its dummy uncached.
+ * This file edits the application's VMAs itself, because the core has no way to
+ * revoke one mapping, and leaving it would let a process write to the send ring
+ * of another. What rdma_user_mmap_io() has mapped is revoked only for a whole
+ * context, which would take the application's other queues too. The core also
+ * takes its locks against lockdep's order to do that, and maps its dummy uncached.
+ * A fault handler of our own would not do either, as the mappings outlive this
+ * module when it is unloaded under an application. So the dummy goes in at once.
  */
 #include <linux/dma-mapping.h>
 #include <linux/mm.h>
@@ -309,6 +316,7 @@ static int efa_mmap_bar(struct efa_area *area, struct vm_area_struct *vma)
 	return err;
 }
 
+/* The pages are contiguous, so we have no array of them for vm_insert_pages(). */
 static int efa_mmap_host(struct efa_area *area, struct vm_area_struct *vma)
 {
 	unsigned long i;

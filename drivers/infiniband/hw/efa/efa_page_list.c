@@ -23,7 +23,10 @@ struct efa_list_part {
 	dma_addr_t dma;
 };
 
-/* The core's block iterator takes several times the instructions for a page. */
+/*
+ * This does the job of rdma_umem_for_each_dma_block(), which makes a function call for
+ * each page. With that, registering 1 GiB of small pages takes 15% more instructions.
+ */
 struct efa_page_walk {
 	struct scatterlist *sg;
 	dma_addr_t next;

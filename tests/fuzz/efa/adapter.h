@@ -4,7 +4,6 @@
 #define ADAPTER_H
 
 #include "efa_objects.h"
-#include "efa_stop.h"
 #include "input.h"
 
 #define DOORBELL_OFFSET	0x1000

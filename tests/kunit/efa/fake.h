@@ -10,9 +10,7 @@
 #include <kunit/test.h>
 #include <linux/unaligned.h>
 
-#include "efa_objects.h"
 #include "efa_setup.h"
-#include "efa_stop.h"
 
 #define FAKE_BAR_SIZE		0x4000
 #define FAKE_LOG_SIZE		256

@@ -5,7 +5,6 @@
 #include <linux/slab.h>
 
 #include "efa_objects.h"
-#include "efa_stop.h"
 
 /* The sub-CQs lie back to back, each with the full depth. */
 static int efa_cq_alloc_rings(struct efa_cq *cq, u32 depth)

@@ -20,7 +20,6 @@
 #include <linux/slab.h>
 
 #include "efa_destroy.h"
-#include "efa_stop.h"
 
 #define EFA_FIRST_PAUSE		1UL
 #define EFA_LONGEST_PAUSE	((unsigned long)HZ)

@@ -5,7 +5,7 @@
 
 #include <linux/dma-direction.h>
 
-#include "efa_control.h"
+#include "efa_stop.h"
 
 /* A destroy command, with all that the device may use until it succeeds. */
 struct efa_destroy_req {

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The first state of a struct efa_dev. */
-#include "efa_destroy.h"
 #include "efa_setup.h"
-#include "efa_stop.h"
 
 /* Not the admin timeout, which can be short: a long RDMA delays its whole queue. */
 #define EFA_MR_WAIT_MS		60000

@@ -4,7 +4,6 @@
  * application's, and a failure to create one is counted.
  */
 #include "efa_setup.h"
-#include "efa_user.h"
 
 static int efa_counted(struct ib_device *ibdev, enum efa_counter counter, int err)
 {

@@ -5,7 +5,7 @@
 
 #include <net/devlink.h>
 
-#include "efa_control.h"
+#include "efa_setup.h"
 
 /* Reasons that the adapter may not be started. */
 enum efa_hold {

@@ -3,7 +3,6 @@
 #include <linux/module.h>
 
 #include "efa_setup.h"
-#include "efa_user.h"
 
 #define EFA_PKEY		0xffff
 #define EFA_DEFAULT_GBPS	100

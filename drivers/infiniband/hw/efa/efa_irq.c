@@ -2,7 +2,6 @@
 /* MSI-X vectors and their handlers. */
 #include <linux/interrupt.h>
 
-#include "efa_queues.h"
 #include "efa_setup.h"
 
 static irqreturn_t efa_mgmt_interrupt(int irq, void *data)

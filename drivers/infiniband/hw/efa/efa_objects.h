@@ -4,7 +4,6 @@
 #define EFA_OBJECTS_H
 
 #include "efa_destroy.h"
-#include "efa_queues.h"
 
 #define EFA_MODIFY_QP_ATTRS	(IB_QP_STATE | IB_QP_CUR_STATE | IB_QP_EN_SQD_ASYNC_NOTIFY | \
 				 IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_QKEY | IB_QP_SQ_PSN | \

@@ -20,7 +20,6 @@
 #include <linux/log2.h>
 
 #include "efa_objects.h"
-#include "efa_stop.h"
 
 /*
  * The device reuses a QP number at once. These locks keep a new QP off a CQ

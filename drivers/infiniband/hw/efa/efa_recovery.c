@@ -15,7 +15,6 @@
 #include <linux/sched/mm.h>
 
 #include "efa_function.h"
-#include "efa_stop.h"
 
 /* A run that lasts this long is a success. After each that is not, the pause doubles. */
 #define EFA_GOOD_RUN		(10 * HZ)

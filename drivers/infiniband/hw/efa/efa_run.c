@@ -17,9 +17,6 @@
 #include <linux/sched/mm.h>
 
 #include "efa_function.h"
-#include "efa_queues.h"
-#include "efa_setup.h"
-#include "efa_stop.h"
 
 static int efa_pci_enable(struct efa_dev *dev)
 {

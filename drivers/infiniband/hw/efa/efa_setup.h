@@ -3,7 +3,7 @@
 #ifndef EFA_SETUP_H
 #define EFA_SETUP_H
 
-#include "efa.h"
+#include "efa_user.h"
 
 /* efa_dispatch.c */
 extern const struct ib_device_ops efa_object_ops;

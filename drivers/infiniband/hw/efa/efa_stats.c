@@ -3,7 +3,6 @@
  * hw_counters. The device's are kept by the driver, and the port's by the
  * adapter. Monitoring tools depend on the names and their order.
  */
-#include "efa_control.h"
 #include "efa_setup.h"
 
 static const struct rdma_stat_desc efa_device_counters[EFA_NUM_COUNTERS] = {

@@ -14,7 +14,6 @@
  *
  * The files that a stop calls cannot call it. They go through efa_fault.c.
  */
-#include "efa_queues.h"
 #include "efa_stop.h"
 
 /* A device in reset has no queues, so nobody may ring their doorbells. */

@@ -3,7 +3,7 @@
 #ifndef EFA_STOP_H
 #define EFA_STOP_H
 
-#include "efa.h"
+#include "efa_queues.h"
 
 void efa_stop(struct efa_dev *dev, enum efa_reset_reason reason);
 int efa_track(struct efa_dev *dev, struct list_head *node, struct list_head *list);

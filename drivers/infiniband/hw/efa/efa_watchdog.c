@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Looking, once a second, for the faults that raise no interrupt. */
-#include "efa_queues.h"
 #include "efa_setup.h"
 
 /* Each is a number of checks in a row. One miss can be a stalled CPU, or a race. */

@@ -86,8 +86,7 @@ static void efa_linger_retry_soon(struct efa_linger_list *lingering)
  *
  * Return: 0 if the object has gone, alone or with all the device's others.
  */
-int efa_try_destroy(struct efa_dev *dev, bool user, const struct efa_cmd *cmd,
-		    unsigned int busy_ms)
+int efa_try_destroy(struct efa_dev *dev, bool user, const struct efa_cmd *cmd, unsigned int busy_ms)
 {
 	struct efa_resp resp;
 	int err;

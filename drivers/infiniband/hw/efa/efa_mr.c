@@ -235,10 +235,23 @@ static bool efa_mr_is_queued(struct efa_mr *mr)
 	return false;
 }
 
-static void efa_mr_fail_stuck_qps(struct efa_dev *dev, struct efa_mr *mr)
+/*
+ * DEREG_MR does not cancel a registration or invalidation in a send queue.
+ * Either would go on to act on the next MR to get this key, and the first would
+ * read the freed page list. So let them finish, with the PD unlocked meanwhile.
+ * If one will not, only the end of its queue pair cancels it.
+ */
+static void efa_mr_wait_for_requests(struct efa_dev *dev, struct efa_mr *mr)
 {
+	unsigned long deadline = jiffies + msecs_to_jiffies(dev->mr_wait_ms);
 	struct efa_pd *pd = to_efa_pd(mr->ibmr.pd);
 	struct efa_qp *qp;
+
+	while (time_before_eq(jiffies, deadline)) {
+		if (!efa_mr_is_queued(mr))
+			return;
+		fsleep(EFA_MR_POLL_US);
+	}
 
 	guard(mutex)(&pd->qps_lock);
 
@@ -250,24 +263,6 @@ static void efa_mr_fail_stuck_qps(struct efa_dev *dev, struct efa_mr *mr)
 			 mr->device_lkey, qp->ibqp.qp_num);
 		efa_qp_fail(qp);
 	}
-}
-
-/*
- * DEREG_MR does not cancel a registration or invalidation in a send queue.
- * Either would go on to act on the next MR to get this key, and the first would
- * read the freed page list. So let them finish, with the PD unlocked meanwhile.
- * If one will not, only the end of its queue pair cancels it.
- */
-static void efa_mr_wait_for_requests(struct efa_dev *dev, struct efa_mr *mr)
-{
-	unsigned long deadline = jiffies + msecs_to_jiffies(dev->mr_wait_ms);
-
-	while (time_before_eq(jiffies, deadline)) {
-		if (!efa_mr_is_queued(mr))
-			return;
-		fsleep(EFA_MR_POLL_US);
-	}
-	efa_mr_fail_stuck_qps(dev, mr);
 }
 
 /* Return: whether the MR has gone once @qp has. */

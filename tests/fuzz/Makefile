@@ -21,17 +21,17 @@ EFA_SOURCES := $(HERE)/efa/adapter.c $(HERE)/efa/device.c \
 
 # For each: its sources, the inputs of its short run, and deep functions that this must reach.
 packets_SOURCES := $(wildcard $(HERE)/packets/*.c) \
-	$(filter-out %/handshake.c %/message.c,$(wildcard $(RC)/proto/*.c))
+	$(filter-out %/carrier.c %/channel.c %/recall.c %/turn.c,$(wildcard $(RC)/proto/*.c))
 packets_RUNS := 40000
 packets_GOALS := $(addprefix efa_rc_,apply_repair apply_notice key_atomic check_tuple read_place \
 	grant_released direct_reread direct_repair conn_recall srq_take apply_landed \
 	direct_confirm lease_tick)
 
 handshake_SOURCES := $(wildcard $(HERE)/handshake/*.c) \
-	$(patsubst %,$(RC)/%.c,proto/handshake proto/message cm/actions cm/endpoint cm/host cm/iw \
+	$(patsubst %,$(RC)/%.c,cm/handshake cm/message cm/actions cm/endpoint cm/host cm/iw \
 		cm/reason)
 handshake_RUNS := 100000
-handshake_GOALS := $(addprefix efa_rc_,send_accept raise_reply raise_failure take_close \
+handshake_GOALS := $(addprefix efa_rc_,send_accept iw_established raise_failure take_close \
 	send_close)
 
 completions_SOURCES := $(HERE)/efa/completions.c $(EFA_SOURCES)

@@ -23,6 +23,14 @@
 #define struct_size_t(type, member, count)	struct_size((type *)NULL, member, count)
 #endif
 
+#ifndef HAVE_BH_GUARDS
+DEFINE_LOCK_GUARD_1(spinlock_bh, spinlock_t, spin_lock_bh(_T->lock), spin_unlock_bh(_T->lock))
+#endif
+
+#ifndef HAVE_VIRT_DMA_TO_PTR
+#define ib_virt_dma_to_ptr(addr)	((void *)(uintptr_t)(addr))
+#endif
+
 #ifndef HAVE_HRTIMER_SETUP
 static inline void hrtimer_setup(struct hrtimer *timer,
 				 enum hrtimer_restart (*function)(struct hrtimer *timer),

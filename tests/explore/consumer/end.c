@@ -107,7 +107,7 @@ static void notice_flush(struct end *end, enum ib_wc_status status)
 static int poll(struct end *end, struct ib_cq *cq)
 {
 	struct ib_wc wcs[POLL_BATCH];
-	int polled = ib_poll_cq(cq, POLL_BATCH, wcs);
+	int polled = in_any_context(ib_poll_cq(cq, POLL_BATCH, wcs));
 
 	for (struct ib_wc *wc = wcs; wc < wcs + polled; wc++) {
 		WARN_ON(wc->qp != end->qp);

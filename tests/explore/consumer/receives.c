@@ -18,11 +18,11 @@ static void post_one(struct end *end)
 	if (end->qp->srq) {
 		list_add_tail(&buffer->node, &consumer->shared_receives);
 		consumer->nr_shared++;
-		WARN_ON(ib_post_srq_recv(end->qp->srq, &wr, &bad_wr));
+		WARN_ON(in_any_context(ib_post_srq_recv(end->qp->srq, &wr, &bad_wr)));
 	} else {
 		list_add_tail(&buffer->node, &end->receives);
 		end->nr_receives++;
-		WARN_ON(ib_post_recv(end->qp, &wr, &bad_wr));
+		WARN_ON(in_any_context(ib_post_recv(end->qp, &wr, &bad_wr)));
 	}
 }
 

@@ -235,7 +235,7 @@ void post_chain(struct end *end)
 	signal_last(end);
 	end->chain = NULL;
 	end->chain_end = &end->chain;
-	err = ib_post_send(end->qp, wr, NULL);
+	err = in_any_context(ib_post_send(end->qp, wr, NULL));
 	if (err)
 		fail("end %u: a post is refused with %d", end->id, err);
 

@@ -2,7 +2,7 @@
 /* Handshakes that a hostile host makes up, from a HELLO that its driver has sent. */
 
 #include "faults.h"
-#include "proto/handshake.h"
+#include "cm/handshake.h"
 
 #define TCP_PORT	3834
 /* Longer than the listener waits for anything. */
@@ -71,16 +71,17 @@ static void falsify(struct call *call, enum false_hello kind, struct adapter *vi
 
 	if (kind == HELLO_SILENT_GID || kind == HELLO_INVALID_GID)
 		gid = kind == HELLO_SILENT_GID ? silent_gid() : invalid_gid();
-	memcpy(hello->site.gid, &gid, sizeof(gid));
+	memcpy(hello->adapter.gid, &gid, sizeof(gid));
 
 	/* It could have learned these from a connection of its own to the victim. */
 	if (lane)
-		hello->site.address = (struct efa_rc_msg_address) {
+		hello->adapter.address = (struct efa_rc_msg_address) {
 			cpu_to_le32(lane->ibqp.qp_num), cpu_to_le32(lane->qkey),
 		};
 	if (kind == HELLO_MISSING_QP || kind == HELLO_UNREADY_QP)
-		hello->site.address.qpn = cpu_to_le32(kind == HELLO_MISSING_QP ? 1 : UNREADY_QPN);
-	hello->terms.address = hello->site.address;
+		hello->adapter.address.qpn =
+			cpu_to_le32(kind == HELLO_MISSING_QP ? 1 : UNREADY_QPN);
+	hello->terms.address = hello->adapter.address;
 	if (kind == HELLO_UNREADY_LATER)
 		hello->terms.address.qpn = cpu_to_le32(UNREADY_QPN);
 	hello->terms.handle = cpu_to_le16(below(8));

@@ -5,7 +5,7 @@
  */
 
 #include "faults.h"
-#include "proto/handshake.h"
+#include "cm/handshake.h"
 #include "proto/wire.h"
 
 #define for_each_record(rec, size, packet, len) \

@@ -10,8 +10,6 @@
 #define SZ_8K			(1 << 13)
 #define SZ_16K			(1 << 14)
 #define SZ_32K			(1 << 15)
-#define SZ_64K			(1 << 16)
-#define SZ_256K			(1 << 18)
 #define SZ_4M			(1 << 22)
 #define SZ_128M			(1 << 27)
 #define PAGE_SHIFT		12

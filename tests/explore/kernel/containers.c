@@ -71,6 +71,23 @@ size_t list_count_nodes(const struct list_head *head)
 	return count;
 }
 
+struct llist_node *llist_del_all(struct llist_head *head)
+{
+	struct llist_node *top = head->next;
+
+	head->next = NULL;
+	return top;
+}
+
+struct llist_node *llist_reverse_order(struct llist_node *first)
+{
+	struct llist_head from = { first }, to = {};
+
+	for (struct llist_node *node; (node = llist_del_first(&from));)
+		llist_add(node, &to);
+	return to.next;
+}
+
 struct llist_node *llist_del_first(struct llist_head *head)
 {
 	struct llist_node *top = head->next;

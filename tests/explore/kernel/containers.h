@@ -30,6 +30,17 @@ void list_splice(const struct list_head *from, struct list_head *after);
 void list_splice_init(struct list_head *from, struct list_head *after);
 size_t list_count_nodes(const struct list_head *head);
 
+struct llist_node *llist_del_all(struct llist_head *head);
+struct llist_node *llist_reverse_order(struct llist_node *first);
+
+#define llist_empty(head)		(!(head)->next)
+#define llist_for_each_entry_safe(at, ahead, first, link) \
+	for (struct llist_node *node_ = (first); \
+	     node_ && (ahead = at = container_of(node_, typeof(*(at)), link), \
+		       node_ = node_->next, ahead);)
+#define test_and_set_bit		__test_and_set_bit
+#define test_and_clear_bit(n, map)	((void)__test_and_clear_bit(n, map))
+
 #define list_splice_tail_init(from, to)	list_splice_init(from, (to)->prev)
 #define list_is_first(node, head)	((head)->next == (node))
 #define list_is_last(node, head)	((head)->prev == (node))

@@ -42,7 +42,7 @@ void mod_timer(struct timer_list *timer, unsigned long expires);
 #define timer_shutdown_sync(timer)	(event_cancel(&(timer)->event), (timer)->function = NULL)
 
 enum hrtimer_restart { HRTIMER_NORESTART };
-enum hrtimer_mode { HRTIMER_MODE_REL };
+enum hrtimer_mode { HRTIMER_MODE_REL, HRTIMER_MODE_REL_SOFT };
 
 struct hrtimer {
 	struct event event;

@@ -65,6 +65,7 @@ struct scatterlist {
 #define sg_dma_len(sg)			((sg)->length)
 #define sg_dma_is_swiotlb(...)		false
 #define sg_init_table(sg, n)		memset(sg, 0, (n) * sizeof(struct scatterlist))
+#define sg_init_marker(...)
 #define sg_set_buf(sg, mem, len) \
 	(*(sg) = (struct scatterlist) { (uintptr_t)(mem), offset_in_page(mem), len })
 #define for_each_sg(list, sg, nents, i) for (i = 0; sg = (list) + (i), (i) < (nents); (i)++)

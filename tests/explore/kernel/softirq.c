@@ -47,7 +47,7 @@ static void run_hrtimer(struct event *event)
 
 void hrtimer_start(struct hrtimer *timer, s64 ns, enum hrtimer_mode mode)
 {
-	timer->event.hard = true;
+	timer->event.hard = mode == HRTIMER_MODE_REL;
 	event_at(&timer->event, now + ns, this_host, run_hrtimer);
 }
 

@@ -5,6 +5,7 @@
 /* A task that could lose the CPU does so once in this many times, for up to so long. */
 #define PREEMPTION_ODDS		48
 #define PREEMPTION_TIME		(100 * USEC)
+#define IRQS_OFF_ODDS		16
 
 struct sleeper {
 	struct wait_queue_entry entry;
@@ -52,6 +53,19 @@ void preempt_enable(void)
 	assert(preempt_count);
 	preempt_count--;
 	preempt();
+}
+
+bool local_irq_save_by_chance(void)
+{
+	bool was_off = irqs_off;
+
+	irqs_off |= one_in(IRQS_OFF_ODDS);
+	return was_off;
+}
+
+void local_irq_restore(bool was_off)
+{
+	irqs_off = was_off;
 }
 
 void interrupt(void (*fn)(struct event *event), struct event *event, bool hard)
@@ -127,11 +141,6 @@ void wait_unlocked(struct wait_queue_head *queue, struct spinlock *lock, const c
 	irqs_off = false;
 	wait_on(queue, NEVER, what);
 	spin_lock_irq(lock);
-}
-
-struct wait_queue_head *var_waitqueue(void)
-{
-	return &this_host->var_waiters;
 }
 
 void mutex_lock(struct mutex *lock)

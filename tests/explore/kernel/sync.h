@@ -21,6 +21,7 @@
 #define atomic_inc_return		atomic_inc
 #define atomic_dec_and_test(p)		(!atomic_dec(p))
 #define atomic_try_cmpxchg(p, old, new)	__sync_bool_compare_and_swap(p, *(old), new)
+#define xchg(p, value)			__atomic_exchange_n(p, value, __ATOMIC_RELAXED)
 #define cmpxchg				__sync_val_compare_and_swap
 
 #define refcount_t			int
@@ -45,10 +46,18 @@ bool irqs_disabled(void);
 void preempt_disable(void);
 void preempt_enable(void);
 void might_sleep(void);
+bool local_irq_save_by_chance(void);
+void local_irq_restore(bool was_off);
 /* Runs @event's function as an interrupt, or with @hard false as a softirq. */
 void interrupt(void (*fn)(struct event *event), struct event *event, bool hard);
 
-#define irqs_disabled_flags(flags)	(flags)
+/* Makes a call, and now and then with interrupts off, as a consumer may. */
+#define in_any_context(call) ({ \
+	bool was_off_ = local_irq_save_by_chance(); \
+	int result_ = (call); \
+	local_irq_restore(was_off_); \
+	result_; \
+})
 #define local_bh_disable		preempt_disable
 #define local_bh_enable()		(assert(!irqs_disabled()), preempt_enable())
 #define rcu_read_lock			preempt_disable
@@ -64,6 +73,8 @@ void spin_unlock_irqrestore(struct spinlock *lock, unsigned long flags);
 #define DEFINE_SPINLOCK(name)		struct spinlock name
 #define spin_lock_init(lock)		((lock)->held = false)
 #define spin_lock_irqsave(lock, flags)	((flags) = spin_lock_irq(lock))
+#define spin_lock_bh(lock)		(assert(!irqs_disabled()), spin_lock(lock))
+#define spin_unlock_bh			spin_unlock
 #define spin_unlock_irq(lock)		spin_unlock_irqrestore(lock, false)
 #define lockdep_assert_held(lock)	assert((lock)->held)
 
@@ -80,7 +91,6 @@ struct wait_queue_head {
 void wake_up_all(struct wait_queue_head *queue);
 /* Sleeps until a wake-up or the time @until, which may be NEVER. */
 void wait_on(struct wait_queue_head *queue, u64 until, const char *what);
-struct wait_queue_head *var_waitqueue(void);
 
 #define wait_queue_head_t		struct wait_queue_head
 #define DECLARE_WAIT_QUEUE_HEAD(name)	struct wait_queue_head name
@@ -89,8 +99,7 @@ struct wait_queue_head *var_waitqueue(void);
 #define add_wait_queue(queue, entry)	hlist_add_head(&(entry)->node, &(queue)->entries)
 #define remove_wait_queue(queue, entry)	((void)(queue), hash_del(&(entry)->node))
 #define wake_up				wake_up_all
-#define wake_up_var(...)		wake_up_all(var_waitqueue())
-#define wait_var_event(var, condition)	((void)(var), wait_event(*var_waitqueue(), condition))
+#define wq_has_sleeper(queue)		((queue)->entries.next)
 #define wait_event(queue, condition) ({ \
 	for (might_sleep(); !(condition);) \
 		wait_on(&(queue), NEVER, #condition); \
@@ -140,6 +149,7 @@ struct completion {
 DEFINE_LOCK_GUARD_0(rcu, rcu_read_lock(), rcu_read_unlock())
 DEFINE_GUARD_OF(mutex, struct mutex *lock, lock, mutex_lock(lock), mutex_unlock(_T->lock))
 DEFINE_GUARD_OF(spinlock, spinlock_t *lock, lock, spin_lock(lock), spin_unlock(_T->lock))
+DEFINE_GUARD_OF(spinlock_bh, spinlock_t *lock, lock, spin_lock_bh(lock), spin_unlock(_T->lock))
 DEFINE_GUARD_OF(spinlock_irq, spinlock_t *lock, lock, spin_lock_irq(lock),
 		spin_unlock_irq(_T->lock))
 DEFINE_GUARD_OF(spinlock_irqsave, spinlock_t *lock, lock, spin_lock_irqsave(lock, _T->flags),

@@ -2,4 +2,4 @@
 # An MR that was busy is not tried again.
 # file: fabric/pool.c
 # finds: hang:
-s/^	list_splice_tail_init(&busy, &pool->doomed);$//
+s/^	list_splice_tail_init(&busy, &pool->to_dereg);$//

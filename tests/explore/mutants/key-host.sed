@@ -2,4 +2,4 @@
 # A key works for every host.
 # file: proto/keys.c
 # finds: isolation:
-s/mr->host != domain->host/false/
+s/key->domain.host != domain->host/false/

@@ -46,7 +46,6 @@ struct host {
 	void *module;
 	int module_fd;
 	struct list_head allocations, workers;
-	struct wait_queue_head var_waiters;
 	struct net_device netdev;
 	struct tcp *listener;
 	struct ib_client *client;

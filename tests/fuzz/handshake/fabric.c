@@ -5,15 +5,13 @@
 
 static struct efa_rc_channel *channel;
 static struct efa_rc_probe *running_probe;
-static struct efa_rc_qp qp;
 
-/* Return: the consumer's queue pair. */
-struct ib_qp *fabric_start(void)
+/* Return: the consumer's channel. */
+struct efa_rc_channel *fabric_start(void)
 {
 	channel = calloc(1, sizeof(*channel));
 	kref_init(&channel->kref);
-	qp.channel = channel;
-	return &qp.ibqp;
+	return channel;
 }
 
 void fabric_stop(void)
@@ -28,7 +26,7 @@ struct efa_rc_rail *efa_rc_rail_pick(int node, u64 host)
 	return one_in(32) ? NULL : malloc(sizeof(struct efa_rc_rail));
 }
 
-void efa_rc_rail_shun(struct efa_rc_rail *rail, u64 host)
+void efa_rc_rail_avoid(struct efa_rc_rail *rail, u64 host)
 {
 	assert(rail);
 }
@@ -43,9 +41,9 @@ void efa_rc_rail_put(struct efa_rc_rail *rail)
 	free(rail);
 }
 
-int efa_rc_rail_describe(struct efa_rc_rail *rail, struct efa_rc_msg_site *site)
+int efa_rc_rail_describe(struct efa_rc_rail *rail, struct efa_rc_msg_adapter *adapter)
 {
-	site->direct = take(1) & EFA_RC_DIRECT_ALL;
+	adapter->direct = take(1) & EFA_RC_DIRECT_ALL;
 	return one_in(32) ? -ENODEV : 0;
 }
 
@@ -63,7 +61,8 @@ void efa_rc_peer_put(struct efa_rc_peer *peer)
 }
 
 int efa_rc_probe_start(struct efa_rc_probe *probe, struct efa_rc_peer *peer, u64 host,
-		       const struct efa_rc_msg_site *site, u8 direct, struct delayed_work *watcher)
+		       const struct efa_rc_msg_adapter *adapter, u8 direct,
+		       struct delayed_work *watcher)
 {
 	assert(peer && !probe->peer);
 	if (one_in(32))
@@ -94,28 +93,29 @@ void efa_rc_probe_cancel(struct efa_rc_probe *probe)
 }
 
 int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *rail, u64 host,
-			  struct delayed_work *watcher, struct efa_rc_msg_terms *wire)
+			  struct delayed_work *watcher, struct efa_rc_terms *terms,
+			  struct efa_rc_msg_address *address)
 {
-	struct efa_rc_terms terms = {
+	*terms = (struct efa_rc_terms) {
 		.window = EFA_RC_WINDOW, .mtu = EFA_RC_MAX_PACKET, .read_depth = EFA_RC_READ_DEPTH,
 	};
 
 	if (one_in(32))
 		return take_from(-ENODEV, -ENOMEM);
 
-	efa_rc_terms_pack(wire, &terms);
 	channel->watcher = watcher;
 	return 0;
 }
 
 void efa_rc_channel_start(struct efa_rc_channel *channel, struct efa_rc_peer *peer,
-			  const struct efa_rc_msg_terms *wire, struct efa_rc_policy policy)
+			  const struct efa_rc_terms *terms,
+			  const struct efa_rc_msg_address *address, struct efa_rc_policy policy)
 {
 	struct efa_rc_conn *conn = &channel->conn;
 
-	efa_rc_terms_unpack(&conn->peer, wire);
+	conn->peer = *terms;
 	assert(conn->peer.window >= EFA_RC_MIN_WINDOW && conn->peer.mtu >= EFA_RC_MIN_PACKET);
-	assert(peer && !ep->probe.status && !(policy.theirs & ~ep->local.site.direct));
+	assert(peer && !ep->probe.status && !(policy.theirs & ~ep->local.adapter.direct));
 	assert(policy.read_depth && policy.read_depth <= EFA_RC_READ_DEPTH);
 
 	conn->policy = policy;
@@ -123,7 +123,7 @@ void efa_rc_channel_start(struct efa_rc_channel *channel, struct efa_rc_peer *pe
 		conn->state = EFA_RC_CONN_RUNNING;
 }
 
-void efa_rc_channel_close(struct efa_rc_channel *channel, const struct efa_rc_farewell *farewell)
+void efa_rc_channel_close(struct efa_rc_channel *channel, const struct efa_rc_closing *closing)
 {
 	tcp_check_accepted();
 	assert(channel->conn.state != EFA_RC_CONN_IDLE);
@@ -143,11 +143,6 @@ void fabric_fail_channel(void)
 		channel->conn.end.ours.fault = take_below(EFA_RC_FAULT_OPERATION + 1);
 		wake_endpoint();
 	}
-}
-
-bool efa_rc_channel_failed(struct efa_rc_channel *channel)
-{
-	return efa_rc_conn_failed(&channel->conn);
 }
 
 void efa_rc_channel_unwatch(struct efa_rc_channel *channel)

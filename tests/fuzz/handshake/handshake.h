@@ -3,9 +3,9 @@
 #ifndef FUZZ_HANDSHAKE_H
 #define FUZZ_HANDSHAKE_H
 
+#include "cm/cm.h"
 #include "cm/endpoint.h"
 #include "input.h"
-#include "link.h"
 
 /* main.c. The endpoint, or NULL once it has been dismantled. */
 extern struct efa_rc_endpoint *ep;
@@ -18,7 +18,7 @@ void tcp_break(void);
 void tcp_check_accepted(void);
 
 /* fabric.c */
-struct ib_qp *fabric_start(void);
+struct efa_rc_channel *fabric_start(void);
 void fabric_stop(void);
 void fabric_end_probe(void);
 void fabric_fail_channel(void);

@@ -17,6 +17,7 @@ struct net init_net;
 
 static struct rdma_cm_id rdma_id = { .route.addr.dev_addr.net = &init_net };
 static struct iw_cm_id id;
+static struct efa_rc_channel *channel;
 static enum id_state state;
 static int references;
 
@@ -98,7 +99,7 @@ static void answer_request(void)
 	if (one_in(8)) {
 		efa_rc_reject(&id, param.private_data, param.private_data_len);
 		state = ID_DONE;
-	} else if (efa_rc_accept(&id, &param)) {
+	} else if (efa_rc_accept(&id, &param, channel)) {
 		assert(state == ID_ACCEPTING);
 		state = ID_DONE;
 	}
@@ -134,7 +135,7 @@ static void (*const steps[])(void) = {
 
 static void start_listening(void)
 {
-	ep = efa_rc_endpoint_create(EFA_RC_CM_AWAIT_HELLO, &id.remote_addr);
+	ep = efa_rc_endpoint_create(&efa_rc_iw_cm_ops, EFA_RC_CM_AWAIT_HELLO, &id.remote_addr);
 	ep->socket.sock = (void *)ep;
 	ep->local.addr = id.local_addr;
 	state = ID_LISTENING;
@@ -144,7 +145,7 @@ static void start_listening(void)
 static void start_connecting(void)
 {
 	struct iw_cm_conn_param param = take_param();
-	int err = efa_rc_connect(&id, &param);
+	int err = efa_rc_connect(&id, &param, channel);
 
 	/* NFS would fail its I/O for these. */
 	assert(err != -ENODEV && err != -ENOMEM);
@@ -164,7 +165,7 @@ void fuzz_one(void)
 	};
 	efa_rc_params.max_connections = !one_in(32);
 	tcp_start();
-	rdma_id.qp = fabric_start();
+	channel = fabric_start();
 	if (one_in(2))
 		start_connecting();
 	else

@@ -48,7 +48,7 @@ static void check_message(const struct efa_rc_msg *msg, u32 length)
 
 	if (hdr->type == EFA_RC_MSG_HELLO) {
 		assert(msg->hello.oldest_version <= 3 && ep->version <= hdr->version);
-		check_address(&msg->hello.site.address);
+		check_address(&msg->hello.adapter.address);
 		check_terms(&msg->hello.terms);
 		return;
 	}
@@ -118,7 +118,7 @@ static void take_body(struct efa_rc_msg *msg)
 		msg->hdr.version = bend(self.version, FAULT_RATE);
 		msg->hello.oldest_version = bend(EFA_RC_OLDEST_VERSION, FAULT_RATE);
 		msg->hello.dst_port = cpu_to_le16(one_in(4 * FAULT_RATE) ? 0 : 4420);
-		take_address(&msg->hello.site.address);
+		take_address(&msg->hello.adapter.address);
 		take_terms(&msg->hello.terms);
 		msg->hello.private.length = take(1);
 		break;

@@ -8,7 +8,7 @@
 #define MAX_JOBS	64
 #define MAX_TURNS	1000
 
-enum job_kind { JOB_SEND, JOB_TRANSFER, JOB_BIND, JOB_UNBIND, JOB_DESTROY };
+enum job_kind { JOB_SEND, JOB_TRANSFER, JOB_REG, JOB_INV, JOB_DESTROY };
 
 struct job {
 	enum job_kind kind;
@@ -95,13 +95,13 @@ static void check_lent(const struct efa_rc_map *map)
 	u32 length = 0;
 
 	for (const struct scatterlist *sg = map->sg; sg < map->sg + map->nents; sg++) {
-		assert(!__asan_region_is_poisoned(efa_rc_dma_to_cpu(sg->address), sg->length));
+		assert(!__asan_region_is_poisoned(ib_virt_dma_to_ptr(sg->address), sg->length));
 		length += sg->length;
 	}
 	assert(length == map->length);
 }
 
-int efa_rc_carrier_bind(struct efa_rc_map *map)
+int efa_rc_carrier_register(struct efa_rc_map *map)
 {
 	check_lent(map);
 	if (map->role == EFA_RC_MAP_GRANT) {
@@ -113,13 +113,13 @@ int efa_rc_carrier_bind(struct efa_rc_map *map)
 
 	if (one_in(64))
 		return -ENOMEM;
-	add_job((struct job) { JOB_BIND, .map = map });
+	add_job((struct job) { JOB_REG, .map = map });
 	return 0;
 }
 
-void efa_rc_carrier_unbind(struct efa_rc_map *map)
+void efa_rc_carrier_invalidate(struct efa_rc_map *map)
 {
-	add_job((struct job) { JOB_UNBIND, .map = map });
+	add_job((struct job) { JOB_INV, .map = map });
 }
 
 void efa_rc_carrier_destroy(struct efa_rc_map *map)
@@ -132,8 +132,10 @@ void efa_rc_carrier_unmap(struct efa_rc_map *map)
 {
 	if (map->role == EFA_RC_MAP_GRANT || map->waiter)
 		check_lent(map);
-	else if (map->mr)
-		assert(region_of(map->mr->key));
+	else if (map->region)
+		for (u32 i = 0; i < NUM_REGIONS; i++)
+			assert(regions[i].mr->key.region != map->region ||
+			       region_of(regions[i].mr->key.value));
 }
 
 void efa_rc_carrier_put_map(struct efa_rc_map *map)
@@ -151,7 +153,7 @@ static void transfer(struct efa_rc_map *map)
 {
 	if (map->role == EFA_RC_MAP_READ)
 		for (const struct scatterlist *sg = map->sg; sg < map->sg + map->nents; sg++)
-			memset(efa_rc_dma_to_cpu(sg->address), PEER_BYTE, sg->length);
+			memset(ib_virt_dma_to_ptr(sg->address), PEER_BYTE, sg->length);
 
 	self.free_slots++;
 	efa_rc_direct_done(map, one_in(3) ? IB_WC_REM_ACCESS_ERR : take_status(), 0);
@@ -171,17 +173,17 @@ void carrier_finish_one(void)
 	switch (job.kind) {
 	case JOB_SEND:
 		self.free_slots++;
-		efa_rc_conn_acked(conn, job.packet, take_status(), 0);
+		efa_rc_conn_sent(conn, job.packet, take_status(), 0);
 		free(job.packet);
 		break;
 	case JOB_TRANSFER:
 		transfer(job.map);
 		break;
-	case JOB_BIND:
-		efa_rc_map_bound(job.map, !one_in(32));
+	case JOB_REG:
+		efa_rc_map_registered(job.map, !one_in(32));
 		break;
-	case JOB_UNBIND:
-		efa_rc_map_unbound(job.map, !one_in(32));
+	case JOB_INV:
+		efa_rc_map_invalidated(job.map, !one_in(32));
 		break;
 	case JOB_DESTROY:
 		efa_rc_map_finish(job.map);
@@ -198,20 +200,20 @@ void carrier_finish_all(void)
 }
 
 /* The owner's part in an invalidation that has to wait. Return: whether it is done. */
-static bool recall(struct efa_rc_mr *mr)
+static bool recall(struct efa_rc_region *lent)
 {
 	if (!self.recalling) {
 		self.recalling = true;
-		mr->recalls++;
-		efa_rc_conn_recall(conn, mr);
+		lent->recalls++;
+		efa_rc_conn_recall(conn, lent);
 		carrier_turn();
 		return false;
 	}
-	if (!list_empty(&mr->maps))
+	if (!list_empty(&lent->maps))
 		return false;
 
-	mr->recalls--;
-	efa_rc_mr_put(mr);
+	lent->recalls--;
+	efa_rc_region_put(lent);
 	conn->to_recall = NULL;
 	self.recalling = false;
 	return true;

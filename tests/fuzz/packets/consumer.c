@@ -112,7 +112,7 @@ void consumer_register(void)
 
 	region_map(region);
 	request->opcode = IB_WC_REG_MR;
-	wr.wr.opcode = region->mr->pi ? IB_WR_REG_MR_INTEGRITY : IB_WR_REG_MR;
+	wr.wr.opcode = region->mr->key.region->pi ? IB_WR_REG_MR_INTEGRITY : IB_WR_REG_MR;
 	wr.key = region->key;
 	wr.access = region->access;
 	post_send(request, &wr.wr);

@@ -130,7 +130,7 @@ void region_map(struct region *region)
 {
 	region->access = (IB_ACCESS_LOCAL_WRITE | EFA_RC_REMOTE_ACCESS) &
 			 ~(one_in(2) ? take(1) : 0);
-	if (region->mr->pi)
+	if (region->mr->key.region->pi)
 		map_with_tuples(region);
 	else
 		map_plainly(region);
@@ -221,9 +221,9 @@ void check_no_secret(const void *data, u32 len)
 static void register_foreign(struct region *region)
 {
 	region_map(region);
-	spin_lock(&region->mr->lock);
-	efa_rc_mr_register(region->mr, region->key, region->iova, region->access, 0, NULL);
-	spin_unlock(&region->mr->lock);
+	spin_lock(&region->mr->key.region->lock);
+	efa_rc_key_register(&region->mr->key, region->key, region->iova, region->access, 0, NULL);
+	spin_unlock(&region->mr->key.region->lock);
 }
 
 void regions_create(void)
@@ -238,8 +238,8 @@ void regions_create(void)
 		else
 			mr = efa_rc_mr_create(i == FOREIGN_REGION ? &foreign : &conn->domain,
 					      REGION_PAGES);
-		assert(mr->index == i + 1);
-		mr->ibmr.type = mr->pi ? IB_MR_TYPE_INTEGRITY : IB_MR_TYPE_MEM_REG;
+		assert(mr->key.index == i + 1);
+		mr->ibmr.type = mr->key.region->pi ? IB_MR_TYPE_INTEGRITY : IB_MR_TYPE_MEM_REG;
 		mr->ibmr.page_size = PAGE_SIZE;
 		mr->ibmr.sig_attrs = &regions[i].sig_attrs;
 		regions[i] = (struct region) { .mr = mr, .key = mr->ibmr.lkey };
@@ -251,9 +251,9 @@ void regions_create(void)
 void regions_destroy(void)
 {
 	for (struct region *region = regions; region < regions + NUM_REGIONS; region++) {
-		assert(list_empty(&region->mr->maps));
-		efa_rc_mr_retire(region->mr);
-		efa_rc_mr_put(region->mr);
+		assert(list_empty(&region->mr->key.region->maps));
+		efa_rc_key_retire(&region->mr->key);
+		efa_rc_mr_free(region->mr);
 		region_unmap(region);
 	}
 	memset(regions, 0, sizeof(regions));

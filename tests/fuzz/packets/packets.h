@@ -4,7 +4,7 @@
 #define PACKETS_H
 
 #include "input.h"
-#include "proto/handshake.h"
+#include "cm/handshake.h"
 #include "proto/integrity.h"
 
 #define QUEUE_DEPTH	64

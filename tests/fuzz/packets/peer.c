@@ -89,7 +89,7 @@ static const struct region *take_region(int access)
 	for (u32 i = 0; i < FOREIGN_REGION; i++) {
 		const struct region *region = &regions[(first + i) % FOREIGN_REGION];
 
-		if (region->mr->valid && (region->access & access))
+		if (region->mr->key.valid && (region->access & access))
 			return region;
 	}
 	return NULL;
@@ -117,8 +117,8 @@ static bool take_range(struct range *range, int access, u32 most)
 
 static void put_send(void)
 {
-	struct efa_rc_wqe *wqe = efa_rc_first_wqe(conn->rq.shared && list_empty(&conn->rq.posted) ?
-						  &conn->rq.shared->posted : &conn->rq.posted);
+	struct list_head *next = conn->rq.shared ? &conn->rq.shared->posted : &conn->rq.queue.inbox;
+	struct efa_rc_wqe *wqe = efa_rc_first_wqe(&conn->rq.posted) ?: efa_rc_first_wqe(next);
 	u32 len = take_length(min(wqe ? wqe->length - wqe->done : 17, payload_room()));
 	u8 flags = take_from(EFA_RC_SEND_LAST, 0, EFA_RC_SEND_LAST | EFA_RC_SEND_INVALIDATE,
 			     EFA_RC_SEND_LAST | EFA_RC_SEND_IMMEDIATE | EFA_RC_SEND_SOLICITED);
@@ -386,16 +386,16 @@ void peer_write_directly(void)
 
 void peer_close(void)
 {
-	struct efa_rc_farewell farewell = {};
+	struct efa_rc_closing closing = {};
 
 	if (!one_in(8))
 		return;
 
-	farewell.ack.seq = bend(conn->tx.next - take_below(4), 8);
-	farewell.ack.msn = bend(conn->tx.msn - take_below(4), 8);
-	farewell.fault = (u8)bend(take_below(4), 8);
-	farewell.has_culprit = one_in(2);
-	farewell.culprit.seq = bend(conn->tx.next - take_below(4), 8);
-	farewell.culprit.offset = take(1);
-	efa_rc_conn_close(conn, &farewell);
+	closing.ack.seq = bend(conn->tx.next - take_below(4), 8);
+	closing.ack.msn = bend(conn->tx.msn - take_below(4), 8);
+	closing.fault = (u8)bend(take_below(4), 8);
+	closing.has_refused = one_in(2);
+	closing.refused.seq = bend(conn->tx.next - take_below(4), 8);
+	closing.refused.offset = take(1);
+	efa_rc_conn_close(conn, &closing);
 }

@@ -56,8 +56,12 @@
 #define be32_to_cpu		be32toh
 #define le64_to_cpup(p)		le64toh(*(const u64 *)(p))
 
+#define check_sub_overflow	__builtin_sub_overflow
+
 #define SZ_512			(1 << 9)
 #define SZ_4K			(1 << 12)
+#define SZ_64K			(1 << 16)
+#define SZ_256K			(1 << 18)
 #define SZ_1M			(1 << 20)
 #define SZ_4M			(1 << 22)
 #define SZ_32M			(1 << 25)

@@ -12,6 +12,7 @@ void list_add(struct list_head *node, struct list_head *after);
 void list_del(struct list_head *node);
 void list_splice_tail_init(struct list_head *from, struct list_head *to);
 
+#define LIST_HEAD(name)			struct list_head name = { &(name), &(name) }
 #define list_add_tail(node, head)	list_add(node, (head)->prev)
 #define list_del_init(node)		(list_del(node), INIT_LIST_HEAD(node))
 #define list_move(node, head)		(list_del(node), list_add(node, head))

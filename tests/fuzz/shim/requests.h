@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* The verbs' requests, completions and MRs, for the fuzzers and the rig. */
 
+#define ib_virt_dma_to_ptr(addr)	((void *)(uintptr_t)(addr))
+
 enum ib_mr_type { IB_MR_TYPE_MEM_REG, IB_MR_TYPE_INTEGRITY };
 enum ib_wr_opcode {
 	IB_WR_SEND, IB_WR_SEND_WITH_IMM, IB_WR_SEND_WITH_INV, IB_WR_RDMA_WRITE,

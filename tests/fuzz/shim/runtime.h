@@ -78,6 +78,11 @@ void shim_end_guard(struct mutex **lock);
 #define guard(kind)			shim_guard_##kind
 #define shim_guard_mutex(lock) \
 	struct mutex *guard_ __attribute__((cleanup(shim_end_guard), unused)) = mutex_lock(lock)
+#define shim_guard_spinlock		shim_guard_mutex
+#define shim_guard_spinlock_bh		shim_guard_mutex
+#define shim_guard_spinlock_irqsave	shim_guard_mutex
+#define scoped_guard(kind, lock) \
+	for (guard(kind)(lock), *done_ = NULL; !done_; done_ = guard_)
 #define DEFINE_LOCK_GUARD_0(kind, ...)	static inline void shim_guard_##kind(void) {}
 
 struct semaphore {
@@ -167,11 +172,15 @@ struct hrtimer {
 #define DECLARE_WAIT_QUEUE_HEAD(name)	int name
 #define init_waitqueue_head		discard
 #define wake_up_all			discard
-#define wake_up_var			discard
-#define wait_var_event(var, condition)	(discard(var), assert(condition))
-/* Runs shim_idle(), which a fuzzer that gets here defines. */
-#define wait_event(queue, condition)	(discard(queue), shim_idle(), assert(condition))
-void shim_idle(void);
+#define wq_has_sleeper(queue)		(discard(queue), false)
+/* Runs shim_idle(), which a fuzzer that has to wait defines. */
+#define wait_event(queue, condition) ({ \
+	for (int tries_ = (discard(queue), 0); !(condition); tries_++) { \
+		assert(!tries_); \
+		shim_idle(); \
+	} \
+})
+void shim_idle(void) __attribute__((weak));
 
 /* With one peer, and no one to keep a secret from. */
 #define siphash_key_t			u64

@@ -30,9 +30,14 @@ union ib_gid {
 
 struct ib_device {};
 
+#define ib_comp_handler		typeof(((struct ib_cq *)0)->comp_handler)
+
 struct ib_pd {
 	void *uobject;
 	struct ib_device *device;
+	struct {
+		const char *kern_name;
+	} res;
 };
 
 struct ib_ah {

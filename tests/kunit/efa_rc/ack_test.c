@@ -38,7 +38,7 @@ static void a_message_that_waits_for_its_invalidation_has_not_succeeded(struct k
 	struct model *model = model_create(test, &model_defaults);
 	struct region *region = region_share(&model->b, LENGTH, IB_ACCESS_REMOTE_WRITE);
 
-	model->held = BIT(MODEL_UNBIND);
+	model->held = BIT(MODEL_INV);
 	post_recv(&model->b, NULL, 0);
 	post_send_inv(&model->a, region->key);
 	model_run(model);
@@ -120,9 +120,9 @@ static void a_fenced_invalidation_asks_for_what_holds_it_up(struct kunit *test)
 		.opcode = IB_WR_LOCAL_INV, .send_flags = IB_SEND_FENCE,
 		.ex.invalidate_rkey = region->key,
 	});
-	KUNIT_EXPECT_TRUE(test, region->mr->valid);
+	KUNIT_EXPECT_TRUE(test, region->mr->key.valid);
 	model_run(model);
-	KUNIT_EXPECT_FALSE(test, region->mr->valid);
+	KUNIT_EXPECT_FALSE(test, region->mr->key.valid);
 }
 
 /* Only the first of two messages finds a receive, and b closes before a hears of it. */
@@ -167,7 +167,7 @@ static void an_applied_message_is_delivered_though_its_connection_fails(struct k
 	struct model *model = model_create(test, &model_defaults);
 	struct region *region = region_share(&model->b, LENGTH, IB_ACCESS_REMOTE_WRITE);
 
-	model->held = BIT(MODEL_UNBIND);
+	model->held = BIT(MODEL_INV);
 	post_recv(&model->b, NULL, 0);
 	post_send_inv(&model->a, region->key);
 	model_run(model);

@@ -33,8 +33,8 @@ struct region *region_create(struct model_end *end, u32 pages)
 
 void region_destroy(struct region *region)
 {
-	efa_rc_mr_retire(region->mr);
-	efa_rc_mr_put(region->mr);
+	efa_rc_key_retire(&region->mr->key);
+	efa_rc_mr_free(region->mr);
 	free_pages_exact(region->memory, region->pages * PAGE_SIZE);
 	list_del(&region->node);
 	kfree(region);

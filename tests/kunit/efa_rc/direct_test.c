@@ -63,7 +63,7 @@ static void a_send_leaves_at_once_and_waits_at_the_receiver(struct kunit *test)
 	struct region *region = region_share(&model->b, LENGTH, IB_ACCESS_REMOTE_WRITE);
 	u8 *data = model_buffer(model, LENGTH);
 
-	model->held = BIT(MODEL_TRANSFER) | BIT(MODEL_UNBIND);
+	model->held = BIT(MODEL_TRANSFER) | BIT(MODEL_INV);
 	post_recv(&model->b, NULL, 0);
 	post_rdma(&model->a, IB_WR_RDMA_WRITE, data, LENGTH, region->key, region->iova);
 	post_send_inv(&model->a, region->key);
@@ -72,7 +72,7 @@ static void a_send_leaves_at_once_and_waits_at_the_receiver(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->b.recv_cq));
 
 	/* And then for the adapter to lose the key. */
-	model->held = BIT(MODEL_UNBIND);
+	model->held = BIT(MODEL_INV);
 	model_run(model);
 	expect_region_holds(model, region, data);
 	KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->b.recv_cq));
@@ -119,7 +119,7 @@ static void registrations_run_side_by_side(struct kunit *test)
 	struct model *model = model_create(test, &model_defaults);
 	int i;
 
-	model->held = BIT(MODEL_BIND);
+	model->held = BIT(MODEL_REG);
 	for (i = 0; i < 3; i++) {
 		region_share(&model->a, SZ_32K, IB_ACCESS_REMOTE_READ);
 		post_send(&model->a, NULL, 0);
@@ -146,10 +146,10 @@ static void small_regions_and_read_sinks_get_no_grant(struct kunit *test)
 	post(&model->a, &sink->reg.wr);
 	model_run(model);
 
-	KUNIT_EXPECT_EQ(test, model->happened[MODEL_BIND], 0);
+	KUNIT_EXPECT_EQ(test, model->happened[MODEL_REG], 0);
 	KUNIT_EXPECT_EQ(test, model_stat(model, EFA_RC_STAT_GRANTS), 0);
 	KUNIT_EXPECT_EQ(test, model->a.conn.state, EFA_RC_CONN_RUNNING);
-	KUNIT_EXPECT_FALSE(test, sink->mr->valid);
+	KUNIT_EXPECT_FALSE(test, sink->mr->key.valid);
 }
 
 static void a_local_invalidation_revokes_before_the_key_returns(struct kunit *test)
@@ -158,7 +158,7 @@ static void a_local_invalidation_revokes_before_the_key_returns(struct kunit *te
 	struct region *region = region_share(&model->b, LENGTH, IB_ACCESS_REMOTE_WRITE);
 	u8 *data = model_buffer(model, LENGTH);
 
-	model->held = BIT(MODEL_UNBIND);
+	model->held = BIT(MODEL_INV);
 	post_local_inv(&model->b, region->key);
 	model_run(model);
 	KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->b.send_cq));
@@ -182,7 +182,7 @@ static void an_mr_is_granted_while_its_last_grant_is_going(struct kunit *test)
 	struct model *model = model_create(test, &model_defaults);
 	struct region *region = region_share(&model->b, LENGTH, IB_ACCESS_REMOTE_WRITE);
 
-	model->held = BIT(MODEL_UNBIND);
+	model->held = BIT(MODEL_INV);
 	post_local_inv(&model->b, region->key);
 	post(&model->b, &region->reg.wr);
 	post_recv(&model->b, NULL, 0);
@@ -196,7 +196,7 @@ static void an_mr_is_granted_while_its_last_grant_is_going(struct kunit *test)
 	model->held = 0;
 	model_run(model);
 	take_wc(model, &model->b.recv_cq, IB_WC_SUCCESS);
-	KUNIT_EXPECT_EQ(test, model->happened[MODEL_UNBIND], 2);
+	KUNIT_EXPECT_EQ(test, model->happened[MODEL_INV], 2);
 	KUNIT_EXPECT_EQ(test, model->happened[MODEL_DESTROY], 0);
 }
 
@@ -219,7 +219,7 @@ static void a_local_invalidation_waits_for_the_peers_transfer(struct kunit *test
 		post_local_inv(&model->b, region->key);
 		KUNIT_EXPECT_MEMEQ(test, record, revoke, sizeof(revoke));
 		model_run(model);
-		KUNIT_EXPECT_EQ(test, model->happened[MODEL_UNBIND], 1);
+		KUNIT_EXPECT_EQ(test, model->happened[MODEL_INV], 1);
 		KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->b.send_cq));
 
 		model->held = 0;
@@ -329,16 +329,17 @@ static u64 grants_after_a_move(struct kunit *test, bool still_valid)
 	struct region *region = region_create(&model->b, LENGTH / PAGE_SIZE);
 	LIST_HEAD(other_connection);
 
-	scoped_guard(spinlock_irq, &region->mr->lock) {
-		efa_rc_mr_register(region->mr, region->key, 0, 0, MODEL_HOST, &other_connection);
-		region->mr->valid = still_valid;
+	scoped_guard(spinlock_irq, &region->mr->key.region->lock) {
+		efa_rc_key_register(&region->mr->key, region->key, 0, 0, MODEL_HOST,
+				    &other_connection);
+		region->mr->key.valid = still_valid;
 	}
 	post_local_inv(&model->b, region->key);
 
 	region_map(region, 0, LENGTH, IB_ACCESS_REMOTE_WRITE);
 	post(&model->b, &region->reg.wr);
 	model_run(model);
-	KUNIT_EXPECT_TRUE(test, region->mr->valid);
+	KUNIT_EXPECT_TRUE(test, region->mr->key.valid);
 	return model_stat(model, EFA_RC_STAT_GRANTS);
 }
 

@@ -25,7 +25,7 @@ static void a_flush_waits_until_grants_are_deregistered(struct kunit *test)
 	model_run(model);
 	take_wc(model, &model->b.send_cq, IB_WC_WR_FLUSH_ERR);
 	KUNIT_EXPECT_EQ(test, model->happened[MODEL_DESTROY], 1);
-	KUNIT_EXPECT_EQ(test, model->happened[MODEL_UNBIND], 0);
+	KUNIT_EXPECT_EQ(test, model->happened[MODEL_INV], 0);
 
 	model->held = 0;
 	model_run(model);

@@ -44,7 +44,7 @@ static int walk(struct kunit *test, enum efa_rc_cm_state state, enum id_state id
 	unsigned int event;
 
 	KUNIT_ASSERT_LT(test, depth, EFA_RC_CM_CLOSED);
-	KUNIT_EXPECT_EQ(test, !efa_rc_cm_patience(state), state == EFA_RC_CM_ESTABLISHED);
+	KUNIT_EXPECT_EQ(test, !efa_rc_cm_timeout(state), state == EFA_RC_CM_ESTABLISHED);
 
 	for (event = 1; event < EFA_RC_EVENT_COUNT; event++) {
 		enum efa_rc_cm_state next = state;
@@ -183,7 +183,7 @@ static void terms_that_cannot_be_kept_are_refused(struct kunit *test)
 	msgs[3]->hello.terms.read_depth = 0;
 	msgs[4]->hello.terms.address.qpn = cpu_to_le32(0x10000);
 	msgs[5]->hello.terms.address.qkey = cpu_to_le32(0x80000000);
-	msgs[6]->hello.site.address.qpn = cpu_to_le32(0x10000);
+	msgs[6]->hello.adapter.address.qpn = cpu_to_le32(0x10000);
 
 	for (i = 0; i < ARRAY_SIZE(msgs); i++)
 		KUNIT_EXPECT_EQ_MSG(test, check(msgs[i]), EFA_RC_REASON_PROTOCOL, "message %d", i);

@@ -52,7 +52,7 @@ static void a_trespass_fails_and_touches_nothing(struct kunit *test)
 
 	KUNIT_ASSERT_NOT_NULL(test, data);
 	if (trespass->other_pd)
-		region->mr->domain.pd = &model->a.pd;
+		region->mr->key.domain.pd = &model->a.pd;
 	model->b.conn.domain.host += trespass->other_host;
 	if (trespass->invalidated)
 		post_local_inv(&model->b, region->key);

@@ -158,9 +158,9 @@ static void a_flushed_message_is_not_delivered_late(struct kunit *test)
 
 		post_send_inv(&model->a, region->key);
 		model_fail(&model->a);
-		model->held = BIT(MODEL_UNBIND);
+		model->held = BIT(MODEL_INV);
 		model_run(model);
-		KUNIT_EXPECT_FALSE(test, region->mr->valid);
+		KUNIT_EXPECT_FALSE(test, region->mr->key.valid);
 
 		model_sleep(model, 1000);
 		model->held = 0;

@@ -136,20 +136,20 @@ struct efa_rc_map *efa_rc_carrier_get_map(struct efa_rc_conn *conn)
 	return &map->map;
 }
 
-int efa_rc_carrier_bind(struct efa_rc_map *map)
+int efa_rc_carrier_register(struct efa_rc_map *map)
 {
 	struct model *model = end_of(map->conn)->model;
 
 	model->next_hw_addr += SZ_4G;
 	map->hw_addr = model->next_hw_addr;
-	schedule_for_map(map, MODEL_BIND);
+	schedule_for_map(map, MODEL_REG);
 	return 0;
 }
 
-void efa_rc_carrier_unbind(struct efa_rc_map *map)
+void efa_rc_carrier_invalidate(struct efa_rc_map *map)
 {
 	KUNIT_EXPECT_TRUE(end_of(map->conn)->model->test, model_map_of(map)->valid);
-	schedule_for_map(map, MODEL_UNBIND);
+	schedule_for_map(map, MODEL_INV);
 }
 
 void efa_rc_carrier_destroy(struct efa_rc_map *map)
@@ -256,7 +256,7 @@ static void happen(struct model_event *event)
 		kfree(event->data);
 		break;
 	case MODEL_ACK:
-		efa_rc_conn_acked(&end->conn, &event->packet->packet, end->model->ack_status, 0);
+		efa_rc_conn_sent(&end->conn, &event->packet->packet, end->model->ack_status, 0);
 		kfree(event->packet);
 		end->free_slots++;
 		break;
@@ -274,13 +274,13 @@ static void happen(struct model_event *event)
 		efa_rc_direct_done(event->map, event->status, 0);
 		end->free_slots++;
 		break;
-	case MODEL_BIND:
+	case MODEL_REG:
 		model_map_of(event->map)->valid = true;
-		efa_rc_map_bound(event->map, true);
+		efa_rc_map_registered(event->map, true);
 		break;
-	case MODEL_UNBIND:
+	case MODEL_INV:
 		model_map_of(event->map)->valid = false;
-		efa_rc_map_unbound(event->map, true);
+		efa_rc_map_invalidated(event->map, true);
 		break;
 	default:
 		model_map_of(event->map)->valid = false;
@@ -292,18 +292,18 @@ static void happen(struct model_event *event)
 /* What a channel's work does, spread over as many calls as it takes. */
 static bool recall(struct model_end *end)
 {
-	struct efa_rc_mr *mr = end->conn.to_recall;
+	struct efa_rc_region *lent = end->conn.to_recall;
 
 	if (!end->recalling) {
 		end->recalling = true;
-		mr->recalls++;
-		efa_rc_conn_recall(&end->conn, mr);
+		lent->recalls++;
+		efa_rc_conn_recall(&end->conn, lent);
 	}
-	if (!list_empty(&mr->maps))
+	if (!list_empty(&lent->maps))
 		return false;
 
-	mr->recalls--;
-	efa_rc_mr_put(mr);
+	lent->recalls--;
+	efa_rc_region_put(lent);
 	end->conn.to_recall = NULL;
 	end->recalling = false;
 	return true;

@@ -9,7 +9,7 @@
 #include <kunit/test.h>
 #include <linux/prandom.h>
 
-#include "handshake.h"
+#include "../cm/handshake.h"
 
 #define MODEL_SOURCE	7
 #define MODEL_HOST	0x1234
@@ -26,8 +26,8 @@ enum model_kind {
 	MODEL_TRANSFER,
 	MODEL_LAND,
 	MODEL_DONE,
-	MODEL_BIND,
-	MODEL_UNBIND,
+	MODEL_REG,
+	MODEL_INV,
 	MODEL_DESTROY,
 	MODEL_KINDS
 };

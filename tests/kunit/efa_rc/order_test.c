@@ -74,7 +74,7 @@ static void data_reply_and_invalidation_share_a_packet(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, wc.byte_len, 8);
 	KUNIT_EXPECT_EQ(test, wc.wc_flags, IB_WC_WITH_INVALIDATE);
 	KUNIT_EXPECT_EQ(test, wc.ex.invalidate_rkey, region->key);
-	KUNIT_EXPECT_FALSE(test, region->mr->valid);
+	KUNIT_EXPECT_FALSE(test, region->mr->key.valid);
 	/* They were not signalled. */
 	KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->a.send_cq));
 }

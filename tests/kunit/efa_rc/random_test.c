@@ -142,7 +142,7 @@ static void flatten(struct request *request, u8 *to, const u8 *from)
 	u32 i, done = 0;
 
 	for (i = 0; i < request->wr.wr.num_sge; i++) {
-		void *mem = efa_rc_dma_to_cpu(request->sges[i].addr);
+		void *mem = ib_virt_dma_to_ptr(request->sges[i].addr);
 
 		memcpy(to ? to + done : mem, to ? mem : from + done, request->sges[i].length);
 		done += request->sges[i].length;
@@ -310,7 +310,7 @@ static void finish_region(struct run *run, struct exchange *exchange, const stru
 
 static void received(struct run *run, struct model_end *end, const struct ib_wc *wc)
 {
-	struct message *message = efa_rc_dma_to_cpu(wc->wr_id);
+	struct message *message = ib_virt_dma_to_ptr(wc->wr_id);
 	struct exchange *exchange = &run->exchanges[message->exchange];
 
 	KUNIT_EXPECT_EQ(run->test, wc->byte_len, offsetof(struct message, noise) + message->length);
@@ -330,14 +330,14 @@ static void noticed(struct run *run, struct model_end *end, const struct ib_wc *
 	u8 index = be32_to_cpu(wc->ex.imm_data);
 
 	KUNIT_EXPECT_EQ(run->test, wc->byte_len, exchange->requests[index].length);
-	post_recv(end, efa_rc_dma_to_cpu(wc->wr_id), sizeof(struct message));
+	post_recv(end, ib_virt_dma_to_ptr(wc->wr_id), sizeof(struct message));
 	exchange->awaited--;
 }
 
 static void finish_request(struct run *run, struct request *request)
 {
 	if (request->wr.wr.opcode == IB_WR_RDMA_READ_WITH_INV) {
-		KUNIT_EXPECT_FALSE(run->test, request->sink->mr->valid);
+		KUNIT_EXPECT_FALSE(run->test, request->sink->mr->key.valid);
 		region_copy_out(request->sink, run->scratch);
 	} else if (request->wr.wr.opcode != IB_WR_RDMA_WRITE &&
 		   request->wr.wr.opcode != IB_WR_RDMA_WRITE_WITH_IMM) {

@@ -137,20 +137,20 @@ static void a_close_names_its_culprit(struct kunit *test)
 		'E', 'F', 'R', 'C', 3, 6, 32, 0, 1, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 1, 0,
 		11, 12, 0, 0, 0, 0, 0, 0,
 	};
-	struct efa_rc_farewell sent = {
+	struct efa_rc_closing sent = {
 		.fault = EFA_RC_FAULT_ACCESS, .ack = { 0x04030201, 0x0c0b },
-		.has_culprit = true, .culprit = { 0x08070605, 0x0a09 },
+		.has_refused = true, .refused = { 0x08070605, 0x0a09 },
 	};
 	struct efa_rc_msg *msg = kunit_kzalloc(test, sizeof(*msg), GFP_KERNEL);
-	struct efa_rc_farewell read;
+	struct efa_rc_closing read;
 
 	KUNIT_ASSERT_NOT_NULL(test, msg);
 	efa_rc_msg_init(msg, EFA_RC_MSG_CLOSE, EFA_RC_VERSION);
-	efa_rc_farewell_pack(msg, &sent);
+	efa_rc_closing_pack(msg, &sent);
 	KUNIT_EXPECT_MEMEQ(test, msg, bytes, sizeof(bytes));
-	efa_rc_farewell_unpack(&read, msg);
-	KUNIT_EXPECT_TRUE(test, read.has_culprit);
-	KUNIT_EXPECT_EQ(test, read.culprit.offset, sent.culprit.offset);
+	efa_rc_closing_unpack(&read, msg);
+	KUNIT_EXPECT_TRUE(test, read.has_refused);
+	KUNIT_EXPECT_EQ(test, read.refused.offset, sent.refused.offset);
 	msg->hdr.length = cpu_to_le16(24);
 	KUNIT_EXPECT_EQ(test, efa_rc_msg_missing(msg, 8), -EPROTO);
 }

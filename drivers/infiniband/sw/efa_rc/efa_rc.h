@@ -7,7 +7,10 @@
 #include <linux/sched/mm.h>
 #include <linux/workqueue.h>
 
-#include "proto/stats.h"
+#include "stats.h"
+
+/* Far from the ids that the kernel assigns, so no user-space provider claims a link. */
+#define EFA_RC_DRIVER_ID	((enum rdma_driver_id)0xefac)
 
 #define EFA_RC_MAX_LANES	32U
 #define EFA_RC_MAX_ADAPTERS	64

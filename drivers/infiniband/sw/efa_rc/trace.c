@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 
+#include "cm/handshake.h"
 #include "trace.h"
 
 static const char *const efa_rc_opcodes[] = {

@@ -6,10 +6,14 @@
 #if !defined(EFA_RC_TRACE_H) || defined(TRACE_HEADER_MULTI_READ)
 #define EFA_RC_TRACE_H
 
+#include <linux/socket.h>
 #include <linux/tracepoint.h>
 
-#include "proto/handshake.h"
-#include "proto/map.h"
+/* Only trace.c looks into these, so that any layer can include this file. */
+struct efa_rc_conn;
+struct efa_rc_hdr;
+struct efa_rc_map;
+struct efa_rc_wqe;
 
 /* An entry holds a name from trace.c, as tools cannot look up an enum. */
 #define EFA_RC_NAME_SIZE	16

@@ -20,7 +20,7 @@ static enum efa_rc_reason efa_rc_send_hello(struct efa_rc_endpoint *ep)
 		.port_space = cpu_to_le16(ep->port_space),
 		.src_port = cpu_to_le16(ntohs(*efa_rc_addr_port(&ep->local.addr))),
 		.dst_port = cpu_to_le16(ntohs(*efa_rc_addr_port(&ep->remote.addr))),
-		.site = ep->local.site,
+		.adapter = ep->local.adapter,
 		.terms = ep->local.terms,
 		.private = ep->local.private,
 	};
@@ -33,15 +33,36 @@ enum efa_rc_reason efa_rc_endpoint_pick_rail(struct efa_rc_endpoint *ep, int nod
 		return EFA_RC_REASON_BUSY;
 
 	ep->rail = efa_rc_rail_pick(node, ep->host->id);
-	if (!ep->rail || efa_rc_rail_describe(ep->rail, &ep->local.site))
+	if (!ep->rail || efa_rc_rail_describe(ep->rail, &ep->local.adapter))
 		return EFA_RC_REASON_NO_ADAPTER;
 	return 0;
 }
 
-/* Before the peer probes us, as our adapter answers READs only from those it has a handle for. */
-static enum efa_rc_reason efa_rc_meet_peer(struct efa_rc_endpoint *ep)
+/* For a front end: give the endpoint, which has a rail, its consumer's queue pair. */
+int efa_rc_endpoint_attach(struct efa_rc_endpoint *ep, struct efa_rc_channel *channel, u32 ird,
+			   u32 ord)
 {
-	struct efa_rc_peer *peer = efa_rc_peer_get(ep->rail, ep->remote.site.gid);
+	struct efa_rc_terms terms;
+	int err;
+
+	err = efa_rc_channel_attach(channel, ep->rail, ep->host->id, &ep->work, &terms,
+				    &ep->local.terms.address);
+	if (err)
+		return err;
+
+	channel->remote = ep->remote.addr;
+	kref_get(&channel->kref);
+	ep->channel = channel;
+	efa_rc_terms_pack(&ep->local.terms, &terms);
+	ep->local.terms.ird = min_t(u32, ird, EFA_RC_READ_DEPTH);
+	ep->local.terms.ord = min_t(u32, ord, EFA_RC_READ_DEPTH);
+	return 0;
+}
+
+/* Before the peer probes us, as our adapter answers READs only from those it has a handle for. */
+static enum efa_rc_reason efa_rc_get_peer(struct efa_rc_endpoint *ep)
+{
+	struct efa_rc_peer *peer = efa_rc_peer_get(ep->rail, ep->remote.adapter.gid);
 
 	switch (PTR_ERR_OR_ZERO(peer)) {
 	case 0:
@@ -69,28 +90,27 @@ static enum efa_rc_reason efa_rc_take_hello(struct efa_rc_endpoint *ep)
 	*efa_rc_addr_port(&ep->remote.addr) = htons(le16_to_cpu(hello->src_port));
 	*efa_rc_addr_port(&ep->local.addr) = htons(le16_to_cpu(hello->dst_port));
 	ep->port_space = le16_to_cpu(hello->port_space);
-	ep->remote.site = hello->site;
+	ep->remote.adapter = hello->adapter;
 	ep->remote.terms = hello->terms;
 	ep->remote.private = hello->private;
 
-	if (!efa_rc_is_path_check(ep) &&
-	    efa_rc_listener_raise(&ep->local.addr, ep->port_space, NULL))
+	if (!efa_rc_is_path_check(ep) && !ep->ops->listens(ep))
 		return EFA_RC_REASON_NO_LISTENER;
 	/* The consumer has not made its queue pair yet, so no node is better. */
-	return efa_rc_endpoint_pick_rail(ep, NUMA_NO_NODE) ?: efa_rc_meet_peer(ep);
+	return efa_rc_endpoint_pick_rail(ep, NUMA_NO_NODE) ?: efa_rc_get_peer(ep);
 }
 
 static enum efa_rc_reason efa_rc_send_offer(struct efa_rc_endpoint *ep)
 {
 	efa_rc_msg_init(&ep->out, EFA_RC_MSG_OFFER, ep->version);
-	ep->out.offer = ep->local.site;
+	ep->out.offer = ep->local.adapter;
 	return efa_rc_send_msg(ep);
 }
 
 static enum efa_rc_reason efa_rc_take_offer(struct efa_rc_endpoint *ep)
 {
-	ep->remote.site = ep->in.offer;
-	return efa_rc_meet_peer(ep);
+	ep->remote.adapter = ep->in.offer;
+	return efa_rc_get_peer(ep);
 }
 
 static enum efa_rc_reason efa_rc_take_ready(struct efa_rc_endpoint *ep)
@@ -101,8 +121,8 @@ static enum efa_rc_reason efa_rc_take_ready(struct efa_rc_endpoint *ep)
 
 static enum efa_rc_reason efa_rc_probe(struct efa_rc_endpoint *ep)
 {
-	if (efa_rc_probe_start(&ep->probe, ep->peer, ep->host->id, &ep->remote.site,
-			       ep->local.site.direct, &ep->work))
+	if (efa_rc_probe_start(&ep->probe, ep->peer, ep->host->id, &ep->remote.adapter,
+			       ep->local.adapter.direct, &ep->work))
 		return EFA_RC_REASON_BUSY;
 	return 0;
 }
@@ -114,29 +134,8 @@ static enum efa_rc_reason efa_rc_send_ready(struct efa_rc_endpoint *ep)
 	return efa_rc_send_msg(ep);
 }
 
-static struct iw_cm_event efa_rc_event(struct efa_rc_endpoint *ep, enum iw_cm_event_type type,
-				       bool with_private)
-{
-	struct iw_cm_event event = {
-		.event = type,
-		.local_addr = ep->local.addr,
-		.remote_addr = ep->remote.addr,
-		.provider_data = xa_mk_value(ep->id),
-		.ird = ep->remote.terms.ird,
-		.ord = ep->remote.terms.ord,
-	};
-
-	/* Some consumers test only the pointer. */
-	if (with_private && ep->remote.private.length) {
-		event.private_data = ep->remote.private.data;
-		event.private_data_len = ep->remote.private.length;
-	}
-	return event;
-}
-
 static enum efa_rc_reason efa_rc_raise_request(struct efa_rc_endpoint *ep)
 {
-	struct iw_cm_event event = efa_rc_event(ep, IW_CM_EVENT_CONNECT_REQUEST, true);
 	int err;
 
 	/* The private data tells this refusal from those that come before the probes. */
@@ -145,7 +144,7 @@ static enum efa_rc_reason efa_rc_raise_request(struct efa_rc_endpoint *ep)
 		return EFA_RC_REASON_CONSUMER;
 	}
 
-	err = efa_rc_listener_raise(&ep->local.addr, ep->port_space, &event);
+	err = ep->ops->request(ep);
 	if (err)
 		return err == -ENOENT ? EFA_RC_REASON_NO_LISTENER : EFA_RC_REASON_BUSY;
 	return 0;
@@ -167,48 +166,21 @@ static enum efa_rc_reason efa_rc_start_qp(struct efa_rc_endpoint *ep)
 		.active = !ep->passive,
 		.host = ep->host->id,
 		.ours = ep->probe.direct,
-		.theirs = ep->remote.direct & ep->local.site.direct,
+		.theirs = ep->remote.direct & ep->local.adapter.direct,
 		/* Adapters take 0 for 1, and some consumers may count on that. */
 		.read_depth = ord ?: 1,
 		.peer_read_depth = ep->local.terms.ird,
 	};
+	struct efa_rc_terms terms;
 
-	efa_rc_channel_start(ep->channel, ep->peer, &ep->remote.terms, policy);
+	efa_rc_terms_unpack(&terms, &ep->remote.terms);
+	efa_rc_channel_start(ep->channel, ep->peer, &terms, &ep->remote.terms.address, policy);
 	return 0;
-}
-
-/* Only the copy of private data can fail: iw_cm has set aside all else that an id needs. */
-static int efa_rc_raise(struct efa_rc_endpoint *ep, enum iw_cm_event_type type, int status,
-			bool with_private)
-{
-	struct iw_cm_event event = efa_rc_event(ep, type, with_private);
-
-	event.status = status;
-	return ep->cm_id->event_handler(ep->cm_id, &event);
-}
-
-static void efa_rc_raise_last(struct efa_rc_endpoint *ep, enum iw_cm_event_type type, int status,
-			      bool with_private)
-{
-	if (efa_rc_raise(ep, type, status, with_private))
-		efa_rc_raise(ep, type, status, false);
-	ep->cm_id->rem_ref(ep->cm_id);
-	ep->cm_id = NULL;
-}
-
-static enum efa_rc_reason efa_rc_raise_reply(struct efa_rc_endpoint *ep)
-{
-	if (!efa_rc_raise(ep, IW_CM_EVENT_CONNECT_REPLY, 0, true))
-		return 0;
-
-	efa_rc_raise_last(ep, IW_CM_EVENT_CONNECT_REPLY, -ENOMEM, false);
-	return EFA_RC_REASON_BUSY;
 }
 
 static enum efa_rc_reason efa_rc_raise_established(struct efa_rc_endpoint *ep)
 {
-	efa_rc_raise(ep, IW_CM_EVENT_ESTABLISHED, 0, false);
-	return 0;
+	return ep->ops->established(ep) ? EFA_RC_REASON_BUSY : 0;
 }
 
 static enum efa_rc_reason efa_rc_send_accept(struct efa_rc_endpoint *ep)
@@ -222,10 +194,10 @@ static enum efa_rc_reason efa_rc_send_accept(struct efa_rc_endpoint *ep)
 
 static enum efa_rc_reason efa_rc_take_close(struct efa_rc_endpoint *ep)
 {
-	struct efa_rc_farewell farewell;
+	struct efa_rc_closing closing;
 
-	efa_rc_farewell_unpack(&farewell, &ep->in);
-	efa_rc_channel_close(ep->channel, &farewell);
+	efa_rc_closing_unpack(&closing, &ep->in);
+	efa_rc_channel_close(ep->channel, &closing);
 	ep->reason = EFA_RC_REASON_CANCELLED;
 	return 0;
 }
@@ -257,7 +229,7 @@ static enum efa_rc_reason efa_rc_send_reject(struct efa_rc_endpoint *ep)
 static enum efa_rc_reason efa_rc_send_close(struct efa_rc_endpoint *ep)
 {
 	efa_rc_msg_init(&ep->out, EFA_RC_MSG_CLOSE, ep->version);
-	efa_rc_farewell_pack(&ep->out, &ep->channel->conn.end.ours);
+	efa_rc_closing_pack(&ep->out, &ep->channel->conn.end.ours);
 	efa_rc_send_msg(ep);
 	return 0;
 }
@@ -265,16 +237,14 @@ static enum efa_rc_reason efa_rc_send_close(struct efa_rc_endpoint *ep)
 static enum efa_rc_reason efa_rc_raise_failure(struct efa_rc_endpoint *ep)
 {
 	efa_rc_log_refusal(ep);
-	efa_rc_raise_last(ep, IW_CM_EVENT_CONNECT_REPLY, efa_rc_reason_errno(ep),
-			  ep->reason == EFA_RC_REASON_CONSUMER);
+	ep->ops->refused(ep, efa_rc_reason_errno(ep));
 	return 0;
 }
 
 static enum efa_rc_reason efa_rc_raise_close(struct efa_rc_endpoint *ep)
 {
 	efa_rc_log_loss(ep);
-	if (ep->cm_id)
-		efa_rc_raise_last(ep, IW_CM_EVENT_CLOSE, 0, false);
+	ep->ops->closed(ep);
 	return 0;
 }
 
@@ -289,7 +259,7 @@ static enum efa_rc_reason (*const efa_rc_actions[])(struct efa_rc_endpoint *ep) 
 	[EFA_RC_DO_RAISE_REQUEST] = efa_rc_raise_request,
 	[EFA_RC_DO_TAKE_ACCEPT] = efa_rc_take_accept,
 	[EFA_RC_DO_START_QP] = efa_rc_start_qp,
-	[EFA_RC_DO_RAISE_REPLY] = efa_rc_raise_reply,
+	[EFA_RC_DO_RAISE_REPLY] = efa_rc_raise_established,
 	[EFA_RC_DO_RAISE_ESTABLISHED] = efa_rc_raise_established,
 	[EFA_RC_DO_SEND_ACCEPT] = efa_rc_send_accept,
 	[EFA_RC_DO_TAKE_CLOSE] = efa_rc_take_close,

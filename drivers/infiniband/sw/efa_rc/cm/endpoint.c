@@ -18,7 +18,7 @@ static void efa_rc_endpoint_enter(struct efa_rc_endpoint *ep, enum efa_rc_cm_sta
 	if (state == EFA_RC_CM_ESTABLISHED && ep->state != state)
 		efa_rc_keepalive_join(ep);
 	ep->state = state;
-	ep->deadline = jiffies + efa_rc_cm_patience(state) * HZ;
+	ep->deadline = jiffies + efa_rc_cm_timeout(state) * HZ;
 }
 
 void efa_rc_endpoint_handle(struct efa_rc_endpoint *ep, unsigned int event)
@@ -124,14 +124,14 @@ static unsigned int efa_rc_endpoint_next_event(struct efa_rc_endpoint *ep)
 	if (event)
 		return event;
 
-	if (READ_ONCE(ep->cancelled) || (ep->channel && efa_rc_channel_failed(ep->channel)))
+	if (READ_ONCE(ep->cancelled) || (ep->channel && efa_rc_conn_failed(&ep->channel->conn)))
 		return efa_rc_ends_with(ep, EFA_RC_REASON_CANCELLED);
 	if (!probed)
 		return EFA_RC_EVENT_PROBED;
 	if (probed != -EINPROGRESS)
 		return efa_rc_ends_with(ep, probed == -ENODEV ? EFA_RC_REASON_NO_ADAPTER :
 								EFA_RC_REASON_NO_PATH);
-	if (efa_rc_cm_patience(ep->state) && time_is_before_eq_jiffies(ep->deadline))
+	if (efa_rc_cm_timeout(ep->state) && time_is_before_eq_jiffies(ep->deadline))
 		return efa_rc_ends_with(ep, probing ? EFA_RC_REASON_NO_PATH :
 						      EFA_RC_REASON_TIMEOUT);
 	return 0;
@@ -147,7 +147,7 @@ static void efa_rc_endpoint_dismantle(struct efa_rc_endpoint *ep)
 	efa_rc_probe_cancel(&ep->probe);
 	efa_rc_quota_return(ep, EFA_RC_QUOTA_CONNECTIONS);
 	if (ep->rail && ep->reason == EFA_RC_REASON_NO_PATH)
-		efa_rc_rail_shun(ep->rail, ep->host->id);
+		efa_rc_rail_avoid(ep->rail, ep->host->id);
 	if (ep->peer)
 		efa_rc_peer_put(ep->peer);
 	if (ep->rail)
@@ -183,7 +183,7 @@ static void efa_rc_endpoint_work(struct work_struct *work)
 	closed = ep->state == EFA_RC_CM_CLOSED;
 	if (closed)
 		efa_rc_endpoint_dismantle(ep);
-	else if (efa_rc_cm_patience(ep->state))
+	else if (efa_rc_cm_timeout(ep->state))
 		/* Not mod_delayed_work(), which would put off a run that is due now. */
 		queue_delayed_work(efa_rc_conn_wq, &ep->work,
 				   max_t(long, ep->deadline - jiffies, 0));
@@ -197,7 +197,8 @@ static void efa_rc_endpoint_work(struct work_struct *work)
  * Return: a new endpoint, as from efa_rc_endpoint_acquire(), which its work frees.
  * Or NULL, if there is no memory, or its peer has too many handshakes waiting.
  */
-struct efa_rc_endpoint *efa_rc_endpoint_create(enum efa_rc_cm_state state,
+struct efa_rc_endpoint *efa_rc_endpoint_create(const struct efa_rc_cm_ops *ops,
+					       enum efa_rc_cm_state state,
 					       const struct sockaddr_storage *remote)
 {
 	struct efa_rc_endpoint *ep = kzalloc(sizeof(*ep), GFP_KERNEL);
@@ -205,6 +206,7 @@ struct efa_rc_endpoint *efa_rc_endpoint_create(enum efa_rc_cm_state state,
 	if (!ep)
 		return NULL;
 
+	ep->ops = ops;
 	ep->passive = state == EFA_RC_CM_AWAIT_HELLO;
 	ep->remote.addr = *remote;
 	ep->host = efa_rc_host_get(remote);

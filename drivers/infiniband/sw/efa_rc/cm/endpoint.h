@@ -1,23 +1,56 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/*
- * An endpoint is one end of a connection's TCP socket, from the first message
- * to the last. Its work item looks at the socket, the probe, the queue pair and
- * the clock, and turns what it finds into events for proto/handshake.c.
+/**
+ * DOC: An endpoint
+ *
+ * An endpoint is one end of a connection's TCP socket, from the first message to
+ * the last. Its work item looks at the socket, the probe, the channel and the clock,
+ * and turns what it finds into events. handshake.c says which actions each calls for,
+ * and actions.c carries them out. The two ends name their adapters, probe the way
+ * between them, and agree on terms. After that the socket only shows that the peer
+ * is there, until one end closes.
+ *
+ * The work owns the endpoint, and frees it. A front end starts or answers a
+ * handshake for a consumer, and hears of it through &struct efa_rc_cm_ops. iw.c and
+ * listener.c are the front end for iw_cm. The port gives all incoming handshakes to
+ * that one, so a second would need HELLO to say which it is for.
+ *
+ * Every failure and time limit is the same event. It fails the channel, tells the
+ * peer why if the socket allows, and gives the front end exactly one last call.
  */
 #ifndef EFA_RC_ENDPOINT_H
 #define EFA_RC_ENDPOINT_H
 
-#include <rdma/rdma_cm.h>
-
-#include "../fabric/fabric.h"
-#include "cm.h"
+#include "../fabric/adapters.h"
+#include "../fabric/peer.h"
+#include "../fabric/probe.h"
+#include "../proto/channel.h"
+#include "handshake.h"
 #include "socket.h"
+
+struct efa_rc_endpoint;
+
+/**
+ * struct efa_rc_cm_ops - how an endpoint reports to its front end, under its lock
+ * @listens: return whether a consumer listens at its local address
+ * @request: offer the request to that consumer, who answers later. Return 0, -ENOENT
+ *	if it has gone, or another error if it is busy.
+ * @established: the channel has started. If this fails, it was the last call.
+ * @refused: a connect has failed, with an error for the consumer
+ * @closed: the connection has ended
+ */
+struct efa_rc_cm_ops {
+	bool (*listens)(struct efa_rc_endpoint *ep);
+	int (*request)(struct efa_rc_endpoint *ep);
+	int (*established)(struct efa_rc_endpoint *ep);
+	void (*refused)(struct efa_rc_endpoint *ep, int err);
+	void (*closed)(struct efa_rc_endpoint *ep);
+};
 
 /* What one end tells the other. */
 struct efa_rc_party {
 	/* With the RDMA port. */
 	struct sockaddr_storage addr;
-	struct efa_rc_msg_site site;
+	struct efa_rc_msg_adapter adapter;
 	struct efa_rc_msg_terms terms;
 	struct efa_rc_msg_private private;
 	/* EFA_RC_DIRECT_* that its probe found to work. */
@@ -39,14 +72,15 @@ struct efa_rc_host {
 };
 
 struct efa_rc_keepalive {
-	/* Among the sentinels, among the followers of one, or alone. */
+	/* Among the leaders, among the followers of one, or alone. */
 	struct list_head node;
 	struct list_head followers;
 };
 
 struct efa_rc_endpoint {
 	struct kref kref;
-	/* iw_cm holds this and not a pointer, as it may drop a request in silence. */
+	const struct efa_rc_cm_ops *ops;
+	/* A front end holds this and not a pointer, as it may drop a request in silence. */
 	u32 id;
 	struct delayed_work work;
 	/* The last link has gone. */
@@ -68,7 +102,8 @@ struct efa_rc_endpoint {
 
 	/* Each is held from when it is known until the end. */
 	struct efa_rc_host *host;
-	struct iw_cm_id *cm_id;
+	/* The front end's own. */
+	void *context;
 	struct efa_rc_channel *channel;
 	struct efa_rc_rail *rail;
 	struct efa_rc_peer *peer;
@@ -85,20 +120,9 @@ struct efa_rc_endpoint {
 	struct efa_rc_msg out;
 };
 
-/* iw_cm's one user is rdma_cm, whose context is an id that starts with its public part. */
-static inline struct rdma_cm_id *efa_rc_rdma_id(const struct iw_cm_id *cm_id)
-{
-	return cm_id->context;
-}
-
-/* A link and its TCP port are in the first network namespace, and any user can make another. */
-static inline bool efa_rc_in_our_namespace(const struct iw_cm_id *cm_id)
-{
-	return net_eq(efa_rc_rdma_id(cm_id)->route.addr.dev_addr.net, &init_net);
-}
-
 /* endpoint.c */
-struct efa_rc_endpoint *efa_rc_endpoint_create(enum efa_rc_cm_state state,
+struct efa_rc_endpoint *efa_rc_endpoint_create(const struct efa_rc_cm_ops *ops,
+					       enum efa_rc_cm_state state,
 					       const struct sockaddr_storage *remote);
 struct efa_rc_endpoint *efa_rc_endpoint_acquire(u32 id);
 void efa_rc_endpoint_release(struct efa_rc_endpoint *ep);
@@ -109,6 +133,8 @@ void efa_rc_endpoints_cancel(void);
 /* actions.c */
 enum efa_rc_reason efa_rc_endpoint_act(struct efa_rc_endpoint *ep, enum efa_rc_cm_action action);
 enum efa_rc_reason efa_rc_endpoint_pick_rail(struct efa_rc_endpoint *ep, int node);
+int efa_rc_endpoint_attach(struct efa_rc_endpoint *ep, struct efa_rc_channel *channel, u32 ird,
+			   u32 ord);
 
 /* host.c */
 struct efa_rc_host *efa_rc_host_get(const struct sockaddr_storage *addr);
@@ -125,8 +151,7 @@ int efa_rc_reason_errno(const struct efa_rc_endpoint *ep);
 void efa_rc_log_refusal(const struct efa_rc_endpoint *ep);
 void efa_rc_log_loss(const struct efa_rc_endpoint *ep);
 
-/* listener.c */
+/* port.c */
 struct ib_device *efa_rc_link_at(struct sockaddr_storage *addr);
-int efa_rc_listener_raise(struct sockaddr_storage *addr, u16 port_space, struct iw_cm_event *event);
 
 #endif /* EFA_RC_ENDPOINT_H */

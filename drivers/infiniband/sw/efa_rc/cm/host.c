@@ -11,6 +11,7 @@
 #include <linux/slab.h>
 #include <net/ipv6.h>
 
+#include "cm.h"
 #include "endpoint.h"
 
 /* Bounds the memory and address handles that peers can hold without a consumer's consent. */

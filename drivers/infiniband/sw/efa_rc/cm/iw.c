@@ -1,8 +1,92 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The consumer's side of the handshake. After an error from any of these, no event follows. */
+/* The handshake's front end for iw_cm. After an error from one of its verbs, no event follows. */
 
-#include "../link.h"
+#include "cm.h"
 #include "endpoint.h"
+
+static struct iw_cm_event efa_rc_event(struct efa_rc_endpoint *ep, enum iw_cm_event_type type,
+				       bool with_private)
+{
+	struct iw_cm_event event = {
+		.event = type,
+		.local_addr = ep->local.addr,
+		.remote_addr = ep->remote.addr,
+		.provider_data = xa_mk_value(ep->id),
+		.ird = ep->remote.terms.ird,
+		.ord = ep->remote.terms.ord,
+	};
+
+	/* Some consumers test only the pointer. */
+	if (with_private && ep->remote.private.length) {
+		event.private_data = ep->remote.private.data;
+		event.private_data_len = ep->remote.private.length;
+	}
+	return event;
+}
+
+/* Only the copy of private data can fail: iw_cm has set aside all else that an id needs. */
+static int efa_rc_raise(struct efa_rc_endpoint *ep, enum iw_cm_event_type type, int status,
+			bool with_private)
+{
+	struct iw_cm_event event = efa_rc_event(ep, type, with_private);
+	struct iw_cm_id *cm_id = ep->context;
+
+	event.status = status;
+	return cm_id->event_handler(cm_id, &event);
+}
+
+static void efa_rc_raise_last(struct efa_rc_endpoint *ep, enum iw_cm_event_type type, int status,
+			      bool with_private)
+{
+	struct iw_cm_id *cm_id = ep->context;
+
+	if (efa_rc_raise(ep, type, status, with_private))
+		efa_rc_raise(ep, type, status, false);
+	cm_id->rem_ref(cm_id);
+	ep->context = NULL;
+}
+
+static bool efa_rc_iw_listens(struct efa_rc_endpoint *ep)
+{
+	return !efa_rc_listener_raise(&ep->local.addr, ep->port_space, NULL);
+}
+
+static int efa_rc_iw_request(struct efa_rc_endpoint *ep)
+{
+	struct iw_cm_event event = efa_rc_event(ep, IW_CM_EVENT_CONNECT_REQUEST, true);
+
+	return efa_rc_listener_raise(&ep->local.addr, ep->port_space, &event);
+}
+
+static void efa_rc_iw_refused(struct efa_rc_endpoint *ep, int err)
+{
+	efa_rc_raise_last(ep, IW_CM_EVENT_CONNECT_REPLY, err, ep->reason == EFA_RC_REASON_CONSUMER);
+}
+
+static int efa_rc_iw_established(struct efa_rc_endpoint *ep)
+{
+	if (ep->passive) {
+		efa_rc_raise(ep, IW_CM_EVENT_ESTABLISHED, 0, false);
+	} else if (efa_rc_raise(ep, IW_CM_EVENT_CONNECT_REPLY, 0, true)) {
+		efa_rc_iw_refused(ep, -ENOMEM);
+		return -ENOMEM;
+	}
+	return 0;
+}
+
+static void efa_rc_iw_closed(struct efa_rc_endpoint *ep)
+{
+	if (ep->context)
+		efa_rc_raise_last(ep, IW_CM_EVENT_CLOSE, 0, false);
+}
+
+const struct efa_rc_cm_ops efa_rc_iw_cm_ops = {
+	.listens = efa_rc_iw_listens,
+	.request = efa_rc_iw_request,
+	.established = efa_rc_iw_established,
+	.refused = efa_rc_iw_refused,
+	.closed = efa_rc_iw_closed,
+};
 
 static void efa_rc_set_private(struct efa_rc_endpoint *ep, const void *data, u8 len)
 {
@@ -10,40 +94,21 @@ static void efa_rc_set_private(struct efa_rc_endpoint *ep, const void *data, u8 
 	memcpy(ep->local.private.data, data ?: "", ep->local.private.length);
 }
 
-/*
- * Any user can name any number through /dev/infiniband/rdma_cm. So an id gets only
- * the queue pair that rdma_create_qp() made for it, which lasts through the call.
- */
-static struct efa_rc_channel *efa_rc_own_channel(struct iw_cm_id *cm_id, u32 qpn)
+static int efa_rc_attach_consumer(struct efa_rc_endpoint *ep, struct iw_cm_id *cm_id,
+				  const struct iw_cm_conn_param *param,
+				  struct efa_rc_channel *channel)
 {
-	struct ib_qp *ibqp = efa_rc_rdma_id(cm_id)->qp;
-
-	if (!ibqp || ibqp->device != cm_id->device || ibqp->qp_num != qpn)
-		return NULL;
-	return to_efa_rc_qp(ibqp)->channel;
-}
-
-static int efa_rc_bind_consumer(struct efa_rc_endpoint *ep, struct iw_cm_id *cm_id,
-				const struct iw_cm_conn_param *param)
-{
-	struct efa_rc_channel *channel = efa_rc_own_channel(cm_id, param->qpn);
 	int err;
 
 	if (!channel || param->private_data_len > sizeof(ep->local.private.data))
 		return -EINVAL;
 
-	err = efa_rc_channel_attach(channel, ep->rail, ep->host->id, &ep->work, &ep->local.terms);
+	err = efa_rc_endpoint_attach(ep, channel, param->ird, param->ord);
 	if (err)
 		return err;
 
-	channel->remote = ep->remote.addr;
-	kref_get(&channel->kref);
-	ep->channel = channel;
 	cm_id->add_ref(cm_id);
-	ep->cm_id = cm_id;
-
-	ep->local.terms.ird = min_t(u32, param->ird, EFA_RC_READ_DEPTH);
-	ep->local.terms.ord = min_t(u32, param->ord, EFA_RC_READ_DEPTH);
+	ep->context = cm_id;
 	efa_rc_set_private(ep, param->private_data, param->private_data_len);
 	return 0;
 }
@@ -62,9 +127,10 @@ static int efa_rc_network_errno(int err)
 	}
 }
 
-int efa_rc_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
+/* Here and for an accept, @channel is that of the queue pair that @param names, or NULL. */
+int efa_rc_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param,
+		   struct efa_rc_channel *channel)
 {
-	struct efa_rc_channel *channel = efa_rc_own_channel(cm_id, param->qpn);
 	sa_family_t family = cm_id->remote_addr.ss_family;
 	struct efa_rc_endpoint *ep;
 	int err;
@@ -78,7 +144,7 @@ int efa_rc_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
 
 	guard(efa_rc_noio)();
 
-	ep = efa_rc_endpoint_create(EFA_RC_CM_DIALING, &cm_id->remote_addr);
+	ep = efa_rc_endpoint_create(&efa_rc_iw_cm_ops, EFA_RC_CM_DIALING, &cm_id->remote_addr);
 	if (!ep)
 		return efa_rc_network_errno(-ENOMEM);
 
@@ -89,7 +155,7 @@ int efa_rc_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
 		efa_rc_log_refusal(ep);
 		err = efa_rc_reason_errno(ep);
 	} else {
-		err = efa_rc_bind_consumer(ep, cm_id, param);
+		err = efa_rc_attach_consumer(ep, cm_id, param, channel);
 	}
 
 	/* Nothing has been sent, and no event is owed. */
@@ -99,7 +165,8 @@ int efa_rc_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
 	return efa_rc_network_errno(err);
 }
 
-int efa_rc_accept(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
+int efa_rc_accept(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param,
+		  struct efa_rc_channel *channel)
 {
 	struct efa_rc_endpoint *ep = efa_rc_endpoint_acquire(xa_to_value(cm_id->provider_data));
 	int err;
@@ -109,7 +176,7 @@ int efa_rc_accept(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
 
 	guard(efa_rc_noio)();
 
-	err = efa_rc_bind_consumer(ep, cm_id, param);
+	err = efa_rc_attach_consumer(ep, cm_id, param, channel);
 	if (err)
 		efa_rc_endpoint_abort(ep, err == -ENODEV ? EFA_RC_REASON_NO_ADAPTER :
 							   EFA_RC_REASON_BUSY);

@@ -4,7 +4,7 @@
 #include <linux/slab.h>
 #include <rdma/ib_addr.h>
 
-#include "../link.h"
+#include "cm.h"
 #include "endpoint.h"
 
 struct efa_rc_listener {
@@ -63,24 +63,6 @@ static bool efa_rc_listens_at(struct iw_cm_id *cm_id, struct sockaddr_storage *a
 	return addr->ss_family == AF_INET6 &&
 	       ipv6_addr_equal(&own6->sin6_addr, &addr6->sin6_addr) &&
 	       efa_rc_addr_scope(own6) == efa_rc_addr_scope(addr6);
-}
-
-/* The link on the interface that has @addr, or on the one below its VLAN, with a reference. */
-struct ib_device *efa_rc_link_at(struct sockaddr_storage *addr)
-{
-	struct rdma_dev_addr dev_addr = { .net = &init_net };
-	struct net_device *netdev;
-
-	if (addr->ss_family == AF_INET6)
-		dev_addr.bound_dev_if = ((struct sockaddr_in6 *)addr)->sin6_scope_id;
-	if (rdma_translate_ip((struct sockaddr *)addr, &dev_addr))
-		return NULL;
-
-	guard(rcu)();
-	netdev = dev_get_by_index_rcu(&init_net, dev_addr.bound_dev_if);
-	if (!netdev)
-		return NULL;
-	return ib_device_get_by_netdev(rdma_vlan_dev_real_dev(netdev) ?: netdev, EFA_RC_DRIVER_ID);
 }
 
 /**

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The one TCP port that all handshakes arrive at. It is open while any link exists. */
 
+#include <rdma/ib_addr.h>
+
+#include "cm.h"
 #include "endpoint.h"
 
 #define EFA_RC_ACCEPT_RETRY	(HZ / 10)
@@ -9,13 +12,32 @@ static void efa_rc_port_work_fn(struct work_struct *work);
 
 static DEFINE_MUTEX(efa_rc_port_lock);
 static unsigned int efa_rc_port_users;
+static const struct efa_rc_cm_ops *efa_rc_port_ops;
 /* The work takes this one, so it is never held while waiting for other work. */
 static DEFINE_MUTEX(efa_rc_port_sockets_lock);
 static struct efa_rc_socket efa_rc_port4, efa_rc_port6;
 static DECLARE_DELAYED_WORK(efa_rc_port_work, efa_rc_port_work_fn);
 
+/* The link on the interface that has @addr, or on the one below its VLAN, with a reference. */
+struct ib_device *efa_rc_link_at(struct sockaddr_storage *addr)
+{
+	struct rdma_dev_addr dev_addr = { .net = &init_net };
+	struct net_device *netdev;
+
+	if (addr->ss_family == AF_INET6)
+		dev_addr.bound_dev_if = ((struct sockaddr_in6 *)addr)->sin6_scope_id;
+	if (rdma_translate_ip((struct sockaddr *)addr, &dev_addr))
+		return NULL;
+
+	guard(rcu)();
+	netdev = dev_get_by_index_rcu(&init_net, dev_addr.bound_dev_if);
+	if (!netdev)
+		return NULL;
+	return ib_device_get_by_netdev(rdma_vlan_dev_real_dev(netdev) ?: netdev, EFA_RC_DRIVER_ID);
+}
+
 /* Whoever reaches the port through another interface must not use up the endpoints. */
-static bool efa_rc_port_welcomes(struct socket *sock, struct sockaddr_storage *local)
+static bool efa_rc_port_serves(struct socket *sock, struct sockaddr_storage *local)
 {
 	struct ib_device *ibdev;
 
@@ -40,10 +62,10 @@ static void efa_rc_port_admit(struct socket *sock)
 	struct sockaddr_storage local = {}, remote = {};
 	struct efa_rc_endpoint *ep = NULL;
 
-	if (efa_rc_port_welcomes(sock, &local) &&
+	if (efa_rc_port_serves(sock, &local) &&
 	    kernel_getpeername(sock, (struct sockaddr *)&remote) >= 0 &&
 	    !efa_rc_is_loopback(&remote))
-		ep = efa_rc_endpoint_create(EFA_RC_CM_AWAIT_HELLO, &remote);
+		ep = efa_rc_endpoint_create(efa_rc_port_ops, EFA_RC_CM_AWAIT_HELLO, &remote);
 	if (!ep) {
 		efa_rc_count(&efa_rc_host_stats, EFA_RC_STAT_REFUSALS, 1);
 		sock_release(sock);
@@ -107,14 +129,16 @@ static int efa_rc_port_open(void)
 	return err;
 }
 
-int efa_rc_port_use(void)
+int efa_rc_port_use(const struct efa_rc_cm_ops *ops)
 {
 	int err = 0;
 
 	guard(mutex)(&efa_rc_port_lock);
 
-	if (!efa_rc_port_users)
+	if (!efa_rc_port_users) {
+		efa_rc_port_ops = ops;
 		err = efa_rc_port_open();
+	}
 	if (err) {
 		cancel_delayed_work_sync(&efa_rc_port_work);
 		return err;

@@ -13,10 +13,11 @@
 
 #include <linux/slab.h>
 
-#include "internal.h"
+#include "account.h"
+#include "lane.h"
 
 /* Shares of the queue, in 32nds. Hosts get nothing of the first. */
-#define EFA_RC_FOR_BINDINGS	2
+#define EFA_RC_FOR_MAPS	2
 #define EFA_RC_FOR_FIRST_SLOTS	12
 /* Of each host's half. */
 #define EFA_RC_FOR_CREDIT	1
@@ -31,16 +32,6 @@ static int efa_rc_share(const struct efa_rc_lane *lane, u32 parts)
 	return lane->depth * parts / 32;
 }
 
-static struct efa_rc_account *efa_rc_account_find(struct efa_rc_lane *lane, u64 host)
-{
-	struct efa_rc_account *account;
-
-	list_for_each_entry(account, &lane->accounts, node)
-		if (account->host == host)
-			return account;
-	return NULL;
-}
-
 /* Return: @host's account with one more user, or NULL. */
 struct efa_rc_account *efa_rc_account_get(struct efa_rc_lane *lane, u64 host)
 {
@@ -49,21 +40,22 @@ struct efa_rc_account *efa_rc_account_get(struct efa_rc_lane *lane, u64 host)
 	if (!fresh)
 		return NULL;
 
+	guard(spinlock_bh)(&lane->lock);
+
+	list_for_each_entry(account, &lane->accounts, node) {
+		if (account->host == host) {
+			account->users++;
+			kfree(fresh);
+			return account;
+		}
+	}
+
 	fresh->host = host;
+	fresh->users = 1;
 	INIT_LIST_HEAD(&fresh->stalled);
 	INIT_LIST_HEAD(&fresh->stall_node);
-
-	spin_lock_irq(&lane->lock);
-	account = efa_rc_account_find(lane, host);
-	if (!account) {
-		list_add(&fresh->node, &lane->accounts);
-		swap(account, fresh);
-	}
-	account->users++;
-	spin_unlock_irq(&lane->lock);
-
-	kfree(fresh);
-	return account;
+	list_add(&fresh->node, &lane->accounts);
+	return fresh;
 }
 
 /* Orphans keep it, or a host could close its connections and start afresh. */
@@ -93,7 +85,7 @@ void efa_rc_account_release(struct efa_rc_account *account)
 enum efa_rc_room efa_rc_account_room(const struct efa_rc_lane *lane,
 				     const struct efa_rc_account *account, u32 own)
 {
-	int spare = lane->nr_free - efa_rc_share(lane, EFA_RC_FOR_BINDINGS);
+	int spare = lane->nr_free - efa_rc_share(lane, EFA_RC_FOR_MAPS);
 	int surplus = spare - efa_rc_share(lane, EFA_RC_FOR_FIRST_SLOTS);
 	/* Those of its host's other connections count half, as only one path may be stuck. */
 	int held = (account->slots + own) / 2;

@@ -4,16 +4,16 @@
 #include <linux/random.h>
 #include <linux/slab.h>
 
-#include "internal.h"
+#include "adapters.h"
 
 #define EFA_RC_RAIL_RETRY	(2 * HZ)
 /* After so long with no new adapter, their driver has found them all. */
 #define EFA_RC_SETTLE_TIME	(2 * HZ)
-#define EFA_RC_SHUN_TIME	(30 * HZ)
+#define EFA_RC_AVOID_TIME	(30 * HZ)
 
 /* What counts against a rail, above its number of users. */
 #define EFA_RC_RANK_FAR		BIT_ULL(32)
-#define EFA_RC_RANK_SHUNNED	BIT_ULL(33)
+#define EFA_RC_RANK_AVOIDED	BIT_ULL(33)
 
 /* Held while a rail goes up or down. Guards the three after it. */
 static DEFINE_MUTEX(efa_rc_setup_lock);
@@ -25,12 +25,14 @@ static bool efa_rc_usable;
 static DEFINE_SPINLOCK(efa_rc_pick_lock);
 static LIST_HEAD(efa_rc_adapters);
 
+static size_t efa_rc_map_priv_size;
+
 static void efa_rc_adapters_work_fn(struct work_struct *work);
 static DECLARE_DELAYED_WORK(efa_rc_adapters_work, efa_rc_adapters_work_fn);
 
 static void efa_rc_adapter_up(struct efa_rc_adapter *adapter)
 {
-	struct efa_rc_rail *rail = efa_rc_rail_up(adapter->ibdev);
+	struct efa_rc_rail *rail = efa_rc_rail_up(adapter->ibdev, efa_rc_map_priv_size);
 
 	adapter->tried = true;
 	if (IS_ERR(rail)) {
@@ -43,9 +45,8 @@ static void efa_rc_adapter_up(struct efa_rc_adapter *adapter)
 		return;
 	}
 
-	spin_lock(&efa_rc_pick_lock);
+	guard(spinlock)(&efa_rc_pick_lock);
 	adapter->rail = rail;
-	spin_unlock(&efa_rc_pick_lock);
 }
 
 static void efa_rc_adapter_down(struct efa_rc_adapter *adapter)
@@ -146,17 +147,16 @@ bool efa_rc_adapters_usable(void)
 }
 
 /* For each host apart, or one could steer all others away from the good rails. */
-static u64 *efa_rc_shunned_until(struct efa_rc_rail *rail, u64 host)
+static u64 *efa_rc_avoided_until(struct efa_rc_rail *rail, u64 host)
 {
-	return &rail->shunned_until[host % EFA_RC_SHUN_BUCKETS];
+	return &rail->avoided_until[host % EFA_RC_AVOID_BUCKETS];
 }
 
 /* A probe through it has failed. Having no users, it would be picked for ever. */
-void efa_rc_rail_shun(struct efa_rc_rail *rail, u64 host)
+void efa_rc_rail_avoid(struct efa_rc_rail *rail, u64 host)
 {
-	spin_lock(&efa_rc_pick_lock);
-	*efa_rc_shunned_until(rail, host) = get_jiffies_64() + EFA_RC_SHUN_TIME;
-	spin_unlock(&efa_rc_pick_lock);
+	guard(spinlock)(&efa_rc_pick_lock);
+	*efa_rc_avoided_until(rail, host) = get_jiffies_64() + EFA_RC_AVOID_TIME;
 }
 
 /* The lowest is best. */
@@ -167,8 +167,8 @@ static u64 efa_rc_rail_rank(struct efa_rc_rail *rail, int node, u64 host)
 	lockdep_assert_held(&efa_rc_pick_lock);
 
 	/* At random, or two hosts could go through their rails in step, and miss a good pair. */
-	if (time_before64(get_jiffies_64(), *efa_rc_shunned_until(rail, host)))
-		return EFA_RC_RANK_SHUNNED | get_random_u32();
+	if (time_before64(get_jiffies_64(), *efa_rc_avoided_until(rail, host)))
+		return EFA_RC_RANK_AVOIDED | get_random_u32();
 	return (far ? EFA_RC_RANK_FAR : 0) | kref_read(&rail->kref);
 }
 
@@ -179,7 +179,7 @@ struct efa_rc_rail *efa_rc_rail_pick(int node, u64 host)
 	struct efa_rc_rail *best = NULL;
 	u64 rank, best_rank = U64_MAX;
 
-	spin_lock(&efa_rc_pick_lock);
+	guard(spinlock)(&efa_rc_pick_lock);
 	list_for_each_entry(adapter, &efa_rc_adapters, node) {
 		struct efa_rc_rail *rail = adapter->rail;
 
@@ -194,7 +194,6 @@ struct efa_rc_rail *efa_rc_rail_pick(int node, u64 host)
 	}
 	if (best)
 		kref_get(&best->kref);
-	spin_unlock(&efa_rc_pick_lock);
 	return best;
 }
 
@@ -260,8 +259,10 @@ static struct ib_client efa_rc_client = {
 	.no_kverbs_req = true,
 };
 
-int efa_rc_adapters_init(void)
+/* @map_priv_size is what the owners of paths keep in each struct efa_rc_hw_map. */
+int efa_rc_adapters_init(size_t map_priv_size)
 {
+	efa_rc_map_priv_size = map_priv_size;
 	return ib_register_client(&efa_rc_client);
 }
 

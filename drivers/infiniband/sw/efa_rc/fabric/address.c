@@ -10,7 +10,7 @@
 
 #include <linux/log2.h>
 
-#include "internal.h"
+#include "rail.h"
 
 #define EFA_RC_FEISTEL_ROUNDS	6
 #define EFA_RC_ROUND_BITS	3

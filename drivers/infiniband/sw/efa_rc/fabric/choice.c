@@ -6,7 +6,7 @@
 
 #include <linux/nodemask.h>
 
-#include "internal.h"
+#include "adapters.h"
 
 static int efa_rc_node_of(const struct efa_rc_adapter *adapter)
 {
@@ -71,22 +71,18 @@ struct efa_rc_adapter *efa_rc_choose_adapter(struct list_head *adapters, bool se
 	return rails < limit ? best : NULL;
 }
 
-static bool efa_rc_is_known(struct list_head *adapters, const char *name)
-{
-	struct efa_rc_adapter *adapter;
-
-	list_for_each_entry(adapter, adapters, node)
-		if (efa_rc_has_name(adapter, name))
-			return true;
-	return false;
-}
-
 void efa_rc_report_unknown_names(struct list_head *adapters)
 {
 	unsigned int i;
 
-	for (i = 0; i < efa_rc_params.nr_adapters; i++)
-		if (!efa_rc_is_known(adapters, efa_rc_params.adapters[i]))
+	for (i = 0; i < efa_rc_params.nr_adapters; i++) {
+		struct efa_rc_adapter *adapter;
+		bool known = false;
+
+		list_for_each_entry(adapter, adapters, node)
+			known |= efa_rc_has_name(adapter, efa_rc_params.adapters[i]);
+		if (!known)
 			pr_warn("the parameter 'adapters' names '%s', which is no EFA adapter of this host\n",
 				efa_rc_params.adapters[i]);
+	}
 }

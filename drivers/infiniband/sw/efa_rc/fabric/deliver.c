@@ -1,52 +1,47 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Passing on what a lane's CQs hold. A request's id is its index among its kind. */
 
-#include "internal.h"
+#include <linux/bitfield.h>
+
+#include "rail.h"
 
 /* Buffers go back to the adapter together, when this share of them is used. */
 #define EFA_RC_REFILL_DIVISOR	8
 
-static struct efa_rc_channel *efa_rc_lane_channel(struct efa_rc_lane *lane, u16 handle)
+/* Return: the path that @handle names, which is then due a turn; or NULL. */
+static struct efa_rc_path *efa_rc_wake_handle(struct efa_rc_lane *lane, u16 handle)
 {
-	struct efa_rc_channel *channel = xa_load(&lane->handles, handle);
+	struct efa_rc_path *path = xa_load(&lane->handles, handle);
 
-	return channel && !xa_is_value(channel) && channel->lane == lane ? channel : NULL;
+	if (!path || xa_is_value(path) || path->lane != lane)
+		return NULL;
+
+	efa_rc_lane_wake(path);
+	return path;
 }
 
-static bool efa_rc_deliver_packet(struct efa_rc_lane *lane, const struct efa_rc_hdr *hdr,
+static bool efa_rc_deliver_packet(struct efa_rc_lane *lane, const struct efa_rc_route *route,
 				  const struct ib_wc *wc)
 {
-	struct efa_rc_channel *channel;
+	struct efa_rc_path *path;
 
-	if (wc->byte_len < sizeof(*hdr) || wc->byte_len > lane->rail->mtu)
+	if (wc->byte_len < EFA_RC_HDR_SIZE || wc->byte_len > lane->rail->mtu)
 		return false;
 	/* The adapter's acknowledgment is all the answer that it needs. */
-	if (unlikely(hdr->type == EFA_RC_PACKET_PROBE))
+	if (unlikely(route->type == EFA_RC_PACKET_PROBE))
 		return true;
 
-	channel = efa_rc_lane_channel(lane, le16_to_cpu(hdr->handle));
-	if (!channel)
-		return false;
-
-	efa_rc_lane_wake(channel);
-	return efa_rc_conn_receive(&channel->conn, hdr, wc->byte_len, wc->slid);
+	path = efa_rc_wake_handle(lane, le16_to_cpu(route->handle));
+	return path && path->ops->receive(path, route, wc->byte_len, wc->slid);
 }
 
 static bool efa_rc_deliver_immediate(struct efa_rc_lane *lane, const struct ib_wc *wc)
 {
 	u32 imm = be32_to_cpu(wc->ex.imm_data);
-	struct efa_rc_channel *channel;
+	struct efa_rc_path *path = efa_rc_wake_handle(lane, FIELD_GET(EFA_RC_IMM_HANDLE, imm));
 
-	channel = efa_rc_lane_channel(lane, FIELD_GET(EFA_RC_IMM_HANDLE, imm));
-	if (!channel)
-		return false;
-
-	efa_rc_lane_wake(channel);
-	if (!efa_rc_conn_landed(&channel->conn, FIELD_GET(EFA_RC_IMM_SEQ, imm), wc->slid))
-		return false;
-
-	efa_rc_count(channel->conn.stats, EFA_RC_STAT_RX_BYTES, wc->byte_len);
-	return true;
+	return path &&
+	       path->ops->landed(path, FIELD_GET(EFA_RC_IMM_SEQ, imm), wc->byte_len, wc->slid);
 }
 
 static void efa_rc_deliver(struct efa_rc_lane *lane, const struct efa_rc_receive *receive,

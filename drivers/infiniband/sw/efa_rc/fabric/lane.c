@@ -5,7 +5,7 @@
 #include <linux/mm.h>
 #include <linux/slab.h>
 
-#include "internal.h"
+#include "rail.h"
 
 #define EFA_RC_MAX_LANE_DEPTH	256
 #define EFA_RC_MIN_LANE_DEPTH	16
@@ -69,8 +69,9 @@ static void efa_rc_lane_lay_out(struct efa_rc_lane *lane, u32 depth)
 {
 	u32 i;
 
-	/* Closed channels of an earlier use still run the lane. */
-	spin_lock_irq(&lane->lock);
+	/* Closed paths of an earlier use still run the lane. */
+	guard(spinlock_bh)(&lane->lock);
+
 	lane->depth = depth;
 	INIT_LIST_HEAD(&lane->free_slots);
 	for (i = 0; i < lane->depth; i++) {
@@ -93,7 +94,6 @@ static void efa_rc_lane_lay_out(struct efa_rc_lane *lane, u32 depth)
 		};
 	}
 	lane->nr_free = lane->depth;
-	spin_unlock_irq(&lane->lock);
 }
 
 int efa_rc_lane_start(struct efa_rc_lane *lane)
@@ -115,7 +115,7 @@ int efa_rc_lane_start(struct efa_rc_lane *lane)
 		return err;
 	}
 
-	spin_lock_irq(&lane->lock);
+	guard(spinlock_bh)(&lane->lock);
 	lane->srd = srd;
 	lane->suspect = false;
 	lane->needs_reset = false;
@@ -125,36 +125,29 @@ int efa_rc_lane_start(struct efa_rc_lane *lane)
 	lane->nr_used = 0;
 	lane->live = true;
 	irq_poll_sched(&lane->poller);
-	spin_unlock_irq(&lane->lock);
 	return 0;
 }
 
-/* Fail every connection, and complete from our own list what the adapter may not. */
+/* Lose every path, and complete from our own list what the adapter may not. */
 void efa_rc_lane_stop(struct efa_rc_lane *lane)
 {
-	struct efa_rc_channel *channel;
 	struct efa_rc_slot *slot;
 
 	if (!lane->live)
 		return;
 
-	scoped_guard(spinlock_irq, &lane->lock) {
+	scoped_guard(spinlock_bh, &lane->lock) {
 		lane->live = false;
-		list_for_each_entry(channel, &lane->channels, lane_node) {
-			efa_rc_conn_fail(&channel->conn, IB_WC_FATAL_ERR, 0);
-			efa_rc_lane_wake(channel);
-		}
-		efa_rc_lane_run(lane);
+		efa_rc_lane_lose_paths(lane, NULL, IB_WC_FATAL_ERR);
 	}
 
 	efa_rc_srd_destroy(&lane->srd);
 
-	spin_lock_irq(&lane->lock);
+	guard(spinlock_bh)(&lane->lock);
 	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
 		if (slot->job != EFA_RC_JOB_NONE)
 			efa_rc_slot_complete(lane, slot, IB_WC_WR_FLUSH_ERR, 0);
 	efa_rc_lane_run(lane);
-	spin_unlock_irq(&lane->lock);
 }
 
 void efa_rc_lane_init(struct efa_rc_lane *lane, struct efa_rc_rail *rail, u32 index)
@@ -163,22 +156,21 @@ void efa_rc_lane_init(struct efa_rc_lane *lane, struct efa_rc_rail *rail, u32 in
 	lane->rail = rail;
 	lane->index = index;
 	lane->last_tick = jiffies;
-	lane->patience = EFA_RC_REQUEST_TIMEOUT;
+	lane->timeout = EFA_RC_REQUEST_TIMEOUT;
 	lane->chain_end = &lane->chain;
 	INIT_LIST_HEAD(&lane->accounts);
 	INIT_LIST_HEAD(&lane->free_slots);
 	INIT_LIST_HEAD(&lane->ready);
 	INIT_LIST_HEAD(&lane->stalled);
-	INIT_LIST_HEAD(&lane->bindings);
+	INIT_LIST_HEAD(&lane->maps);
 	INIT_LIST_HEAD(&lane->spent);
-	INIT_LIST_HEAD(&lane->owing);
+	INIT_LIST_HEAD(&lane->to_sweep);
 	INIT_LIST_HEAD(&lane->probes);
 	INIT_LIST_HEAD(&lane->retries);
-	INIT_LIST_HEAD(&lane->channels);
+	INIT_LIST_HEAD(&lane->paths);
 	xa_init_flags(&lane->handles, XA_FLAGS_ALLOC);
 	INIT_DELAYED_WORK(&lane->watchdog, efa_rc_watchdog);
 	efa_rc_poll_init(lane);
-	efa_rc_cork_init(lane);
 }
 
 /* Under the rail's mutex, once others can find the rail. */
@@ -218,8 +210,8 @@ bool efa_rc_lane_release_if_idle(struct efa_rc_lane *lane)
 	if (!lane->index)
 		return false;
 
-	/* Every channel, probe and request that is left has an account. */
-	scoped_guard(spinlock_irq, &lane->lock)
+	/* Every path, probe and request that is left has an account. */
+	scoped_guard(spinlock_bh, &lane->lock)
 		if (!list_empty(&lane->accounts))
 			WRITE_ONCE(lane->last_used, jiffies);
 
@@ -239,12 +231,11 @@ bool efa_rc_lane_release_if_idle(struct efa_rc_lane *lane)
 
 void efa_rc_lane_down(struct efa_rc_lane *lane)
 {
-	scoped_guard(spinlock_irq, &lane->lock)
+	scoped_guard(spinlock_bh, &lane->lock)
 		lane->retired = true;
 	cancel_delayed_work_sync(&lane->watchdog);
 	efa_rc_lane_stop(lane);
 	timer_shutdown_sync(&lane->sweeper);
-	hrtimer_cancel(&lane->uncorker);
 	hrtimer_cancel(&lane->timer);
 	irq_poll_disable(&lane->poller);
 	efa_rc_lane_free_chunks(lane);

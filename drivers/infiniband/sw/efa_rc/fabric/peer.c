@@ -3,7 +3,8 @@
 
 #include <linux/slab.h>
 
-#include "internal.h"
+#include "peer.h"
+#include "rail.h"
 
 static struct efa_rc_peer *efa_rc_peer_create(struct efa_rc_rail *rail, const u8 *gid)
 {
@@ -54,14 +55,14 @@ static void efa_rc_peer_leave(struct efa_rc_peer *peer, struct efa_rc_lane *lane
 {
 	struct efa_rc_slot *slot;
 
-	spin_lock_irq(&lane->lock);
+	guard(spinlock_bh)(&lane->lock);
+
 	for (slot = lane->slots; peer->slots[lane->index]; slot++) {
 		if (slot->peer == peer) {
 			slot->peer = NULL;
 			peer->slots[lane->index]--;
 		}
 	}
-	spin_unlock_irq(&lane->lock);
 }
 
 /* Destroying the address handle cancels the orphans that still wait for the peer. */
@@ -83,26 +84,11 @@ void efa_rc_peer_put(struct efa_rc_peer *peer)
 	kfree(peer);
 }
 
-static void efa_rc_peer_fail_channels(struct efa_rc_peer *peer, struct efa_rc_lane *lane)
-{
-	struct efa_rc_channel *channel;
-
-	spin_lock_irq(&lane->lock);
-	list_for_each_entry(channel, &lane->channels, lane_node) {
-		if (channel->peer == peer) {
-			efa_rc_conn_fail(&channel->conn, IB_WC_RETRY_EXC_ERR, 0);
-			efa_rc_lane_wake(channel);
-		}
-	}
-	efa_rc_lane_run(lane);
-	spin_unlock_irq(&lane->lock);
-}
-
 /*
  * Give up on a peer. Only destroying its address handle takes requests back
  * from the adapter without harm to the lane. A later connect makes a new peer.
  */
-void efa_rc_peer_bury(struct efa_rc_peer *peer)
+void efa_rc_peer_fail(struct efa_rc_peer *peer)
 {
 	struct efa_rc_rail *rail = peer->rail;
 	u32 i;
@@ -117,8 +103,11 @@ void efa_rc_peer_bury(struct efa_rc_peer *peer)
 
 	/* ORDER: each lane sees this once its lock has been taken, and then posts no more. */
 	WRITE_ONCE(peer->dead, true);
-	for (i = 0; i < rail->nr_lanes; i++)
-		efa_rc_peer_fail_channels(peer, &rail->lanes[i]);
+	for (i = 0; i < rail->nr_lanes; i++) {
+		guard(spinlock_bh)(&rail->lanes[i].lock);
+
+		efa_rc_lane_lose_paths(&rail->lanes[i], peer, IB_WC_RETRY_EXC_ERR);
+	}
 
 	list_del_init(&peer->node);
 	rdma_destroy_ah(peer->ah, RDMA_DESTROY_AH_SLEEPABLE);

@@ -7,7 +7,7 @@
  * While a consumer polls a lane itself, nothing interrupts.
  */
 
-#include "internal.h"
+#include "lane.h"
 
 #define EFA_RC_POLL_BUDGET	64
 #define EFA_RC_RETRY_US		200
@@ -17,7 +17,13 @@
 
 static void efa_rc_start_timer(struct efa_rc_lane *lane, u32 usecs)
 {
-	hrtimer_start(&lane->timer, ns_to_ktime((u64)usecs * NSEC_PER_USEC), HRTIMER_MODE_REL);
+	hrtimer_start(&lane->timer, (u64)usecs * NSEC_PER_USEC, HRTIMER_MODE_REL_SOFT);
+}
+
+void efa_rc_sweep_soon(struct efa_rc_lane *lane)
+{
+	if (!timer_pending(&lane->sweeper))
+		mod_timer(&lane->sweeper, jiffies);
 }
 
 /* Return: false if the adapter has no interrupts. */
@@ -37,7 +43,7 @@ static bool efa_rc_arm(struct efa_rc_lane *lane, struct efa_rc_lane_cq *cq, stru
 
 static bool efa_rc_results_awaited(const struct efa_rc_lane *lane)
 {
-	return lane->waiters || !list_empty(&lane->stalled) || !list_empty(&lane->bindings) ||
+	return lane->waiters || !list_empty(&lane->stalled) || !list_empty(&lane->maps) ||
 	       !list_empty(&lane->probes);
 }
 
@@ -79,7 +85,7 @@ static void efa_rc_poll_rest(struct efa_rc_lane *lane, bool was_busy)
 }
 
 /* Return: the completions of the fuller CQ, up to a batch. */
-static int efa_rc_poll_batch(struct efa_rc_lane *lane)
+int efa_rc_poll_batch(struct efa_rc_lane *lane)
 {
 	int results = lane->nr_free < lane->depth ? efa_rc_take_results(lane) : 0;
 	int arrivals = efa_rc_take_arrivals(lane);
@@ -95,19 +101,13 @@ static int efa_rc_poll_batch(struct efa_rc_lane *lane)
 	return max(results, arrivals);
 }
 
-/* Catch up with both CQs. Their depth bounds it, however fast peers send. */
-void efa_rc_poll_now(struct efa_rc_lane *lane)
-{
-	u32 batches = DIV_ROUND_UP(lane->depth, EFA_RC_POLL_BATCH);
-
-	while (lane->live && batches-- && efa_rc_poll_batch(lane) == EFA_RC_POLL_BATCH)
-		;
-}
-
 /* Add a batch to @done. Return: whether there may be more; if not, the poller is at rest. */
 static bool efa_rc_poll_once(struct efa_rc_lane *lane, int *done)
 {
 	int polled;
+
+	/* For each batch, so that posts get in between. */
+	guard(spinlock)(&lane->lock);
 
 	if (!lane->live) {
 		irq_poll_complete(&lane->poller);
@@ -129,33 +129,11 @@ static bool efa_rc_poll_once(struct efa_rc_lane *lane, int *done)
 static int efa_rc_poll(struct irq_poll *poller, int budget)
 {
 	struct efa_rc_lane *lane = container_of(poller, struct efa_rc_lane, poller);
-	unsigned long flags;
 	int done = 0;
-	bool more;
 
-	do {
-		/* For each batch, so that interrupts and posts get in between. */
-		spin_lock_irqsave(&lane->lock, flags);
-		more = efa_rc_poll_once(lane, &done);
-		spin_unlock_irqrestore(&lane->lock, flags);
-	} while (more && done < budget);
-
+	while (efa_rc_poll_once(lane, &done) && done < budget)
+		;
 	return done;
-}
-
-/* A consumer polls. It may stop at any time, which the sweeper will notice. */
-void efa_rc_lane_drive(struct efa_rc_lane *lane)
-{
-	unsigned long flags;
-
-	spin_lock_irqsave(&lane->lock, flags);
-	if (lane->live) {
-		lane->polled = lane->index >= lane->rail->nr_shared;
-		lane->driven = lane->polled;
-		efa_rc_poll_batch(lane);
-		efa_rc_sweep_soon(lane);
-	}
-	spin_unlock_irqrestore(&lane->lock, flags);
 }
 
 void efa_rc_poll_interrupt(struct ib_cq *ibcq, void *context)
@@ -176,50 +154,35 @@ void efa_rc_poll_interrupt(struct ib_cq *ibcq, void *context)
 static enum hrtimer_restart efa_rc_poll_timer(struct hrtimer *timer)
 {
 	struct efa_rc_lane *lane = container_of(timer, struct efa_rc_lane, timer);
-	unsigned long flags;
 
 	/* A poll that is about to rest would swallow this, and not look at its retries again. */
-	spin_lock_irqsave(&lane->lock, flags);
+	guard(spinlock)(&lane->lock);
 	irq_poll_sched(&lane->poller);
-	spin_unlock_irqrestore(&lane->lock, flags);
 	return HRTIMER_NORESTART;
-}
-
-/* Send the acknowledgments that have waited long enough for a packet to ride on. */
-static void efa_rc_sweep_acks(struct efa_rc_lane *lane)
-{
-	struct efa_rc_channel *channel, *next;
-
-	list_for_each_entry_safe(channel, next, &lane->owing, owing_node) {
-		struct efa_rc_conn *conn = &channel->conn;
-
-		if (!efa_rc_conn_owes_ack(conn)) {
-			list_del_init(&channel->owing_node);
-		} else if (conn->rx.ack_age++ >= msecs_to_jiffies(EFA_RC_ACK_DELAY_MS)) {
-			list_del_init(&channel->owing_node);
-			efa_rc_conn_ping(conn);
-			efa_rc_lane_wake(channel);
-		}
-	}
-
-	if (!list_empty(&lane->ready))
-		efa_rc_lane_run(lane);
-	if (!list_empty(&lane->owing))
-		efa_rc_sweep_soon(lane);
 }
 
 static void efa_rc_sweep(struct timer_list *timer)
 {
 	struct efa_rc_lane *lane = container_of(timer, struct efa_rc_lane, sweeper);
-	unsigned long flags;
+	struct efa_rc_path *path, *next;
 
-	spin_lock_irqsave(&lane->lock, flags);
+	guard(spinlock)(&lane->lock);
+
 	lane->driven = lane->polled;
 	lane->polled = false;
-	list_splice_tail_init(&lane->spent, &lane->bindings);
-	efa_rc_sweep_acks(lane);
+	list_splice_tail_init(&lane->spent, &lane->maps);
+	list_for_each_entry_safe(path, next, &lane->to_sweep, sweep_node) {
+		if (path->ops->sweep(path)) {
+			list_del_init(&path->sweep_node);
+			efa_rc_lane_wake(path);
+		}
+	}
+
+	if (!list_empty(&lane->ready))
+		efa_rc_lane_run(lane);
+	if (!list_empty(&lane->to_sweep))
+		efa_rc_sweep_soon(lane);
 	irq_poll_sched(&lane->poller);
-	spin_unlock_irqrestore(&lane->lock, flags);
 }
 
 void efa_rc_poll_init(struct efa_rc_lane *lane)
@@ -227,6 +190,6 @@ void efa_rc_poll_init(struct efa_rc_lane *lane)
 	BUILD_BUG_ON(EFA_RC_POLL_BUDGET % EFA_RC_POLL_BATCH);
 
 	irq_poll_init(&lane->poller, EFA_RC_POLL_BUDGET, efa_rc_poll);
-	hrtimer_setup(&lane->timer, efa_rc_poll_timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
+	hrtimer_setup(&lane->timer, efa_rc_poll_timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_SOFT);
 	timer_setup(&lane->sweeper, efa_rc_sweep, 0);
 }

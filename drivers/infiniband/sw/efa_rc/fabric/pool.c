@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * A rail's hardware MRs.
- *
- * One is free, lent, doomed (lent, and waiting to be deregistered) or hollow
- * (waiting to be allocated again). No one ever waits for a free one.
+ * A hardware MR is free or lent. One that cannot simply be invalidated goes to the
+ * pool's work, which deregisters it, tells its owner, and allocates another in its
+ * place. No one ever waits for a free one: a transfer that finds none is relayed.
  */
 
 #include <linux/slab.h>
 
-#include "internal.h"
+#include "rail.h"
 
 #define EFA_RC_REFILL_RETRY	(5 * HZ)
 /* For an MR that is busy: the pause, and when its lane's queue pair is replaced for it. */
@@ -24,48 +23,44 @@ struct efa_rc_hw_map *efa_rc_pool_take(struct efa_rc_pool *pool)
 {
 	struct efa_rc_hw_map *hw;
 
-	spin_lock(&pool->lock);
+	guard(spinlock)(&pool->lock);
+
 	hw = list_first_entry_or_null(&pool->free, struct efa_rc_hw_map, node);
 	if (hw) {
 		list_del(&hw->node);
 		pool->lent++;
 		hw->serial = pool->uses++;
 	}
-	spin_unlock(&pool->lock);
 	return hw;
 }
 
 void efa_rc_pool_return(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw)
 {
-	unsigned long flags;
+	guard(spinlock)(&pool->lock);
 
-	spin_lock_irqsave(&pool->lock, flags);
-	list_add_tail(&hw->node, hw->mr ? &pool->free : &pool->hollow);
+	list_add_tail(&hw->node, hw->mr ? &pool->free : &pool->to_alloc);
 	if (!--pool->lent && !READ_ONCE(pool->size))
 		wake_up(&pool->returned);
-	spin_unlock_irqrestore(&pool->lock, flags);
 }
 
-void efa_rc_pool_doom(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw)
+void efa_rc_pool_deregister(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw)
 {
-	unsigned long flags;
+	guard(spinlock)(&pool->lock);
 
-	spin_lock_irqsave(&pool->lock, flags);
-	hw->doomed_at = jiffies;
-	list_add_tail(&hw->node, &pool->doomed);
-	mod_delayed_work(efa_rc_hw_wq, &pool->reaper, 0);
-	spin_unlock_irqrestore(&pool->lock, flags);
+	hw->dereg_at = jiffies;
+	list_add_tail(&hw->node, &pool->to_dereg);
+	mod_delayed_work(efa_rc_hw_wq, &pool->work, 0);
 }
 
 static struct efa_rc_hw_map *efa_rc_pool_pop(struct efa_rc_pool *pool, struct list_head *list)
 {
 	struct efa_rc_hw_map *hw;
 
-	spin_lock_irq(&pool->lock);
+	guard(spinlock_bh)(&pool->lock);
+
 	hw = list_first_entry_or_null(list, struct efa_rc_hw_map, node);
 	if (hw)
 		list_del(&hw->node);
-	spin_unlock_irq(&pool->lock);
 	return hw;
 }
 
@@ -77,7 +72,7 @@ static struct efa_rc_hw_map *efa_rc_pool_pop(struct efa_rc_pool *pool, struct li
  */
 static bool efa_rc_deregister(struct efa_rc_hw_map *hw)
 {
-	unsigned long age = jiffies - hw->doomed_at;
+	unsigned long age = jiffies - hw->dereg_at;
 	struct efa_rc_lane *lane = hw->lane;
 	int err = ib_dereg_mr(hw->mr);
 
@@ -87,31 +82,29 @@ static bool efa_rc_deregister(struct efa_rc_hw_map *hw)
 	}
 
 	if (age > EFA_RC_BUSY_TIMEOUT) {
-		spin_lock_irq(&lane->lock);
+		guard(spinlock_bh)(&lane->lock);
+
 		lane->needs_reset = true;
 		efa_rc_lane_suspect(lane);
-		spin_unlock_irq(&lane->lock);
 	}
 	return false;
 }
 
-static void efa_rc_pool_reap(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw)
+static void efa_rc_pool_deregistered(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw)
 {
-	struct efa_rc_channel *channel = hw->channel;
-	struct efa_rc_lane *lane = hw->lane;
+	struct efa_rc_path *path = hw->path;
+
+	guard(spinlock_bh)(&hw->lane->lock);
 
 	hw->mr = NULL;
-	hw->bound = false;
-
-	if (!channel) {
+	hw->valid = false;
+	if (path) {
+		path->ops->map_done(hw, IB_WC_SUCCESS, 0);
+		efa_rc_lane_wake(path);
+		efa_rc_lane_run(path->lane);
+	} else {
 		efa_rc_pool_return(pool, hw);
-		return;
 	}
-
-	spin_lock_irq(&lane->lock);
-	efa_rc_map_finish(&hw->map);
-	efa_rc_channel_run(channel);
-	spin_unlock_irq(&lane->lock);
 }
 
 /* Return: false if the adapter has no MR for @hw, which is then still the caller's. */
@@ -124,64 +117,60 @@ static bool efa_rc_pool_refill(struct efa_rc_pool *pool, struct efa_rc_hw_map *h
 		return false;
 
 	hw->mr = mr;
-	spin_lock_irq(&pool->lock);
+	guard(spinlock_bh)(&pool->lock);
 	list_add_tail(&hw->node, &pool->free);
-	spin_unlock_irq(&pool->lock);
 	return true;
 }
 
-/* A flush waits for the doomed, so they come first. */
-static void efa_rc_pool_reaper(struct work_struct *work)
+/* A flush waits for deregistrations, so they come first. */
+static void efa_rc_pool_work(struct work_struct *work)
 {
-	struct efa_rc_pool *pool = container_of(work, struct efa_rc_pool, reaper.work);
+	struct efa_rc_pool *pool = container_of(work, struct efa_rc_pool, work.work);
 	struct efa_rc_hw_map *hw;
 	LIST_HEAD(busy);
 
 	guard(efa_rc_noio)();
 
 	do {
-		while ((hw = efa_rc_pool_pop(pool, &pool->doomed))) {
+		while ((hw = efa_rc_pool_pop(pool, &pool->to_dereg))) {
 			if (efa_rc_deregister(hw))
-				efa_rc_pool_reap(pool, hw);
+				efa_rc_pool_deregistered(pool, hw);
 			else
 				list_add_tail(&hw->node, &busy);
 		}
 
-		hw = READ_ONCE(pool->size) ? efa_rc_pool_pop(pool, &pool->hollow) : NULL;
+		hw = READ_ONCE(pool->size) ? efa_rc_pool_pop(pool, &pool->to_alloc) : NULL;
 	} while (hw && efa_rc_pool_refill(pool, hw));
 
 	if (hw || !list_empty(&busy))
-		queue_delayed_work(efa_rc_hw_wq, &pool->reaper,
+		queue_delayed_work(efa_rc_hw_wq, &pool->work,
 				   list_empty(&busy) ? EFA_RC_REFILL_RETRY : EFA_RC_BUSY_RETRY);
 
-	spin_lock_irq(&pool->lock);
+	guard(spinlock_bh)(&pool->lock);
 	if (hw)
-		list_add_tail(&hw->node, &pool->hollow);
-	list_splice_tail_init(&busy, &pool->doomed);
-	spin_unlock_irq(&pool->lock);
+		list_add_tail(&hw->node, &pool->to_alloc);
+	list_splice_tail_init(&busy, &pool->to_dereg);
 }
 
-void efa_rc_pool_init(struct efa_rc_pool *pool)
+void efa_rc_pool_init(struct efa_rc_pool *pool, size_t map_priv_size)
 {
+	pool->map_size = sizeof(struct efa_rc_hw_map) + ALIGN(map_priv_size, sizeof(u64));
 	spin_lock_init(&pool->lock);
 	INIT_LIST_HEAD(&pool->free);
-	INIT_LIST_HEAD(&pool->doomed);
-	INIT_LIST_HEAD(&pool->hollow);
+	INIT_LIST_HEAD(&pool->to_dereg);
+	INIT_LIST_HEAD(&pool->to_alloc);
 	init_waitqueue_head(&pool->returned);
-	INIT_DELAYED_WORK(&pool->reaper, efa_rc_pool_reaper);
+	INIT_DELAYED_WORK(&pool->work, efa_rc_pool_work);
 }
 
 /* Stopping short is no error: transfers that find no MR are relayed. */
 void efa_rc_pool_fill(struct efa_rc_pool *pool)
 {
 	if (pool->wanted && !pool->maps)
-		pool->maps = kvcalloc(pool->wanted, sizeof(*pool->maps), GFP_KERNEL | __GFP_NOWARN);
+		pool->maps = kvcalloc(pool->wanted, pool->map_size, GFP_KERNEL | __GFP_NOWARN);
 
 	while (pool->maps && pool->size < pool->wanted) {
-		struct efa_rc_hw_map *hw = &pool->maps[pool->size];
-
-		sg_init_table(hw->map.sg, EFA_RC_MAP_PAGES);
-		if (!efa_rc_pool_refill(pool, hw))
+		if (!efa_rc_pool_refill(pool, pool->maps + pool->size * pool->map_size))
 			return;
 		WRITE_ONCE(pool->size, pool->size + 1);
 	}
@@ -196,11 +185,11 @@ void efa_rc_pool_destroy(struct efa_rc_pool *pool)
 	spin_lock_irq(&pool->lock);
 	wait_event_lock_irq(pool->returned, !pool->lent, pool->lock);
 	spin_unlock_irq(&pool->lock);
-	cancel_delayed_work_sync(&pool->reaper);
+	cancel_delayed_work_sync(&pool->work);
 
 	list_for_each_entry(hw, &pool->free, node)
 		ib_dereg_mr(hw->mr);
 	INIT_LIST_HEAD(&pool->free);
-	INIT_LIST_HEAD(&pool->hollow);
+	INIT_LIST_HEAD(&pool->to_alloc);
 	kvfree(pool->maps);
 }

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Trying the path to a peer before a connection depends on it. The peer's
+ * Trying the way to a peer before a connection depends on it. The peer's
  * adapter gives both answers, so its software takes no part.
  */
 
-#include "internal.h"
+#include "account.h"
+#include "peer.h"
+#include "probe.h"
+#include "rail.h"
 
 /* The first requests after either end has remade its address handle may be aborted. */
 #define EFA_RC_PROBE_MAX_ABORTS	16
@@ -19,7 +22,7 @@ static void efa_rc_probe_finish(struct efa_rc_probe *probe, int status)
 
 static void efa_rc_probe_post(struct efa_rc_lane *lane, struct efa_rc_probe *probe)
 {
-	const struct efa_rc_msg_site *site = probe->site;
+	const struct efa_rc_msg_adapter *adapter = probe->adapter;
 	struct efa_rc_slot *slot;
 
 	slot = efa_rc_slot_take(lane, EFA_RC_JOB_PROBE,
@@ -29,25 +32,25 @@ static void efa_rc_probe_post(struct efa_rc_lane *lane, struct efa_rc_probe *pro
 	slot->probing = true;
 	probe->account->probes++;
 	lane->nr_probing++;
-	efa_rc_slot_address(lane, slot, probe->account, probe->peer, le32_to_cpu(site->address.qpn),
-			    le32_to_cpu(site->address.qkey));
+	efa_rc_slot_address(lane, slot, probe->account, probe->peer,
+			    le32_to_cpu(adapter->address.qpn), le32_to_cpu(adapter->address.qkey));
 	slot->sge.lkey = lane->rail->pd->local_dma_lkey;
 
 	if (probe->reading) {
-		slot->rdma.rkey = le32_to_cpu(site->beacon_key);
-		slot->rdma.remote_addr = le64_to_cpu(site->beacon_addr);
-		slot->sge.addr = lane->rail->beacon.dma + EFA_RC_BEACON_SINK;
-		slot->sge.length = EFA_RC_BEACON_BYTES;
+		slot->rdma.rkey = le32_to_cpu(adapter->probe_key);
+		slot->rdma.remote_addr = le64_to_cpu(adapter->probe_addr);
+		slot->sge.addr = lane->rail->probe_page.dma + EFA_RC_PROBE_SINK;
+		slot->sge.length = EFA_RC_PROBE_BYTES;
 	} else {
-		struct efa_rc_hdr *hdr = slot->packet.buf;
+		struct efa_rc_route *route = memset(slot->packet.buf, 0, EFA_RC_HDR_SIZE);
 
-		*hdr = (struct efa_rc_hdr) { .type = EFA_RC_PACKET_PROBE };
+		route->type = EFA_RC_PACKET_PROBE;
 		slot->sge.addr = slot->packet_dma;
-		slot->sge.length = sizeof(*hdr);
+		slot->sge.length = EFA_RC_HDR_SIZE;
 	}
 }
 
-void efa_rc_probes_start(struct efa_rc_lane *lane)
+void efa_rc_probes_post(struct efa_rc_lane *lane)
 {
 	struct efa_rc_probe *probe, *next;
 
@@ -85,14 +88,15 @@ void efa_rc_probe_done(struct efa_rc_probe *probe, enum ib_wc_status status)
  * @probe: the probe
  * @peer: where to
  * @host: on whose word
- * @site: what the peer has said of itself; kept until efa_rc_probe_cancel()
+ * @adapter: what the peer has said of itself; kept until efa_rc_probe_cancel()
  * @direct: EFA_RC_DIRECT_* that this end is willing to use
  * @watcher: is run when there is a result
  *
  * Return: 0, or -ENOMEM.
  */
 int efa_rc_probe_start(struct efa_rc_probe *probe, struct efa_rc_peer *peer, u64 host,
-		       const struct efa_rc_msg_site *site, u8 direct, struct delayed_work *watcher)
+		       const struct efa_rc_msg_adapter *adapter, u8 direct,
+		       struct delayed_work *watcher)
 {
 	struct efa_rc_lane *lane = efa_rc_rail_first_lane(peer->rail);
 	struct efa_rc_account *account = efa_rc_account_get(lane, host);
@@ -100,32 +104,27 @@ int efa_rc_probe_start(struct efa_rc_probe *probe, struct efa_rc_peer *peer, u64
 	if (!account)
 		return -ENOMEM;
 
-	direct &= site->direct;
+	direct &= adapter->direct;
 	*probe = (struct efa_rc_probe) {
 		.lane = lane,
 		.peer = peer,
 		.account = account,
-		.site = site,
+		.adapter = adapter,
 		.watcher = watcher,
 		.status = -EINPROGRESS,
 		.direct = direct & EFA_RC_DIRECT_READ ? direct : 0,
 	};
 
-	spin_lock_irq(&lane->lock);
+	guard(spinlock_bh)(&lane->lock);
 	list_add_tail(&probe->node, &lane->probes);
 	efa_rc_lane_run(lane);
-	spin_unlock_irq(&lane->lock);
 	return 0;
 }
 
 int efa_rc_probe_status(struct efa_rc_probe *probe)
 {
-	int status;
-
-	spin_lock_irq(&probe->lane->lock);
-	status = probe->status;
-	spin_unlock_irq(&probe->lane->lock);
-	return status;
+	guard(spinlock_bh)(&probe->lane->lock);
+	return probe->status;
 }
 
 /* Once for every probe, even one that is zeroed or has finished. */
@@ -137,11 +136,10 @@ void efa_rc_probe_cancel(struct efa_rc_probe *probe)
 	if (!lane)
 		return;
 
-	spin_lock_irq(&lane->lock);
+	guard(spinlock_bh)(&lane->lock);
 	list_del_init(&probe->node);
 	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
 		if (slot->job == EFA_RC_JOB_PROBE && slot->probe == probe)
 			slot->job = EFA_RC_JOB_ORPHAN;
 	efa_rc_account_put(probe->account);
-	spin_unlock_irq(&lane->lock);
 }

@@ -7,7 +7,8 @@
 #include <linux/slab.h>
 #include <rdma/ib_cache.h>
 
-#include "internal.h"
+#include "peer.h"
+#include "rail.h"
 
 /* Applications and Lustre need most of the adapter's queue pairs, and of its MRs. */
 #define EFA_RC_QP_SHARE		4
@@ -30,7 +31,7 @@ void efa_rc_rail_put(struct efa_rc_rail *rail)
 	kref_put(&rail->kref, efa_rc_rail_release);
 }
 
-static struct efa_rc_rail *efa_rc_rail_alloc(struct ib_device *ibdev)
+static struct efa_rc_rail *efa_rc_rail_alloc(struct ib_device *ibdev, size_t map_priv_size)
 {
 	u32 share = max(ibdev->attrs.max_qp / EFA_RC_QP_SHARE, 1);
 	u32 nr_shared = min3(num_online_cpus(), share, EFA_RC_MAX_LANES);
@@ -50,12 +51,19 @@ static struct efa_rc_rail *efa_rc_rail_alloc(struct ib_device *ibdev)
 	rail->untested = true;
 	get_random_bytes(&rail->address_key, sizeof(rail->address_key));
 	rail->first_address = get_random_u64();
-	efa_rc_pool_init(&rail->pool);
+	efa_rc_pool_init(&rail->pool, map_priv_size);
 	for (i = 0; i < nr_lanes; i++)
 		efa_rc_lane_init(&rail->lanes[i], rail, i);
 	return rail;
 }
 
+/*
+ * A map is never synced, so it needs memory that is neither bounced nor behind a
+ * cache that the adapter does not snoop. dma_need_sync() is the DMA API's way to
+ * ask, but behind an IOMMU it may say yes without looking, and such a host would
+ * then relay everything. The API has no other question, so this puts the two that
+ * dma-iommu itself goes by: whether it translates, and whether that is coherent.
+ */
 static bool efa_rc_has_coherent_iommu(struct device *dev)
 {
 	struct iommu_domain *domain = iommu_get_domain_for_dev(dev);
@@ -89,7 +97,7 @@ static int efa_rc_rail_open(struct efa_rc_rail *rail)
 }
 
 /* Take what the rail still lacks. Applications may hold it, and the rail works without. */
-static void efa_rc_rail_stock(struct efa_rc_rail *rail)
+static void efa_rc_rail_fill(struct efa_rc_rail *rail)
 {
 	u8 direct = rail->untested ? efa_rc_selftest(rail) : 0;
 
@@ -114,7 +122,7 @@ static void efa_rc_rail_log(const struct efa_rc_rail *rail)
 		efa_rc_rail_is_short(rail) ? "; short of resources, and trying again" : "");
 }
 
-struct efa_rc_rail *efa_rc_rail_up(struct ib_device *ibdev)
+struct efa_rc_rail *efa_rc_rail_up(struct ib_device *ibdev, size_t map_priv_size)
 {
 	struct efa_rc_rail *rail;
 	int err;
@@ -122,14 +130,14 @@ struct efa_rc_rail *efa_rc_rail_up(struct ib_device *ibdev)
 	if (!ibdev->kverbs_provider)
 		return ERR_PTR(-EOPNOTSUPP);
 
-	rail = efa_rc_rail_alloc(ibdev);
+	rail = efa_rc_rail_alloc(ibdev, map_priv_size);
 	if (!rail)
 		return ERR_PTR(-ENOMEM);
 
 	err = efa_rc_rail_open(rail);
 	if (!err) {
 		/* The self-test first: there may be a queue pair for only one of the two. */
-		efa_rc_rail_stock(rail);
+		efa_rc_rail_fill(rail);
 		err = efa_rc_lane_up(rail->lanes);
 	}
 	if (err) {
@@ -146,7 +154,7 @@ void efa_rc_rail_top_up(struct efa_rc_rail *rail)
 {
 	bool was_untested = rail->untested;
 
-	efa_rc_rail_stock(rail);
+	efa_rc_rail_fill(rail);
 	if (rail->untested != was_untested || !efa_rc_rail_is_short(rail))
 		efa_rc_rail_log(rail);
 }
@@ -161,7 +169,7 @@ void efa_rc_rail_down(struct efa_rc_rail *rail)
 	for (i = 0; i < rail->nr_lanes; i++)
 		efa_rc_lane_down(&rail->lanes[i]);
 	efa_rc_pool_destroy(&rail->pool);
-	efa_rc_beacon_destroy(rail);
+	efa_rc_probe_page_destroy(rail);
 	efa_rc_peers_down(rail);
 	if (rail->pd)
 		ib_dealloc_pd(rail->pd);
@@ -196,9 +204,9 @@ static bool efa_rc_rail_open_lane(struct efa_rc_rail *rail, struct efa_rc_lane *
 }
 
 /**
- * efa_rc_rail_lane() - find the lane for a new connection, and start it if need be
+ * efa_rc_rail_lane() - find the lane for a new path, and start it if need be
  * @rail: the rail
- * @vector: the completion vector of its receive CQ
+ * @vector: the completion vector of its owner's receive CQ
  * @polled: it wants a lane that needs no interrupts while it is polled
  *
  * A reconnect must work when memory is short, so any live lane will do instead.
@@ -221,26 +229,22 @@ struct efa_rc_lane *efa_rc_rail_lane(struct efa_rc_rail *rail, u32 vector, bool 
 }
 
 /* Return: 0, or -ENODEV if no lane is live. */
-int efa_rc_rail_describe(struct efa_rc_rail *rail, struct efa_rc_msg_site *site)
+int efa_rc_rail_describe(struct efa_rc_rail *rail, struct efa_rc_msg_adapter *adapter)
 {
 	struct efa_rc_lane *lane = efa_rc_rail_first_lane(rail);
-	int err = -ENODEV;
 
-	spin_lock_irq(&lane->lock);
+	guard(spinlock_bh)(&lane->lock);
+
 	if (!lane->live)
-		goto unlock;
+		return -ENODEV;
 
-	memcpy(site->gid, rail->gid.raw, sizeof(site->gid));
-	site->address.qpn = cpu_to_le32(lane->srd.qp->qp_num);
-	site->address.qkey = cpu_to_le32(lane->srd.qkey);
-	/* Pairs with the release in efa_rc_rail_stock(). */
+	memcpy(adapter->gid, rail->gid.raw, sizeof(adapter->gid));
+	adapter->address = efa_rc_srd_address(&lane->srd);
+	/* Pairs with the release in efa_rc_rail_fill(). */
 	if (smp_load_acquire(&rail->direct) && !READ_ONCE(efa_rc_params.force_relayed)) {
-		site->direct = rail->direct;
-		site->beacon_key = cpu_to_le32(rail->beacon_mr->rkey);
-		site->beacon_addr = cpu_to_le64(rail->beacon_mr->iova);
+		adapter->direct = rail->direct;
+		adapter->probe_key = cpu_to_le32(rail->probe_mr->rkey);
+		adapter->probe_addr = cpu_to_le64(rail->probe_mr->iova);
 	}
-	err = 0;
-unlock:
-	spin_unlock_irq(&lane->lock);
-	return err;
+	return 0;
 }

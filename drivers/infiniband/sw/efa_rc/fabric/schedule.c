@@ -1,71 +1,62 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Giving a lane's connections their turns. */
+/* Giving a lane's paths their turns. */
 
-#include "internal.h"
+#include "account.h"
+#include "peer.h"
+#include "probe.h"
+#include "rail.h"
 
 #define EFA_RC_TURNS_AT_ONCE	16
 
-static enum efa_rc_room efa_rc_channel_room(const struct efa_rc_lane *lane,
-					    const struct efa_rc_channel *channel)
+static enum efa_rc_room efa_rc_path_room(const struct efa_rc_lane *lane,
+					 const struct efa_rc_path *path)
 {
-	if (!lane->live || !channel->peer || READ_ONCE(channel->peer->dead))
+	if (!lane->live || !path->peer || READ_ONCE(path->peer->dead))
 		return EFA_RC_ROOM_NONE;
-	return efa_rc_account_room(lane, channel->account, channel->slots);
+	return efa_rc_account_room(lane, path->account, path->slots);
 }
 
 /* It keeps its place until it has had a slot, whatever wakes it meanwhile. */
-static void efa_rc_stall(struct efa_rc_lane *lane, struct efa_rc_channel *channel)
+static void efa_rc_stall(struct efa_rc_lane *lane, struct efa_rc_path *path)
 {
-	struct efa_rc_account *account = channel->account;
+	struct efa_rc_account *account = path->account;
 
-	if (list_empty(&channel->stall_node))
-		list_add_tail(&channel->stall_node, &account->stalled);
+	if (list_empty(&path->stall_node))
+		list_add_tail(&path->stall_node, &account->stalled);
 	if (list_empty(&account->stall_node))
 		list_add_tail(&account->stall_node, &lane->stalled);
 }
 
-static void efa_rc_give_turns(struct efa_rc_lane *lane, struct efa_rc_channel *channel)
+static void efa_rc_give_turns(struct efa_rc_lane *lane, struct efa_rc_path *path)
 {
 	int turns = EFA_RC_TURNS_AT_ONCE;
 	enum efa_rc_turn turn;
-	bool waiting;
 
 	do {
-		turn = efa_rc_conn_turn(&channel->conn, efa_rc_channel_room(lane, channel));
+		turn = path->ops->turn(path, efa_rc_path_room(lane, path));
 	} while (turn == EFA_RC_TURN_MORE && --turns);
 
 	if (turn == EFA_RC_TURN_MORE)
-		efa_rc_lane_wake(channel);
+		efa_rc_lane_wake(path);
 	else
-		list_del_init(&channel->turn_node);
+		list_del_init(&path->turn_node);
 
 	if (unlikely(turn == EFA_RC_TURN_STALLED))
-		efa_rc_stall(lane, channel);
-	else if (unlikely(!list_empty(&channel->stall_node)))
-		list_del_init(&channel->stall_node);
-
-	if (list_empty(&channel->owing_node) && efa_rc_conn_owes_ack(&channel->conn) &&
-	    channel->conn.state == EFA_RC_CONN_RUNNING) {
-		list_add_tail(&channel->owing_node, &lane->owing);
-		efa_rc_sweep_soon(lane);
-	}
-
-	waiting = efa_rc_conn_awaits_acks(&channel->conn);
-	lane->waiters += waiting - channel->waiting;
-	channel->waiting = waiting;
-	efa_rc_channel_notice(channel);
+		efa_rc_stall(lane, path);
+	else if (unlikely(!list_empty(&path->stall_node)))
+		list_del_init(&path->stall_node);
 }
 
-/* The slots bound the work: it passes over only channels that hold one. */
+/* The slots bound the work: it passes over only paths that hold one. */
 static void efa_rc_serve_account(struct efa_rc_lane *lane, struct efa_rc_account *account)
 {
-	struct efa_rc_channel *channel, *next;
+	struct efa_rc_path *path, *next;
 
-	list_for_each_entry_safe(channel, next, &account->stalled, stall_node) {
+	list_for_each_entry_safe(path, next, &account->stalled, stall_node) {
 		if (efa_rc_account_room(lane, account, 0) == EFA_RC_ROOM_NONE)
 			return;
-		if (efa_rc_channel_room(lane, channel) != EFA_RC_ROOM_NONE)
-			efa_rc_give_turns(lane, channel);
+		if (efa_rc_path_room(lane, path) != EFA_RC_ROOM_NONE)
+			efa_rc_give_turns(lane, path);
 	}
 }
 
@@ -91,6 +82,12 @@ static void efa_rc_serve_stalled(struct efa_rc_lane *lane)
 	}
 }
 
+static bool efa_rc_maps_wait(const struct efa_rc_lane *lane)
+{
+	return !llist_empty(&lane->map_requests) || !list_empty(&lane->maps) ||
+	       !list_empty(&lane->spent);
+}
+
 /* Do all that can be done now. The number of slots bounds it. */
 void efa_rc_lane_run(struct efa_rc_lane *lane)
 {
@@ -98,20 +95,32 @@ void efa_rc_lane_run(struct efa_rc_lane *lane)
 
 	do {
 		if (unlikely(!list_empty(&lane->probes)))
-			efa_rc_probes_start(lane);
+			efa_rc_probes_post(lane);
 		if (efa_rc_stalled_may_go(lane))
 			efa_rc_serve_stalled(lane);
 		while (!list_empty(&lane->ready))
-			efa_rc_give_turns(lane, list_first_entry(&lane->ready,
-								 struct efa_rc_channel, turn_node));
-		if (!list_empty(&lane->spent) &&
-		    (lane->chain || !list_empty(&lane->bindings) || !lane->live))
-			list_splice_tail_init(&lane->spent, &lane->bindings);
-		if (!list_empty(&lane->bindings))
-			efa_rc_bindings_start(lane);
+			efa_rc_give_turns(lane, list_first_entry(&lane->ready, struct efa_rc_path,
+								 turn_node));
+		if (efa_rc_maps_wait(lane))
+			efa_rc_hw_maps_post(lane);
 		efa_rc_slots_post(lane);
 	} while (unlikely(!list_empty(&lane->ready) || efa_rc_stalled_may_go(lane)));
 
 	if (lane->nr_free < lane->depth && lane->live)
 		efa_rc_poll_expect(lane);
+}
+
+/* Tell the owners of the paths to @peer, or of all if that is NULL. */
+void efa_rc_lane_lose_paths(struct efa_rc_lane *lane, struct efa_rc_peer *peer,
+			    enum ib_wc_status status)
+{
+	struct efa_rc_path *path;
+
+	list_for_each_entry(path, &lane->paths, lane_node) {
+		if (!peer || path->peer == peer) {
+			path->ops->lost(path, status);
+			efa_rc_lane_wake(path);
+		}
+	}
+	efa_rc_lane_run(lane);
 }

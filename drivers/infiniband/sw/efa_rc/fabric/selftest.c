@@ -9,7 +9,8 @@
 #include <linux/dma-mapping.h>
 #include <linux/random.h>
 
-#include "internal.h"
+#include "peer.h"
+#include "rail.h"
 
 /* Deep enough that the CQs never wrap during a test, even with its retries. */
 #define EFA_RC_TEST_DEPTH	16
@@ -19,8 +20,8 @@
 #define EFA_RC_TEST_MAX_TIMEOUTS	3
 #define EFA_RC_TEST_POLL_US	100
 #define EFA_RC_TEST_IMM		0x01020304
-#define EFA_RC_BEACON_FILL	0xef
-/* From the test's MR to the beacon, and from there to an address that no MR has. */
+#define EFA_RC_PROBE_FILL	0xef
+/* From the test's MR to the probe page, and from there to an address that no MR has. */
 #define EFA_RC_TEST_GAP		SZ_1G
 
 static const u64 efa_rc_address_bases[] = { EFA_RC_WIDE_BASE, EFA_RC_NARROW_BASE };
@@ -29,7 +30,7 @@ struct efa_rc_test {
 	struct efa_rc_rail *rail;
 	struct efa_rc_srd srd;
 	struct efa_rc_peer *self;
-	/* What the beacon is copied to. */
+	/* What the probe page is copied to. */
 	struct efa_rc_buffer page;
 	struct ib_mr *mr;
 	__be32 imm;
@@ -51,7 +52,7 @@ static int efa_rc_test_note(struct efa_rc_test *test, int err)
 
 static int efa_rc_test_post(struct efa_rc_test *test, struct ib_send_wr *wr)
 {
-	/* Connections may share this peer, and have it buried. */
+	/* Connections may share this peer, and find it dead. */
 	guard(mutex)(&test->rail->peers_lock);
 	if (test->self->dead)
 		return -ETIMEDOUT;
@@ -115,13 +116,13 @@ static int efa_rc_test_invalidate(struct efa_rc_test *test)
 	return efa_rc_test_run(test, &wr, 1);
 }
 
-/* Copy the beacon to the page, by either operation, with the remote address off by @skew. */
+/* Copy the probe page to ours, by either operation, with the remote address off by @skew. */
 static int efa_rc_test_copy(struct efa_rc_test *test, enum ib_wr_opcode opcode, u64 skew)
 {
 	bool read = opcode == IB_WR_RDMA_READ;
-	struct ib_mr *local = read ? test->mr : test->rail->beacon_mr;
-	struct ib_mr *remote = read ? test->rail->beacon_mr : test->mr;
-	struct ib_sge sge = { local->iova, EFA_RC_BEACON_BYTES, local->lkey };
+	struct ib_mr *local = read ? test->mr : test->rail->probe_mr;
+	struct ib_mr *remote = read ? test->rail->probe_mr : test->mr;
+	struct ib_sge sge = { local->iova, EFA_RC_PROBE_BYTES, local->lkey };
 	struct ib_srd_rdma_wr wr = {
 		.wr = {
 			.wr = { .opcode = opcode, .sg_list = &sge, .num_sge = 1 },
@@ -134,9 +135,9 @@ static int efa_rc_test_copy(struct efa_rc_test *test, enum ib_wr_opcode opcode, 
 	int err;
 
 	wr.wr.wr.ex.imm_data = cpu_to_be32(EFA_RC_TEST_IMM);
-	memset(test->page.cpu, 0, EFA_RC_BEACON_BYTES);
+	memset(test->page.cpu, 0, EFA_RC_PROBE_BYTES);
 	err = efa_rc_test_run(test, &wr.wr.wr, read ? 1 : 2);
-	if (!err && memcmp(test->page.cpu, test->rail->beacon.cpu, EFA_RC_BEACON_BYTES))
+	if (!err && memcmp(test->page.cpu, test->rail->probe_page.cpu, EFA_RC_PROBE_BYTES))
 		return -EIO;
 	return err;
 }
@@ -145,7 +146,8 @@ static int efa_rc_test_write(struct efa_rc_test *test)
 {
 	struct efa_rc_rail *rail = test->rail;
 	struct ib_sge sge = {
-		rail->beacon.dma + EFA_RC_BEACON_SINK, EFA_RC_BEACON_BYTES, rail->pd->local_dma_lkey
+		rail->probe_page.dma + EFA_RC_PROBE_SINK, EFA_RC_PROBE_BYTES,
+		rail->pd->local_dma_lkey,
 	};
 	struct ib_recv_wr receive = { .sg_list = &sge, .num_sge = 1 };
 	int err;
@@ -168,7 +170,7 @@ static const char *efa_rc_test_operations(struct efa_rc_test *test)
 
 	if (efa_rc_test_register(test, test->mr, &test->page, addr, IB_ACCESS_LOCAL_WRITE))
 		return "relayed only, as fast registration fails";
-	if (efa_rc_test_register(test, rail->beacon_mr, &rail->beacon, addr + EFA_RC_TEST_GAP,
+	if (efa_rc_test_register(test, rail->probe_mr, &rail->probe_page, addr + EFA_RC_TEST_GAP,
 				 IB_ACCESS_REMOTE_READ) ||
 	    efa_rc_test_copy(test, IB_WR_RDMA_READ, 0))
 		return "relayed only, as the adapter cannot READ";
@@ -178,7 +180,7 @@ static const char *efa_rc_test_operations(struct efa_rc_test *test)
 	if (efa_rc_test_invalidate(test))
 		return "relayed only, as invalidation fails";
 
-	/* A WRITE that the adapter retried for ever would have its whole peer buried. */
+	/* A WRITE that the adapter retried for ever would have its whole peer taken for dead. */
 	test->direct = test->srd.rnr_limited && !efa_rc_test_write(test) ? EFA_RC_DIRECT_ALL :
 									   EFA_RC_DIRECT_READ;
 	if (!efa_rc_rail_may_lend(rail))
@@ -210,8 +212,8 @@ static const char *efa_rc_test_round(struct efa_rc_test *test)
 	const char *verdict = NULL;
 
 	test->mr = efa_rc_test_alloc_mr(test);
-	rail->beacon_mr = efa_rc_test_alloc_mr(test);
-	if (!test->mr || !rail->beacon_mr) {
+	rail->probe_mr = efa_rc_test_alloc_mr(test);
+	if (!test->mr || !rail->probe_mr) {
 		verdict = "relayed only, as there is no fast registration";
 	} else if (efa_rc_srd_create(&test->srd, rail->pd, EFA_RC_TEST_DEPTH, 0, NULL, NULL)) {
 		test->inconclusive = true;
@@ -222,29 +224,29 @@ static const char *efa_rc_test_round(struct efa_rc_test *test)
 
 	efa_rc_test_free_mr(&test->mr);
 	if (!test->direct || test->inconclusive)
-		efa_rc_test_free_mr(&rail->beacon_mr);
+		efa_rc_test_free_mr(&rail->probe_mr);
 	return verdict;
 }
 
-/* Set @rail's verdict, untested, address_base and beacon. Return: the EFA_RC_DIRECT_* that work. */
+/* Set @rail's verdict, untested, address_base and probe page. Return: its EFA_RC_DIRECT_*. */
 u8 efa_rc_selftest(struct efa_rc_rail *rail)
 {
 	struct device *dev = rail->ibdev->dma_device;
 	struct efa_rc_test test = { .rail = rail };
 	int i;
 
-	if (!rail->beacon.cpu)
-		rail->beacon.cpu = dma_alloc_coherent(dev, PAGE_SIZE, &rail->beacon.dma,
-						      GFP_KERNEL);
+	if (!rail->probe_page.cpu)
+		rail->probe_page.cpu = dma_alloc_coherent(dev, PAGE_SIZE, &rail->probe_page.dma,
+							  GFP_KERNEL);
 	test.page.cpu = dma_alloc_coherent(dev, PAGE_SIZE, &test.page.dma, GFP_KERNEL);
 	test.self = efa_rc_peer_get(rail, rail->gid.raw);
-	test.inconclusive = !rail->beacon.cpu || !test.page.cpu || IS_ERR(test.self);
+	test.inconclusive = !rail->probe_page.cpu || !test.page.cpu || IS_ERR(test.self);
 
 	for (i = 0; i < ARRAY_SIZE(efa_rc_address_bases); i++) {
 		if (test.direct || test.inconclusive)
 			break;
 
-		memset(rail->beacon.cpu, EFA_RC_BEACON_FILL, EFA_RC_BEACON_BYTES);
+		memset(rail->probe_page.cpu, EFA_RC_PROBE_FILL, EFA_RC_PROBE_BYTES);
 		rail->address_base = efa_rc_address_bases[i];
 		rail->verdict = efa_rc_test_round(&test);
 	}
@@ -262,10 +264,10 @@ u8 efa_rc_selftest(struct efa_rc_rail *rail)
 	return 0;
 }
 
-void efa_rc_beacon_destroy(struct efa_rc_rail *rail)
+void efa_rc_probe_page_destroy(struct efa_rc_rail *rail)
 {
-	efa_rc_test_free_mr(&rail->beacon_mr);
-	if (rail->beacon.cpu)
-		dma_free_coherent(rail->ibdev->dma_device, PAGE_SIZE, rail->beacon.cpu,
-				  rail->beacon.dma);
+	efa_rc_test_free_mr(&rail->probe_mr);
+	if (rail->probe_page.cpu)
+		dma_free_coherent(rail->ibdev->dma_device, PAGE_SIZE, rail->probe_page.cpu,
+				  rail->probe_page.dma);
 }

@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A lane's send queue: handing requests to the adapter, and their results back. */
 
-#include "internal.h"
+#include "account.h"
+#include "hw_map.h"
+#include "lane.h"
+#include "peer.h"
+#include "probe.h"
 
 /* A request that has been turned away waits this share of its age, up to a limit. */
 #define EFA_RC_RETRY_DIVISOR	8
@@ -27,7 +31,7 @@ struct efa_rc_slot *efa_rc_slot_take(struct efa_rc_lane *lane, enum efa_rc_job j
 	slot->taken = jiffies;
 	slot->posted = slot->taken;
 	slot->wr.opcode = opcode;
-	slot->wr.num_sge = job != EFA_RC_JOB_BINDING;
+	slot->wr.num_sge = job != EFA_RC_JOB_MR;
 	efa_rc_slot_chain(lane, slot);
 	return slot;
 }
@@ -64,11 +68,11 @@ static void efa_rc_slot_free(struct efa_rc_lane *lane, struct efa_rc_slot *slot)
 		efa_rc_account_release(slot->account);
 	if (slot->peer)
 		slot->peer->slots[lane->index]--;
-	if (slot->channel)
-		slot->channel->slots--;
+	if (slot->path)
+		slot->path->slots--;
 	slot->account = NULL;
 	slot->peer = NULL;
-	slot->channel = NULL;
+	slot->path = NULL;
 	slot->job = EFA_RC_JOB_NONE;
 	lane->waiters -= slot->awaited;
 	slot->awaited = false;
@@ -95,18 +99,19 @@ static enum ib_wc_status efa_rc_consumer_status(enum ib_wc_status status)
 
 static void efa_rc_slot_report(struct efa_rc_slot *slot, enum ib_wc_status status, u32 vendor_err)
 {
+	struct efa_rc_path *path = slot->path;
+
 	switch (slot->job) {
 	case EFA_RC_JOB_PACKET:
-		efa_rc_conn_acked(&slot->channel->conn, &slot->packet,
-				  efa_rc_consumer_status(status), vendor_err);
-		efa_rc_lane_wake(slot->channel);
+		path->ops->sent(path, &slot->packet, efa_rc_consumer_status(status), vendor_err);
+		efa_rc_lane_wake(path);
 		break;
 	case EFA_RC_JOB_OPERATION:
-		efa_rc_direct_done(&slot->hw->map, efa_rc_consumer_status(status), vendor_err);
-		efa_rc_lane_wake(slot->channel);
+		path->ops->map_done(slot->hw, efa_rc_consumer_status(status), vendor_err);
+		efa_rc_lane_wake(path);
 		break;
-	case EFA_RC_JOB_BINDING:
-		efa_rc_binding_done(slot->hw, status == IB_WC_SUCCESS);
+	case EFA_RC_JOB_MR:
+		efa_rc_hw_map_done(slot->hw, status);
 		break;
 	case EFA_RC_JOB_PROBE:
 		efa_rc_probe_done(slot->probe, status);
@@ -118,8 +123,8 @@ static void efa_rc_slot_report(struct efa_rc_slot *slot, enum ib_wc_status statu
 
 static bool efa_rc_slot_wanted(const struct efa_rc_slot *slot)
 {
-	if (slot->channel)
-		return !efa_rc_conn_failed(&slot->channel->conn);
+	if (slot->path)
+		return !slot->path->cancelled;
 	return slot->job == EFA_RC_JOB_PROBE && !READ_ONCE(slot->peer->dead);
 }
 
@@ -127,7 +132,7 @@ static bool efa_rc_slot_wanted(const struct efa_rc_slot *slot)
 static bool efa_rc_slot_put_off(struct efa_rc_lane *lane, struct efa_rc_slot *slot,
 				enum ib_wc_status status, u32 vendor_err)
 {
-	unsigned long age = jiffies - slot->taken, limit = lane->patience;
+	unsigned long age = jiffies - slot->taken, limit = lane->timeout;
 
 	if (efa_rc_is_unknown_peer(vendor_err))
 		limit = min_t(unsigned long, limit, EFA_RC_NEW_AH_TIMEOUT);
@@ -146,9 +151,9 @@ void efa_rc_slot_complete(struct efa_rc_lane *lane, struct efa_rc_slot *slot,
 			  enum ib_wc_status status, u32 vendor_err)
 {
 	/* "Not ready" is the state of one queue pair, and shows that its adapter is alive. */
-	if (slot->peer && unlikely(READ_ONCE(slot->peer->doubted)) &&
+	if (slot->peer && unlikely(READ_ONCE(slot->peer->silent)) &&
 	    (status == IB_WC_SUCCESS || status == IB_WC_RNR_RETRY_EXC_ERR))
-		WRITE_ONCE(slot->peer->doubted, false);
+		WRITE_ONCE(slot->peer->silent, false);
 
 	if (unlikely(status != IB_WC_SUCCESS) &&
 	    efa_rc_slot_put_off(lane, slot, status, vendor_err))
@@ -159,15 +164,15 @@ void efa_rc_slot_complete(struct efa_rc_lane *lane, struct efa_rc_slot *slot,
 }
 
 /*
- * Report a failure now, and leave the slot to the adapter. Not for a binding,
- * whose MR cannot be deregistered under it.
+ * Report a failure now, and leave the slot to the adapter. Not for EFA_RC_JOB_MR,
+ * as the MR cannot be deregistered under that.
  */
 void efa_rc_slot_abandon(struct efa_rc_slot *slot, enum ib_wc_status status)
 {
 	efa_rc_slot_report(slot, status, 0);
 	slot->job = EFA_RC_JOB_ORPHAN;
-	slot->channel->slots--;
-	slot->channel = NULL;
+	slot->path->slots--;
+	slot->path = NULL;
 }
 
 void efa_rc_slots_retry(struct efa_rc_lane *lane)

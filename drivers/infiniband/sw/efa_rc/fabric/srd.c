@@ -3,7 +3,7 @@
 
 #include <linux/random.h>
 
-#include "internal.h"
+#include "srd.h"
 
 /* Few, as a request that the adapter retries cannot be cancelled. We retry after that. */
 #define EFA_RC_RNR_RETRIES	3

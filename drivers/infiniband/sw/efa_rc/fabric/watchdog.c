@@ -1,16 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A lane's watchdog, which ends every wait. */
+/*
+ * A lane's watchdog ends every wait. Twice a second it gives up on peers that have
+ * left a request unanswered, reports requests that the adapter still keeps after
+ * that, and gives each path a tick. If the queue pair has failed, or its CQs have
+ * lost their events, it replaces them. It also stops a lane that is idle.
+ */
 
-#include "internal.h"
+#include "account.h"
+#include "peer.h"
+#include "rail.h"
 
 #define EFA_RC_TICK		(HZ / EFA_RC_TICKS_PER_SEC)
 /* In place of EFA_RC_REQUEST_TIMEOUT, while stuck requests leave live hosts no room. */
 #define EFA_RC_CLOGGED_TIMEOUT	HZ
-/* By now the burial of its peer should have brought a request back. */
+/* By now giving up on its peer should have brought a request back. */
 #define EFA_RC_ABANDON_TIMEOUT	(EFA_RC_REQUEST_TIMEOUT + 3 * HZ)
 /* A direct WRITE names only a handle, and may land long after its connection closed. */
 #define EFA_RC_QUARANTINE_SECS	120
-#define EFA_RC_MAX_DEAF_TICKS	(4 * EFA_RC_TICKS_PER_SEC)
+#define EFA_RC_MAX_SILENT_TICKS	(4 * EFA_RC_TICKS_PER_SEC)
 
 /* Have the watchdog check the queue pair now. */
 void efa_rc_lane_suspect(struct efa_rc_lane *lane)
@@ -28,44 +35,44 @@ static bool efa_rc_slot_older(const struct efa_rc_slot *slot, unsigned long age)
 	return time_is_before_jiffies(slot->posted + age);
 }
 
-static void efa_rc_set_patience(struct efa_rc_lane *lane)
+static void efa_rc_set_timeout(struct efa_rc_lane *lane)
 {
 	struct efa_rc_slot *slot;
 	u32 stuck = 0;
 
-	spin_lock_irq(&lane->lock);
+	guard(spinlock_bh)(&lane->lock);
+
 	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
 		stuck += slot->account &&
 			 time_is_before_jiffies(slot->taken + EFA_RC_CLOGGED_TIMEOUT);
-	lane->patience = efa_rc_lane_is_clogged(lane, stuck) ? EFA_RC_CLOGGED_TIMEOUT :
-							       EFA_RC_REQUEST_TIMEOUT;
-	spin_unlock_irq(&lane->lock);
+	lane->timeout = efa_rc_lane_is_clogged(lane, stuck) ? EFA_RC_CLOGGED_TIMEOUT :
+							      EFA_RC_REQUEST_TIMEOUT;
 }
 
 /*
- * A burial fails every connection to the adapter, though perhaps only one of its
- * queue pairs is stuck, and any host may have named that. So the adapter is first
- * doubted, which has the others send something, and is spared if it answers.
+ * Giving up on a peer loses every path to that adapter, though perhaps only one of
+ * its queue pairs is stuck, and any host may have named that. So it is first marked
+ * as silent, which has the other paths send something, and it stays if it answers.
  */
-static bool efa_rc_slot_condemns(const struct efa_rc_lane *lane, const struct efa_rc_slot *slot)
+static bool efa_rc_peer_timed_out(const struct efa_rc_lane *lane, const struct efa_rc_slot *slot)
 {
 	struct efa_rc_peer *peer = slot->peer;
 
-	if (!peer || READ_ONCE(peer->dead) || !efa_rc_slot_older(slot, lane->patience / 2))
+	if (!peer || READ_ONCE(peer->dead) || !efa_rc_slot_older(slot, lane->timeout / 2))
 		return false;
 
 	/* Nothing else gets its memory back without a risk to the whole lane. */
-	if (slot->job == EFA_RC_JOB_OPERATION && efa_rc_slot_older(slot, lane->patience))
+	if (slot->job == EFA_RC_JOB_OPERATION && efa_rc_slot_older(slot, lane->timeout))
 		return true;
 
 	/* Pairs with the release below, on another lane. */
-	if (smp_load_acquire(&peer->doubted))
-		return efa_rc_slot_older(slot, lane->patience) &&
-		       time_is_before_jiffies(READ_ONCE(peer->doubted_at) + lane->patience / 4);
+	if (smp_load_acquire(&peer->silent))
+		return efa_rc_slot_older(slot, lane->timeout) &&
+		       time_is_before_jiffies(READ_ONCE(peer->silent_since) + lane->timeout / 4);
 
-	WRITE_ONCE(peer->doubted_at, jiffies);
+	WRITE_ONCE(peer->silent_since, jiffies);
 	/* Pairs with the acquire above. */
-	smp_store_release(&peer->doubted, true);
+	smp_store_release(&peer->silent, true);
 	return false;
 }
 
@@ -75,11 +82,11 @@ static struct efa_rc_peer *efa_rc_silent_peer(struct efa_rc_lane *lane)
 	struct efa_rc_peer *peer = NULL;
 	struct efa_rc_slot *slot;
 
-	spin_lock_irq(&lane->lock);
+	guard(spinlock_bh)(&lane->lock);
+
 	for (slot = lane->slots; slot < efa_rc_slots_end(lane) && !peer; slot++)
-		if (efa_rc_slot_condemns(lane, slot) && refcount_inc_not_zero(&slot->peer->users))
+		if (efa_rc_peer_timed_out(lane, slot) && refcount_inc_not_zero(&slot->peer->users))
 			peer = slot->peer;
-	spin_unlock_irq(&lane->lock);
 	return peer;
 }
 
@@ -92,9 +99,9 @@ static bool efa_rc_expire_slots(struct efa_rc_lane *lane)
 	lockdep_assert_held(&lane->lock);
 
 	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++) {
-		if (slot->job == EFA_RC_JOB_BINDING)
+		if (slot->job == EFA_RC_JOB_MR)
 			sound &= !efa_rc_slot_older(slot, EFA_RC_REQUEST_TIMEOUT);
-		else if (slot->channel && efa_rc_slot_older(slot, EFA_RC_ABANDON_TIMEOUT))
+		else if (slot->path && efa_rc_slot_older(slot, EFA_RC_ABANDON_TIMEOUT))
 			efa_rc_slot_abandon(slot, IB_WC_RETRY_EXC_ERR);
 	}
 	return sound;
@@ -104,16 +111,16 @@ static bool efa_rc_expire_slots(struct efa_rc_lane *lane)
 static void efa_rc_check_events(struct efa_rc_lane *lane, struct efa_rc_lane_cq *cq)
 {
 	if (READ_ONCE(cq->fired) || lane->poll_interval_us)
-		cq->deaf_ticks = 0;
-	else if (cq->missed && ++cq->deaf_ticks >= EFA_RC_MAX_DEAF_TICKS)
+		cq->silent_ticks = 0;
+	else if (cq->missed && ++cq->silent_ticks >= EFA_RC_MAX_SILENT_TICKS)
 		lane->needs_reset = true;
 	WRITE_ONCE(cq->fired, false);
 	cq->missed = false;
 }
 
-static void efa_rc_tick_channels(struct efa_rc_lane *lane)
+static void efa_rc_tick_paths(struct efa_rc_lane *lane)
 {
-	struct efa_rc_channel *channel;
+	struct efa_rc_path *path;
 
 	lockdep_assert_held(&lane->lock);
 
@@ -125,11 +132,11 @@ static void efa_rc_tick_channels(struct efa_rc_lane *lane)
 	efa_rc_check_events(lane, &lane->results);
 	efa_rc_check_events(lane, &lane->arrivals);
 	irq_poll_sched(&lane->poller);
-	list_for_each_entry(channel, &lane->channels, lane_node) {
-		if (channel->peer && READ_ONCE(channel->peer->doubted) && !channel->slots)
-			efa_rc_conn_ping(&channel->conn);
-		if (efa_rc_conn_tick(&channel->conn))
-			efa_rc_lane_wake(channel);
+	list_for_each_entry(path, &lane->paths, lane_node) {
+		bool ping = path->peer && READ_ONCE(path->peer->silent) && !path->slots;
+
+		if (path->ops->tick(path, ping))
+			efa_rc_lane_wake(path);
 	}
 }
 
@@ -139,16 +146,16 @@ static bool efa_rc_lane_check(struct efa_rc_lane *lane)
 	struct efa_rc_peer *peer;
 	bool suspect = false;
 
-	efa_rc_set_patience(lane);
+	efa_rc_set_timeout(lane);
 	while ((peer = efa_rc_silent_peer(lane))) {
-		efa_rc_peer_bury(peer);
+		efa_rc_peer_fail(peer);
 		efa_rc_peer_put(peer);
 	}
 
-	scoped_guard(spinlock_irq, &lane->lock) {
+	scoped_guard(spinlock_bh, &lane->lock) {
 		bool sound = efa_rc_expire_slots(lane);
 
-		efa_rc_tick_channels(lane);
+		efa_rc_tick_paths(lane);
 		efa_rc_lane_run(lane);
 		if (!sound || lane->needs_reset)
 			return false;

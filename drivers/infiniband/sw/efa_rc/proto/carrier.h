@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
- * All that the protocol asks of what lies below it. The lanes implement this,
- * and so does the unit tests' model of a fabric.
+ * All that a connection asks of what lies below it. carrier.c does it on a path
+ * of the fabric, and the unit tests on a model.
  *
  * Everything is called under the connection's lock and returns without calling
  * back. Results come later, in any order, through the function named beside each.
@@ -9,11 +9,8 @@
 #ifndef EFA_RC_CARRIER_H
 #define EFA_RC_CARRIER_H
 
+#include "../fabric/path.h"
 #include "map.h"
-
-struct efa_rc_packet {
-	void *buf;
-};
 
 /* In milliseconds. It never goes back. */
 u64 efa_rc_carrier_now(struct efa_rc_conn *conn);
@@ -24,22 +21,22 @@ u64 efa_rc_carrier_now(struct efa_rc_conn *conn);
  * packet that a send would use.
  */
 struct efa_rc_packet *efa_rc_carrier_packet(struct efa_rc_conn *conn);
-/* -> efa_rc_conn_acked() */
+/* -> efa_rc_conn_sent() */
 void efa_rc_carrier_send(struct efa_rc_conn *conn, u32 len);
 /* -> efa_rc_direct_done(). A WRITE carries @imm. */
 void efa_rc_carrier_start(struct efa_rc_map *map, u32 peer_key, u64 peer_addr, u32 imm);
 
 /* NULL if the pool is empty. */
 struct efa_rc_map *efa_rc_carrier_get_map(struct efa_rc_conn *conn);
-/* -> efa_rc_map_bound(), unless it fails at once. */
-int efa_rc_carrier_bind(struct efa_rc_map *map);
-/* -> efa_rc_map_unbound() */
-void efa_rc_carrier_unbind(struct efa_rc_map *map);
+/* -> efa_rc_map_registered(), unless it fails at once. */
+int efa_rc_carrier_register(struct efa_rc_map *map);
+/* -> efa_rc_map_invalidated() */
+void efa_rc_carrier_invalidate(struct efa_rc_map *map);
 /* -> efa_rc_map_finish(), once the hardware MR is deregistered. */
 void efa_rc_carrier_destroy(struct efa_rc_map *map);
 /* Give up the pages' DMA addresses, if it has any. */
 void efa_rc_carrier_unmap(struct efa_rc_map *map);
-/* Back to the pool, by way of an invalidation if it is still bound. */
+/* Back to the pool, by way of an invalidation if it is still valid. */
 void efa_rc_carrier_put_map(struct efa_rc_map *map);
 
 #endif /* EFA_RC_CARRIER_H */

@@ -1,13 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A connection's life: set-up, turns, completion in order, failure and flush. */
+/*
+ * A connection's life: set-up, turns, completion in order, failure and flush.
+ *
+ * Each turn applies what has waited, prepares and completes what it can, and then
+ * sends at most one packet or direct operation. Requests complete in the order of
+ * their posts: a message or a relayed WRITE when the peer has said that it was
+ * applied, a direct operation when the adapter has, and a READ when its data is in.
+ *
+ * A connection gets all its memory when its queue pair is made. A request's buffer
+ * is ours from its post until its completion, and the adapter has it only by a map.
+ *
+ * On an error, the connection ends all its maps, and waits until they have gone.
+ * Only then does it flush. What the peer is known to have applied succeeds, the next
+ * request gets the error, and the rest are flushed, as is all that is posted later.
+ */
 
 #include <linux/vmalloc.h>
 
 #include "internal.h"
-
-/* Consumers leave out their drain markers, and SMB Direct its registrations too. */
-#define EFA_RC_DRAIN_SLACK	2
-#define EFA_RC_MAX_SEND_SLACK	128U
+#include "quirks.h"
 
 #define EFA_RC_CLOSE_TICKS	(1 * EFA_RC_TICKS_PER_SEC)
 
@@ -32,11 +43,11 @@ static int efa_rc_conn_init_rq(struct efa_rc_conn *conn, struct ib_qp *ibqp,
 {
 	struct efa_rc_queue *queue = &conn->rq.queue;
 
-	*queue = (struct efa_rc_queue) { .ibqp = ibqp, .cq = to_efa_rc_cq(attr->recv_cq) };
+	efa_rc_queue_init(queue, ibqp, attr->recv_cq);
 	if (!attr->srq) {
 		conn->rq.domain = &conn->domain;
-		return efa_rc_queue_init(queue, attr->cap.max_recv_wr + EFA_RC_DRAIN_SLACK,
-					 attr->cap.max_recv_sge, 0);
+		return efa_rc_queue_alloc(queue, attr->cap.max_recv_wr + EFA_RC_QUIRK_DRAIN_SLACK,
+					  attr->cap.max_recv_sge, 0);
 	}
 
 	conn->rq.shared = to_efa_rc_srq(attr->srq);
@@ -51,7 +62,7 @@ int efa_rc_conn_init(struct efa_rc_conn *conn, struct ib_qp *ibqp,
 		     struct efa_rc_stats __percpu *stats)
 {
 	const struct ib_qp_cap *cap = &attr->cap;
-	u32 slack = min(DIV_ROUND_UP(cap->max_send_wr, 2), EFA_RC_MAX_SEND_SLACK);
+	u32 depth = cap->max_send_wr + efa_rc_quirk_send_slack(cap->max_send_wr);
 	int err = -ENOMEM;
 
 	conn->domain = *domain;
@@ -68,12 +79,11 @@ int efa_rc_conn_init(struct efa_rc_conn *conn, struct ib_qp *ibqp,
 	if (!conn->tables || !conn->rx.ring)
 		goto free_tables;
 
-	conn->sq.queue = (struct efa_rc_queue) { .ibqp = ibqp, .cq = to_efa_rc_cq(attr->send_cq) };
-	conn->sq.crowd = cap->max_send_wr / 2;
+	efa_rc_queue_init(&conn->sq.queue, ibqp, attr->send_cq);
+	conn->sq.half_depth = cap->max_send_wr / 2;
 	conn->sq.max_inline = cap->max_inline_data;
-	err = efa_rc_queue_init(&conn->sq.queue, cap->max_send_wr + slack + EFA_RC_DRAIN_SLACK,
-				cap->max_send_sge,
-				max_t(u32, cap->max_inline_data, sizeof(struct efa_rc_operands)));
+	err = efa_rc_queue_alloc(&conn->sq.queue, depth, cap->max_send_sge,
+				 max_t(u32, cap->max_inline_data, sizeof(struct efa_rc_operands)));
 	if (err)
 		goto free_tables;
 
@@ -137,7 +147,7 @@ void efa_rc_conn_start(struct efa_rc_conn *conn, const struct efa_rc_terms *peer
 	efa_rc_lease_start(conn);
 	/* Have the first turn apply what has arrived before the start. */
 	conn->rx.blocked = true;
-	conn->state = EFA_RC_CONN_RUNNING;
+	WRITE_ONCE(conn->state, EFA_RC_CONN_RUNNING);
 }
 
 static enum ib_wc_status efa_rc_fault_status(enum efa_rc_fault fault)
@@ -155,16 +165,16 @@ static enum ib_wc_status efa_rc_fault_status(enum efa_rc_fault fault)
 }
 
 /* The peer has closed. What it acknowledges in doing so completes in the flush. */
-void efa_rc_conn_close(struct efa_rc_conn *conn, const struct efa_rc_farewell *farewell)
+void efa_rc_conn_close(struct efa_rc_conn *conn, const struct efa_rc_closing *closing)
 {
 	if (conn->state != EFA_RC_CONN_RUNNING && conn->state != EFA_RC_CONN_DRAINING)
 		return;
 
-	efa_rc_ack_take(conn, farewell->ack);
-	conn->end.theirs = *farewell;
-	conn->end.status = efa_rc_fault_status(farewell->fault);
+	efa_rc_ack_take(conn, closing->ack);
+	conn->end.theirs = *closing;
+	conn->end.status = efa_rc_fault_status(closing->fault);
 	conn->end.vendor_err = 0;
-	conn->state = EFA_RC_CONN_FAILED;
+	WRITE_ONCE(conn->state, EFA_RC_CONN_FAILED);
 }
 
 /*
@@ -181,7 +191,7 @@ void efa_rc_conn_lose(struct efa_rc_conn *conn, enum ib_wc_status status, u32 ve
 	conn->end.ours.unanswered = status == IB_WC_RETRY_EXC_ERR;
 	if (status != IB_WC_WR_FLUSH_ERR || conn->end.ours.fault)
 		efa_rc_count(conn->stats, EFA_RC_STAT_RESETS, 1);
-	conn->state = EFA_RC_CONN_DRAINING;
+	WRITE_ONCE(conn->state, EFA_RC_CONN_DRAINING);
 }
 
 /*
@@ -194,7 +204,7 @@ void efa_rc_conn_fail(struct efa_rc_conn *conn, enum ib_wc_status status, u32 ve
 		return;
 
 	efa_rc_conn_lose(conn, status, vendor_err);
-	conn->state = EFA_RC_CONN_FAILED;
+	WRITE_ONCE(conn->state, EFA_RC_CONN_FAILED);
 }
 
 /* Call this EFA_RC_TICKS_PER_SEC times a second. Return: whether a turn is due. */
@@ -230,7 +240,7 @@ int efa_rc_conn_refuse(struct efa_rc_conn *conn, enum efa_rc_fault fault)
 	return -EPROTO;
 }
 
-/* Fail with @wqe, rather than the oldest request, as the culprit. Return: -EPROTO. */
+/* Fail with @wqe, rather than the oldest request, to blame. Return: -EPROTO. */
 int efa_rc_conn_fail_wqe(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 			 enum ib_wc_status status)
 {
@@ -249,21 +259,6 @@ static void efa_rc_complete_receives(struct efa_rc_conn *conn)
 		efa_rc_count(conn->stats, EFA_RC_STAT_RX_MESSAGES, 1);
 		efa_rc_wqe_complete(wqe);
 	}
-}
-
-/*
- * Whether the peer has seen requests whose completions still wait behind a READ
- * or WRITE. Its answers then wait too, as with an RC adapter: isert frees its
- * tags at those completions, and sleeps on the same CQ when it has none.
- *
- * Not on a shared receive queue, of which a peer could then keep every receive.
- */
-static bool efa_rc_peer_is_ahead(struct efa_rc_conn *conn)
-{
-	struct efa_rc_wqe *wqe = efa_rc_first_wqe(&conn->sq.sent);
-
-	return wqe && !efa_rc_wqe_is_local(wqe) && !conn->rq.shared &&
-	       efa_rc_is_delivered(conn, wqe);
 }
 
 static bool efa_rc_send_finished(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe)
@@ -319,7 +314,7 @@ static void efa_rc_flush_list(struct efa_rc_conn *conn, struct list_head *list)
 	struct efa_rc_wqe *wqe;
 
 	while ((wqe = efa_rc_first_wqe(list))) {
-		if (wqe->opcode == IB_WC_SEND && conn->sq.hides_lost_sends)
+		if (efa_rc_quirk_hides_lost_send(conn, wqe))
 			wqe->status = IB_WC_SUCCESS;
 		else if (wqe->status == IB_WC_SUCCESS)
 			wqe->status = IB_WC_WR_FLUSH_ERR;
@@ -327,15 +322,15 @@ static void efa_rc_flush_list(struct efa_rc_conn *conn, struct list_head *list)
 	}
 }
 
-static bool efa_rc_precedes_culprit(const struct efa_rc_conn *conn, const struct efa_rc_wqe *wqe)
+static bool efa_rc_precedes_refused(const struct efa_rc_conn *conn, const struct efa_rc_wqe *wqe)
 {
-	const struct efa_rc_position *culprit = &conn->end.theirs.culprit;
+	const struct efa_rc_position *refused = &conn->end.theirs.refused;
 	u32 seq = wqe->end_seq - 1;
 
-	if (!conn->end.theirs.has_culprit || wqe->status != IB_WC_SUCCESS)
+	if (!conn->end.theirs.has_refused || wqe->status != IB_WC_SUCCESS)
 		return false;
-	return seq == culprit->seq ? wqe->end_offset <= culprit->offset :
-				     efa_rc_seq_before(seq, culprit->seq);
+	return seq == refused->seq ? wqe->end_offset <= refused->offset :
+				     efa_rc_seq_before(seq, refused->seq);
 }
 
 /* By the peer's word. A READ may have been cut short whatever that says. */
@@ -344,11 +339,11 @@ static bool efa_rc_has_succeeded(const struct efa_rc_conn *conn, const struct ef
 	if (wqe->pending || wqe->opcode == IB_WC_RDMA_READ)
 		return false;
 	return efa_rc_is_acked(conn, wqe) ||
-	       (!efa_rc_wqe_is_message(wqe) && efa_rc_precedes_culprit(conn, wqe));
+	       (!efa_rc_wqe_is_message(wqe) && efa_rc_precedes_refused(conn, wqe));
 }
 
 /* Complete what has succeeded. Return: the request to blame, or NULL. */
-static struct efa_rc_wqe *efa_rc_find_culprit(struct efa_rc_conn *conn)
+static struct efa_rc_wqe *efa_rc_find_failed(struct efa_rc_conn *conn)
 {
 	struct efa_rc_wqe *wqe;
 
@@ -357,27 +352,28 @@ static struct efa_rc_wqe *efa_rc_find_culprit(struct efa_rc_conn *conn)
 		efa_rc_wqe_complete(wqe);
 
 	list_for_each_entry(wqe, &conn->sq.sent, node)
-		if (!efa_rc_precedes_culprit(conn, wqe))
+		if (!efa_rc_precedes_refused(conn, wqe))
 			return wqe;
 	return efa_rc_first_wqe(&conn->sq.prepared) ?: efa_rc_first_wqe(&conn->sq.posted);
 }
 
 static void efa_rc_flush(struct efa_rc_conn *conn)
 {
-	struct efa_rc_wqe *culprit = NULL;
+	struct efa_rc_wqe *failed = NULL;
 
 	/* ORDER: srpt and nvmet free their receives' context at the send queue's marker. */
 	efa_rc_complete_receives(conn);
 	if (conn->rq.shared)
 		efa_rc_srq_give_back(conn, &conn->rq.filled);
 	efa_rc_flush_list(conn, &conn->rq.filled);
+	efa_rc_queue_take(&conn->rq.queue, &conn->rq.posted);
 	efa_rc_flush_list(conn, &conn->rq.posted);
 
 	if (conn->state != EFA_RC_CONN_CLOSED)
-		culprit = efa_rc_find_culprit(conn);
-	if (culprit && culprit->status == IB_WC_SUCCESS) {
-		culprit->status = conn->end.status;
-		culprit->vendor_err = conn->end.vendor_err;
+		failed = efa_rc_find_failed(conn);
+	if (failed && failed->status == IB_WC_SUCCESS) {
+		failed->status = conn->end.status;
+		failed->vendor_err = conn->end.vendor_err;
 	}
 
 	list_splice_tail_init(&conn->sq.prepared, &conn->sq.sent);
@@ -391,7 +387,7 @@ static void efa_rc_wind_down(struct efa_rc_conn *conn)
 	struct efa_rc_map *map, *next;
 
 	if (conn->state == EFA_RC_CONN_FAILED) {
-		conn->state = EFA_RC_CONN_FENCING;
+		WRITE_ONCE(conn->state, EFA_RC_CONN_FENCING);
 		/* ORDER: so that the close acknowledges them. */
 		efa_rc_complete_receives(conn);
 		conn->end.ours.ack = efa_rc_conn_ack(conn);
@@ -404,7 +400,7 @@ static void efa_rc_wind_down(struct efa_rc_conn *conn)
 
 	if (list_empty(&conn->maps.all)) {
 		efa_rc_flush(conn);
-		conn->state = EFA_RC_CONN_CLOSED;
+		WRITE_ONCE(conn->state, EFA_RC_CONN_CLOSED);
 	}
 }
 
@@ -416,14 +412,17 @@ static void efa_rc_settle(struct efa_rc_conn *conn)
 
 	/* A completion can be what preparation was waiting for. */
 	while (conn->state == EFA_RC_CONN_RUNNING) {
-		efa_rc_prepare(conn);
-		efa_rc_pass_local(conn, conn->tx.next);
+		if (!list_empty(&conn->sq.posted))
+			efa_rc_prepare(conn);
+		if (!list_empty(&conn->sq.prepared))
+			efa_rc_pass_local(conn, conn->tx.next);
 		if (!efa_rc_complete_sends(conn) || list_empty(&conn->sq.posted))
 			break;
 	}
 
 	/* A consumer that has run out of receives posts more only for completions. */
-	if (!efa_rc_peer_is_ahead(conn) || conn->rx.blocked)
+	if (!list_empty(&conn->rq.filled) &&
+	    (!efa_rc_quirk_holds_receives(conn) || conn->rx.blocked))
 		efa_rc_complete_receives(conn);
 	if (conn->rx.ack_requested)
 		efa_rc_ack_serve_request(conn);
@@ -440,6 +439,9 @@ enum efa_rc_turn efa_rc_conn_turn(struct efa_rc_conn *conn, enum efa_rc_room roo
 {
 	enum efa_rc_turn turn = EFA_RC_TURN_IDLE;
 
+	/* Whoever posts after this look asks for another turn. */
+	if (unlikely(!list_empty_careful(&conn->sq.queue.inbox)))
+		efa_rc_conn_take_sends(conn);
 	if (conn->state == EFA_RC_CONN_RUNNING || conn->state == EFA_RC_CONN_DRAINING)
 		efa_rc_settle(conn);
 	if (conn->state == EFA_RC_CONN_RUNNING)
@@ -451,8 +453,8 @@ enum efa_rc_turn efa_rc_conn_turn(struct efa_rc_conn *conn, enum efa_rc_room roo
 	return EFA_RC_TURN_IDLE;
 }
 
-void efa_rc_conn_acked(struct efa_rc_conn *conn, struct efa_rc_packet *packet,
-		       enum ib_wc_status status, u32 vendor_err)
+void efa_rc_conn_sent(struct efa_rc_conn *conn, struct efa_rc_packet *packet,
+		      enum ib_wc_status status, u32 vendor_err)
 {
 	if (status != IB_WC_SUCCESS)
 		efa_rc_conn_lose(conn, status, vendor_err);

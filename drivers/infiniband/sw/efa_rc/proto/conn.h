@@ -3,12 +3,12 @@
  * DOC: A connection
  *
  * A connection is a state machine with no lock, thread or timer of its own.
- * Its owner holds one interrupt-safe lock around every call, reports what has
- * happened (a post, a packet, an acknowledgment), and then calls
+ * Its owner, the channel, holds one lock around every call but the posts. It
+ * reports what has happened (a packet, an acknowledgment), and then calls
  * efa_rc_conn_turn() until that finds nothing to do. Waits end by
  * efa_rc_conn_tick().
  *
- * A send request passes through three lists, always in order::
+ * From its queue's inbox, a send request passes through three lists, always in order::
  *
  *   posted --prepare.c--> prepared --transmit.c--> sent --conn.c--> the CQ
  *
@@ -17,6 +17,10 @@
  * they overlap. Transmission puts requests into packets, or hands them to the
  * adapter as direct operations. receive.c puts the peer's requests back in
  * order and applies them, and ack.c tells the peer so.
+ *
+ * It has one path. What would differ between two is the handle and the MTU in both
+ * ends' terms, policy.ours and .theirs, @source, tx.control, and the adapter that a
+ * grant's hardware key is for. A packet that is lost is not sent again.
  */
 #ifndef EFA_RC_CONN_H
 #define EFA_RC_CONN_H
@@ -24,12 +28,12 @@
 #include <linux/hashtable.h>
 #include <linux/sizes.h>
 
+#include "../stats.h"
 #include "carrier.h"
-#include "keys.h"
+#include "mr.h"
 #include "queue.h"
 #include "ranges.h"
 #include "srq.h"
-#include "stats.h"
 #include "wire.h"
 
 #define EFA_RC_MAX_MESSAGE	SZ_1G
@@ -39,15 +43,10 @@
 #define EFA_RC_MIN_WINDOW	(2 * EFA_RC_MAX_PACKET / EFA_RC_CELL)
 /* An immediate's 16 bits must tell a number in the window from one just behind it. */
 #define EFA_RC_MAX_WINDOW	S16_MAX
-/* Credit gets a packet of its own once this share of the window is owed. */
-#define EFA_RC_CREDIT_DIVISOR	8
-/* How long an acknowledgment that is not requested waits for a packet to ride on. */
-#define EFA_RC_ACK_DELAY_MS	10
 #define EFA_RC_READ_DEPTH	128
 #define EFA_RC_GRANT_SLOTS	256
 #define EFA_RC_GRANT_HASH_BITS	6
 #define EFA_RC_HAZARDS		64
-#define EFA_RC_TICKS_PER_SEC	2
 /* What an adapter may give as the sender of anything, even of a peer that it knows. */
 #define EFA_RC_UNKNOWN_SOURCE	0xffff
 
@@ -64,25 +63,11 @@ enum efa_rc_conn_state {
 	EFA_RC_CONN_CLOSED,
 };
 
-/* What the carrier can take from a connection in this turn. */
-enum efa_rc_room {
-	EFA_RC_ROOM_NONE,
-	EFA_RC_ROOM_CONTROL,
-	EFA_RC_ROOM_DATA,
-};
-
-enum efa_rc_turn {
-	/* Nothing to do until something happens to the connection. */
-	EFA_RC_TURN_IDLE,
-	EFA_RC_TURN_MORE,
-	/* Wants another turn when there is more room. */
-	EFA_RC_TURN_STALLED,
-};
-
 /* One end's side of the bargain, which the other end must keep to. */
 struct efa_rc_terms {
 	u64 cookie;
 	u32 first_seq;
+	/* The fabric's name for its path. */
 	u16 handle;
 	u16 window;
 	u16 mtu;
@@ -101,8 +86,9 @@ struct efa_rc_policy {
 	u8 ours;
 	u8 theirs;
 	u16 max_grants;
-	/* The READs that each end may have under way, as the consumers agreed. */
+	/* The READs that this end may have under way, as the consumers agreed. */
 	u16 read_depth;
+	/* Our consumer's IRD, only for ib_query_qp(). The peer is held to our terms. */
 	u16 peer_read_depth;
 	/* Shorter transfers are relayed. */
 	u32 threshold;
@@ -131,14 +117,14 @@ struct efa_rc_response {
 };
 
 /* What the end that closes tells the other. */
-struct efa_rc_farewell {
+struct efa_rc_closing {
 	struct efa_rc_ack ack;
 	enum efa_rc_fault fault;
 	/* Its adapter got no answer. Only for the log. */
 	bool unanswered;
 	/* The record that it refused, if that was the fault. It applied all before. */
-	bool has_culprit;
-	struct efa_rc_position culprit;
+	bool has_refused;
+	struct efa_rc_position refused;
 };
 
 /* A grant from the peer. */
@@ -197,10 +183,9 @@ struct efa_rc_conn {
 	struct efa_rc_tables *tables;
 	/* The EFA_RC_REMOTE_ACCESS that the peer may ask for at all. */
 	u8 access;
-	/* The MRs that it was the last to register. */
+	/* The keys that it was the last to register. */
 	struct list_head registered;
-	/* Messages posted, less those received. At a server it is not positive. */
-	int unanswered;
+	struct efa_rc_batch batch;
 
 	struct {
 		struct efa_rc_queue queue;
@@ -213,13 +198,9 @@ struct efa_rc_conn {
 		/* Those of @awaited that are in @sent. */
 		u32 awaited_sent;
 		/* With more unfinished ones than this, it may be waiting for room. */
-		u32 crowd;
-		/* Bytes posted or registered since the owner last cleared this. */
-		u64 backlog;
+		u32 half_depth;
 		u32 max_inline;
 		bool signal_all;
-		/* A SEND that is flushed is reported as a success. */
-		bool hides_lost_sends;
 	} sq;
 
 	struct {
@@ -234,6 +215,8 @@ struct efa_rc_conn {
 		struct list_head waiter;
 		/* For how long the peer has left one of its receives half filled. */
 		u32 idle_ticks;
+		/* For quirks.h, under no lock. */
+		bool has_had_chain;
 	} rq;
 
 	struct {
@@ -289,7 +272,7 @@ struct efa_rc_conn {
 		u32 first_response;
 		u32 end_response;
 		/* Bytes of direct ones that have finished, and that the peer has yet to hear of. */
-		u64 untold;
+		u64 unreported;
 	} reads;
 
 	struct {
@@ -321,23 +304,30 @@ struct efa_rc_conn {
 	/* The adapter that the peer's packets come from, as completions name it. */
 	u32 source;
 
-	/* An MR, with a reference, that the owner is to recall before we can go on. */
-	struct efa_rc_mr *to_recall;
+	/* A region, with a reference, that the owner is to recall before we can go on. */
+	struct efa_rc_region *to_recall;
 
 	struct {
 		/* For the oldest send request that the peer is not known to have applied. */
 		enum ib_wc_status status;
 		u32 vendor_err;
-		struct efa_rc_farewell ours;
-		struct efa_rc_farewell theirs;
+		struct efa_rc_closing ours;
+		struct efa_rc_closing theirs;
 		/* How long we have waited for @theirs, since a loss. */
 		u32 ticks;
 	} end;
 };
 
+/* It needs no lock, as a connection that has failed stays so. */
 static inline bool efa_rc_conn_failed(const struct efa_rc_conn *conn)
 {
-	return conn->state >= EFA_RC_CONN_FAILED;
+	return READ_ONCE(conn->state) >= EFA_RC_CONN_FAILED;
+}
+
+/* After a post of receives. The queue's lock orders this with the connection's last look. */
+static inline bool efa_rc_conn_wants_receives(const struct efa_rc_conn *conn)
+{
+	return READ_ONCE(conn->rq.queue.starved) || efa_rc_conn_failed(conn);
 }
 
 static inline struct efa_rc_ack efa_rc_conn_ack(const struct efa_rc_conn *conn)
@@ -349,6 +339,12 @@ static inline struct efa_rc_ack efa_rc_conn_ack(const struct efa_rc_conn *conn)
 static inline bool efa_rc_conn_owes_ack(const struct efa_rc_conn *conn)
 {
 	return conn->rx.next != conn->rx.advertised.seq || conn->rx.msn != conn->rx.advertised.msn;
+}
+
+/* Whether the peer has delivered @wqe, or a message behind it. */
+static inline bool efa_rc_is_delivered(const struct efa_rc_conn *conn, const struct efa_rc_wqe *wqe)
+{
+	return efa_rc_seq_before(wqe->msn, conn->tx.acked.msn);
 }
 
 static inline bool efa_rc_credit_due(const struct efa_rc_conn *conn)
@@ -394,28 +390,29 @@ void efa_rc_conn_destroy(struct efa_rc_conn *conn);
 void efa_rc_conn_listen(struct efa_rc_conn *conn, const struct efa_rc_terms *local);
 void efa_rc_conn_start(struct efa_rc_conn *conn, const struct efa_rc_terms *peer,
 		       const struct efa_rc_policy *policy);
-void efa_rc_conn_close(struct efa_rc_conn *conn, const struct efa_rc_farewell *farewell);
+void efa_rc_conn_close(struct efa_rc_conn *conn, const struct efa_rc_closing *closing);
 void efa_rc_conn_fail(struct efa_rc_conn *conn, enum ib_wc_status status, u32 vendor_err);
 bool efa_rc_conn_tick(struct efa_rc_conn *conn);
 void efa_rc_conn_ping(struct efa_rc_conn *conn);
 enum efa_rc_turn efa_rc_conn_turn(struct efa_rc_conn *conn, enum efa_rc_room room);
 
-/* From the consumer. */
+/* From the consumer. The posts are for any context, and take only their queue's lock. */
 int efa_rc_conn_post_send(struct efa_rc_conn *conn, const struct ib_send_wr *wr,
 			  const struct ib_send_wr **bad_wr);
 int efa_rc_conn_post_recv(struct efa_rc_conn *conn, const struct ib_recv_wr *wr,
 			  const struct ib_recv_wr **bad_wr);
-void efa_rc_conn_recall(struct efa_rc_conn *conn, struct efa_rc_mr *mr);
-struct efa_rc_mr *efa_rc_conn_overgranted(struct efa_rc_conn *conn);
+void efa_rc_conn_take_sends(struct efa_rc_conn *conn);
+void efa_rc_conn_recall(struct efa_rc_conn *conn, struct efa_rc_region *region);
+struct efa_rc_region *efa_rc_conn_overgranted(struct efa_rc_conn *conn);
 
 /* From the carrier. The first two return false if they drop what arrived. */
 bool efa_rc_conn_receive(struct efa_rc_conn *conn, const void *packet, u32 len, u32 source);
 bool efa_rc_conn_landed(struct efa_rc_conn *conn, u16 seq, u32 source);
-void efa_rc_conn_acked(struct efa_rc_conn *conn, struct efa_rc_packet *packet,
-		       enum ib_wc_status status, u32 vendor_err);
+void efa_rc_conn_sent(struct efa_rc_conn *conn, struct efa_rc_packet *packet,
+		      enum ib_wc_status status, u32 vendor_err);
 void efa_rc_direct_done(struct efa_rc_map *map, enum ib_wc_status status, u32 vendor_err);
-void efa_rc_map_bound(struct efa_rc_map *map, bool ok);
-void efa_rc_map_unbound(struct efa_rc_map *map, bool ok);
+void efa_rc_map_registered(struct efa_rc_map *map, bool ok);
+void efa_rc_map_invalidated(struct efa_rc_map *map, bool ok);
 void efa_rc_map_finish(struct efa_rc_map *map);
 
 #endif /* EFA_RC_CONN_H */

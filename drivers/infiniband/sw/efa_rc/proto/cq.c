@@ -1,15 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 
-#include <linux/wait_bit.h>
-
 #include "queue.h"
-
-/* The moderation of EFA_RC_WQE_UNHURRIED completions, if the consumer has set none. */
-#define EFA_RC_UNHURRIED_COUNT	8
-#define EFA_RC_UNHURRIED_US	2000
-/* For backoff.h: the limit in replies, and the share that a full batch takes off. */
-#define EFA_RC_CQ_MAX_PENALTY	4096
-#define EFA_RC_CQ_RELIEF	2
 
 static void efa_rc_cq_call_handler(struct tasklet_struct *notifier)
 {
@@ -17,8 +8,8 @@ static void efa_rc_cq_call_handler(struct tasklet_struct *notifier)
 
 	cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
 
-	if (atomic_dec_and_test(&cq->notifying))
-		wake_up_var(&cq->notifying);
+	if (atomic_dec_and_test(&cq->notifying) && wq_has_sleeper(&cq->notified))
+		wake_up_all(&cq->notified);
 }
 
 static void efa_rc_cq_notify(struct efa_rc_cq *cq)
@@ -38,16 +29,15 @@ static void efa_rc_cq_notify(struct efa_rc_cq *cq)
 static enum hrtimer_restart efa_rc_cq_period_over(struct hrtimer *timer)
 {
 	struct efa_rc_cq *cq = container_of(timer, struct efa_rc_cq, moderator);
-	unsigned long flags;
 
-	spin_lock_irqsave(&cq->lock, flags);
+	guard(spinlock_irqsave)(&cq->lock);
+
 	if (cq->put_off) {
 		/* A consumer that has gone on replying was not waiting for us. */
 		if (!READ_ONCE(cq->replied))
 			efa_rc_backoff_raise(&cq->backoff, EFA_RC_CQ_MAX_PENALTY);
 		efa_rc_cq_notify(cq);
 	}
-	spin_unlock_irqrestore(&cq->lock, flags);
 	return HRTIMER_NORESTART;
 }
 
@@ -56,13 +46,8 @@ void efa_rc_cq_init(struct efa_rc_cq *cq)
 	spin_lock_init(&cq->lock);
 	INIT_LIST_HEAD(&cq->completed);
 	hrtimer_setup(&cq->moderator, efa_rc_cq_period_over, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
+	init_waitqueue_head(&cq->notified);
 	tasklet_setup(&cq->notifier, efa_rc_cq_call_handler);
-}
-
-/* Unlike tasklet_kill(), this loses no call that is asked for meanwhile. */
-static void efa_rc_cq_wait_for_calls(struct efa_rc_cq *cq)
-{
-	wait_var_event(&cq->notifying, !atomic_read(&cq->notifying));
 }
 
 void efa_rc_cq_destroy(struct efa_rc_cq *cq)
@@ -97,24 +82,13 @@ static void efa_rc_cq_notify_in_time(struct efa_rc_cq *cq, const struct efa_rc_w
 	}
 }
 
-/*
- * Whether to let a reply's completion wait for others, which saves the core's
- * worker a wake-up. A consumer that waits for each shows itself by the timer.
- */
-bool efa_rc_cq_is_patient(struct efa_rc_cq *cq)
-{
-	WRITE_ONCE(cq->replied, true);
-	return !efa_rc_backoff_passes(&cq->backoff) && cq->ibcq.poll_ctx == IB_POLL_WORKQUEUE;
-}
-
-/* Interrupts are off. */
 void efa_rc_cq_add(struct efa_rc_cq *cq, struct efa_rc_wqe *wqe)
 {
-	spin_lock(&cq->lock);
+	guard(spinlock_irqsave)(&cq->lock);
+
 	list_add_tail(&wqe->node, &cq->completed);
 	if (efa_rc_cq_awaits(cq, wqe))
 		efa_rc_cq_notify_in_time(cq, wqe);
-	spin_unlock(&cq->lock);
 }
 
 /* Discard the completions of @queue, which adds no more. The CQ may be shared and live on. */
@@ -134,46 +108,29 @@ void efa_rc_cq_purge(struct efa_rc_cq *cq, const struct efa_rc_queue *queue)
 	if (cq->put_off)
 		efa_rc_cq_notify(cq);
 	spin_unlock_irq(&cq->lock);
-	efa_rc_cq_wait_for_calls(cq);
+
+	/* Unlike tasklet_kill(), this loses no call that is asked for meanwhile. */
+	wait_event(cq->notified, !atomic_read(&cq->notifying));
 }
 
 /* Drop the CQ's pointers to @conn. Whoever has already loaded one is protected by RCU. */
 void efa_rc_cq_forget(struct efa_rc_cq *cq, struct efa_rc_conn *conn)
 {
 	cmpxchg(&cq->driven, conn, NULL);
-
-	spin_lock_irq(&cq->lock);
-	if (cq->corked == conn)
-		WRITE_ONCE(cq->corked, NULL);
-	spin_unlock_irq(&cq->lock);
+	cmpxchg(&cq->corked, conn, NULL);
 }
 
-/* Interrupts are off. Return: whether the next poll or arming will release @conn. */
+/* Return: whether the next poll or arming will release @conn. */
 bool efa_rc_cq_hold(struct efa_rc_cq *cq, struct efa_rc_conn *conn)
 {
-	bool held;
-
 	if (!READ_ONCE(cq->in_batch))
 		return false;
 
-	spin_lock(&cq->lock);
+	guard(spinlock_irqsave)(&cq->lock);
+
 	if (cq->in_batch && !cq->corked)
 		WRITE_ONCE(cq->corked, conn);
-	held = cq->corked == conn;
-	spin_unlock(&cq->lock);
-	return held;
-}
-
-struct efa_rc_conn *efa_rc_cq_release(struct efa_rc_cq *cq)
-{
-	struct efa_rc_conn *conn;
-	unsigned long flags;
-
-	spin_lock_irqsave(&cq->lock, flags);
-	conn = cq->corked;
-	WRITE_ONCE(cq->corked, NULL);
-	spin_unlock_irqrestore(&cq->lock, flags);
-	return conn;
+	return cq->corked == conn;
 }
 
 static void efa_rc_fill_wc(struct ib_wc *wc, const struct efa_rc_wqe *wqe)
@@ -204,10 +161,10 @@ int efa_rc_cq_poll(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
 {
 	struct efa_rc_cq *cq = to_efa_rc_cq(ibcq);
 	struct efa_rc_wqe *wqe;
-	unsigned long flags;
 	int polled = 0, receives = 0;
 
-	spin_lock_irqsave(&cq->lock, flags);
+	guard(spinlock_irqsave)(&cq->lock);
+
 	while (polled < budget && (wqe = efa_rc_first_wqe(&cq->completed))) {
 		receives += !!(wqe->opcode & IB_WC_RECV);
 		efa_rc_fill_wc(&wc[polled++], wqe);
@@ -216,7 +173,6 @@ int efa_rc_cq_poll(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
 	}
 	/* Only ib_alloc_cq() sets ->wc. */
 	WRITE_ONCE(cq->in_batch, receives > 1 && ibcq->wc && ibcq->poll_ctx != IB_POLL_DIRECT);
-	spin_unlock_irqrestore(&cq->lock, flags);
 	return polled;
 }
 
@@ -225,17 +181,16 @@ int efa_rc_cq_arm(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 	bool solicited = (flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED;
 	enum efa_rc_arming arming = solicited ? EFA_RC_ARMED_SOLICITED : EFA_RC_ARMED_ALL;
 	struct efa_rc_cq *cq = to_efa_rc_cq(ibcq);
-	unsigned long irq_flags;
 	bool missed;
 
 	if (!ibcq->comp_handler)
 		return -EINVAL;
 
-	spin_lock_irqsave(&cq->lock, irq_flags);
+	guard(spinlock_irqsave)(&cq->lock);
+
 	WRITE_ONCE(cq->in_batch, false);
 	cq->armed = max(cq->armed, arming);
 	missed = !list_empty(&cq->completed);
-	spin_unlock_irqrestore(&cq->lock, irq_flags);
 	return missed && (flags & IB_CQ_REPORT_MISSED_EVENTS);
 }
 
@@ -243,11 +198,10 @@ int efa_rc_cq_arm(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 int efa_rc_cq_moderate(struct ib_cq *ibcq, u16 count, u16 period_us)
 {
 	struct efa_rc_cq *cq = to_efa_rc_cq(ibcq);
-	unsigned long flags;
 
-	spin_lock_irqsave(&cq->lock, flags);
+	guard(spinlock_irqsave)(&cq->lock);
+
 	cq->moderation_count = count;
 	cq->moderation_us = period_us;
-	spin_unlock_irqrestore(&cq->lock, flags);
 	return 0;
 }

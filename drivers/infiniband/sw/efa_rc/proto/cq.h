@@ -14,7 +14,7 @@
 #include <rdma/ib_verbs.h>
 #include <efa_compat.h>
 
-#include "backoff.h"
+#include "batching.h"
 
 struct efa_rc_conn;
 struct efa_rc_queue;
@@ -32,13 +32,13 @@ struct efa_rc_cq {
 	u32 vector;
 	/* A connection whose packets its polls are to fetch. */
 	struct efa_rc_conn *driven;
-	/* Guards the fields down to @moderator. Nests inside a connection's lock. */
+	/* Guards the fields down to @moderator. Consumers take it in any context. */
 	spinlock_t lock;
 	struct list_head completed;
 	enum efa_rc_arming armed;
 	/* The core has taken several completions, and will be back when they are handled. */
 	bool in_batch;
-	/* A connection whose posts wait until then. */
+	/* A connection whose posts wait until then. It is cleared with no lock, by an exchange. */
 	struct efa_rc_conn *corked;
 
 	/* A call is put off until it is due for so many completions, or for so long. */
@@ -52,11 +52,15 @@ struct efa_rc_cq {
 
 	/*
 	 * Calls the consumer later, from a softirq that holds none of our locks.
-	 * Not from an irq_poll: scheduling the core's own from there leaves the
-	 * softirq raised with nothing to do, and wakes ksoftirqd for every I/O.
+	 *
+	 * New code is meant to use a BH workqueue, but those came in Linux 6.9, and
+	 * all CQs of a CPU would share their pool's lock on the I/O path. An irq_poll
+	 * will not do either: scheduling the core's own from there leaves the softirq
+	 * raised with nothing to do, and wakes ksoftirqd for every I/O.
 	 */
 	struct tasklet_struct notifier;
 	atomic_t notifying;
+	wait_queue_head_t notified;
 };
 
 static inline struct efa_rc_cq *to_efa_rc_cq(struct ib_cq *ibcq)
@@ -66,12 +70,10 @@ static inline struct efa_rc_cq *to_efa_rc_cq(struct ib_cq *ibcq)
 
 void efa_rc_cq_init(struct efa_rc_cq *cq);
 void efa_rc_cq_destroy(struct efa_rc_cq *cq);
-bool efa_rc_cq_is_patient(struct efa_rc_cq *cq);
 void efa_rc_cq_add(struct efa_rc_cq *cq, struct efa_rc_wqe *wqe);
 void efa_rc_cq_purge(struct efa_rc_cq *cq, const struct efa_rc_queue *queue);
 void efa_rc_cq_forget(struct efa_rc_cq *cq, struct efa_rc_conn *conn);
 bool efa_rc_cq_hold(struct efa_rc_cq *cq, struct efa_rc_conn *conn);
-struct efa_rc_conn *efa_rc_cq_release(struct efa_rc_cq *cq);
 int efa_rc_cq_poll(struct ib_cq *ibcq, int budget, struct ib_wc *wc);
 int efa_rc_cq_arm(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
 int efa_rc_cq_moderate(struct ib_cq *ibcq, u16 count, u16 period_us);

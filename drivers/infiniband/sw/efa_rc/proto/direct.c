@@ -49,24 +49,25 @@ static u32 efa_rc_run_length(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, u
 static u32 efa_rc_gather_mr(struct efa_rc_map *map, u32 lkey, u64 addr, u32 len)
 {
 	int access = map->role == EFA_RC_MAP_READ ? IB_ACCESS_LOCAL_WRITE : 0;
-	struct efa_rc_mr *mr = efa_rc_mr_find(&map->conn->domain, lkey);
+	struct efa_rc_key *key = efa_rc_key_find(&map->conn->domain, lkey);
 	u32 taken = 0;
 
-	if (!mr || mr->pi || (map->mr && map->mr != mr))
+	if (!key || key->region->pi || (map->region && map->region != key->region))
 		return 0;
 
-	spin_lock(&mr->lock);
-	if (!mr->recalls && efa_rc_mr_allows(mr, &map->conn->domain, lkey, addr, len, access))
-		taken = efa_rc_map_add_mr(map, mr, addr, len);
-	if (taken && !map->mr)
-		efa_rc_map_link(map, mr);
-	spin_unlock(&mr->lock);
+	guard(spinlock)(&key->region->lock);
+
+	if (!key->region->recalls &&
+	    efa_rc_key_covers(key, &map->conn->domain, lkey, addr, len, access))
+		taken = efa_rc_map_add_range(map, key, addr, len);
+	if (taken && !map->region)
+		efa_rc_map_link(map, key->region);
 	return taken;
 }
 
 static u32 efa_rc_gather_sge(struct efa_rc_map *map, u32 lkey, u64 addr, u32 len)
 {
-	void *mem = efa_rc_dma_to_cpu(addr);
+	void *mem = ib_virt_dma_to_ptr(addr);
 
 	if (lkey != EFA_RC_DMA_LKEY)
 		return efa_rc_gather_mr(map, lkey, addr, len);
@@ -138,7 +139,7 @@ static u32 efa_rc_plan_next(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 	map->addr = addr;
 	efa_rc_gather(map, wqe, len);
 	len = map->length;
-	if (!efa_rc_map_bind(map, wqe))
+	if (!efa_rc_map_register(map, wqe))
 		efa_rc_map_finish(map);
 	return len;
 }
@@ -231,7 +232,7 @@ static bool efa_rc_must_wait(const struct efa_rc_map *map)
 
 /**
  * efa_rc_direct_start() - hand the adapter the operation that is next in order
- * @map: the operation, bound
+ * @map: the operation, registered
  *
  * Return: 0, -EAGAIN if it has to wait, or -ECANCELED if it is to be relayed.
  */
@@ -288,7 +289,7 @@ void efa_rc_direct_done(struct efa_rc_map *map, enum ib_wc_status status, u32 ve
 		efa_rc_count(conn->stats, EFA_RC_STAT_DIRECT_BYTES, map->length);
 		if (map->role == EFA_RC_MAP_READ) {
 			efa_rc_count(conn->stats, EFA_RC_STAT_RX_BYTES, map->length);
-			conn->reads.untold += map->length;
+			conn->reads.unreported += map->length;
 		} else {
 			efa_rc_count(conn->stats, EFA_RC_STAT_TX_BYTES, map->length);
 			if (!efa_rc_seq_before(map->seq, conn->tx.acked.seq))
@@ -300,7 +301,7 @@ void efa_rc_direct_done(struct efa_rc_map *map, enum ib_wc_status status, u32 ve
 
 	/* Nothing can be relayed from an MR that has been recalled meanwhile. */
 	if (status == IB_WC_REM_ACCESS_ERR && conn->state == EFA_RC_CONN_RUNNING &&
-	    !(map->mr && READ_ONCE(map->mr->recalls))) {
+	    !(map->region && READ_ONCE(map->region->recalls))) {
 		efa_rc_count(conn->stats, EFA_RC_STAT_STALE_GRANTS, 1);
 		efa_rc_grant_forget(conn, map->key);
 		map->state = EFA_RC_MAP_REFUSED;
@@ -317,14 +318,14 @@ void efa_rc_direct_done(struct efa_rc_map *map, enum ib_wc_status status, u32 ve
 void efa_rc_direct_tally(struct efa_rc_conn *conn, struct efa_rc_builder *b)
 {
 	struct efa_rc_rec_tally *rec = efa_rc_builder_reserve(b, sizeof(*rec), NULL);
-	u32 bytes = min_t(u64, conn->reads.untold, U32_MAX);
+	u32 bytes = min_t(u64, conn->reads.unreported, U32_MAX);
 
 	if (!rec)
 		return;
 
 	rec->bytes = cpu_to_le32(bytes);
 	efa_rc_builder_commit(b, EFA_RC_OP_TALLY, 0, sizeof(*rec), 0);
-	conn->reads.untold -= bytes;
+	conn->reads.unreported -= bytes;
 }
 
 static struct efa_rc_map *efa_rc_first_refused(struct efa_rc_conn *conn, enum efa_rc_map_role role)

@@ -6,7 +6,7 @@
 /* After this many grants end with none used, offer only one in every so many. */
 #define EFA_RC_UNUSED_LIMIT	32
 #define EFA_RC_BACKED_OFF_RATE	16
-/* Bounds the pages that one registration maps with interrupts off. */
+/* Bounds the pages that one registration maps with bottom halves off. */
 #define EFA_RC_MAX_GRANTED	SZ_32M
 
 static u8 efa_rc_direct_rights(int access)
@@ -15,15 +15,15 @@ static u8 efa_rc_direct_rights(int access)
 	       (access & IB_ACCESS_REMOTE_WRITE ? EFA_RC_DIRECT_WRITE : 0);
 }
 
-static u8 efa_rc_grantable(struct efa_rc_conn *conn, const struct efa_rc_mr *mr)
+static u8 efa_rc_grantable(struct efa_rc_conn *conn, const struct efa_rc_key *key)
 {
-	u8 rights = efa_rc_direct_rights(mr->access & conn->access) & conn->policy.theirs;
+	u8 rights = efa_rc_direct_rights(key->access & conn->access) & conn->policy.theirs;
 
-	if (mr->recalls)
+	if (key->region->recalls)
 		return 0;
 
 	/* Another connection may invalidate it again, and would have to recall the grant. */
-	if (mr->wanders)
+	if (key->shared)
 		return 0;
 
 	if (rights && conn->grants.unused == EFA_RC_UNUSED_LIMIT &&
@@ -32,12 +32,12 @@ static u8 efa_rc_grantable(struct efa_rc_conn *conn, const struct efa_rc_mr *mr)
 	return rights;
 }
 
-/* Back as much of a newly registered, locked @mr as is worth it and can be had at once. */
-void efa_rc_grant_offer(struct efa_rc_conn *conn, struct efa_rc_mr *mr, struct efa_rc_wqe *wqe)
+/* Back as much of the new @key, whose region is locked, as is worth it and can be had now. */
+void efa_rc_grant_offer(struct efa_rc_conn *conn, struct efa_rc_key *key, struct efa_rc_wqe *wqe)
 {
-	u8 rights = efa_rc_grantable(conn, mr);
-	u64 addr = mr->iova;
-	u32 left = min(mr->live.length, EFA_RC_MAX_GRANTED);
+	u8 rights = efa_rc_grantable(conn, key);
+	u64 addr = key->iova;
+	u32 left = min_t(u64, key->region->live.length, EFA_RC_MAX_GRANTED);
 
 	while (rights && left && left >= conn->policy.threshold) {
 		u32 slot = find_first_zero_bit(conn->grants.taken, conn->policy.max_grants);
@@ -49,17 +49,17 @@ void efa_rc_grant_offer(struct efa_rc_conn *conn, struct efa_rc_mr *mr, struct e
 		if (!map)
 			return;
 
-		map->key = mr->key;
+		map->key = key->value;
 		map->addr = addr;
 		map->rights = rights;
 		map->slot = slot;
-		efa_rc_map_add_mr(map, mr, addr, left);
-		if (!efa_rc_map_bind(map, wqe)) {
+		efa_rc_map_add_range(map, key, addr, left);
+		if (!efa_rc_map_register(map, wqe)) {
 			efa_rc_map_finish(map);
 			return;
 		}
 
-		efa_rc_map_link(map, mr);
+		efa_rc_map_link(map, key->region);
 		__set_bit(slot, conn->grants.taken);
 		addr += map->length;
 		left -= map->length;
@@ -112,15 +112,15 @@ void efa_rc_grant_withdraw(struct efa_rc_map *map, bool peer_knows)
 	map->announced = false;
 }
 
-/* Return: an MR, with a reference, of which a grant gives more than @conn->access; or NULL. */
-struct efa_rc_mr *efa_rc_conn_overgranted(struct efa_rc_conn *conn)
+/* Return: a region, with a reference, of which a grant exceeds @conn->access; or NULL. */
+struct efa_rc_region *efa_rc_conn_overgranted(struct efa_rc_conn *conn)
 {
 	struct efa_rc_map *map;
 
 	list_for_each_entry(map, &conn->maps.all, conn_node) {
-		if (map->mr && (map->rights & ~efa_rc_direct_rights(conn->access))) {
-			kref_get(&map->mr->kref);
-			return map->mr;
+		if (map->region && (map->rights & ~efa_rc_direct_rights(conn->access))) {
+			kref_get(&map->region->kref);
+			return map->region;
 		}
 	}
 	return NULL;
@@ -181,7 +181,7 @@ int efa_rc_grant_released(struct efa_rc_conn *conn, const struct efa_rc_rec_slot
 	list_for_each_entry(map, &conn->maps.all, conn_node) {
 		if (map->revoked && map->slot == slot) {
 			map->revoked = false;
-			if (map->state == EFA_RC_MAP_UNBOUND)
+			if (map->state == EFA_RC_MAP_INVALID)
 				efa_rc_map_finish(map);
 			break;
 		}
@@ -195,7 +195,7 @@ void efa_rc_grants_tick(struct efa_rc_conn *conn)
 	struct efa_rc_map *map;
 
 	list_for_each_entry(map, &conn->maps.all, conn_node) {
-		if (map->state != EFA_RC_MAP_UNBOUND)
+		if (map->state != EFA_RC_MAP_INVALID)
 			continue;
 		if (map->overdue)
 			efa_rc_map_end(map, true);

@@ -33,7 +33,7 @@ struct efa_rc_mr *efa_rc_pi_mr_create(const struct efa_rc_domain *domain, u32 ma
 	if (IS_ERR(mr))
 		kvfree(pi);
 	else
-		mr->pi = pi;
+		mr->key.region->pi = pi;
 	return mr;
 }
 
@@ -47,26 +47,26 @@ int efa_rc_pi_stage(struct efa_rc_mr *mr, struct scatterlist *sg, int nents,
 		    unsigned int *sg_offset, struct scatterlist *meta, int meta_nents,
 		    unsigned int *meta_offset)
 {
-	struct efa_rc_pi_layout *layout = &mr->pi->staged;
+	struct efa_rc_region *region = mr->key.region;
+	struct efa_rc_pi_layout *layout = &region->pi->staged;
 	u32 skip = meta_offset ? *meta_offset : 0;
 	struct scatterlist *piece;
-	unsigned long flags;
 	u32 length = 0;
 	int i;
 
-	if (meta_nents > mr->pi->max_pieces || (meta_nents && skip > sg_dma_len(meta)) ||
+	if (meta_nents > region->pi->max_pieces || (meta_nents && skip > sg_dma_len(meta)) ||
 	    efa_rc_mr_stage(mr, sg, nents, sg_offset) != nents)
 		return -EINVAL;
 
-	spin_lock_irqsave(&mr->lock, flags);
+	guard(spinlock_irqsave)(&region->staging_lock);
+
 	for_each_sg(meta, piece, meta_nents, i) {
 		length += sg_dma_len(piece) - skip;
-		layout->pieces[i].mem = efa_rc_dma_to_cpu(sg_dma_address(piece) + skip);
+		layout->pieces[i].mem = ib_virt_dma_to_ptr(sg_dma_address(piece) + skip);
 		layout->pieces[i].end = length;
 		skip = 0;
 	}
 	layout->count = meta_nents;
-	spin_unlock_irqrestore(&mr->lock, flags);
 
 	mr->ibmr.iova = 0;
 	mr->ibmr.length += length;
@@ -102,18 +102,19 @@ static bool efa_rc_pi_attrs_valid(const struct ib_sig_attrs *attrs, u32 data_len
 int efa_rc_pi_stage_attrs(struct efa_rc_mr *mr)
 {
 	const struct ib_sig_attrs *attrs = mr->ibmr.sig_attrs;
-	struct efa_rc_pi *pi = mr->pi;
-	int err = -EINVAL;
+	struct efa_rc_region *region = mr->key.region;
+	struct efa_rc_pi *pi = region->pi;
 
-	spin_lock(&mr->lock);
+	guard(spinlock_irqsave)(&region->staging_lock);
+
 	/* The lists may be those of the last registration. */
-	if (efa_rc_pi_attrs_valid(attrs, mr->restaged ? mr->staged.length : mr->live.length,
-				  efa_rc_pi_meta_length(mr->restaged ? &pi->staged : &pi->live))) {
-		pi->staged.attrs = *attrs;
-		err = 0;
-	}
-	spin_unlock(&mr->lock);
-	return err;
+	if (!efa_rc_pi_attrs_valid(attrs, (region->restaged ? region->staged : region->live).length,
+				   efa_rc_pi_meta_length(region->restaged ? &pi->staged :
+									    &pi->live)))
+		return -EINVAL;
+
+	pi->staged.attrs = *attrs;
+	return 0;
 }
 
 u32 efa_rc_pi_wire_length(const struct ib_sig_attrs *attrs, u32 data_length)
@@ -121,39 +122,45 @@ u32 efa_rc_pi_wire_length(const struct ib_sig_attrs *attrs, u32 data_length)
 	return data_length / efa_rc_pi_interval(attrs) * efa_rc_pi_stride(attrs);
 }
 
-/* After the MR's own layouts have been swapped, if they are to be. */
-void efa_rc_pi_register(struct efa_rc_mr *mr)
+/* For the registration of @key. Under staging_lock too. */
+void efa_rc_pi_take_staged(struct efa_rc_region *region, u32 key)
 {
-	struct efa_rc_pi *pi = mr->pi;
-	const struct ib_sig_attrs *attrs = &pi->live.attrs;
+	struct efa_rc_pi *pi = region->pi;
 
-	if (mr->restaged) {
+	if (region->restaged) {
 		swap(pi->live.pieces, pi->staged.pieces);
 		pi->live.count = pi->staged.count;
 		pi->staged.count = 0;
 	}
 	pi->live.attrs = pi->staged.attrs;
+	pi->key = key;
 	pi->failed = false;
+}
+
+/* Return: the bytes that the new registration has on the wire. */
+u32 efa_rc_pi_begin(struct efa_rc_region *region)
+{
+	struct efa_rc_pi *pi = region->pi;
+	const struct ib_sig_attrs *attrs = &pi->live.attrs;
+	u32 length = region->live.length;
 
 	/* The consumer has mapped other lists since its post. */
-	if (!efa_rc_pi_attrs_valid(attrs, mr->live.length, efa_rc_pi_meta_length(&pi->live))) {
-		mr->length = 0;
-		return;
-	}
+	if (!efa_rc_pi_attrs_valid(attrs, length, efa_rc_pi_meta_length(&pi->live)))
+		return 0;
 
-	memset(pi->blocks, 0, mr->live.length / efa_rc_pi_interval(attrs) * sizeof(*pi->blocks));
-	mr->length = efa_rc_pi_wire_length(attrs, mr->live.length);
+	memset(pi->blocks, 0, length / efa_rc_pi_interval(attrs) * sizeof(*pi->blocks));
+	return efa_rc_pi_wire_length(attrs, length);
 }
 
 void efa_rc_pi_take_status(struct efa_rc_mr *mr, struct ib_mr_status *status)
 {
-	unsigned long flags;
+	struct efa_rc_pi *pi = mr->key.region->pi;
 
-	spin_lock_irqsave(&mr->lock, flags);
-	if (mr->pi->failed) {
+	guard(spinlock_irqsave)(&mr->key.region->staging_lock);
+
+	if (pi->failed) {
 		status->fail_status |= IB_MR_CHECK_SIG_STATUS;
-		status->sig_err = mr->pi->error;
+		status->sig_err = pi->error;
 	}
-	mr->pi->failed = false;
-	spin_unlock_irqrestore(&mr->lock, flags);
+	pi->failed = false;
 }

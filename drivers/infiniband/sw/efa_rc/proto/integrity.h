@@ -12,7 +12,7 @@
 
 #include <linux/t10-pi.h>
 
-#include "keys.h"
+#include "mr.h"
 
 /* Enough for 1 MiB at any alignment, in each list. */
 #define EFA_RC_MAX_PI_PAGES	512
@@ -36,15 +36,16 @@ struct efa_rc_pi_block {
 	u16 received;
 } __packed;
 
-/* All under the MR's lock. */
 struct efa_rc_pi {
-	/* As the MR's two layouts. */
+	/* As the region's two layouts, and under the same locks. */
 	struct efa_rc_pi_layout live;
 	struct efa_rc_pi_layout staged;
 	u32 max_pieces;
+	/* Under the region's lock. */
 	struct efa_rc_pi_block *blocks;
 
-	/* The fault in the earliest block, since the consumer last asked. */
+	/* The fault in the earliest block, since the consumer last asked. Under staging_lock. */
+	u32 key;
 	bool failed;
 	struct ib_sig_err error;
 
@@ -68,14 +69,13 @@ int efa_rc_pi_stage(struct efa_rc_mr *mr, struct scatterlist *sg, int nents,
 		    unsigned int *sg_offset, struct scatterlist *meta, int meta_nents,
 		    unsigned int *meta_offset);
 void efa_rc_pi_take_status(struct efa_rc_mr *mr, struct ib_mr_status *status);
-
-/* Under a connection's lock. */
 int efa_rc_pi_stage_attrs(struct efa_rc_mr *mr);
 u32 efa_rc_pi_wire_length(const struct ib_sig_attrs *attrs, u32 data_length);
 
-/* Under the MR's lock. */
-void efa_rc_pi_register(struct efa_rc_mr *mr);
-void efa_rc_pi_read(struct efa_rc_mr *mr, u32 offset, void *to, u32 len);
-void efa_rc_pi_write(struct efa_rc_mr *mr, u32 offset, const void *from, u32 len);
+/* Under the region's lock. */
+void efa_rc_pi_take_staged(struct efa_rc_region *region, u32 key);
+u32 efa_rc_pi_begin(struct efa_rc_region *region);
+void efa_rc_pi_read(struct efa_rc_region *region, u32 offset, void *to, u32 len);
+void efa_rc_pi_write(struct efa_rc_region *region, u32 offset, const void *from, u32 len);
 
 #endif /* EFA_RC_INTEGRITY_H */

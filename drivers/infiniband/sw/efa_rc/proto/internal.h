@@ -84,12 +84,6 @@ void efa_rc_ack_hasten(struct efa_rc_conn *conn);
 void efa_rc_ack_note_request(struct efa_rc_conn *conn, u32 end);
 void efa_rc_ack_serve_request(struct efa_rc_conn *conn);
 
-/* Whether the peer has delivered @wqe, or a message behind it. */
-static inline bool efa_rc_is_delivered(const struct efa_rc_conn *conn, const struct efa_rc_wqe *wqe)
-{
-	return efa_rc_seq_before(wqe->msn, conn->tx.acked.msn);
-}
-
 static inline bool efa_rc_is_acked(const struct efa_rc_conn *conn, const struct efa_rc_wqe *wqe)
 {
 	if (efa_rc_is_delivered(conn, wqe))
@@ -168,15 +162,15 @@ static inline bool efa_rc_responses_due(const struct efa_rc_conn *conn)
 /* map.c */
 struct efa_rc_map *efa_rc_map_new(struct efa_rc_conn *conn, enum efa_rc_map_role role);
 u32 efa_rc_map_add(struct efa_rc_map *map, const void *mem, u32 len);
-u32 efa_rc_map_add_mr(struct efa_rc_map *map, const struct efa_rc_mr *mr, u64 addr, u32 len);
-void efa_rc_map_link(struct efa_rc_map *map, struct efa_rc_mr *mr);
-bool efa_rc_map_bind(struct efa_rc_map *map, struct efa_rc_wqe *wqe);
+u32 efa_rc_map_add_range(struct efa_rc_map *map, const struct efa_rc_key *key, u64 addr, u32 len);
+void efa_rc_map_link(struct efa_rc_map *map, struct efa_rc_region *region);
+bool efa_rc_map_register(struct efa_rc_map *map, struct efa_rc_wqe *wqe);
 void efa_rc_map_end(struct efa_rc_map *map, bool abort);
 void efa_rc_map_destroy(struct efa_rc_map *map);
-int efa_rc_invalidate(struct efa_rc_conn *conn, u32 key, struct efa_rc_wqe *waiter, bool by_peer);
+int efa_rc_invalidate(struct efa_rc_conn *conn, u32 value, struct efa_rc_wqe *waiter, bool by_peer);
 
 /* grant.c */
-void efa_rc_grant_offer(struct efa_rc_conn *conn, struct efa_rc_mr *mr, struct efa_rc_wqe *wqe);
+void efa_rc_grant_offer(struct efa_rc_conn *conn, struct efa_rc_key *key, struct efa_rc_wqe *wqe);
 void efa_rc_grant_withdraw(struct efa_rc_map *map, bool peer_knows);
 bool efa_rc_grant_announce(struct efa_rc_builder *b, struct efa_rc_map *map);
 bool efa_rc_grant_send_news(struct efa_rc_conn *conn, struct efa_rc_builder *b);

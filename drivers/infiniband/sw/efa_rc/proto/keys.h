@@ -1,31 +1,25 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Software memory regions, and every access that the CPU makes through a key. */
+/* Keys, and every access that the CPU makes through one. */
 #ifndef EFA_RC_KEYS_H
 #define EFA_RC_KEYS_H
 
 #include <linux/bitfield.h>
-#include <linux/kref.h>
-#include <linux/sizes.h>
-#include <linux/wait.h>
 #include <linux/xarray.h>
-#include <rdma/ib_verbs.h>
+
+#include "region.h"
 
 /* The low byte of a key is the consumer's tag. */
 #define EFA_RC_KEY_INDEX	GENMASK(31, 8)
 /* Index 0 is never in the table, so a peer cannot name all of memory. */
 #define EFA_RC_DMA_LKEY		0xff
 
-/* The longest message, at any alignment. */
-#define EFA_RC_MAX_MR_PAGES	(SZ_1G / PAGE_SIZE + 1)
 #define EFA_RC_REMOTE_ACCESS	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | \
 				 IB_ACCESS_REMOTE_ATOMIC)
 
 struct efa_rc_keys {
-	struct xarray mrs;
+	struct xarray table;
 	u32 next_index;
-	/* Woken when a map leaves an MR that is being recalled. */
-	wait_queue_head_t unmapped;
-	/* Guards every connection's list of the MRs that it registered. Nests inside an MR's. */
+	/* Guards every connection's list of the keys that it registered. Inside a region's. */
 	spinlock_t owners_lock;
 };
 
@@ -37,116 +31,64 @@ struct efa_rc_domain {
 	u64 host;
 };
 
-struct efa_rc_layout {
-	unsigned long *pages;
-	u32 count;
-	u32 length;
-	u32 first_offset;
-	u8 page_shift;
-};
-
 /**
- * struct efa_rc_mr - a fast-registration MR
- * @ibmr: the consumer's view
- * @domain: the table and PD that it belongs to
- * @index: its place in that table
- * @max_pages: the capacity of each layout
- * @pi: the rest of an integrity MR, or NULL
- * @lock: guards the fields below, and is held across each copy, so that an
- *	invalidation waits for copies through any queue pair. Nests inside the
- *	connection's lock.
- * @key: the key of the current registration
+ * struct efa_rc_key - rights to a region
+ * @region: its pages, whose lock guards the fields from @value on
+ * @index: its place in the table
+ * @domain: its table and PD, and the only host that has its remote rights
+ * @value: @index, with the tag of the current registration
  * @valid: registered and not invalidated since
  * @retired: freed by its consumer
- * @restaged: @staged is newer than @live
- * @wanders: it has been invalidated on another connection than its owner
- * @recalls: while there are any, the adapter gets no new access to it
+ * @shared: it has been invalidated on another connection than its owner
  * @access: IB_ACCESS_* rights
- * @host: the only host that has its remote rights
- * @iova: the address of its first byte
- * @length: its addresses, which with @pi can be more than its bytes of memory
- * @live: the pages of the current registration
- * @staged: the pages for the next; iSER maps them while the last is valid
- * @maps: the adapter's current ways into it
+ * @iova: the address of the region's first byte
+ * @length: its addresses, which with PI can be more than the bytes of memory
  * @owner: the list of the connection that last registered it, or NULL
  * @owner_node: on that list
- * @kref: held by the table, and while a connection waits for a recall
- * @rcu: look-ups take no reference
- * @pages: storage for both layouts
  */
-struct efa_rc_mr {
-	struct ib_mr ibmr;
-	struct efa_rc_domain domain;
+struct efa_rc_key {
+	struct efa_rc_region *region;
 	u32 index;
-	u32 max_pages;
-	struct efa_rc_pi *pi;
+	struct efa_rc_domain domain;
 
-	spinlock_t lock;	/* see above */
-	u32 key;
+	u32 value;
 	bool valid;
 	bool retired;
-	bool restaged;
-	bool wanders;
+	bool shared;
 	u8 access;
-	u32 recalls;
-	u64 host;
 	u64 iova;
-	u32 length;
-	struct efa_rc_layout live;
-	struct efa_rc_layout staged;
-	struct list_head maps;
+	u64 length;
 	struct list_head *owner;
 	struct list_head owner_node;
-
-	struct kref kref;
-	struct rcu_head rcu;
-	unsigned long pages[];
 };
 
-static inline struct efa_rc_mr *to_efa_rc_mr(struct ib_mr *ibmr)
+static inline u32 efa_rc_key_index(u32 value)
 {
-	return container_of(ibmr, struct efa_rc_mr, ibmr);
-}
-
-static inline u32 efa_rc_key_index(u32 key)
-{
-	return FIELD_GET(EFA_RC_KEY_INDEX, key);
-}
-
-/* Under the DMA lkey, a virtual device's addresses are the CPU's. */
-static inline void *efa_rc_dma_to_cpu(u64 addr)
-{
-	return (void *)(uintptr_t)addr;
+	return FIELD_GET(EFA_RC_KEY_INDEX, value);
 }
 
 void efa_rc_keys_init(struct efa_rc_keys *keys);
 void efa_rc_keys_destroy(struct efa_rc_keys *keys);
+int efa_rc_key_add(struct efa_rc_key *key, const struct efa_rc_domain *domain);
+void efa_rc_key_retire(struct efa_rc_key *key);
 
-struct efa_rc_mr *efa_rc_mr_create(const struct efa_rc_domain *domain, u32 max_pages);
-void efa_rc_mr_retire(struct efa_rc_mr *mr);
-void efa_rc_mr_put(struct efa_rc_mr *mr);
-int efa_rc_mr_stage(struct efa_rc_mr *mr, struct scatterlist *sg, int nents,
-		    unsigned int *sg_offset);
+/* Under the region's lock. */
+void efa_rc_key_register(struct efa_rc_key *key, u32 value, u64 iova, int access, u64 host,
+			 struct list_head *owner);
+bool efa_rc_key_covers(const struct efa_rc_key *key, const struct efa_rc_domain *domain, u32 value,
+		       u64 addr, u32 len, int access);
 
-/* The rest runs under a connection's lock, with interrupts off. */
-struct efa_rc_mr *efa_rc_mr_find(const struct efa_rc_domain *domain, u32 key);
-void efa_rc_mr_register(struct efa_rc_mr *mr, u32 key, u64 iova, int access, u64 host,
-			struct list_head *owner);
+/* Under a connection's lock. */
+struct efa_rc_key *efa_rc_key_find(const struct efa_rc_domain *domain, u32 value);
 void efa_rc_keys_disown(struct efa_rc_keys *keys, struct list_head *owner);
-bool efa_rc_mr_allows(const struct efa_rc_mr *mr, const struct efa_rc_domain *domain, u32 key,
-		      u64 addr, u32 len, int access);
-void *efa_rc_mr_extent(const struct efa_rc_mr *mr, u64 addr, u32 *len);
-void efa_rc_mr_read(const struct efa_rc_mr *mr, u64 addr, void *to, u32 len);
-void efa_rc_mr_write(const struct efa_rc_mr *mr, u64 addr, const void *from, u32 len);
-
-bool efa_rc_key_allows(const struct efa_rc_domain *domain, u32 key, u64 addr, u32 len,
+bool efa_rc_key_allows(const struct efa_rc_domain *domain, u32 value, u64 addr, u32 len,
 		       int access);
-int efa_rc_key_read(const struct efa_rc_domain *domain, u32 key, u64 addr, void *to, u32 len,
+int efa_rc_key_read(const struct efa_rc_domain *domain, u32 value, u64 addr, void *to, u32 len,
 		    int access);
-int efa_rc_key_write(const struct efa_rc_domain *domain, u32 key, u64 addr, const void *from,
+int efa_rc_key_write(const struct efa_rc_domain *domain, u32 value, u64 addr, const void *from,
 		     u32 len, int access);
-int efa_rc_key_atomic(const struct efa_rc_domain *domain, u32 key, u64 addr, const u64 *compare,
-		      u64 *value);
+int efa_rc_key_atomic(const struct efa_rc_domain *domain, u32 value, u64 addr, const u64 *compare,
+		      u64 *operand);
 int efa_rc_sge_read(const struct efa_rc_domain *domain, const struct ib_sge *sge, u32 offset,
 		    void *to, u32 len);
 int efa_rc_sge_write(const struct efa_rc_domain *domain, const struct ib_sge *sge, u32 offset,

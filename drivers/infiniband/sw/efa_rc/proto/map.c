@@ -48,14 +48,14 @@ u32 efa_rc_map_add(struct efa_rc_map *map, const void *mem, u32 len)
 	return len;
 }
 
-/* As efa_rc_map_add(), for a range that the locked @mr allows. */
-u32 efa_rc_map_add_mr(struct efa_rc_map *map, const struct efa_rc_mr *mr, u64 addr, u32 len)
+/* As efa_rc_map_add(), for a range that @key allows, under its region's lock. */
+u32 efa_rc_map_add_range(struct efa_rc_map *map, const struct efa_rc_key *key, u64 addr, u32 len)
 {
 	u32 done = 0;
 
 	while (done < len) {
 		u32 part = len - done;
-		void *mem = efa_rc_mr_extent(mr, addr + done, &part);
+		void *mem = efa_rc_region_extent(key->region, addr - key->iova + done, &part);
 		u32 taken = efa_rc_map_add(map, mem, part);
 
 		done += taken;
@@ -65,24 +65,24 @@ u32 efa_rc_map_add_mr(struct efa_rc_map *map, const struct efa_rc_mr *mr, u64 ad
 	return done;
 }
 
-/* From now on @mr cannot be invalidated or freed until @map has gone. */
-void efa_rc_map_link(struct efa_rc_map *map, struct efa_rc_mr *mr)
+/* From now on @region cannot be invalidated or freed until @map has gone. */
+void efa_rc_map_link(struct efa_rc_map *map, struct efa_rc_region *region)
 {
-	lockdep_assert_held(&mr->lock);
+	lockdep_assert_held(&region->lock);
 
-	map->mr = mr;
-	list_add_tail(&map->mr_node, &mr->maps);
+	map->region = region;
+	list_add_tail(&map->region_node, &region->maps);
 }
 
 /* Start to register a filled map for @wqe, unless it is too short to be worth it. */
-bool efa_rc_map_bind(struct efa_rc_map *map, struct efa_rc_wqe *wqe)
+bool efa_rc_map_register(struct efa_rc_map *map, struct efa_rc_wqe *wqe)
 {
 	struct efa_rc_conn *conn = map->conn;
 
-	if (!map->length || map->length < conn->policy.threshold || efa_rc_carrier_bind(map))
+	if (!map->length || map->length < conn->policy.threshold || efa_rc_carrier_register(map))
 		return false;
 
-	map->state = EFA_RC_MAP_BINDING;
+	map->state = EFA_RC_MAP_REGISTERING;
 	map->wqe = wqe;
 	map->offset = wqe->planned;
 	list_add_tail(&map->stage_node, &conn->maps.planned);
@@ -93,17 +93,17 @@ bool efa_rc_map_bind(struct efa_rc_map *map, struct efa_rc_wqe *wqe)
 void efa_rc_map_finish(struct efa_rc_map *map)
 {
 	struct efa_rc_conn *conn = map->conn;
-	struct efa_rc_mr *mr = map->mr;
+	struct efa_rc_region *region = map->region;
 
 	/* ORDER: whoever waits below may free the pages at once. */
 	efa_rc_carrier_unmap(map);
 
-	if (mr) {
-		spin_lock(&mr->lock);
-		list_del(&map->mr_node);
-		if (mr->recalls)
-			wake_up_all(&mr->domain.keys->unmapped);
-		spin_unlock(&mr->lock);
+	if (region) {
+		guard(spinlock)(&region->lock);
+
+		list_del(&map->region_node);
+		if (region->recalls)
+			wake_up_all(&region->unmapped);
 	}
 	if (map->waiter)
 		map->waiter->pending--;
@@ -135,18 +135,18 @@ static void efa_rc_map_withdraw(struct efa_rc_map *map, bool peer_knows)
 	map->ending = true;
 }
 
-/* Start to take it back. A grant never finishes within this call, so its MR may be locked. */
+/* Start to take it back. A grant never finishes within this call, so its region may be locked. */
 void efa_rc_map_end(struct efa_rc_map *map, bool abort)
 {
 	map->aborted |= abort;
 	if (!map->ending)
 		efa_rc_map_withdraw(map, false);
 
-	if (map->state == EFA_RC_MAP_UNBOUND && map->aborted)
+	if (map->state == EFA_RC_MAP_INVALID && map->aborted)
 		efa_rc_map_destroy(map);
 
 	/* In any other state, the carrier or the peer will call back. */
-	if (map->state != EFA_RC_MAP_BOUND && map->state != EFA_RC_MAP_REFUSED)
+	if (map->state != EFA_RC_MAP_VALID && map->state != EFA_RC_MAP_REFUSED)
 		return;
 
 	if (map->role != EFA_RC_MAP_GRANT) {
@@ -154,12 +154,12 @@ void efa_rc_map_end(struct efa_rc_map *map, bool abort)
 	} else if (map->aborted) {
 		efa_rc_map_destroy(map);
 	} else {
-		map->state = EFA_RC_MAP_UNBINDING;
-		efa_rc_carrier_unbind(map);
+		map->state = EFA_RC_MAP_INVALIDATING;
+		efa_rc_carrier_invalidate(map);
 	}
 }
 
-void efa_rc_map_bound(struct efa_rc_map *map, bool ok)
+void efa_rc_map_registered(struct efa_rc_map *map, bool ok)
 {
 	if (!ok) {
 		efa_rc_map_end(map, true);
@@ -167,26 +167,26 @@ void efa_rc_map_bound(struct efa_rc_map *map, bool ok)
 		return;
 	}
 
-	map->state = EFA_RC_MAP_BOUND;
+	map->state = EFA_RC_MAP_VALID;
 	if (map->ending)
 		efa_rc_map_end(map, false);
 }
 
-void efa_rc_map_unbound(struct efa_rc_map *map, bool ok)
+void efa_rc_map_invalidated(struct efa_rc_map *map, bool ok)
 {
 	if (!ok || map->aborted)
 		efa_rc_map_destroy(map);
 	else if (map->revoked)
-		map->state = EFA_RC_MAP_UNBOUND;
+		map->state = EFA_RC_MAP_INVALID;
 	else
 		efa_rc_map_finish(map);
 }
 
-static bool efa_rc_only_our_grants(struct efa_rc_conn *conn, struct efa_rc_mr *mr)
+static bool efa_rc_only_our_grants(struct efa_rc_conn *conn, struct efa_rc_region *region)
 {
 	struct efa_rc_map *map;
 
-	list_for_each_entry(map, &mr->maps, mr_node)
+	list_for_each_entry(map, &region->maps, region_node)
 		if (map->conn != conn || map->role != EFA_RC_MAP_GRANT || map->ending)
 			return false;
 	return true;
@@ -196,35 +196,58 @@ static bool efa_rc_only_our_grants(struct efa_rc_conn *conn, struct efa_rc_mr *m
  * SRP registers an MR again before its invalidation has completed. The old
  * grant goes by itself, unless it needs a release that is behind this request.
  */
-static bool efa_rc_old_grant_is_going(struct efa_rc_conn *conn, struct efa_rc_mr *mr, bool by_peer)
+static bool efa_rc_old_grant_is_going(struct efa_rc_conn *conn, struct efa_rc_region *region,
+				      bool by_peer)
 {
 	struct efa_rc_map *map;
 
-	list_for_each_entry(map, &mr->maps, mr_node)
+	list_for_each_entry(map, &region->maps, region_node)
 		if (map->conn == conn && map->role == EFA_RC_MAP_GRANT && map->waiter &&
 		    !(by_peer && map->revoked))
 			return true;
 	return false;
 }
 
-static int efa_rc_invalidate_locked(struct efa_rc_conn *conn, struct efa_rc_mr *mr,
-				    struct efa_rc_wqe *waiter, bool by_peer)
+/**
+ * efa_rc_invalidate() - end all access through a key
+ * @conn: the connection that asks
+ * @value: the key. Locally its tag is ignored and it need not be valid, as
+ *	consumers lose track after a failed post.
+ * @waiter: is left pending until the adapter has let go too
+ * @by_peer: the peer asks, and has already dropped its grants for that key
+ *
+ * Return: 0, -EACCES, or -EAGAIN until other maps have gone. If they will not
+ * go by themselves, the owner is to recall conn->to_recall.
+ */
+int efa_rc_invalidate(struct efa_rc_conn *conn, u32 value, struct efa_rc_wqe *waiter, bool by_peer)
 {
+	struct efa_rc_key *key = efa_rc_key_find(&conn->domain, value);
+	struct efa_rc_region *region;
 	struct efa_rc_map *map;
 
-	if (unlikely(mr->owner != &conn->registered) && mr->owner && mr->valid)
-		mr->wanders = true;
+	if (!key)
+		return -EACCES;
+
+	region = key->region;
+	guard(spinlock)(&region->lock);
+
+	if (by_peer && (!key->valid || key->value != value ||
+			!(key->access & EFA_RC_REMOTE_ACCESS) ||
+			key->domain.host != conn->domain.host))
+		return -EACCES;
+	if (unlikely(key->owner != &conn->registered) && key->owner && key->valid)
+		key->shared = true;
 
 	/* Another connection's maps are under a lock that we cannot take from here. */
-	if (!efa_rc_only_our_grants(conn, mr)) {
-		if (!conn->to_recall && !efa_rc_old_grant_is_going(conn, mr, by_peer) &&
-		    kref_get_unless_zero(&mr->kref))
-			conn->to_recall = mr;
+	if (!efa_rc_only_our_grants(conn, region)) {
+		if (!conn->to_recall && !efa_rc_old_grant_is_going(conn, region, by_peer) &&
+		    kref_get_unless_zero(&region->kref))
+			conn->to_recall = region;
 		return -EAGAIN;
 	}
 
-	mr->valid = false;
-	list_for_each_entry(map, &mr->maps, mr_node) {
+	key->valid = false;
+	list_for_each_entry(map, &region->maps, region_node) {
 		map->waiter = waiter;
 		waiter->pending++;
 		efa_rc_map_withdraw(map, by_peer);
@@ -233,41 +256,14 @@ static int efa_rc_invalidate_locked(struct efa_rc_conn *conn, struct efa_rc_mr *
 	return 0;
 }
 
-/**
- * efa_rc_invalidate() - end all access through a key
- * @conn: the connection that asks
- * @key: the key. Locally its tag is ignored and it need not be valid, as
- *	consumers lose track after a failed post.
- * @waiter: is left pending until the adapter has let go too
- * @by_peer: the peer asks, and has already dropped its grants for @key
- *
- * Return: 0, -EACCES, or -EAGAIN until other maps have gone. If they will not
- * go by themselves, the owner is to recall conn->to_recall.
- */
-int efa_rc_invalidate(struct efa_rc_conn *conn, u32 key, struct efa_rc_wqe *waiter, bool by_peer)
-{
-	struct efa_rc_mr *mr = efa_rc_mr_find(&conn->domain, key);
-	int err = -EACCES;
-
-	if (!mr)
-		return err;
-
-	spin_lock(&mr->lock);
-	if (!by_peer || (mr->valid && mr->key == key && (mr->access & EFA_RC_REMOTE_ACCESS) &&
-			 mr->host == conn->domain.host))
-		err = efa_rc_invalidate_locked(conn, mr, waiter, by_peer);
-	spin_unlock(&mr->lock);
-	return err;
-}
-
-/* Give up this connection's maps of @mr, for the sake of another connection or of dereg_mr. */
-void efa_rc_conn_recall(struct efa_rc_conn *conn, struct efa_rc_mr *mr)
+/* Give up this connection's maps of @region, for another connection's sake or dereg_mr's. */
+void efa_rc_conn_recall(struct efa_rc_conn *conn, struct efa_rc_region *region)
 {
 	struct efa_rc_map *map, *next;
 
 	list_for_each_entry_safe(map, next, &conn->maps.all, conn_node) {
 		/* A running operation ends by itself, within the carrier's time limit. */
-		if (map->mr != mr || map->state == EFA_RC_MAP_RUNNING)
+		if (map->region != region || map->state == EFA_RC_MAP_RUNNING)
 			continue;
 
 		/* The peer has been promised these bytes, and they can no longer be had. */

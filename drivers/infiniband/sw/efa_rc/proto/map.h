@@ -8,17 +8,10 @@
 #ifndef EFA_RC_MAP_H
 #define EFA_RC_MAP_H
 
-#include <linux/list.h>
-#include <linux/scatterlist.h>
-#include <linux/sizes.h>
-
-/* The only size of fast registration that is known to work on an adapter. */
-#define EFA_RC_MAP_PAGES	256
-/* With longer maps, too few bits of a hardware address would be left to keep secret. */
-#define EFA_RC_MAP_BYTES	min_t(u32, EFA_RC_MAP_PAGES * PAGE_SIZE, SZ_4M)
+#include "../fabric/hw_map.h"
 
 struct efa_rc_conn;
-struct efa_rc_mr;
+struct efa_rc_region;
 struct efa_rc_wqe;
 
 enum efa_rc_map_role {
@@ -28,15 +21,15 @@ enum efa_rc_map_role {
 };
 
 enum efa_rc_map_state {
-	EFA_RC_MAP_BINDING,
-	EFA_RC_MAP_BOUND,
+	EFA_RC_MAP_REGISTERING,
+	EFA_RC_MAP_VALID,
 	/* Its READ or WRITE is with the adapter. */
 	EFA_RC_MAP_RUNNING,
 	/* The peer's adapter refused it, and its bytes are being relayed. */
 	EFA_RC_MAP_REFUSED,
-	EFA_RC_MAP_UNBINDING,
+	EFA_RC_MAP_INVALIDATING,
 	/* A revoked grant whose key is dead, but which the peer has yet to release. */
-	EFA_RC_MAP_UNBOUND,
+	EFA_RC_MAP_INVALID,
 	EFA_RC_MAP_DESTROYING,
 };
 
@@ -45,9 +38,9 @@ enum efa_rc_map_state {
  * @conn: its user, whose lock guards it
  * @conn_node: on the list of all that connection's maps
  * @stage_node: on the planned list, and for an operation then on the running one
- * @mr: the MR that the pages came from, if any
- * @mr_node: on that MR's list, under its lock
- * @recalled: a recall has seen it; under the MR's lock
+ * @region: the region that the pages came from, if any
+ * @region_node: on that region's list, under its lock
+ * @recalled: a recall has seen it; under the region's lock
  * @role: what it is for
  * @state: what it is waiting for
  * @ending: it is to go as soon as @state allows
@@ -65,7 +58,7 @@ enum efa_rc_map_state {
  * @addr: the first address under @key
  * @length: bytes in @sg
  * @relayed: bytes of a refused operation that have been relayed
- * @hw_key: the hardware key of its own pages, set when it is bound
+ * @hw_key: the hardware key of its own pages, set when it is registered
  * @hw_addr: their hardware address
  * @seq: a WRITE's place in the sequence
  * @end: the address after the last byte in @sg
@@ -76,8 +69,8 @@ struct efa_rc_map {
 	struct efa_rc_conn *conn;
 	struct list_head conn_node;
 	struct list_head stage_node;
-	struct efa_rc_mr *mr;
-	struct list_head mr_node;
+	struct efa_rc_region *region;
+	struct list_head region_node;
 	bool recalled;
 
 	enum efa_rc_map_role role;

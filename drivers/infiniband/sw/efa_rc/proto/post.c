@@ -1,8 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Checking work requests, and copying them off the consumer's stack. */
+/*
+ * Checking work requests, and copying them off the consumer's stack.
+ *
+ * Consumers post in any context, so a post takes only its queue's lock, and leaves
+ * its requests in the queue's inbox. The connection takes them from there. Whatever
+ * is wrong with a request in itself fails the post, and the requests before it stand.
+ * Keys are checked later, when they are used, and a bad one fails the connection.
+ */
 
 #include "integrity.h"
 #include "internal.h"
+#include "quirks.h"
 
 #define EFA_RC_MR_ACCESS	(IB_ACCESS_LOCAL_WRITE | EFA_RC_REMOTE_ACCESS)
 
@@ -39,7 +47,7 @@ static int efa_rc_copy_inline(struct efa_rc_wqe *wqe, const struct ib_sge *sge, 
 	for (; count--; sge++) {
 		if (sge->length > room - wqe->length)
 			return -EINVAL;
-		memcpy(data + wqe->length, efa_rc_dma_to_cpu(sge->addr), sge->length);
+		memcpy(data + wqe->length, ib_virt_dma_to_ptr(sge->addr), sge->length);
 		wqe->length += sge->length;
 	}
 
@@ -67,12 +75,6 @@ static int efa_rc_copy_rdma(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 	return efa_rc_copy_buffer(conn, wqe, wr, opcode);
 }
 
-static void efa_rc_copy_imm(struct efa_rc_wqe *wqe, const struct ib_send_wr *wr)
-{
-	wqe->flags |= EFA_RC_WQE_IMMEDIATE;
-	wqe->imm = wr->ex.imm_data;
-}
-
 /* The alignment of the address is the owner's to judge. */
 static int efa_rc_copy_atomic(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 			      const struct ib_atomic_wr *wr)
@@ -93,27 +95,12 @@ static int efa_rc_copy_atomic(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 	return efa_rc_copy_buffer(conn, wqe, &wr->wr, IB_WC_COMP_SWAP);
 }
 
-static bool efa_rc_uses_key(const struct ib_send_wr *wr, u32 key)
-{
-	return wr &&
-	       (wr->opcode == IB_WR_RDMA_READ || wr->opcode == IB_WR_RDMA_READ_WITH_INV ||
-		wr->opcode == IB_WR_RDMA_WRITE) &&
-	       wr->num_sge > 0 && wr->sg_list[0].lkey == key;
-}
-
-/* rdma_rw gives its READ sinks remote rights. Only their use tells them from NFS's chunks. */
 static bool efa_rc_used_locally(const struct ib_send_wr *wr, u32 key)
 {
 	for (; wr; wr = wr->next)
-		if (efa_rc_uses_key(wr, key))
+		if (efa_rc_wr_uses_key(wr, key))
 			return true;
 	return false;
-}
-
-static bool efa_rc_is_from_rdma_rw(const struct ib_reg_wr *wr)
-{
-	return wr->access == (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE) &&
-	       efa_rc_uses_key(wr->wr.next, wr->key);
 }
 
 static int efa_rc_copy_reg(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
@@ -129,8 +116,8 @@ static int efa_rc_copy_reg(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 	wqe->opcode = IB_WC_REG_MR;
 	wqe->key = wr->key;
 	wqe->access = wr->access & EFA_RC_MR_ACCESS;
-	/* iWARP needs that right for a READ's data. Ours names the request, and no key. */
-	if (efa_rc_is_from_rdma_rw(wr))
+	wqe->registered = min_t(u64, wr->mr->length, U32_MAX);
+	if (efa_rc_quirk_is_rdma_rw_sink(wr))
 		wqe->access &= ~EFA_RC_REMOTE_ACCESS;
 	/* NFS rewrites the iova after it maps the pages. */
 	wqe->addr = wr->access & IB_ZERO_BASED ? 0 : wr->mr->iova;
@@ -142,32 +129,11 @@ static int efa_rc_copy_reg(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 static int efa_rc_copy_integrity_reg(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 				     const struct ib_reg_wr *wr)
 {
-	int err;
-
 	if (!conn->sq.queue.ibqp->integrity_en)
 		return -EINVAL;
 
-	err = efa_rc_copy_reg(conn, wqe, wr) ?: efa_rc_pi_stage_attrs(to_efa_rc_mr(wr->mr));
-	if (err)
-		return err;
-
 	wqe->flags |= EFA_RC_WQE_LOCAL_ONLY;
-	return 0;
-}
-
-/*
- * When only the wire has PI, rdma_rw asks to move as many bytes as memory has,
- * and means all that the MR has on the wire.
- */
-static void efa_rc_add_tuples(struct efa_rc_wqe *wqe, const struct ib_reg_wr *wr)
-{
-	const struct ib_sig_attrs *attrs = wr->mr->sig_attrs;
-
-	if (efa_rc_is_from_rdma_rw(wr) && !attrs->mem.sig_type && !attrs->meta_length &&
-	    wqe->num_sge == 1 && wqe->length == wr->mr->length) {
-		wqe->length = efa_rc_pi_wire_length(attrs, wqe->length);
-		wqe->sge[0].length = wqe->length;
-	}
+	return efa_rc_copy_reg(conn, wqe, wr) ?: efa_rc_pi_stage_attrs(to_efa_rc_mr(wr->mr));
 }
 
 /* Read only the fields that the opcode defines: the rest are uninitialised. */
@@ -180,6 +146,10 @@ static int efa_rc_copy_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 		wqe->flags |= EFA_RC_WQE_FENCED;
 	if (wr->send_flags & IB_SEND_SOLICITED)
 		wqe->flags |= EFA_RC_WQE_SOLICITED;
+	if (wr->opcode == IB_WR_SEND_WITH_IMM || wr->opcode == IB_WR_RDMA_WRITE_WITH_IMM) {
+		wqe->flags |= EFA_RC_WQE_IMMEDIATE;
+		wqe->imm = wr->ex.imm_data;
+	}
 
 	switch (wr->opcode) {
 	case IB_WR_SEND_WITH_INV:
@@ -187,14 +157,10 @@ static int efa_rc_copy_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 		wqe->key = wr->ex.invalidate_rkey;
 		fallthrough;
 	case IB_WR_SEND:
-		return efa_rc_copy_buffer(conn, wqe, wr, IB_WC_SEND);
 	case IB_WR_SEND_WITH_IMM:
-		efa_rc_copy_imm(wqe, wr);
 		return efa_rc_copy_buffer(conn, wqe, wr, IB_WC_SEND);
 	case IB_WR_RDMA_WRITE:
-		return efa_rc_copy_rdma(conn, wqe, wr, IB_WC_RDMA_WRITE);
 	case IB_WR_RDMA_WRITE_WITH_IMM:
-		efa_rc_copy_imm(wqe, wr);
 		return efa_rc_copy_rdma(conn, wqe, wr, IB_WC_RDMA_WRITE);
 	case IB_WR_RDMA_READ_WITH_INV:
 		if (wr->num_sge != 1)
@@ -219,45 +185,13 @@ static int efa_rc_copy_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 	}
 }
 
-/*
- * Unless its queue is filling up, a consumer with one CQ waits for the answer to
- * a SEND, which acknowledges it too. So does a client that leaves its send CQ to
- * a worker, as NFS's does. A server with two CQs may only want a reply's memory
- * back. Any other signalled request is waited for itself.
- */
-static u16 efa_rc_urgency(struct efa_rc_conn *conn, const struct efa_rc_wqe *wqe)
-{
-	struct efa_rc_cq *cq = conn->sq.queue.cq;
-
-	if (!(wqe->flags & EFA_RC_WQE_SIGNALED))
-		return 0;
-	if (wqe->opcode != IB_WC_SEND || conn->sq.unfinished > conn->sq.crowd)
-		return EFA_RC_WQE_AWAITED;
-	if (cq == conn->rq.queue.cq)
-		return 0;
-	if (conn->unanswered <= 0)
-		return efa_rc_cq_is_patient(cq) ? EFA_RC_WQE_UNHURRIED : EFA_RC_WQE_AWAITED;
-	return conn->policy.active && cq->ibcq.poll_ctx == IB_POLL_WORKQUEUE ? 0 :
-									       EFA_RC_WQE_AWAITED;
-}
-
-static void efa_rc_account_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
-				const struct ib_send_wr *wr)
-{
-	conn->sq.unfinished++;
-	conn->unanswered += efa_rc_wqe_is_message(wqe);
-	wqe->flags |= efa_rc_urgency(conn, wqe);
-	conn->sq.awaited += !!(wqe->flags & EFA_RC_WQE_AWAITED);
-	conn->sq.backlog += wqe->opcode == IB_WC_REG_MR ? reg_wr(wr)->mr->length : wqe->length;
-}
-
 static int efa_rc_queue_send(struct efa_rc_conn *conn, const struct ib_send_wr *wr,
 			     const struct ib_send_wr *previous)
 {
 	struct efa_rc_wqe *wqe;
 	int err;
 
-	if (conn->state == EFA_RC_CONN_IDLE)
+	if (READ_ONCE(conn->state) == EFA_RC_CONN_IDLE)
 		return -EINVAL;
 
 	wqe = efa_rc_wqe_get(&conn->sq.queue, wr->wr_id);
@@ -270,11 +204,13 @@ static int efa_rc_queue_send(struct efa_rc_conn *conn, const struct ib_send_wr *
 		return err;
 	}
 
-	if (unlikely(previous && previous->opcode == IB_WR_REG_MR_INTEGRITY))
-		efa_rc_add_tuples(wqe, reg_wr(previous));
-	efa_rc_account_send(conn, wqe, wr);
+	if (unlikely(previous && previous->opcode == IB_WR_REG_MR_INTEGRITY) &&
+	    efa_rc_quirk_omits_tuples(wqe, reg_wr(previous))) {
+		wqe->length = efa_rc_pi_wire_length(reg_wr(previous)->mr->sig_attrs, wqe->length);
+		wqe->sge[0].length = wqe->length;
+	}
 	trace_efa_rc_post(wqe);
-	list_add_tail(&wqe->node, &conn->sq.posted);
+	list_add_tail(&wqe->node, &conn->sq.queue.inbox);
 	return 0;
 }
 
@@ -283,6 +219,8 @@ int efa_rc_conn_post_send(struct efa_rc_conn *conn, const struct ib_send_wr *wr,
 			  const struct ib_send_wr **bad_wr)
 {
 	const struct ib_send_wr *previous = NULL;
+
+	guard(spinlock_irqsave)(&conn->sq.queue.lock);
 
 	for (; wr; previous = wr, wr = wr->next) {
 		int err = efa_rc_queue_send(conn, wr, previous);
@@ -293,6 +231,23 @@ int efa_rc_conn_post_send(struct efa_rc_conn *conn, const struct ib_send_wr *wr,
 		}
 	}
 	return 0;
+}
+
+/* Move the inbox's requests to the first stage. */
+void efa_rc_conn_take_sends(struct efa_rc_conn *conn)
+{
+	struct efa_rc_wqe *wqe;
+	LIST_HEAD(fresh);
+
+	efa_rc_queue_take(&conn->sq.queue, &fresh);
+	list_for_each_entry(wqe, &fresh, node) {
+		conn->sq.unfinished++;
+		conn->batch.unanswered += efa_rc_wqe_is_message(wqe);
+		conn->batch.bytes += wqe->opcode == IB_WC_REG_MR ? wqe->registered : wqe->length;
+		wqe->flags |= efa_rc_urgency(conn, wqe);
+		conn->sq.awaited += !!(wqe->flags & EFA_RC_WQE_AWAITED);
+	}
+	list_splice_tail_init(&fresh, &conn->sq.posted);
 }
 
 int efa_rc_queue_recv(struct efa_rc_queue *queue, struct list_head *posted,
@@ -317,12 +272,16 @@ int efa_rc_queue_recv(struct efa_rc_queue *queue, struct list_head *posted,
 	return 0;
 }
 
+/* A turn is due afterwards only if efa_rc_conn_wants_receives(). */
 int efa_rc_conn_post_recv(struct efa_rc_conn *conn, const struct ib_recv_wr *wr,
 			  const struct ib_recv_wr **bad_wr)
 {
+	struct efa_rc_queue *queue = &conn->rq.queue;
+
+	guard(spinlock_irqsave)(&queue->lock);
+
 	for (; wr; wr = wr->next) {
-		int err = conn->rq.shared ? -EINVAL :
-			  efa_rc_queue_recv(&conn->rq.queue, &conn->rq.posted, wr);
+		int err = conn->rq.shared ? -EINVAL : efa_rc_queue_recv(queue, &queue->inbox, wr);
 
 		if (err) {
 			*bad_wr = wr;

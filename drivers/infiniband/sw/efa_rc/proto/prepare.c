@@ -27,27 +27,22 @@ static bool efa_rc_mr_in_use(struct efa_rc_conn *conn, u32 key)
 
 static int efa_rc_prepare_reg(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe)
 {
-	struct efa_rc_mr *mr = efa_rc_mr_find(&conn->domain, wqe->key);
-	bool vacant;
+	struct efa_rc_key *key = efa_rc_key_find(&conn->domain, wqe->key);
 
-	if (!mr)
+	if (!key)
 		return -EACCES;
 
-	spin_lock(&mr->lock);
-	vacant = !mr->valid && !mr->retired;
-	if (vacant) {
-		efa_rc_mr_register(mr, wqe->key, wqe->addr, wqe->access, conn->domain.host,
-				   &conn->registered);
-		if (!(wqe->flags & EFA_RC_WQE_LOCAL_ONLY))
-			efa_rc_grant_offer(conn, mr, wqe);
-	}
-	spin_unlock(&mr->lock);
-
-	if (vacant)
-		return 0;
+	guard(spinlock)(&key->region->lock);
 
 	/* An earlier READ_WITH_INV may yet free it. */
-	return efa_rc_mr_in_use(conn, wqe->key) ? -EAGAIN : -EACCES;
+	if (key->valid || key->retired)
+		return efa_rc_mr_in_use(conn, wqe->key) ? -EAGAIN : -EACCES;
+
+	efa_rc_key_register(key, wqe->key, wqe->addr, wqe->access, conn->domain.host,
+			    &conn->registered);
+	if (!(wqe->flags & EFA_RC_WQE_LOCAL_ONLY))
+		efa_rc_grant_offer(conn, key, wqe);
+	return 0;
 }
 
 static int efa_rc_prepare_local(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe)

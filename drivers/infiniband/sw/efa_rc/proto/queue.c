@@ -3,9 +3,17 @@
 #include <linux/slab.h>
 
 #include "../trace.h"
-#include "queue.h"
+#include "quirks.h"
 
-int efa_rc_queue_init(struct efa_rc_queue *queue, u32 depth, u32 max_sge, u32 inline_room)
+void efa_rc_queue_init(struct efa_rc_queue *queue, struct ib_qp *ibqp, struct ib_cq *ibcq)
+{
+	spin_lock_init(&queue->lock);
+	INIT_LIST_HEAD(&queue->inbox);
+	queue->ibqp = ibqp;
+	queue->cq = to_efa_rc_cq(ibcq);
+}
+
+int efa_rc_queue_alloc(struct efa_rc_queue *queue, u32 depth, u32 max_sge, u32 inline_room)
 {
 	u32 least = 1 + DIV_ROUND_UP(inline_room, sizeof(struct ib_sge));
 	size_t stride = struct_size_t(struct efa_rc_wqe, sge, max(max_sge, least));
@@ -34,6 +42,14 @@ void efa_rc_queue_destroy(struct efa_rc_queue *queue)
 	kvfree(queue->entries);
 }
 
+void efa_rc_queue_take(struct efa_rc_queue *queue, struct list_head *to)
+{
+	guard(spinlock_irqsave)(&queue->lock);
+
+	WRITE_ONCE(queue->starved, list_empty(&queue->inbox));
+	list_splice_tail_init(&queue->inbox, to);
+}
+
 struct efa_rc_wqe *efa_rc_wqe_get(struct efa_rc_queue *queue, u64 wr_id)
 {
 	struct llist_node *node = llist_del_first(&queue->free);
@@ -52,20 +68,13 @@ void efa_rc_wqe_put(struct efa_rc_wqe *wqe)
 	llist_add(&wqe->free, wqe->queue->home);
 }
 
-static bool efa_rc_failure_is_reported(const struct efa_rc_wqe *wqe)
-{
-	/* ib_srp frees what these point to, and only then polls for the last time. */
-	return !efa_rc_wqe_is_local(wqe) || wqe->status == IB_WC_MW_BIND_ERR ||
-	       wqe->queue->cq->ibcq.poll_ctx != IB_POLL_DIRECT;
-}
-
 /* Take @wqe off its connection's list and report it, if it is to be reported. */
 void efa_rc_wqe_complete(struct efa_rc_wqe *wqe)
 {
 	trace_efa_rc_complete(wqe);
 	list_del(&wqe->node);
 	if ((wqe->flags & EFA_RC_WQE_SIGNALED) ||
-	    (wqe->status != IB_WC_SUCCESS && efa_rc_failure_is_reported(wqe)))
+	    (wqe->status != IB_WC_SUCCESS && !efa_rc_quirk_hides_flush(wqe)))
 		efa_rc_cq_add(wqe->queue->cq, wqe);
 	else
 		efa_rc_wqe_put(wqe);

@@ -30,13 +30,14 @@ enum efa_rc_wqe_flags {
 
 /**
  * struct efa_rc_wqe - a work request, from its post until its completion is polled
- * @node: on the list of its stage in the connection, and then on the CQ
+ * @node: in its queue's inbox, on the list of its stage in the connection, and then on the CQ
  * @free: on its queue's free list
  * @queue: its owner
  * @wr_id: the consumer's cookie
  * @addr: the remote address, or the iova of a REG_MR
  * @key: the remote key, or the key to register or invalidate
  * @imm: the immediate to send, or that was received
+ * @registered: the bytes of a REG_MR
  * @length: the total of @sge
  * @planned: bytes for which the choice between direct and relayed is made;
  *	of a receive, those that are in its buffer
@@ -62,7 +63,10 @@ struct efa_rc_wqe {
 	u64 wr_id;
 	u64 addr;
 	u32 key;
-	__be32 imm;
+	union {
+		__be32 imm;
+		u32 registered;
+	};
 	u32 length;
 	u32 planned;
 	u32 done;
@@ -85,7 +89,13 @@ struct efa_rc_operands {
 };
 
 struct efa_rc_queue {
-	/* Pollers add to this; entries are taken under the connection's lock. */
+	/* Guards the two fields after it. Consumers take it in any context. */
+	spinlock_t lock;
+	/* What has been posted, until the connection takes it. */
+	struct list_head inbox;
+	/* The connection found nothing there when it last looked. */
+	bool starved;
+	/* Pollers add to this; entries are taken under @lock, or a shared receive queue's own. */
 	struct llist_head free;
 	/* Where its entries go back to: @free, or a shared receive queue's. */
 	struct llist_head *home;
@@ -128,8 +138,10 @@ static inline void *efa_rc_wqe_inline(struct efa_rc_wqe *wqe)
 	return &wqe->sge[1];
 }
 
-int efa_rc_queue_init(struct efa_rc_queue *queue, u32 depth, u32 max_sge, u32 inline_room);
+void efa_rc_queue_init(struct efa_rc_queue *queue, struct ib_qp *ibqp, struct ib_cq *ibcq);
+int efa_rc_queue_alloc(struct efa_rc_queue *queue, u32 depth, u32 max_sge, u32 inline_room);
 void efa_rc_queue_destroy(struct efa_rc_queue *queue);
+void efa_rc_queue_take(struct efa_rc_queue *queue, struct list_head *to);
 struct efa_rc_wqe *efa_rc_wqe_get(struct efa_rc_queue *queue, u64 wr_id);
 void efa_rc_wqe_put(struct efa_rc_wqe *wqe);
 void efa_rc_wqe_complete(struct efa_rc_wqe *wqe);

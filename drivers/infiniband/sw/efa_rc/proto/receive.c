@@ -61,8 +61,12 @@ static void efa_rc_consume(struct efa_rc_conn *conn, u32 cells)
 
 static struct efa_rc_wqe *efa_rc_next_receive(struct efa_rc_conn *conn)
 {
-	if (conn->rq.shared && list_empty(&conn->rq.posted))
-		efa_rc_srq_take(conn);
+	if (list_empty(&conn->rq.posted)) {
+		if (conn->rq.shared)
+			efa_rc_srq_take(conn);
+		else
+			efa_rc_queue_take(&conn->rq.queue, &conn->rq.posted);
+	}
 	return efa_rc_first_wqe(&conn->rq.posted);
 }
 
@@ -88,7 +92,7 @@ static void efa_rc_mark_filled(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 		wqe->flags |= EFA_RC_WQE_SOLICITED;
 	if (flags & EFA_RC_SEND_IMMEDIATE)
 		wqe->flags |= EFA_RC_WQE_IMMEDIATE;
-	conn->unanswered--;
+	conn->batch.unanswered--;
 	list_move_tail(&wqe->node, &conn->rq.filled);
 }
 
@@ -278,9 +282,10 @@ static int efa_rc_apply_record(struct efa_rc_conn *conn, const void *rec)
 		return efa_rc_read_place(conn, rec);
 	case EFA_RC_OP_LANDED:
 		return efa_rc_apply_landed(conn, rec);
-	default:
-		/* efa_rc_record_check() lets no other op through. */
+	case EFA_RC_OP_REPAIR:
 		return efa_rc_apply_repair(conn, rec);
+	default:
+		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
 	}
 }
 
@@ -321,9 +326,9 @@ static int efa_rc_apply_next(struct efa_rc_conn *conn, const void *packet, u32 l
 	conn->rx.blocked = err == -EAGAIN;
 
 	if (unlikely(err == -EPROTO)) {
-		conn->end.ours.has_culprit = true;
-		conn->end.ours.culprit.seq = conn->rx.next;
-		conn->end.ours.culprit.offset = conn->rx.offset;
+		conn->end.ours.has_refused = true;
+		conn->end.ours.refused.seq = conn->rx.next;
+		conn->end.ours.refused.offset = conn->rx.offset;
 	}
 	return err;
 }

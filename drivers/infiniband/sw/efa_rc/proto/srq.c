@@ -26,7 +26,7 @@ int efa_rc_srq_init(struct efa_rc_srq *srq, const struct ib_srq_attr *attr,
 	spin_lock_init(&srq->lock);
 	INIT_LIST_HEAD(&srq->posted);
 	INIT_LIST_HEAD(&srq->waiters);
-	return efa_rc_queue_init(&srq->queue, attr->max_wr, attr->max_sge, 0);
+	return efa_rc_queue_alloc(&srq->queue, attr->max_wr, attr->max_sge, 0);
 }
 
 /* Its connections are gone. Receives that are still posted get no completion. */
@@ -40,10 +40,10 @@ void efa_rc_srq_destroy(struct efa_rc_srq *srq)
 int efa_rc_srq_post(struct efa_rc_srq *srq, const struct ib_recv_wr *wr,
 		    const struct ib_recv_wr **bad_wr)
 {
-	unsigned long flags;
 	int err = 0;
 
-	spin_lock_irqsave(&srq->lock, flags);
+	guard(spinlock_irqsave)(&srq->lock);
+
 	for (; wr; wr = wr->next) {
 		err = efa_rc_queue_recv(&srq->queue, &srq->posted, wr);
 		if (err) {
@@ -52,7 +52,6 @@ int efa_rc_srq_post(struct efa_rc_srq *srq, const struct ib_recv_wr *wr,
 		}
 		srq->nr_posted++;
 	}
-	spin_unlock_irqrestore(&srq->lock, flags);
 	return err;
 }
 
@@ -60,18 +59,17 @@ int efa_rc_srq_post(struct efa_rc_srq *srq, const struct ib_recv_wr *wr,
 struct efa_rc_conn *efa_rc_srq_next_waiter(struct efa_rc_srq *srq)
 {
 	struct efa_rc_conn *conn = NULL;
-	unsigned long flags;
 
 	/* One that joins the line after the caller's post has found that used up. */
 	if (list_empty_careful(&srq->waiters))
 		return NULL;
 
-	spin_lock_irqsave(&srq->lock, flags);
+	guard(spinlock_irqsave)(&srq->lock);
+
 	if (srq->nr_posted && !list_empty(&srq->waiters)) {
 		conn = list_first_entry(&srq->waiters, struct efa_rc_conn, rq.waiter);
 		list_del_init(&conn->rq.waiter);
 	}
-	spin_unlock_irqrestore(&srq->lock, flags);
 	return conn;
 }
 
@@ -81,12 +79,13 @@ void efa_rc_srq_take(struct efa_rc_conn *conn)
 	struct efa_rc_srq *srq = conn->rq.shared;
 	struct efa_rc_wqe *wqe;
 
-	spin_lock(&srq->lock);
+	guard(spinlock_irqsave)(&srq->lock);
+
 	wqe = efa_rc_first_wqe(&srq->posted);
 	if (!wqe) {
 		if (list_empty(&conn->rq.waiter))
 			list_add_tail(&conn->rq.waiter, &srq->waiters);
-		goto unlock;
+		return;
 	}
 
 	list_del_init(&conn->rq.waiter);
@@ -97,8 +96,6 @@ void efa_rc_srq_take(struct efa_rc_conn *conn)
 		WRITE_ONCE(srq->limit, 0);
 		irq_work_queue(&srq->limit_event);
 	}
-unlock:
-	spin_unlock(&srq->lock);
 }
 
 /* A peer that stops in mid-message may not keep the receive from those who wait for one. */
@@ -126,18 +123,16 @@ void efa_rc_srq_give_back(struct efa_rc_conn *conn, struct list_head *receives)
 		wqe->done = 0;
 		wqe->queue = &srq->queue;
 
-		spin_lock(&srq->lock);
+		guard(spinlock_irqsave)(&srq->lock);
 		list_move(&wqe->node, &srq->posted);
 		srq->nr_posted++;
-		spin_unlock(&srq->lock);
 	}
 }
 
 /* The connection has failed, and takes no more. */
 void efa_rc_srq_leave(struct efa_rc_conn *conn)
 {
-	spin_lock(&conn->rq.shared->lock);
-	list_del_init(&conn->rq.waiter);
-	spin_unlock(&conn->rq.shared->lock);
+	scoped_guard(spinlock_irqsave, &conn->rq.shared->lock)
+		list_del_init(&conn->rq.waiter);
 	efa_rc_srq_give_back(conn, &conn->rq.posted);
 }

@@ -20,7 +20,7 @@ struct efa_rc_srq {
 	u32 max_wr;
 	struct irq_work limit_event;
 
-	/* Guards the rest. Nests inside a connection's lock. */
+	/* Guards the rest. Consumers take it in any context. */
 	spinlock_t lock;
 	struct efa_rc_queue queue;
 	struct list_head posted;

@@ -193,7 +193,7 @@ static bool efa_rc_step_relayed(struct efa_rc_conn *conn, struct efa_rc_builder 
 		return efa_rc_step_atomic(conn, b, wqe);
 	default:
 		efa_rc_pass_local(conn, conn->tx.next + !efa_rc_builder_empty(b));
-		return true;
+		return !WARN_ON_ONCE(!efa_rc_wqe_is_local(wqe));
 	}
 }
 
@@ -220,7 +220,7 @@ static bool efa_rc_fill_requests(struct efa_rc_conn *conn, struct efa_rc_builder
 		if (!map || map->offset != wqe->done) {
 			if (!efa_rc_step_relayed(conn, b, wqe, map))
 				break;
-		} else if (map->state != EFA_RC_MAP_BOUND) {
+		} else if (map->state != EFA_RC_MAP_VALID) {
 			break;
 		} else if (map->role == EFA_RC_MAP_GRANT) {
 			if (!efa_rc_grant_announce(b, map))
@@ -286,7 +286,7 @@ static bool efa_rc_control_due(const struct efa_rc_conn *conn)
 	return !conn->tx.control && efa_rc_control_wanted(conn);
 }
 
-static bool efa_rc_anything_due(const struct efa_rc_conn *conn)
+static inline bool efa_rc_anything_due(const struct efa_rc_conn *conn)
 {
 	return efa_rc_requests_due(conn) || efa_rc_unsequenced_due(conn) ||
 	       efa_rc_control_due(conn);
@@ -303,7 +303,7 @@ static bool efa_rc_send_requests(struct efa_rc_conn *conn)
 	if (!efa_rc_fill_requests(conn, &b)) {
 		if (efa_rc_builder_empty(&b))
 			return false;
-		if (conn->reads.untold)
+		if (conn->reads.unreported)
 			efa_rc_direct_tally(conn, &b);
 		efa_rc_send_packet(conn, &b, EFA_RC_PACKET_REQUESTS);
 	}
@@ -358,6 +358,10 @@ enum efa_rc_turn efa_rc_transmit(struct efa_rc_conn *conn, enum efa_rc_room room
 {
 	struct efa_rc_wqe *oldest = efa_rc_first_wqe(&conn->sq.prepared);
 	bool was_sound = oldest && oldest->status == IB_WC_SUCCESS;
+
+	/* As in most turns that follow an arrival. */
+	if (!oldest && !efa_rc_anything_due(conn) && !efa_rc_control_wanted(conn))
+		return EFA_RC_TURN_IDLE;
 
 	if (room == EFA_RC_ROOM_DATA && efa_rc_send_data(conn))
 		return efa_rc_anything_due(conn) ? EFA_RC_TURN_MORE : EFA_RC_TURN_IDLE;

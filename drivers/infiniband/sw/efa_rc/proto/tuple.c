@@ -12,7 +12,7 @@
 
 /* A block on its way from one domain to the other. */
 struct efa_rc_passage {
-	struct efa_rc_mr *mr;
+	struct efa_rc_region *region;
 	u32 block;
 	const struct ib_sig_domain *from;
 	const struct ib_sig_domain *to;
@@ -48,7 +48,7 @@ static void efa_rc_copy_tuple(struct efa_rc_pi *pi, u32 block, void *buf, bool s
 static __be16 efa_rc_guard(const struct efa_rc_passage *passage,
 			   const struct ib_t10_dif_domain *dif)
 {
-	u64 addr = passage->mr->iova + passage->block * dif->pi_interval;
+	u32 offset = passage->block * dif->pi_interval;
 	__wsum sum = (__force __wsum)(__force u32)cpu_to_be16(dif->bg);
 	u16 crc = dif->bg;
 	u32 done, part;
@@ -57,7 +57,7 @@ static __be16 efa_rc_guard(const struct efa_rc_passage *passage,
 		void *mem;
 
 		part = dif->pi_interval - done;
-		mem = efa_rc_mr_extent(passage->mr, addr + done, &part);
+		mem = efa_rc_region_extent(passage->region, offset + done, &part);
 		if (dif->bg_type == IB_T10DIF_CRC)
 			crc = crc_t10dif_update(crc, mem, part);
 		else
@@ -97,19 +97,20 @@ static bool efa_rc_check_field(const struct efa_rc_passage *passage, enum ib_sig
 {
 	/* Consumers divide by this whether or not the wire has PI. */
 	u32 stride = passage->from->sig.dif.pi_interval + sizeof(struct t10_pi_tuple);
-	struct efa_rc_pi *pi = passage->mr->pi;
+	struct efa_rc_pi *pi = passage->region->pi;
 	u64 offset = passage->block * stride;
 
 	if (!((expected ^ actual) & bits))
 		return false;
 
+	guard(spinlock_irqsave)(&passage->region->staging_lock);
 	if (!pi->failed || offset < pi->error.sig_err_offset)
 		pi->error = (struct ib_sig_err) {
 			.err_type = type,
 			.expected = expected,
 			.actual = actual,
 			.sig_err_offset = offset,
-			.key = passage->mr->key,
+			.key = pi->key,
 		};
 	pi->failed = true;
 	return true;
@@ -119,7 +120,7 @@ static void efa_rc_check_tuple(const struct efa_rc_passage *passage,
 			       const struct t10_pi_tuple *tuple)
 {
 	const struct ib_t10_dif_domain *dif = &passage->from->sig.dif;
-	u8 mask = passage->mr->pi->live.attrs.check_mask;
+	u8 mask = passage->region->pi->live.attrs.check_mask;
 	u32 guard_bits = efa_rc_checked_bits(mask, IB_SIG_CHECK_GUARD);
 	u32 app_bits = efa_rc_checked_bits(mask, IB_SIG_CHECK_APPTAG) & dif->apptag_check_mask;
 
@@ -161,7 +162,7 @@ static void efa_rc_pass_tuple(const struct efa_rc_passage *passage, struct t10_p
 /* The part of an access that lies in one block: @data bytes at @addr, then @tuple bytes. */
 struct efa_rc_pi_span {
 	u32 block;
-	u64 addr;
+	u32 offset;
 	u32 data;
 	u32 tuple_start;
 	u32 tuple;
@@ -169,37 +170,37 @@ struct efa_rc_pi_span {
 	bool last;
 };
 
-static struct efa_rc_pi_span efa_rc_pi_span_at(const struct efa_rc_mr *mr, u32 offset, u32 len)
+static struct efa_rc_pi_span efa_rc_span_at(const struct efa_rc_pi *pi, u32 offset, u32 len)
 {
-	u32 interval = efa_rc_pi_interval(&mr->pi->live.attrs);
-	u32 stride = efa_rc_pi_stride(&mr->pi->live.attrs);
+	u32 interval = efa_rc_pi_interval(&pi->live.attrs);
+	u32 stride = efa_rc_pi_stride(&pi->live.attrs);
 	u32 start = offset % stride, end = min(start + len, stride);
 	struct efa_rc_pi_span span = { .block = offset / stride, .last = end == stride };
 
-	span.addr = mr->iova + span.block * interval + start;
+	span.offset = span.block * interval + start;
 	span.data = min(end, interval) - min(start, interval);
 	span.tuple_start = max(start, interval) - interval;
 	span.tuple = end - start - span.data;
 	return span;
 }
 
-void efa_rc_pi_read(struct efa_rc_mr *mr, u32 offset, void *to, u32 len)
+void efa_rc_pi_read(struct efa_rc_region *region, u32 offset, void *to, u32 len)
 {
-	const struct ib_sig_attrs *attrs = &mr->pi->live.attrs;
+	const struct ib_sig_attrs *attrs = &region->pi->live.attrs;
 	u32 done = 0;
 
 	while (done < len) {
-		struct efa_rc_pi_span span = efa_rc_pi_span_at(mr, offset + done, len - done);
-		struct efa_rc_passage passage = { mr, span.block, &attrs->mem, &attrs->wire };
+		struct efa_rc_pi_span span = efa_rc_span_at(region->pi, offset + done, len - done);
+		struct efa_rc_passage passage = { region, span.block, &attrs->mem, &attrs->wire };
 		struct t10_pi_tuple tuple;
 
-		efa_rc_mr_read(mr, span.addr, to + done, span.data);
+		efa_rc_region_copy(region, span.offset, to + done, NULL, span.data);
 		done += span.data;
 		if (!span.tuple && !span.last)
 			break;
 
 		if (attrs->mem.sig_type)
-			efa_rc_copy_tuple(mr->pi, span.block, &tuple, false);
+			efa_rc_copy_tuple(region->pi, span.block, &tuple, false);
 		efa_rc_pass_tuple(&passage, &tuple);
 		memcpy(to + done, (void *)&tuple + span.tuple_start, span.tuple);
 		done += span.tuple;
@@ -207,18 +208,18 @@ void efa_rc_pi_read(struct efa_rc_mr *mr, u32 offset, void *to, u32 len)
 }
 
 /* A block is judged when all its bytes have come, so each must be written once. */
-void efa_rc_pi_write(struct efa_rc_mr *mr, u32 offset, const void *from, u32 len)
+void efa_rc_pi_write(struct efa_rc_region *region, u32 offset, const void *from, u32 len)
 {
-	const struct ib_sig_attrs *attrs = &mr->pi->live.attrs;
+	const struct ib_sig_attrs *attrs = &region->pi->live.attrs;
 	u32 done = 0;
 
 	while (done < len) {
-		struct efa_rc_pi_span span = efa_rc_pi_span_at(mr, offset + done, len - done);
-		struct efa_rc_passage passage = { mr, span.block, &attrs->wire, &attrs->mem };
-		struct efa_rc_pi_block *block = &mr->pi->blocks[span.block];
+		struct efa_rc_pi_span span = efa_rc_span_at(region->pi, offset + done, len - done);
+		struct efa_rc_passage passage = { region, span.block, &attrs->wire, &attrs->mem };
+		struct efa_rc_pi_block *block = &region->pi->blocks[span.block];
 		struct t10_pi_tuple tuple;
 
-		efa_rc_mr_write(mr, span.addr, from + done, span.data);
+		efa_rc_region_copy(region, span.offset, NULL, from + done, span.data);
 		done += span.data;
 		memcpy((void *)&block->tuple + span.tuple_start, from + done, span.tuple);
 		done += span.tuple;
@@ -231,6 +232,6 @@ void efa_rc_pi_write(struct efa_rc_mr *mr, u32 offset, const void *from, u32 len
 		tuple = block->tuple;
 		efa_rc_pass_tuple(&passage, &tuple);
 		if (attrs->mem.sig_type)
-			efa_rc_copy_tuple(mr->pi, span.block, &tuple, true);
+			efa_rc_copy_tuple(region->pi, span.block, &tuple, true);
 	}
 }

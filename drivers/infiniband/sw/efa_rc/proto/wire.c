@@ -7,7 +7,8 @@
 
 #include "wire.h"
 
-static_assert(sizeof(struct efa_rc_hdr) == 32);
+static_assert(sizeof(struct efa_rc_hdr) == EFA_RC_HDR_SIZE);
+static_assert(offsetof(struct efa_rc_hdr, handle) == offsetof(struct efa_rc_route, handle));
 static_assert(sizeof(struct efa_rc_rec_send) == 8);
 static_assert(sizeof(struct efa_rc_rec_notice) == 24);
 static_assert(sizeof(struct efa_rc_rec_atomic) == 40);
@@ -27,62 +28,34 @@ static const struct efa_rc_syntax {
 	bool payload;
 } efa_rc_syntax[] = {
 	[EFA_RC_OP_SEND] = {
-		.packet = EFA_RC_PACKET_REQUESTS,
-		.size = sizeof(struct efa_rc_rec_send),
+		EFA_RC_PACKET_REQUESTS, sizeof(struct efa_rc_rec_send), .payload = true,
 		.flags = EFA_RC_SEND_LAST | EFA_RC_SEND_INVALIDATE | EFA_RC_SEND_SOLICITED |
 			 EFA_RC_SEND_IMMEDIATE,
-		.payload = true,
-	},
-	[EFA_RC_OP_WRITE] = {
-		.packet = EFA_RC_PACKET_REQUESTS,
-		.size = sizeof(struct efa_rc_rec_write),
-		.payload = true,
-	},
-	[EFA_RC_OP_READ] = {
-		.packet = EFA_RC_PACKET_REQUESTS,
-		.size = sizeof(struct efa_rc_rec_read),
 	},
 	[EFA_RC_OP_NOTICE] = {
-		.packet = EFA_RC_PACKET_REQUESTS,
-		.size = sizeof(struct efa_rc_rec_notice),
-		.flags = EFA_RC_SEND_SOLICITED,
+		EFA_RC_PACKET_REQUESTS, sizeof(struct efa_rc_rec_notice), EFA_RC_SEND_SOLICITED,
 	},
 	[EFA_RC_OP_ATOMIC] = {
-		.packet = EFA_RC_PACKET_REQUESTS,
-		.size = sizeof(struct efa_rc_rec_atomic),
-		.flags = EFA_RC_ATOMIC_SWAP,
+		EFA_RC_PACKET_REQUESTS, sizeof(struct efa_rc_rec_atomic), EFA_RC_ATOMIC_SWAP,
 	},
 	[EFA_RC_OP_GRANT] = {
-		.packet = EFA_RC_PACKET_REQUESTS,
-		.size = sizeof(struct efa_rc_rec_grant),
-		.flags = EFA_RC_DIRECT_ALL,
+		EFA_RC_PACKET_REQUESTS, sizeof(struct efa_rc_rec_grant), EFA_RC_DIRECT_ALL,
 	},
-	[EFA_RC_OP_REVOKE] = {
-		.packet = EFA_RC_PACKET_REQUESTS,
-		.size = sizeof(struct efa_rc_rec_slot),
+	[EFA_RC_OP_WRITE] = {
+		EFA_RC_PACKET_REQUESTS, sizeof(struct efa_rc_rec_write), .payload = true,
 	},
-	[EFA_RC_OP_RELEASE] = {
-		.packet = EFA_RC_PACKET_REQUESTS,
-		.size = sizeof(struct efa_rc_rec_slot),
-	},
-	[EFA_RC_OP_TALLY] = {
-		.packet = EFA_RC_PACKET_REQUESTS,
-		.size = sizeof(struct efa_rc_rec_tally),
-	},
+	[EFA_RC_OP_READ] = { EFA_RC_PACKET_REQUESTS, sizeof(struct efa_rc_rec_read) },
+	[EFA_RC_OP_REVOKE] = { EFA_RC_PACKET_REQUESTS, sizeof(struct efa_rc_rec_slot) },
+	[EFA_RC_OP_RELEASE] = { EFA_RC_PACKET_REQUESTS, sizeof(struct efa_rc_rec_slot) },
+	[EFA_RC_OP_TALLY] = { EFA_RC_PACKET_REQUESTS, sizeof(struct efa_rc_rec_tally) },
+
 	[EFA_RC_OP_READ_DATA] = {
-		.packet = EFA_RC_PACKET_RESPONSES,
-		.size = sizeof(struct efa_rc_rec_read_data),
-		.payload = true,
+		EFA_RC_PACKET_RESPONSES, sizeof(struct efa_rc_rec_read_data), .payload = true,
 	},
 	[EFA_RC_OP_REPAIR] = {
-		.packet = EFA_RC_PACKET_RESPONSES,
-		.size = sizeof(struct efa_rc_rec_repair),
-		.payload = true,
+		EFA_RC_PACKET_RESPONSES, sizeof(struct efa_rc_rec_repair), .payload = true,
 	},
-	[EFA_RC_OP_LANDED] = {
-		.packet = EFA_RC_PACKET_RESPONSES,
-		.size = sizeof(struct efa_rc_rec_landed),
-	},
+	[EFA_RC_OP_LANDED] = { EFA_RC_PACKET_RESPONSES, sizeof(struct efa_rc_rec_landed) },
 };
 
 /**

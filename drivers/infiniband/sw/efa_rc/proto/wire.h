@@ -7,24 +7,17 @@
 #define EFA_RC_WIRE_H
 
 #include <linux/align.h>
-#include <linux/bits.h>
 #include <linux/math.h>
-#include <linux/types.h>
+
+#include "../fabric/wire.h"
 
 /* A packet of requests takes one sequence number for each cell that it fills. */
 #define EFA_RC_CELL		256
 #define EFA_RC_RECORD_ALIGN	8
-#define EFA_RC_MIN_PACKET	1024
-#define EFA_RC_MAX_PACKET	9216
-
-/* The immediate of a direct WRITE. */
-#define EFA_RC_IMM_HANDLE	GENMASK(31, 16)
-#define EFA_RC_IMM_SEQ		GENMASK(15, 0)
 
 enum efa_rc_packet_type {
 	EFA_RC_PACKET_REQUESTS	= 1,
 	EFA_RC_PACKET_RESPONSES	= 2,
-	EFA_RC_PACKET_PROBE	= 3,
 };
 
 /* The sender has used a grant since its last packet. */
@@ -73,11 +66,6 @@ enum efa_rc_op {
 #define EFA_RC_SEND_IMMEDIATE	BIT(3)
 
 #define EFA_RC_ATOMIC_SWAP	BIT(0)
-
-/* Direct operations: a grant's flags, and capabilities in the handshake. */
-#define EFA_RC_DIRECT_READ	BIT(0)
-#define EFA_RC_DIRECT_WRITE	BIT(1)
-#define EFA_RC_DIRECT_ALL	(EFA_RC_DIRECT_READ | EFA_RC_DIRECT_WRITE)
 
 /* Every record starts with this. Its payload follows its fixed part. */
 struct efa_rc_rec {

@@ -3,15 +3,11 @@
 
 #include <linux/slab.h>
 
+#include "../proto/integrity.h"
 #include "link.h"
-#include "proto/integrity.h"
 
-static int efa_rc_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
-{
-	return 0;
-}
-
-static int efa_rc_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
+/* A PD is only its address, so there is nothing to make or to free. */
+static int efa_rc_keep_pd(struct ib_pd *ibpd, struct ib_udata *udata)
 {
 	return 0;
 }
@@ -103,15 +99,15 @@ static int efa_rc_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 		return 0;
 	}
 
-	efa_rc_mr_retire(mr);
-	efa_rc_recall(mr);
-	efa_rc_mr_put(mr);
+	efa_rc_key_retire(&mr->key);
+	efa_rc_recall(mr->key.region);
+	efa_rc_mr_free(mr);
 	return 0;
 }
 
 const struct ib_device_ops efa_rc_memory_ops = {
-	.alloc_pd = efa_rc_alloc_pd,
-	.dealloc_pd = efa_rc_dealloc_pd,
+	.alloc_pd = efa_rc_keep_pd,
+	.dealloc_pd = efa_rc_keep_pd,
 	INIT_RDMA_OBJ_SIZE(ib_pd, efa_rc_pd, ibpd),
 
 	.get_dma_mr = efa_rc_get_dma_mr,

@@ -25,18 +25,34 @@ static int efa_rc_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	return 0;
 }
 
+/* With interrupts off, the lane's own polls have to do. */
 static void efa_rc_drive(struct efa_rc_cq *cq)
 {
 	struct efa_rc_conn *conn;
-	struct efa_rc_lane *lane;
+	struct efa_rc_path *path;
 
 	guard(rcu)();
 
 	conn = READ_ONCE(cq->driven);
-	/* Pairs with the release in efa_rc_channel_join(). */
-	lane = conn ? smp_load_acquire(&to_efa_rc_channel(conn)->lane) : NULL;
-	if (lane)
-		efa_rc_lane_drive(lane);
+	path = conn ? efa_rc_channel_path(to_efa_rc_channel(conn)) : NULL;
+	if (path && !irqs_disabled())
+		efa_rc_path_drive(path);
+}
+
+/* The consumer has come back for more, so it has posted all its replies. */
+static void efa_rc_cq_uncork(struct efa_rc_cq *cq)
+{
+	struct efa_rc_conn *conn;
+
+	if (likely(!READ_ONCE(cq->corked)))
+		return;
+
+	/* Its queue pair may be destroyed meanwhile. */
+	guard(rcu)();
+
+	conn = xchg(&cq->corked, NULL);
+	if (conn)
+		efa_rc_channel_uncork(to_efa_rc_channel(conn));
 }
 
 static int efa_rc_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
@@ -48,18 +64,15 @@ static int efa_rc_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
 		efa_rc_drive(cq);
 
 	polled = efa_rc_cq_poll(ibcq, budget, wc);
-	if (READ_ONCE(cq->corked))
-		efa_rc_cq_uncork(cq);
+	efa_rc_cq_uncork(cq);
 	return polled;
 }
 
 static int efa_rc_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 {
-	struct efa_rc_cq *cq = to_efa_rc_cq(ibcq);
 	int missed = efa_rc_cq_arm(ibcq, flags);
 
-	if (READ_ONCE(cq->corked))
-		efa_rc_cq_uncork(cq);
+	efa_rc_cq_uncork(to_efa_rc_cq(ibcq));
 	return missed;
 }
 

@@ -13,7 +13,6 @@ static int efa_rc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask
 	struct efa_rc_qp *qp = to_efa_rc_qp(ibqp);
 	enum ib_qp_state state = READ_ONCE(qp->state);
 	struct efa_rc_conn *conn;
-	unsigned long flags;
 
 	*attr = (struct ib_qp_attr) {
 		.qp_state = IB_QPS_ERR,
@@ -33,7 +32,7 @@ static int efa_rc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask
 		return 0;
 
 	conn = &channel->conn;
-	flags = efa_rc_channel_lock(channel);
+	spin_lock_bh(&channel->lock);
 	if (conn->state != EFA_RC_CONN_IDLE)
 		state = efa_rc_conn_failed(conn) ? IB_QPS_ERR : IB_QPS_RTS;
 	attr->qp_state = state;
@@ -42,27 +41,28 @@ static int efa_rc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask
 	attr->max_rd_atomic = conn->policy.read_depth;
 	attr->max_dest_rd_atomic = conn->policy.peer_read_depth;
 	init_attr->sq_sig_type = conn->sq.signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR;
-	efa_rc_channel_unlock(channel, flags);
+	spin_unlock_bh(&channel->lock);
 	efa_rc_channel_put(channel);
 	return 0;
 }
 
-/* Return: false if @msg is full. A live lane's adapter is still there to be named. */
-static bool efa_rc_put_path(struct sk_buff *msg, const struct efa_rc_channel *channel)
+/* Return: false if @msg is full. */
+static bool efa_rc_put_path(struct sk_buff *msg, struct efa_rc_channel *channel)
 {
+	char peer[INET6_ADDRSTRLEN + sizeof("[]:65535")], rail[IB_DEVICE_NAME_MAX];
+	struct efa_rc_path *path = efa_rc_channel_path(channel);
+	int lane = path ? efa_rc_path_locate(path, rail) : -ENOTCONN;
 	const struct efa_rc_conn *conn = &channel->conn;
-	const struct efa_rc_lane *lane = channel->lane;
-	char peer[INET6_ADDRSTRLEN + sizeof("[]:65535")];
 
-	lockdep_assert_held(channel->lock);
-
-	if (!channel->peer || !lane->live)
+	if (lane < 0)
 		return true;
+
+	guard(spinlock_bh)(&channel->lock);
 
 	snprintf(peer, sizeof(peer), "%pISpc", &channel->remote);
 	return !rdma_nl_put_driver_string(msg, "peer", peer) &&
-	       !rdma_nl_put_driver_string(msg, "rail", dev_name(&lane->rail->ibdev->dev)) &&
-	       !rdma_nl_put_driver_u32(msg, "lane", lane->index) &&
+	       !rdma_nl_put_driver_string(msg, "rail", rail) &&
+	       !rdma_nl_put_driver_u32(msg, "lane", lane) &&
 	       !rdma_nl_put_driver_u32(msg, "window", conn->peer.window * EFA_RC_CELL) &&
 	       !rdma_nl_put_driver_u32(msg, "window_used",
 				       (conn->tx.next - conn->tx.acked.seq) * EFA_RC_CELL) &&
@@ -81,10 +81,7 @@ static int efa_rc_fill_qp_entry(struct sk_buff *msg, struct ib_qp *ibqp)
 
 	channel = efa_rc_qp_get_channel(ibqp);
 	if (channel) {
-		unsigned long flags = efa_rc_channel_lock(channel);
-
 		fits = efa_rc_put_path(msg, channel);
-		efa_rc_channel_unlock(channel, flags);
 		efa_rc_channel_put(channel);
 	}
 	if (!fits) {

@@ -4,7 +4,7 @@
 #include "handshake.h"
 
 static_assert(sizeof(struct efa_rc_msg_hdr) == 8);
-static_assert(sizeof(struct efa_rc_msg_site) == 40);
+static_assert(sizeof(struct efa_rc_msg_adapter) == 40);
 static_assert(sizeof(struct efa_rc_msg_terms) == 32);
 static_assert(sizeof(struct efa_rc_msg_hello) == 336);
 static_assert(sizeof(struct efa_rc_msg_accept) == 296);
@@ -15,7 +15,7 @@ static_assert(sizeof(struct efa_rc_msg) == EFA_RC_MAX_MSG);
 /* A HELLO and a REJECT are no shorter in any version, so that it can be refused by name. */
 static const u16 efa_rc_body_sizes[] = {
 	[EFA_RC_MSG_HELLO] = sizeof(struct efa_rc_msg_hello),
-	[EFA_RC_MSG_OFFER] = sizeof(struct efa_rc_msg_site),
+	[EFA_RC_MSG_OFFER] = sizeof(struct efa_rc_msg_adapter),
 	[EFA_RC_MSG_READY] = sizeof(struct efa_rc_msg_ready),
 	[EFA_RC_MSG_ACCEPT] = sizeof(struct efa_rc_msg_accept),
 	[EFA_RC_MSG_REJECT] = sizeof(struct efa_rc_msg_reject),
@@ -106,7 +106,7 @@ int efa_rc_msg_check(const struct efa_rc_msg *msg, u8 *version)
 	*version = agreed;
 
 	if (msg->hdr.type == EFA_RC_MSG_HELLO)
-		valid = efa_rc_address_valid(&msg->hello.site.address) &&
+		valid = efa_rc_address_valid(&msg->hello.adapter.address) &&
 			efa_rc_terms_valid(&msg->hello.terms);
 	else if (msg->hdr.type == EFA_RC_MSG_OFFER)
 		valid = efa_rc_address_valid(&msg->offer.address);
@@ -140,30 +140,30 @@ void efa_rc_terms_unpack(struct efa_rc_terms *terms, const struct efa_rc_msg_ter
 	};
 }
 
-void efa_rc_farewell_pack(struct efa_rc_msg *msg, const struct efa_rc_farewell *farewell)
+void efa_rc_closing_pack(struct efa_rc_msg *msg, const struct efa_rc_closing *closing)
 {
 	msg->close = (struct efa_rc_msg_close) {
-		.fault = farewell->fault,
-		.unanswered = farewell->unanswered,
-		.ack = cpu_to_le32(farewell->ack.seq),
-		.msn = cpu_to_le32(farewell->ack.msn),
-		.has_culprit = farewell->has_culprit,
-		.culprit_seq = cpu_to_le32(farewell->culprit.seq),
-		.culprit_offset = cpu_to_le16(farewell->culprit.offset),
+		.fault = closing->fault,
+		.unanswered = closing->unanswered,
+		.ack = cpu_to_le32(closing->ack.seq),
+		.msn = cpu_to_le32(closing->ack.msn),
+		.has_refused = closing->has_refused,
+		.refused_seq = cpu_to_le32(closing->refused.seq),
+		.refused_offset = cpu_to_le16(closing->refused.offset),
 	};
 }
 
-void efa_rc_farewell_unpack(struct efa_rc_farewell *farewell, const struct efa_rc_msg *msg)
+void efa_rc_closing_unpack(struct efa_rc_closing *closing, const struct efa_rc_msg *msg)
 {
 	const struct efa_rc_msg_close *close = &msg->close;
 
-	*farewell = (struct efa_rc_farewell) {
+	*closing = (struct efa_rc_closing) {
 		.fault = close->fault,
 		.unanswered = close->unanswered,
 		.ack.seq = le32_to_cpu(close->ack),
 		.ack.msn = le32_to_cpu(close->msn),
-		.has_culprit = close->has_culprit,
-		.culprit.seq = le32_to_cpu(close->culprit_seq),
-		.culprit.offset = le16_to_cpu(close->culprit_offset),
+		.has_refused = close->has_refused,
+		.refused.seq = le32_to_cpu(close->refused_seq),
+		.refused.offset = le16_to_cpu(close->refused_offset),
 	};
 }

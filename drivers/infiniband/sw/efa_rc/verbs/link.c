@@ -7,7 +7,7 @@
 #include <linux/module.h>
 #include <rdma/rdma_netlink.h>
 
-#include "cm/cm.h"
+#include "../cm/cm.h"
 #include "link.h"
 
 /* In place of the ff:fe of an EUI-64, which siw and rxe would make from the same address. */
@@ -33,12 +33,6 @@ static const struct ib_device_ops efa_rc_link_ops = {
 	.owner = THIS_MODULE,
 	.driver_id = EFA_RC_DRIVER_ID,
 	.dealloc_driver = efa_rc_link_dealloc,
-
-	.iw_create_listen = efa_rc_create_listen,
-	.iw_destroy_listen = efa_rc_destroy_listen,
-	.iw_connect = efa_rc_connect,
-	.iw_accept = efa_rc_accept,
-	.iw_reject = efa_rc_reject,
 };
 
 static void efa_rc_link_init(struct efa_rc_link *link, struct net_device *netdev)
@@ -66,6 +60,7 @@ static void efa_rc_link_init(struct efa_rc_link *link, struct net_device *netdev
 	ib_set_device_ops(ibdev, &efa_rc_memory_ops);
 	ib_set_device_ops(ibdev, &efa_rc_cq_ops);
 	ib_set_device_ops(ibdev, &efa_rc_qp_ops);
+	ib_set_device_ops(ibdev, &efa_rc_iw_ops);
 	ib_set_device_ops(ibdev, &efa_rc_srq_ops);
 	ib_set_device_ops(ibdev, &efa_rc_inspect_ops);
 }
@@ -122,7 +117,7 @@ static int efa_rc_newlink(const char *name, struct net_device *netdev)
 
 	guard(mutex)(&efa_rc_newlink_lock);
 
-	err = efa_rc_check_netdev(netdev) ?: efa_rc_port_use();
+	err = efa_rc_check_netdev(netdev) ?: efa_rc_port_use(&efa_rc_iw_cm_ops);
 	if (err)
 		return err;
 

@@ -3,10 +3,8 @@
 #ifndef EFA_RC_LINK_H
 #define EFA_RC_LINK_H
 
-#include "fabric/fabric.h"
-
-/* Far from the ids that the kernel assigns, so no user-space provider claims a link. */
-#define EFA_RC_DRIVER_ID	((enum rdma_driver_id)0xefac)
+#include "../fabric/adapters.h"
+#include "../proto/channel.h"
 
 #define EFA_RC_MAX_QP		BIT(20)
 #define EFA_RC_MAX_WR		SZ_32K
@@ -35,8 +33,6 @@ struct efa_rc_qp {
 	struct ib_qp_cap cap;
 	/* The state that was asked for. The connection's own overrides it. */
 	enum ib_qp_state state;
-	/* A chain of receives has been posted. Under the channel's lock. */
-	bool stocked;
 };
 
 static inline struct efa_rc_link *to_efa_rc_link(struct ib_device *ibdev)
@@ -58,10 +54,13 @@ extern const struct ib_device_ops efa_rc_query_ops;
 extern const struct ib_device_ops efa_rc_memory_ops;
 extern const struct ib_device_ops efa_rc_cq_ops;
 extern const struct ib_device_ops efa_rc_qp_ops;
+extern const struct ib_device_ops efa_rc_iw_ops;
 extern const struct ib_device_ops efa_rc_srq_ops;
 extern const struct ib_device_ops efa_rc_inspect_ops;
 
-/* qp.c */
+/* proxy.c */
+int efa_rc_proxy_create(struct efa_rc_qp *qp);
+void efa_rc_proxy_destroy(struct efa_rc_qp *qp);
 struct efa_rc_channel *efa_rc_qp_get_channel(struct ib_qp *ibqp);
 
 #endif /* EFA_RC_LINK_H */

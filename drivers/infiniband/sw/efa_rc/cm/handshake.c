@@ -22,7 +22,7 @@
 
 static const struct efa_rc_cm_rule {
 	/* Seconds in the state; 0 for no limit. */
-	unsigned int patience;
+	unsigned int timeout;
 	unsigned int expects;
 	enum efa_rc_cm_state next;
 	unsigned long on_expected;
@@ -83,7 +83,7 @@ unsigned long efa_rc_cm_step(enum efa_rc_cm_state *state, unsigned int event)
 	return event == rule->expects ? rule->on_expected : rule->on_other;
 }
 
-unsigned int efa_rc_cm_patience(enum efa_rc_cm_state state)
+unsigned int efa_rc_cm_timeout(enum efa_rc_cm_state state)
 {
-	return efa_rc_cm_rules[state].patience;
+	return efa_rc_cm_rules[state].timeout;
 }

@@ -7,15 +7,13 @@
 #ifndef EFA_RC_HANDSHAKE_H
 #define EFA_RC_HANDSHAKE_H
 
-#include "conn.h"
+#include "../proto/conn.h"
 
 #define EFA_RC_MAGIC		0x43524645	/* "EFRC" */
 #define EFA_RC_VERSION		3
 #define EFA_RC_OLDEST_VERSION	3
 /* Later versions may lengthen a message up to this. */
 #define EFA_RC_MAX_MSG		1024
-/* The verbs give the top bit of a Q_Key a meaning of its own. */
-#define EFA_RC_MAX_QKEY		S32_MAX
 
 enum efa_rc_msg_type {
 	EFA_RC_MSG_HELLO	= 1,
@@ -24,6 +22,7 @@ enum efa_rc_msg_type {
 	EFA_RC_MSG_ACCEPT	= 4,
 	EFA_RC_MSG_REJECT	= 5,
 	EFA_RC_MSG_CLOSE	= 6,
+	EFA_RC_MSG_COUNT
 };
 
 /* Why a connection was not made. */
@@ -46,24 +45,6 @@ struct efa_rc_msg_hdr {
 	u8 version;
 	u8 type;
 	__le16 length;
-};
-
-/* An SRD queue pair. */
-struct efa_rc_msg_address {
-	__le32 qpn;
-	__le32 qkey;
-};
-
-/* An adapter, and where to probe it. */
-struct efa_rc_msg_site {
-	u8 gid[16];
-	struct efa_rc_msg_address address;
-	__le64 beacon_addr;
-	__le32 beacon_key;
-	u8 direct;
-	u8 reserved;
-	/* A connection has those that both ends offer. None is defined yet. */
-	__le16 features;
 };
 
 struct efa_rc_msg_terms {
@@ -92,7 +73,7 @@ struct efa_rc_msg_hello {
 	__le16 port_space;
 	__le16 src_port;
 	__le16 dst_port;
-	struct efa_rc_msg_site site;
+	struct efa_rc_msg_adapter adapter;
 	struct efa_rc_msg_terms terms;
 	struct efa_rc_msg_private private;
 };
@@ -120,9 +101,9 @@ struct efa_rc_msg_close {
 	u8 unanswered;
 	u8 reserved[2];
 	__le32 ack;
-	__le32 culprit_seq;
-	__le16 culprit_offset;
-	u8 has_culprit;
+	__le32 refused_seq;
+	__le16 refused_offset;
+	u8 has_refused;
 	u8 reserved2;
 	__le32 msn;
 	__le32 reserved3;
@@ -132,7 +113,7 @@ struct efa_rc_msg {
 	struct efa_rc_msg_hdr hdr;
 	union {
 		struct efa_rc_msg_hello hello;
-		struct efa_rc_msg_site offer;
+		struct efa_rc_msg_adapter offer;
 		struct efa_rc_msg_ready ready;
 		struct efa_rc_msg_accept accept;
 		struct efa_rc_msg_reject reject;
@@ -144,8 +125,8 @@ struct efa_rc_msg {
 void efa_rc_msg_init(struct efa_rc_msg *msg, enum efa_rc_msg_type type, u8 version);
 int efa_rc_msg_missing(const struct efa_rc_msg *msg, u32 received);
 int efa_rc_msg_check(const struct efa_rc_msg *msg, u8 *version);
-void efa_rc_farewell_pack(struct efa_rc_msg *msg, const struct efa_rc_farewell *farewell);
-void efa_rc_farewell_unpack(struct efa_rc_farewell *farewell, const struct efa_rc_msg *msg);
+void efa_rc_closing_pack(struct efa_rc_msg *msg, const struct efa_rc_closing *closing);
+void efa_rc_closing_unpack(struct efa_rc_closing *closing, const struct efa_rc_msg *msg);
 void efa_rc_terms_pack(struct efa_rc_msg_terms *wire, const struct efa_rc_terms *terms);
 void efa_rc_terms_unpack(struct efa_rc_terms *terms, const struct efa_rc_msg_terms *wire);
 
@@ -167,7 +148,7 @@ enum efa_rc_cm_state {
 
 /* A message that arrives is the event with the number of its type. */
 enum efa_rc_cm_event {
-	EFA_RC_EVENT_TCP_UP = EFA_RC_MSG_CLOSE + 1,
+	EFA_RC_EVENT_TCP_UP = EFA_RC_MSG_COUNT,
 	EFA_RC_EVENT_PROBED,
 	EFA_RC_EVENT_ACCEPTED,
 	/* Any failure, time limit, local close or rejection. */
@@ -201,6 +182,6 @@ enum efa_rc_cm_action {
 };
 
 unsigned long efa_rc_cm_step(enum efa_rc_cm_state *state, unsigned int event);
-unsigned int efa_rc_cm_patience(enum efa_rc_cm_state state);
+unsigned int efa_rc_cm_timeout(enum efa_rc_cm_state state);
 
 #endif /* EFA_RC_HANDSHAKE_H */

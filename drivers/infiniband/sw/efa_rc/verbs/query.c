@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* What a link says of itself: limits, port and counters. */
 
+#include "../proto/integrity.h"
 #include "link.h"
-#include "proto/integrity.h"
 
 /* The core asks once, as the link is added, and keeps the answer. */
 static int efa_rc_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* What one host holds of a lane's send queue. It lasts while it has users or slots. */
+#ifndef EFA_RC_ACCOUNT_H
+#define EFA_RC_ACCOUNT_H
+
+#include "path.h"
+
+struct efa_rc_account {
+	struct list_head node;
+	u64 host;
+	u32 users;
+	u16 slots;
+	/* Those of @slots that were taken for probes. */
+	u16 probes;
+	/* Its paths that wait for room, in order. With any, it is on the lane's list. */
+	struct list_head stalled;
+	struct list_head stall_node;
+};
+
+/* The first sleeps, and takes the lane's lock. The rest need it. */
+struct efa_rc_account *efa_rc_account_get(struct efa_rc_lane *lane, u64 host);
+void efa_rc_account_put(struct efa_rc_account *account);
+void efa_rc_account_release(struct efa_rc_account *account);
+enum efa_rc_room efa_rc_account_room(const struct efa_rc_lane *lane,
+				     const struct efa_rc_account *account, u32 own);
+bool efa_rc_account_may_probe(const struct efa_rc_lane *lane, const struct efa_rc_account *account);
+bool efa_rc_lane_is_clogged(const struct efa_rc_lane *lane, u32 stuck);
+
+#endif /* EFA_RC_ACCOUNT_H */

@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/**
+ * DOC: A path
+ *
+ * A path leads from one of our lanes to one of a peer's. It is all that the
+ * fabric knows of whoever uses it, its owner, and it carries the owner's packets
+ * and direct operations without looking into them.
+ *
+ * The lane decides whose turn it is. An owner that has something to send calls
+ * efa_rc_path_run(), and sends when it is given a turn with room. The lane tells
+ * it of all that happens through &struct efa_rc_path_ops, and then gives it a turn.
+ *
+ * The owner has the memory of the path, from efa_rc_path_open() until
+ * efa_rc_path_close(). The lane's memory lasts until efa_rc_path_release().
+ *
+ * The fabric reports a request that fails, or a lane or peer that is lost. What
+ * that means for a connection is for the owner to decide. Every request gets its
+ * report within a bounded time, even if the adapter never gives it back.
+ */
+#ifndef EFA_RC_PATH_H
+#define EFA_RC_PATH_H
+
+#include <linux/list.h>
+#include <rdma/ib_verbs.h>
+
+#include "wire.h"
+
+#define EFA_RC_TICKS_PER_SEC	2
+
+struct efa_rc_hw_map;
+struct efa_rc_path;
+struct efa_rc_peer;
+struct efa_rc_rail;
+
+/* What a lane can take from a path in this turn. */
+enum efa_rc_room {
+	EFA_RC_ROOM_NONE,
+	EFA_RC_ROOM_CONTROL,
+	EFA_RC_ROOM_DATA,
+};
+
+enum efa_rc_turn {
+	/* Nothing to do until something happens to the path. */
+	EFA_RC_TURN_IDLE,
+	EFA_RC_TURN_MORE,
+	/* Wants another turn when there is more room. */
+	EFA_RC_TURN_STALLED,
+};
+
+struct efa_rc_packet {
+	void *buf;
+};
+
+/**
+ * struct efa_rc_path_ops - how a lane reports to the owner of a path
+ * @turn: make progress, and send at most one request, if there is room
+ * @receive: a packet has come, of at least a header. Return false to drop it.
+ * @landed: so has the immediate of a direct WRITE of @len bytes
+ * @sent: the adapter has finished with a packet
+ * @map_done: it has finished with the last thing that was asked of a map
+ * @lost: the lane has failed, or the peer does not answer
+ * @tick: comes EFA_RC_TICKS_PER_SEC times a second. With @ping, the owner is to
+ *	send something that the peer's adapter can answer. Return whether a turn is due.
+ * @sweep: comes a timer tick after efa_rc_path_expect() has asked for it, and at
+ *	each further tick until it returns true. A turn follows that.
+ *
+ * All are called under the lane's lock, with bottom halves off and interrupts on.
+ */
+struct efa_rc_path_ops {
+	enum efa_rc_turn (*turn)(struct efa_rc_path *path, enum efa_rc_room room);
+	bool (*receive)(struct efa_rc_path *path, const void *packet, u32 len, u32 source);
+	bool (*landed)(struct efa_rc_path *path, u16 seq, u32 len, u32 source);
+	void (*sent)(struct efa_rc_path *path, struct efa_rc_packet *packet,
+		     enum ib_wc_status status, u32 vendor_err);
+	void (*map_done)(struct efa_rc_hw_map *hw, enum ib_wc_status status, u32 vendor_err);
+	void (*lost)(struct efa_rc_path *path, enum ib_wc_status status);
+	bool (*tick)(struct efa_rc_path *path, bool ping);
+	bool (*sweep)(struct efa_rc_path *path);
+};
+
+/* It is under its lane's lock. */
+struct efa_rc_path {
+	const struct efa_rc_path_ops *ops;
+	/* NULL until it is opened, and then never again. */
+	struct efa_rc_lane *lane;
+	/* What the peer's packets name it by. */
+	u32 handle;
+	/* From when it is connected until it is closed. */
+	struct efa_rc_peer *peer;
+	u32 peer_qpn;
+	u32 peer_qkey;
+	/* Its host's, and how many of those slots are its own. */
+	struct efa_rc_account *account;
+	u32 slots;
+	/* It counts among the lane's waiters. */
+	bool waiting;
+	/* Its owner, in a turn, has given up on what the peer's adapter turns away. */
+	bool cancelled;
+	/* On the lane's lists, and on its account's list of those that wait for room. */
+	struct list_head lane_node;
+	struct list_head turn_node;
+	struct list_head sweep_node;
+	struct list_head stall_node;
+};
+
+/* These may sleep. The owner keeps the first three apart from each other. */
+int efa_rc_path_open(struct efa_rc_path *path, struct efa_rc_rail *rail, u64 host, u32 vector,
+		     bool polled, struct efa_rc_msg_address *address);
+void efa_rc_path_connect(struct efa_rc_path *path, struct efa_rc_peer *peer,
+			 const struct efa_rc_msg_address *address);
+void efa_rc_path_close(struct efa_rc_path *path, bool quarantine);
+void efa_rc_path_release(struct efa_rc_path *path);
+
+/* These take the lane's lock, so they need interrupts on, and the owner's lock free. */
+void efa_rc_path_run(struct efa_rc_path *path);
+void efa_rc_path_catch_up(struct efa_rc_path *path);
+void efa_rc_path_drive(struct efa_rc_path *path);
+int efa_rc_path_locate(struct efa_rc_path *path, char *rail_name);
+
+/* These are for a turn. efa_rc_path_packet() only looks at the packet that a send would use. */
+struct efa_rc_packet *efa_rc_path_packet(struct efa_rc_path *path);
+void efa_rc_path_send(struct efa_rc_path *path, u32 len);
+void efa_rc_path_transfer(struct efa_rc_hw_map *hw, u32 len, u32 rkey, u64 addr, u32 imm);
+void efa_rc_path_expect(struct efa_rc_path *path, bool results, bool sweep);
+
+#endif /* EFA_RC_PATH_H */

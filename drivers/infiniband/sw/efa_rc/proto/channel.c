@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* A channel's life, and the work that its connection cannot do under a spinlock. */
+
+#include <linux/random.h>
+#include <linux/slab.h>
+
+#include "../fabric/peer.h"
+#include "../fabric/rail.h"
+#include "channel.h"
+
+static void efa_rc_channel_recall(struct efa_rc_channel *channel, struct efa_rc_region *region)
+{
+	efa_rc_recall(region);
+	efa_rc_region_put(region);
+
+	scoped_guard(spinlock_bh, &channel->lock) {
+		channel->conn.to_recall = NULL;
+		channel->recalling = false;
+	}
+	efa_rc_channel_run(channel);
+}
+
+static void efa_rc_raise_qp_event(struct efa_rc_conn *conn, enum ib_event_type type)
+{
+	struct ib_qp *ibqp = conn->sq.queue.ibqp;
+	struct ib_event event = { .device = ibqp->device, .element.qp = ibqp, .event = type };
+
+	if (ibqp->event_handler)
+		ibqp->event_handler(&event, ibqp->qp_context);
+}
+
+/* After the flush. Both ends hear of a fault, as no completion may show it. */
+static void efa_rc_channel_raise_events(struct efa_rc_channel *channel)
+{
+	struct efa_rc_conn *conn = &channel->conn;
+	enum efa_rc_fault fault = conn->end.ours.fault;
+
+	if (fault == EFA_RC_FAULT_ACCESS || conn->end.status == IB_WC_REM_ACCESS_ERR)
+		efa_rc_raise_qp_event(conn, IB_EVENT_QP_ACCESS_ERR);
+	else if (fault == EFA_RC_FAULT_REQUEST || conn->end.status == IB_WC_REM_INV_REQ_ERR)
+		efa_rc_raise_qp_event(conn, IB_EVENT_QP_REQ_ERR);
+	else if (fault || conn->end.status != IB_WC_WR_FLUSH_ERR)
+		efa_rc_raise_qp_event(conn, IB_EVENT_QP_FATAL);
+
+	if (conn->rq.shared)
+		efa_rc_raise_qp_event(conn, IB_EVENT_QP_LAST_WQE_REACHED);
+}
+
+static void efa_rc_channel_work(struct work_struct *work)
+{
+	struct efa_rc_channel *channel = container_of(work, struct efa_rc_channel, work);
+	struct efa_rc_region *to_recall;
+	bool closed;
+
+	guard(efa_rc_noio)();
+
+	spin_lock_bh(&channel->lock);
+	to_recall = channel->conn.to_recall;
+	closed = channel->conn.state == EFA_RC_CONN_CLOSED;
+	spin_unlock_bh(&channel->lock);
+
+	if (to_recall)
+		efa_rc_channel_recall(channel, to_recall);
+	if (!closed || completion_done(&channel->detached))
+		return;
+
+	if (channel->conn.rq.shared)
+		efa_rc_run_srq_waiters(channel->conn.rq.shared);
+	if (!READ_ONCE(channel->dying))
+		efa_rc_channel_raise_events(channel);
+
+	mutex_lock(&channel->path_lock);
+	if (channel->path.lane)
+		efa_rc_path_close(&channel->path, channel->conn.grants.any_writable);
+	mutex_unlock(&channel->path_lock);
+	complete_all(&channel->detached);
+}
+
+struct efa_rc_channel *efa_rc_channel_create(struct ib_qp *ibqp, const struct ib_qp_init_attr *attr,
+					     const struct efa_rc_domain *domain,
+					     struct efa_rc_stats __percpu *stats)
+{
+	struct efa_rc_channel *channel = kzalloc(sizeof(*channel), GFP_KERNEL);
+	int err;
+
+	if (!channel)
+		return ERR_PTR(-ENOMEM);
+
+	err = efa_rc_conn_init(&channel->conn, ibqp, attr, domain, stats);
+	if (err) {
+		kfree(channel);
+		return ERR_PTR(err);
+	}
+
+	spin_lock_init(&channel->lock);
+	mutex_init(&channel->path_lock);
+	efa_rc_channel_init_turns(channel);
+	INIT_WORK(&channel->work, efa_rc_channel_work);
+	init_completion(&channel->detached);
+	kref_init(&channel->kref);
+	return channel;
+}
+
+/* Waits for the adapter, but not for the peer. Those who hold a reference find it closed. */
+void efa_rc_channel_destroy(struct efa_rc_channel *channel)
+{
+	WRITE_ONCE(channel->dying, true);
+	efa_rc_channel_fail(channel, IB_WC_WR_FLUSH_ERR);
+	wait_for_completion(&channel->detached);
+	cancel_work_sync(&channel->work);
+	hrtimer_cancel(&channel->uncorker);
+	/* A turn that is still deferred must find nothing to do. */
+	efa_rc_channel_run(channel);
+	efa_rc_conn_destroy(&channel->conn);
+	efa_rc_channel_put(channel);
+}
+
+static void efa_rc_channel_release(struct kref *kref)
+{
+	struct efa_rc_channel *channel = container_of(kref, struct efa_rc_channel, kref);
+
+	efa_rc_path_release(&channel->path);
+	kfree_rcu(channel, rcu);
+}
+
+void efa_rc_channel_put(struct efa_rc_channel *channel)
+{
+	kref_put(&channel->kref, efa_rc_channel_release);
+}
+
+/* Where its completions will be handled: completion vector n interrupts CPU n. */
+int efa_rc_channel_node(struct efa_rc_channel *channel)
+{
+	return cpu_to_node(cpumask_local_spread(channel->conn.rq.queue.cq->vector, NUMA_NO_NODE));
+}
+
+/**
+ * efa_rc_channel_attach() - open a new channel's path, on the lane that suits its receive CQ
+ * @channel: the channel
+ * @rail: the rail
+ * @host: its peer's
+ * @watcher: is run if the connection fails, until efa_rc_channel_unwatch()
+ * @terms: gets the terms to tell the peer
+ * @address: gets the address to tell it
+ *
+ * Return: 0, or -EINVAL if the channel has been used before, or another error.
+ */
+int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *rail, u64 host,
+			  struct delayed_work *watcher, struct efa_rc_terms *terms,
+			  struct efa_rc_msg_address *address)
+{
+	struct efa_rc_conn *conn = &channel->conn;
+	struct efa_rc_cq *cq = conn->rq.queue.cq;
+	bool polled;
+	int err;
+
+	*terms = (struct efa_rc_terms) {
+		.cookie = get_random_u64(),
+		.first_seq = get_random_u32(),
+		.window = EFA_RC_WINDOW,
+		.mtu = rail->mtu,
+		.grant_slots = EFA_RC_GRANT_SLOTS,
+		.read_depth = EFA_RC_READ_DEPTH,
+	};
+
+	guard(mutex)(&channel->path_lock);
+
+	scoped_guard(spinlock_bh, &channel->lock) {
+		if (channel->path.lane || conn->state != EFA_RC_CONN_IDLE)
+			return -EINVAL;
+		channel->watcher = watcher;
+		efa_rc_conn_listen(conn, terms);
+	}
+
+	/* A CQ drives the lane of one connection, so its others need interrupts. */
+	polled = cq->ibcq.poll_ctx == IB_POLL_DIRECT && !cmpxchg(&cq->driven, NULL, conn);
+	err = efa_rc_path_open(&channel->path, rail, host, cq->vector, polled, address);
+	if (err)
+		efa_rc_channel_unwatch(channel);
+	terms->handle = channel->path.handle;
+	return err;
+}
+
+/* Start sending, on the peer's terms. @policy has what the handshake settled. */
+void efa_rc_channel_start(struct efa_rc_channel *channel, struct efa_rc_peer *peer,
+			  const struct efa_rc_terms *terms,
+			  const struct efa_rc_msg_address *address, struct efa_rc_policy policy)
+{
+	/* Grants that lie unused must leave MRs for others. */
+	if (policy.theirs && efa_rc_rail_may_lend(peer->rail))
+		policy.max_grants = min_t(u32, peer->rail->pool.wanted / 2, EFA_RC_GRANT_SLOTS);
+	policy.threshold = READ_ONCE(efa_rc_params.direct_threshold);
+
+	guard(mutex)(&channel->path_lock);
+
+	scoped_guard(spinlock_bh, &channel->lock) {
+		if (channel->conn.state != EFA_RC_CONN_IDLE)
+			return;
+		efa_rc_conn_start(&channel->conn, terms, &policy);
+	}
+	efa_rc_path_connect(&channel->path, peer, address);
+}
+
+/* The peer has closed. On return the connection has failed. */
+void efa_rc_channel_close(struct efa_rc_channel *channel, const struct efa_rc_closing *closing)
+{
+	/* What has arrived, or has been done, is not to be flushed. */
+	efa_rc_path_catch_up(&channel->path);
+	scoped_guard(spinlock_bh, &channel->lock)
+		efa_rc_conn_close(&channel->conn, closing);
+	efa_rc_channel_run(channel);
+}
+
+/* On return the connection has failed and has had a turn, so its end no longer changes. */
+void efa_rc_channel_fail(struct efa_rc_channel *channel, enum ib_wc_status status)
+{
+	/* A last message is to leave, as it would have without the cork. */
+	if (READ_ONCE(channel->conn.state) == EFA_RC_CONN_RUNNING) {
+		efa_rc_channel_uncork(channel);
+		efa_rc_path_catch_up(&channel->path);
+	}
+	scoped_guard(spinlock_bh, &channel->lock)
+		efa_rc_conn_fail(&channel->conn, status, 0);
+	efa_rc_channel_run(channel);
+}
+
+void efa_rc_channel_unwatch(struct efa_rc_channel *channel)
+{
+	guard(spinlock_bh)(&channel->lock);
+	channel->watcher = NULL;
+}

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/*
+ * A region is a consumer's pages, and the maps that have been lent from them.
+ * It gives no one a right to them: that takes a key.
+ */
+#ifndef EFA_RC_REGION_H
+#define EFA_RC_REGION_H
+
+#include <linux/kref.h>
+#include <linux/wait.h>
+#include <rdma/ib_verbs.h>
+#include <efa_compat.h>
+
+struct efa_rc_layout {
+	unsigned long *pages;
+	u64 length;
+	u32 count;
+	u32 first_offset;
+	u8 page_shift;
+};
+
+/**
+ * struct efa_rc_region - a consumer's pages
+ * @max_pages: the capacity of each layout
+ * @pi: the rest of an integrity MR's region, or NULL
+ * @lock: guards the four fields below and the region's keys. It is held across
+ *	each copy, so that an invalidation waits for copies through any queue pair.
+ *	It nests inside a connection's lock, and is not for interrupt handlers.
+ * @live: the pages of the current registration. They change under both locks.
+ * @maps: the adapter's current ways into it
+ * @recalls: while there are any, the adapter gets no new access to it
+ * @unmapped: is woken when a map leaves during a recall
+ * @staging_lock: guards the two fields below. Consumers map an MR in any
+ *	context, so it turns interrupts off. It nests inside @lock.
+ * @staged: the pages for the next registration; iSER maps them while the last is valid
+ * @restaged: @staged is newer than @live
+ * @kref: held by its key, and while a connection waits for a recall
+ * @rcu: look-ups take no reference
+ * @pages: storage for both layouts
+ */
+struct efa_rc_region {
+	u32 max_pages;
+	struct efa_rc_pi *pi;
+
+	spinlock_t lock;	/* see above */
+	struct efa_rc_layout live;
+	struct list_head maps;
+	u32 recalls;
+	wait_queue_head_t unmapped;
+
+	spinlock_t staging_lock;	/* see above */
+	struct efa_rc_layout staged;
+	bool restaged;
+
+	struct kref kref;
+	struct rcu_head rcu;
+	unsigned long pages[];
+};
+
+struct efa_rc_region *efa_rc_region_create(u32 max_pages);
+void efa_rc_region_put(struct efa_rc_region *region);
+
+/* Under its lock, for a range that a key allows. */
+void *efa_rc_region_extent(const struct efa_rc_region *region, u64 offset, u32 *len);
+void efa_rc_region_copy(const struct efa_rc_region *region, u64 offset, void *to, const void *from,
+			u32 len);
+
+#endif /* EFA_RC_REGION_H */

@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The verbs for queue pairs. */
+
+#include "../proto/quirks.h"
+#include "link.h"
+
+static int efa_rc_check_qp_attr(struct ib_device *ibdev, const struct ib_qp_init_attr *attr)
+{
+	bool integrity = ibdev->attrs.kernel_cap_flags & IBK_INTEGRITY_HANDOVER;
+	const struct ib_qp_cap *cap = &attr->cap;
+
+	if (attr->qp_type != IB_QPT_RC ||
+	    (attr->create_flags & ~(integrity ? IB_QP_CREATE_INTEGRITY_EN : 0)))
+		return -EOPNOTSUPP;
+	if (!attr->send_cq || !attr->recv_cq || cap->max_inline_data > EFA_RC_MAX_INLINE ||
+	    max(cap->max_send_wr, cap->max_recv_wr) > EFA_RC_MAX_WR ||
+	    max(cap->max_send_sge, cap->max_recv_sge) > ibdev->attrs.max_send_sge)
+		return -EINVAL;
+	return 0;
+}
+
+static int efa_rc_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
+			    struct ib_udata *udata)
+{
+	struct efa_rc_link *link = to_efa_rc_link(ibqp->device);
+	struct efa_rc_domain domain = { &link->keys, ibqp->pd };
+	struct efa_rc_qp *qp = to_efa_rc_qp(ibqp);
+	int err;
+
+	if (attr->srq) {
+		attr->cap.max_recv_wr = 0;
+		attr->cap.max_recv_sge = 0;
+	}
+
+	err = efa_rc_check_qp_attr(ibqp->device, attr);
+	if (err)
+		return err;
+
+	guard(efa_rc_noio)();
+
+	qp->cap = attr->cap;
+	qp->channel = efa_rc_channel_create(ibqp, attr, &domain, link->stats);
+	if (IS_ERR(qp->channel))
+		return PTR_ERR(qp->channel);
+
+	err = efa_rc_proxy_create(qp);
+	if (err)
+		efa_rc_channel_destroy(qp->channel);
+	return err;
+}
+
+/* Ends the connection, or the attempt at one, and discards what has not been polled. */
+static int efa_rc_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
+{
+	efa_rc_proxy_destroy(to_efa_rc_qp(ibqp));
+	efa_rc_channel_destroy(to_efa_rc_qp(ibqp)->channel);
+	return 0;
+}
+
+static bool efa_rc_can_enter(enum ib_qp_state state)
+{
+	return state != IB_QPS_RESET && state != IB_QPS_SQE && state <= IB_QPS_ERR;
+}
+
+/* iw_cm knows no atomics. So on the way to RTS they come with READs, as from ib_cm. */
+static int efa_rc_qp_access(const struct ib_qp_attr *attr, int mask)
+{
+	int access = attr->qp_access_flags & EFA_RC_REMOTE_ACCESS;
+
+	if ((mask & IB_QP_STATE) && attr->qp_state < IB_QPS_RTS && (access & IB_ACCESS_REMOTE_READ))
+		access |= IB_ACCESS_REMOTE_ATOMIC;
+	return access;
+}
+
+/* iw_cm keeps to no order of states, never asks for RTS, and disconnects with SQD. */
+static int efa_rc_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+			    struct ib_udata *udata)
+{
+	struct efa_rc_qp *qp = to_efa_rc_qp(ibqp);
+
+	if (mask & ~IB_QP_ATTR_STANDARD_BITS)
+		return -EOPNOTSUPP;
+	if ((mask & IB_QP_STATE) && !efa_rc_can_enter(attr->qp_state))
+		return -EINVAL;
+
+	if (mask & IB_QP_ACCESS_FLAGS)
+		efa_rc_channel_set_access(qp->channel, efa_rc_qp_access(attr, mask));
+	if (!(mask & IB_QP_STATE))
+		return 0;
+
+	if (attr->qp_state == IB_QPS_SQD || attr->qp_state == IB_QPS_ERR) {
+		WRITE_ONCE(qp->state, IB_QPS_ERR);
+		efa_rc_channel_fail(qp->channel, IB_WC_WR_FLUSH_ERR);
+	} else {
+		WRITE_ONCE(qp->state, attr->qp_state);
+	}
+	return 0;
+}
+
+static int efa_rc_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+			    const struct ib_send_wr **bad_wr)
+{
+	struct efa_rc_channel *channel = to_efa_rc_qp(ibqp)->channel;
+	int err;
+
+	/* Once a request is in, it may complete, and its consumer destroy the queue pair. */
+	guard(rcu)();
+
+	err = efa_rc_conn_post_send(&channel->conn, wr, bad_wr);
+	efa_rc_channel_posted(channel);
+	return err;
+}
+
+static int efa_rc_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
+			    const struct ib_recv_wr **bad_wr)
+{
+	struct efa_rc_qp *qp = to_efa_rc_qp(ibqp);
+	struct efa_rc_conn *conn = &qp->channel->conn;
+	int err;
+
+	if (wr && (efa_rc_quirk_refuses_first_chain(conn, wr, READ_ONCE(qp->state) == IB_QPS_ERR) ||
+		   efa_rc_quirk_refuses_refill(conn, wr))) {
+		*bad_wr = wr;
+		return -ENOTCONN;
+	}
+
+	/* As for a send. */
+	guard(rcu)();
+
+	err = efa_rc_conn_post_recv(conn, wr, bad_wr);
+	if (unlikely(efa_rc_conn_wants_receives(conn)))
+		efa_rc_channel_run(to_efa_rc_channel(conn));
+	return err;
+}
+
+const struct ib_device_ops efa_rc_qp_ops = {
+	.create_qp = efa_rc_create_qp,
+	.destroy_qp = efa_rc_destroy_qp,
+	.modify_qp = efa_rc_modify_qp,
+	.post_send = efa_rc_post_send,
+	.post_recv = efa_rc_post_recv,
+	INIT_RDMA_OBJ_SIZE(ib_qp, efa_rc_qp, ibqp),
+};

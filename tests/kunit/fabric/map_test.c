@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Pages that are lent to the adapter, and the ways back to the pool. */
+
+#include "bench.h"
+
+static struct efa_rc_hw_map *get_map(struct owner *owner)
+{
+	struct efa_rc_hw_map *hw;
+
+	local_bh_disable();
+	hw = efa_rc_hw_map_get(&owner->path);
+	local_bh_enable();
+	return hw;
+}
+
+/* With no lane's lock, as from another lane's event. */
+static void tell(struct owner *owner, void (*call)(struct efa_rc_hw_map *hw),
+		 struct efa_rc_hw_map *hw)
+{
+	local_bh_disable();
+	call(hw);
+	local_bh_enable();
+	efa_rc_path_run(&owner->path);
+}
+
+static void put_map(struct efa_rc_hw_map *hw)
+{
+	efa_rc_hw_map_unmap(hw);
+	efa_rc_hw_map_put(hw);
+}
+
+static struct efa_rc_hw_map *lend_page(struct bench *bench, struct owner *owner, int access)
+{
+	struct scatterlist *sg = kunit_kzalloc(bench->test, sizeof(*sg), GFP_KERNEL);
+	void *page = kunit_kzalloc(bench->test, PAGE_SIZE, GFP_KERNEL);
+	struct efa_rc_hw_map *hw = get_map(owner);
+
+	KUNIT_ASSERT_TRUE(bench->test, sg && page && hw);
+	sg_init_one(sg, page, PAGE_SIZE);
+	KUNIT_ASSERT_EQ(bench->test, efa_rc_hw_map_register(hw, sg, 1, access), 0);
+	efa_rc_path_run(&owner->path);
+
+	KUNIT_ASSERT_EQ(bench->test, bench->nr_requests, 1);
+	KUNIT_EXPECT_EQ(bench->test, bench->requests[0]->opcode, IB_WR_REG_MR);
+	KUNIT_EXPECT_EQ(bench->test, reg_wr(bench->requests[0])->access, access);
+	complete_oldest(bench, IB_WC_SUCCESS);
+	return hw;
+}
+
+static void a_map_is_invalidated_before_it_is_free_again(struct kunit *test)
+{
+	struct bench *bench = test->priv;
+	struct owner *owner = new_owner(bench, 1);
+
+	tell(owner, put_map, lend_page(bench, owner, IB_ACCESS_LOCAL_WRITE));
+	KUNIT_ASSERT_TRUE(test, await_requests(bench, 1));
+	KUNIT_EXPECT_EQ(test, bench->requests[0]->opcode, IB_WR_LOCAL_INV);
+	KUNIT_EXPECT_EQ(test, bench->rail->pool.lent, 1);
+
+	complete_oldest(bench, IB_WC_SUCCESS);
+	KUNIT_EXPECT_EQ(test, bench->rail->pool.lent, 0);
+	KUNIT_EXPECT_EQ(test, owner->maps_done, 1);
+}
+
+static void a_deregistered_map_is_replaced(struct kunit *test)
+{
+	struct bench *bench = test->priv;
+	struct owner *owner = new_owner(bench, 1);
+	struct efa_rc_hw_map *hw = lend_page(bench, owner, IB_ACCESS_REMOTE_READ);
+
+	tell(owner, efa_rc_hw_map_deregister, hw);
+	flush_delayed_work(&bench->rail->pool.work);
+	KUNIT_EXPECT_EQ(test, owner->maps_done, 2);
+	KUNIT_EXPECT_EQ(test, bench->rail->pool.lent, 0);
+	KUNIT_EXPECT_EQ(test, atomic_read(&bench->mrs_allocated), BENCH_MRS + 1);
+}
+
+static void no_one_waits_for_an_empty_pool(struct kunit *test)
+{
+	struct owner *owner = new_owner(test->priv, 1);
+	struct efa_rc_hw_map *first = get_map(owner), *second = get_map(owner);
+
+	KUNIT_ASSERT_TRUE(test, first && second);
+	KUNIT_EXPECT_NULL(test, get_map(owner));
+	tell(owner, put_map, first);
+	tell(owner, put_map, second);
+}
+
+static void a_secret_address_is_neither_repeated_nor_near_the_last(struct kunit *test)
+{
+	struct efa_rc_rail *rail = ((struct bench *)test->priv)->rail;
+	u64 serial, earlier;
+
+	for (serial = 1; serial < 32; serial++) {
+		u64 address = efa_rc_address_for(rail, serial, true);
+
+		KUNIT_EXPECT_GE(test, address, EFA_RC_WIDE_BASE);
+		for (earlier = 0; earlier < serial; earlier++)
+			KUNIT_EXPECT_GT(test, address - efa_rc_address_for(rail, earlier, true),
+					EFA_RC_MAP_BYTES);
+	}
+}
+
+static struct kunit_case map_cases[] = {
+	KUNIT_CASE(a_map_is_invalidated_before_it_is_free_again),
+	KUNIT_CASE(a_deregistered_map_is_replaced),
+	KUNIT_CASE(no_one_waits_for_an_empty_pool),
+	KUNIT_CASE(a_secret_address_is_neither_repeated_nor_near_the_last),
+	{}
+};
+
+static struct kunit_suite map_suite = {
+	.name = "efa_rc_fabric_map",
+	.init = bench_init,
+	.exit = bench_exit,
+	.test_cases = map_cases,
+};
+
+kunit_test_suite(map_suite);

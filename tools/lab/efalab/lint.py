@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from . import builds
+from . import builds, layers
 from .errors import LabError
 from .kernels import clang_headers, find, source
 from .paths import BUILD, CHECKOUT, RECIPES, inside
@@ -141,10 +141,16 @@ def licence() -> None:
         raise LabError(f"no SPDX line for our licence in {' '.join(missing)}")
 
 
+def includes() -> None:
+    if found := [fault for module, order in layers.LAYERS.items()
+                 for fault in layers.faults(CHECKOUT / module, order)]:
+        raise LabError("\n".join(found))
+
+
 CHECKS: dict[str, Callable[[], None]] = {
     check.__name__: check for check in
-    (licence, shellcheck, flake8, mypy, sphinx, checkpatch, compiler, ports,
-     all_ports)}
+    (licence, includes, shellcheck, flake8, mypy, sphinx, checkpatch, compiler,
+     ports, all_ports)}
 DEFAULT_CHECKS = [name for name in CHECKS if name != all_ports.__name__]
 
 

@@ -56,6 +56,9 @@
 #define be32_to_cpu		be32toh
 #define le64_to_cpup(p)		le64toh(*(const u64 *)(p))
 
+#define memset_startat(object, byte, member) \
+	memset((char *)(object) + offsetof(typeof(*(object)), member), byte, \
+	       sizeof(*(object)) - offsetof(typeof(*(object)), member))
 #define check_sub_overflow	__builtin_sub_overflow
 
 #define SZ_512			(1 << 9)

@@ -9,7 +9,7 @@
 #define EFA_RC_REFILL_DIVISOR	8
 
 /* Return: the path that @handle names, which is then due a turn; or NULL. */
-static struct efa_rc_path *efa_rc_wake_handle(struct efa_rc_lane *lane, u16 handle)
+static inline struct efa_rc_path *efa_rc_wake_handle(struct efa_rc_lane *lane, u16 handle)
 {
 	struct efa_rc_path *path = xa_load(&lane->handles, handle);
 

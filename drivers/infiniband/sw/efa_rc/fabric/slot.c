@@ -97,7 +97,8 @@ static enum ib_wc_status efa_rc_consumer_status(enum ib_wc_status status)
 	}
 }
 
-static void efa_rc_slot_report(struct efa_rc_slot *slot, enum ib_wc_status status, u32 vendor_err)
+static inline void efa_rc_slot_report(struct efa_rc_slot *slot, enum ib_wc_status status,
+				      u32 vendor_err)
 {
 	struct efa_rc_path *path = slot->path;
 

@@ -26,14 +26,12 @@ static bool efa_rc_reply_may_wait(struct efa_rc_cq *cq)
  * Unless its queue is filling up, a consumer with one CQ waits for the answer to
  * a SEND, which acknowledges it too. So does a client that leaves its send CQ to
  * a worker, as NFS's does. A server with two CQs may only want a reply's memory
- * back. Any other signalled request is waited for itself.
+ * back. Any other request is waited for itself. @wqe is signalled.
  */
 u16 efa_rc_urgency(struct efa_rc_conn *conn, const struct efa_rc_wqe *wqe)
 {
 	struct efa_rc_cq *cq = conn->sq.queue.cq;
 
-	if (!(wqe->flags & EFA_RC_WQE_SIGNALED))
-		return 0;
 	if (wqe->opcode != IB_WC_SEND || conn->sq.unfinished > conn->sq.half_depth)
 		return EFA_RC_WQE_AWAITED;
 	if (cq == conn->rq.queue.cq)

@@ -135,15 +135,14 @@ bool efa_rc_cq_hold(struct efa_rc_cq *cq, struct efa_rc_conn *conn)
 
 static void efa_rc_fill_wc(struct ib_wc *wc, const struct efa_rc_wqe *wqe)
 {
-	*wc = (struct ib_wc) {
-		.wr_id = wqe->wr_id,
-		.status = wqe->status,
-		.opcode = wqe->opcode,
-		.vendor_err = wqe->vendor_err,
-		.byte_len = wqe->done,
-		.qp = wqe->queue->ibqp,
-		.port_num = 1,
-	};
+	memset_startat(wc, 0, ex);
+	wc->wr_id = wqe->wr_id;
+	wc->status = wqe->status;
+	wc->opcode = wqe->opcode;
+	wc->vendor_err = wqe->vendor_err;
+	wc->byte_len = wqe->done;
+	wc->qp = wqe->queue->ibqp;
+	wc->port_num = 1;
 
 	if (!(wqe->opcode & IB_WC_RECV))
 		return;

@@ -118,20 +118,6 @@ void efa_rc_keys_disown(struct efa_rc_keys *keys, struct list_head *owner)
 	}
 }
 
-bool efa_rc_key_covers(const struct efa_rc_key *key, const struct efa_rc_domain *domain, u32 value,
-		       u64 addr, u32 len, int access)
-{
-	/* An address below the region wraps to an offset beyond it. */
-	u64 offset = addr - key->iova;
-
-	lockdep_assert_held(&key->region->lock);
-
-	if ((access & EFA_RC_REMOTE_ACCESS) && key->domain.host != domain->host)
-		return false;
-	return key->valid && key->value == value && (key->access & access) == access &&
-	       offset <= key->length && len <= key->length - offset;
-}
-
 bool efa_rc_key_allows(const struct efa_rc_domain *domain, u32 value, u64 addr, u32 len, int access)
 {
 	struct efa_rc_key *key = efa_rc_key_find(domain, value);

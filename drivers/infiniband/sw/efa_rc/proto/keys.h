@@ -67,6 +67,21 @@ static inline u32 efa_rc_key_index(u32 value)
 	return FIELD_GET(EFA_RC_KEY_INDEX, value);
 }
 
+static inline bool efa_rc_key_covers(const struct efa_rc_key *key,
+				     const struct efa_rc_domain *domain, u32 value, u64 addr,
+				     u32 len, int access)
+{
+	/* An address below the region wraps to an offset beyond it. */
+	u64 offset = addr - key->iova;
+
+	lockdep_assert_held(&key->region->lock);
+
+	if ((access & EFA_RC_REMOTE_ACCESS) && key->domain.host != domain->host)
+		return false;
+	return key->valid && key->value == value && (key->access & access) == access &&
+	       offset <= key->length && len <= key->length - offset;
+}
+
 void efa_rc_keys_init(struct efa_rc_keys *keys);
 void efa_rc_keys_destroy(struct efa_rc_keys *keys);
 int efa_rc_key_add(struct efa_rc_key *key, const struct efa_rc_domain *domain);
@@ -75,8 +90,6 @@ void efa_rc_key_retire(struct efa_rc_key *key);
 /* Under the region's lock. */
 void efa_rc_key_register(struct efa_rc_key *key, u32 value, u64 iova, int access, u64 host,
 			 struct list_head *owner);
-bool efa_rc_key_covers(const struct efa_rc_key *key, const struct efa_rc_domain *domain, u32 value,
-		       u64 addr, u32 len, int access);
 
 /* Under a connection's lock. */
 struct efa_rc_key *efa_rc_key_find(const struct efa_rc_domain *domain, u32 value);

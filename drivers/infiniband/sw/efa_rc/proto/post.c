@@ -14,7 +14,23 @@
 
 #define EFA_RC_MR_ACCESS	(IB_ACCESS_LOCAL_WRITE | EFA_RC_REMOTE_ACCESS)
 
-static int efa_rc_copy_sges(struct efa_rc_wqe *wqe, const struct ib_sge *sge, int count)
+static __always_inline struct efa_rc_wqe *efa_rc_wqe_get(struct efa_rc_queue *queue, u64 wr_id)
+{
+	struct llist_node *node = llist_del_first(&queue->free);
+	struct efa_rc_wqe *wqe;
+
+	if (!node)
+		return NULL;
+
+	wqe = container_of(node, struct efa_rc_wqe, free);
+	/* Clearing it whole would take a string instruction, which is slow to start. */
+	memset_startat(wqe, 0, addr);
+	wqe->queue = queue;
+	wqe->wr_id = wr_id;
+	return wqe;
+}
+
+static inline int efa_rc_copy_sges(struct efa_rc_wqe *wqe, const struct ib_sge *sge, int count)
 {
 	u64 length = 0;
 	int i;
@@ -56,8 +72,8 @@ static int efa_rc_copy_inline(struct efa_rc_wqe *wqe, const struct ib_sge *sge, 
 	return 0;
 }
 
-static int efa_rc_copy_buffer(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
-			      const struct ib_send_wr *wr, enum ib_wc_opcode opcode)
+static inline int efa_rc_copy_buffer(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
+				     const struct ib_send_wr *wr, enum ib_wc_opcode opcode)
 {
 	wqe->opcode = opcode;
 	if (!(wr->send_flags & IB_SEND_INLINE))
@@ -236,18 +252,21 @@ int efa_rc_conn_post_send(struct efa_rc_conn *conn, const struct ib_send_wr *wr,
 /* Move the inbox's requests to the first stage. */
 void efa_rc_conn_take_sends(struct efa_rc_conn *conn)
 {
+	struct efa_rc_queue *queue = &conn->sq.queue;
 	struct efa_rc_wqe *wqe;
-	LIST_HEAD(fresh);
 
-	efa_rc_queue_take(&conn->sq.queue, &fresh);
-	list_for_each_entry(wqe, &fresh, node) {
+	guard(spinlock_irqsave)(&queue->lock);
+
+	list_for_each_entry(wqe, &queue->inbox, node) {
 		conn->sq.unfinished++;
 		conn->batch.unanswered += efa_rc_wqe_is_message(wqe);
 		conn->batch.bytes += wqe->opcode == IB_WC_REG_MR ? wqe->registered : wqe->length;
-		wqe->flags |= efa_rc_urgency(conn, wqe);
-		conn->sq.awaited += !!(wqe->flags & EFA_RC_WQE_AWAITED);
+		if (wqe->flags & EFA_RC_WQE_SIGNALED) {
+			wqe->flags |= efa_rc_urgency(conn, wqe);
+			conn->sq.awaited += !!(wqe->flags & EFA_RC_WQE_AWAITED);
+		}
 	}
-	list_splice_tail_init(&fresh, &conn->sq.posted);
+	list_splice_tail_init(&queue->inbox, &conn->sq.posted);
 }
 
 int efa_rc_queue_recv(struct efa_rc_queue *queue, struct list_head *posted,

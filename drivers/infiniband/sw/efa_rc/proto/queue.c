@@ -50,24 +50,6 @@ void efa_rc_queue_take(struct efa_rc_queue *queue, struct list_head *to)
 	list_splice_tail_init(&queue->inbox, to);
 }
 
-struct efa_rc_wqe *efa_rc_wqe_get(struct efa_rc_queue *queue, u64 wr_id)
-{
-	struct llist_node *node = llist_del_first(&queue->free);
-	struct efa_rc_wqe *wqe;
-
-	if (!node)
-		return NULL;
-
-	wqe = container_of(node, struct efa_rc_wqe, free);
-	*wqe = (struct efa_rc_wqe) { .queue = queue, .wr_id = wr_id };
-	return wqe;
-}
-
-void efa_rc_wqe_put(struct efa_rc_wqe *wqe)
-{
-	llist_add(&wqe->free, wqe->queue->home);
-}
-
 /* Take @wqe off its connection's list and report it, if it is to be reported. */
 void efa_rc_wqe_complete(struct efa_rc_wqe *wqe)
 {

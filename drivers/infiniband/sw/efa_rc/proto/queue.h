@@ -138,12 +138,15 @@ static inline void *efa_rc_wqe_inline(struct efa_rc_wqe *wqe)
 	return &wqe->sge[1];
 }
 
+static inline void efa_rc_wqe_put(struct efa_rc_wqe *wqe)
+{
+	llist_add(&wqe->free, wqe->queue->home);
+}
+
 void efa_rc_queue_init(struct efa_rc_queue *queue, struct ib_qp *ibqp, struct ib_cq *ibcq);
 int efa_rc_queue_alloc(struct efa_rc_queue *queue, u32 depth, u32 max_sge, u32 inline_room);
 void efa_rc_queue_destroy(struct efa_rc_queue *queue);
 void efa_rc_queue_take(struct efa_rc_queue *queue, struct list_head *to);
-struct efa_rc_wqe *efa_rc_wqe_get(struct efa_rc_queue *queue, u64 wr_id);
-void efa_rc_wqe_put(struct efa_rc_wqe *wqe);
 void efa_rc_wqe_complete(struct efa_rc_wqe *wqe);
 
 #endif /* EFA_RC_QUEUE_H */

@@ -49,7 +49,7 @@ static void efa_rc_cell_set(struct efa_rc_conn *conn, u16 *cell, u16 value)
 	*cell = value;
 }
 
-static void efa_rc_consume(struct efa_rc_conn *conn, u32 cells)
+static inline void efa_rc_consume(struct efa_rc_conn *conn, u32 cells)
 {
 	efa_rc_cell_set(conn, &conn->tables->cells[conn->rx.head], EFA_RC_CELL_EMPTY);
 	conn->rx.head = efa_rc_cell_index(conn, cells);
@@ -164,8 +164,8 @@ static int efa_rc_apply_notice(struct efa_rc_conn *conn, const struct efa_rc_rec
 	return 0;
 }
 
-static int efa_rc_place(struct efa_rc_conn *conn, __le32 key, __le64 addr, const void *data,
-			u32 len)
+static inline int efa_rc_place(struct efa_rc_conn *conn, __le32 key, __le64 addr, const void *data,
+			       u32 len)
 {
 	if (efa_rc_conn_permit(conn, IB_ACCESS_REMOTE_WRITE))
 		return -EPROTO;

@@ -55,7 +55,8 @@ void efa_rc_pass_local(struct efa_rc_conn *conn, u32 end_seq)
 		efa_rc_mark_sent(conn, wqe, end_seq);
 }
 
-static bool efa_rc_load_payload(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, void *to, u32 len)
+static inline bool efa_rc_load_payload(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, void *to,
+				       u32 len)
 {
 	if (efa_rc_sge_read(&conn->domain, wqe->sge, wqe->done, to, len))
 		wqe->status = IB_WC_LOC_PROT_ERR;
@@ -276,7 +277,7 @@ static bool efa_rc_requests_due(const struct efa_rc_conn *conn)
 	       !conn->tx.corked && efa_rc_has_credit(conn);
 }
 
-static bool efa_rc_unsequenced_due(const struct efa_rc_conn *conn)
+static inline bool efa_rc_unsequenced_due(const struct efa_rc_conn *conn)
 {
 	return efa_rc_responses_due(conn) || conn->maps.refused || efa_rc_confirmation_due(conn);
 }

@@ -31,7 +31,6 @@ void klog(const char *fmt, ...);
 #undef WARN_ON
 #undef pr_warn_ratelimited
 #define WARN_ON(x)		({ if (x) fail("WARN_ON(%s) in %s()", #x, __func__); false; })
-#define WARN_ON_ONCE		WARN_ON
 #define pr_err			klog
 #define pr_warn			klog
 #define pr_info			klog

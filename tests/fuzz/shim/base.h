@@ -41,6 +41,7 @@
 #define likely(x)		(x)
 #define unlikely(x)		(x)
 #define WARN_ON(x)		({ assert(!(x)); false; })
+#define WARN_ON_ONCE		WARN_ON
 #undef static_assert
 #define static_assert(x, ...)	_Static_assert(x, #x)
 

@@ -26,41 +26,65 @@ struct workqueue_struct *efa_rc_conn_wq;
 struct workqueue_struct *efa_rc_hw_wq;
 DEFINE_PER_CPU(struct efa_rc_stats, efa_rc_host_stats);
 
-#define EFA_RC_RANGE(setter, least, most) \
-	static int setter(const char *text, const struct kernel_param *kp) \
-	{ return param_set_uint_minmax(text, kp, least, most); }
+static int efa_rc_set_port(const char *text, const struct kernel_param *kp)
+{
+	return param_set_uint_minmax(text, kp, 1, U16_MAX);
+}
 
-EFA_RC_RANGE(efa_rc_set_port, 1, U16_MAX)
 module_param_call(port, efa_rc_set_port, param_get_uint, &efa_rc_params.port, 0444);
 MODULE_PARM_DESC(port, "TCP port of the handshake, the same on every host (default 3834)");
 
-EFA_RC_RANGE(efa_rc_set_threshold, 1, EFA_RC_MAX_MESSAGE)
+static int efa_rc_set_threshold(const char *text, const struct kernel_param *kp)
+{
+	return param_set_uint_minmax(text, kp, 1, EFA_RC_MAX_MESSAGE);
+}
+
 module_param_call(direct_threshold, efa_rc_set_threshold, param_get_uint,
 		  &efa_rc_params.direct_threshold, 0644);
 MODULE_PARM_DESC(direct_threshold,
 		 "New connections relay transfers shorter than this many bytes (default 32768)");
 
-EFA_RC_RANGE(efa_rc_set_pool_mrs, 2, EFA_RC_MAX_POOL_MRS)
+static int efa_rc_set_pool_mrs(const char *text, const struct kernel_param *kp)
+{
+	return param_set_uint_minmax(text, kp, 2, EFA_RC_MAX_POOL_MRS);
+}
+
 module_param_call(pool_mrs, efa_rc_set_pool_mrs, param_get_uint, &efa_rc_params.pool_mrs, 0444);
 MODULE_PARM_DESC(pool_mrs,
 		 "Hardware MRs to take from each adapter, at most half of its own (default 512)");
 
-EFA_RC_RANGE(efa_rc_set_max_sge, EFA_RC_MIN_SGE, EFA_RC_MAX_SGE)
+static int efa_rc_set_max_sge(const char *text, const struct kernel_param *kp)
+{
+	return param_set_uint_minmax(text, kp, EFA_RC_MIN_SGE, EFA_RC_MAX_SGE);
+}
+
 module_param_call(max_sge, efa_rc_set_max_sge, param_get_uint, &efa_rc_params.max_sge, 0644);
 MODULE_PARM_DESC(max_sge, "SGEs in a request on new links, 6 to 252 (default 16)");
 
-EFA_RC_RANGE(efa_rc_set_max_connections, 1, EFA_RC_MAX_QP)
+static int efa_rc_set_max_connections(const char *text, const struct kernel_param *kp)
+{
+	return param_set_uint_minmax(text, kp, 1, EFA_RC_MAX_QP);
+}
+
 module_param_call(max_connections, efa_rc_set_max_connections, param_get_uint,
 		  &efa_rc_params.max_connections, 0644);
 MODULE_PARM_DESC(max_connections, "Connections of the whole host (default 16384)");
 
-EFA_RC_RANGE(efa_rc_set_coalesce_us, 0, USEC_PER_MSEC)
-module_param_call(coalesce_us, efa_rc_set_coalesce_us, param_get_uint,
-		  &efa_rc_params.coalesce_us, 0644);
+static int efa_rc_set_coalesce_us(const char *text, const struct kernel_param *kp)
+{
+	return param_set_uint_minmax(text, kp, 0, USEC_PER_MSEC);
+}
+
+module_param_call(coalesce_us, efa_rc_set_coalesce_us, param_get_uint, &efa_rc_params.coalesce_us,
+		  0644);
 MODULE_PARM_DESC(coalesce_us,
 		 "How long a busy consumer's requests may wait for more, to 1000 (default 250)");
 
-EFA_RC_RANGE(efa_rc_set_max_adapters, 1, EFA_RC_MAX_ADAPTERS)
+static int efa_rc_set_max_adapters(const char *text, const struct kernel_param *kp)
+{
+	return param_set_uint_minmax(text, kp, 1, EFA_RC_MAX_ADAPTERS);
+}
+
 module_param_call(max_adapters, efa_rc_set_max_adapters, param_get_uint,
 		  &efa_rc_params.max_adapters, 0444);
 MODULE_PARM_DESC(max_adapters, "Adapters to use, spread over NUMA nodes, 1 to 64 (default 4)");

@@ -95,7 +95,8 @@ def checkpatch() -> None:
 def compiler() -> None:
     """Build with W=1. The debug kernel builds every file, so it has sparse."""
     builds.modules(find("stock"), "-k")
-    builds.modules(find("debug"), "-k", "C=2", "CF=-Wsparse-error")
+    builds.modules(find("debug"), "-k", "C=2",
+                   f"CF=-Wsparse-error -include {inside(RECIPES)}/sparse.h")
 
 
 def ports() -> None:

@@ -34,7 +34,10 @@ void *dmam_alloc_coherent(struct device *dev, size_t size, dma_addr_t *addr, int
 #define pci_dev_id(...)				0
 #define dma_free_coherent(dev, size, cpu, addr)	(discard(dev, size, addr), free(cpu))
 /* No fuzzer reads a register. */
-#define read_poll_timeout(op, value, ...)	(abort(), (value) = op(0))
+#define USEC_PER_MSEC			1000
+#define USEC_PER_SEC			1000000
+#define read_poll_timeout(op, value, done, pause, limit, pause_first, ...) \
+	(abort(), (void)((limit) + (pause_first)), (value) = op(__VA_ARGS__), (done) ? 0 : (pause))
 #define init_utsname()	(&(struct { char release[65], version[65]; }) { "release", "version" })
 
 struct scatterlist {

@@ -76,13 +76,24 @@ void shim_end_guard(struct mutex **lock);
 #define lockdep_assert_held(lock)	assert((lock)->held)
 #define might_lock(lock)		assert(!(lock)->held)
 #define guard(kind)			shim_guard_##kind
+#define PASTE_(a, b)			a##b
+#define PASTE(a, b)			PASTE_(a, b)
+#define SHIM_GUARD			__attribute__((cleanup(shim_end_guard), unused))
 #define shim_guard_mutex(lock) \
-	struct mutex *guard_ __attribute__((cleanup(shim_end_guard), unused)) = mutex_lock(lock)
+	struct mutex *PASTE(guard_, __COUNTER__) SHIM_GUARD = mutex_lock(lock)
 #define shim_guard_spinlock		shim_guard_mutex
 #define shim_guard_spinlock_bh		shim_guard_mutex
+#define shim_guard_spinlock_irq		shim_guard_mutex
 #define shim_guard_spinlock_irqsave	shim_guard_mutex
 #define scoped_guard(kind, lock) \
-	for (guard(kind)(lock), *done_ = NULL; !done_; done_ = guard_)
+	for (struct mutex *kind##_scope SHIM_GUARD = mutex_lock(lock), *done_ = NULL; !done_; \
+	     done_ = kind##_scope)
+#define DEFINE_GUARD(kind, type, take, drop) \
+	static type shim_take_##kind(type _T) { take; return _T; } \
+	static void shim_drop_##kind(void *held) { type _T = *(type *)held; drop; }
+#define shim_guard_efa_qp_cqs(qp) \
+	struct efa_qp *cqs_ __attribute__((cleanup(shim_drop_efa_qp_cqs), unused)) = \
+		shim_take_efa_qp_cqs(qp)
 #define DEFINE_LOCK_GUARD_0(kind, ...)	static inline void shim_guard_##kind(void) {}
 
 struct semaphore {

@@ -267,7 +267,7 @@ static void fake_exit(void *context)
 	KUNIT_EXPECT_EQ(test, fake->mappings, 0);
 	efa_linger_drain(&fake->dev);
 	irq_work_sync(&fake->interrupt);
-	efa_dev_cleanup(&fake->dev);
+	destroy_workqueue(fake->dev.wq);
 	put_device(&fake->pdev.dev);
 }
 

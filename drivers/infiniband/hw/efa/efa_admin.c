@@ -85,15 +85,14 @@ static void efa_admin_finish(struct efa_admin *admin, struct efa_admin_call *cal
 void efa_admin_close(struct efa_dev *dev)
 {
 	struct efa_admin *admin = &dev->admin;
-	unsigned long flags;
 	int slot;
 
-	spin_lock_irqsave(&admin->lock, flags);
+	guard(spinlock_irqsave)(&admin->lock);
+
 	admin->open = false;
 	for (slot = 0; slot < EFA_ADMIN_DEPTH; slot++)
 		if (admin->calls[slot])
 			efa_admin_finish(admin, admin->calls[slot], -ENODEV);
-	spin_unlock_irqrestore(&admin->lock, flags);
 }
 
 /* Of an entry whose own field for it is zero. */
@@ -116,9 +115,9 @@ void efa_admin_poll(struct efa_dev *dev)
 	struct efa_admin *admin = &dev->admin;
 	int budget = EFA_ADMIN_DEPTH;
 	struct efa_resp resp;
-	unsigned long flags;
 
-	spin_lock_irqsave(&admin->lock, flags);
+	guard(spinlock_irqsave)(&admin->lock);
+
 	while (admin->open && budget-- && efa_ring_take(&admin->responses, &resp)) {
 		u16 id = le16_get_bits(resp.id, EFA_CMD_ID);
 		struct efa_admin_call *call = admin->calls[id % EFA_ADMIN_DEPTH];
@@ -136,7 +135,6 @@ void efa_admin_poll(struct efa_dev *dev)
 		*call->resp = resp;
 		efa_admin_finish(admin, call, 0);
 	}
-	spin_unlock_irqrestore(&admin->lock, flags);
 }
 
 static void efa_lengthen_cmd(struct efa_long_cmd *entry, const struct efa_cmd *cmd)
@@ -172,11 +170,10 @@ static int efa_admin_submit(struct efa_dev *dev, const struct efa_cmd *cmd,
 	struct efa_admin *admin = &dev->admin;
 	unsigned int slot = 0;
 
-	spin_lock_irq(&admin->lock);
-	if (!admin->open) {
-		spin_unlock_irq(&admin->lock);
+	guard(spinlock_irq)(&admin->lock);
+
+	if (!admin->open)
 		return -ENODEV;
-	}
 
 	/* The caller's hold on admin->room means that one is free. */
 	while (admin->calls[slot])
@@ -190,7 +187,6 @@ static int efa_admin_submit(struct efa_dev *dev, const struct efa_cmd *cmd,
 	admin->submitted++;
 	efa_count(dev, EFA_COUNT_SUBMITTED_CMDS);
 	efa_write_reg(dev, EFA_REG_ASQ_DOORBELL, (u16)admin->submitted);
-	spin_unlock_irq(&admin->lock);
 	return 0;
 }
 

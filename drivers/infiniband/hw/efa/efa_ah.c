@@ -85,8 +85,8 @@ int efa_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *attr, struct ib_
 {
 	struct efa_pd *pd = to_efa_pd(ibah->pd);
 	struct efa_ah *ah = to_efa_ah(ibah);
-	struct efa_peer *spare;
-	int err = 0;
+	struct efa_peer *spare __free(kfree) = NULL;
+	int err;
 
 	if (!(attr->flags & RDMA_CREATE_AH_SLEEPABLE))
 		return -EOPNOTSUPP;
@@ -97,21 +97,18 @@ int efa_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *attr, struct ib_
 		return -ENOMEM;
 	spare->gid = rdma_ah_read_grh(attr->ah_attr)->dgid;
 
-	mutex_lock(&pd->peers_lock);
+	guard(mutex)(&pd->peers_lock);
+
 	ah->peer = efa_peer_find(pd, &spare->gid);
 	if (!ah->peer) {
 		err = efa_peer_create(pd, spare);
 		if (err)
-			goto out_unlock;
-		swap(ah->peer, spare);
+			return err;
+		ah->peer = no_free_ptr(spare);
 	}
 	ah->peer->users++;
 	ah->ahn = ah->peer->ahn;
-
-out_unlock:
-	mutex_unlock(&pd->peers_lock);
-	kfree(spare);
-	return err;
+	return 0;
 }
 
 /* With the last handle for a peer, the device flushes the requests to it. */
@@ -123,9 +120,9 @@ int efa_destroy_ah(struct ib_ah *ibah, u32 flags)
 	if (!(flags & RDMA_DESTROY_AH_SLEEPABLE))
 		return -EOPNOTSUPP;
 
-	mutex_lock(&pd->peers_lock);
+	guard(mutex)(&pd->peers_lock);
+
 	if (!--peer->users)
 		efa_peer_destroy(pd, peer);
-	mutex_unlock(&pd->peers_lock);
 	return 0;
 }

@@ -199,10 +199,9 @@ static bool efa_linger_try_all(struct efa_linger_list *lingering)
 	bool progress = false;
 	size_t count = 0;
 
-	mutex_lock(&lingering->lock);
-	list_for_each_entry(req, &lingering->list, node)
-		count++;
-	mutex_unlock(&lingering->lock);
+	scoped_guard(mutex, &lingering->lock)
+		list_for_each_entry(req, &lingering->list, node)
+			count++;
 
 	while (count--) {
 		req = efa_linger_try_first(lingering);

@@ -13,7 +13,7 @@ static void efa_stop_work(struct work_struct *work)
 	efa_stop(dev, dev->fault_reason);
 }
 
-/* Set up all that efa_stop() relies on, without touching the device. */
+/* Set up all that efa_stop() relies on, without touching the device. The caller frees ->wq. */
 int efa_dev_init(struct efa_dev *dev, struct pci_dev *pdev)
 {
 	dev->pdev = pdev;
@@ -32,9 +32,4 @@ int efa_dev_init(struct efa_dev *dev, struct pci_dev *pdev)
 	/* Writeback may be waiting for the completions that a stop produces. */
 	dev->wq = alloc_ordered_workqueue("efa-%s", WQ_MEM_RECLAIM, pci_name(pdev));
 	return dev->wq ? 0 : -ENOMEM;
-}
-
-void efa_dev_cleanup(struct efa_dev *dev)
-{
-	destroy_workqueue(dev->wq);
 }

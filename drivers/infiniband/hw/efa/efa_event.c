@@ -75,17 +75,16 @@ void efa_aenq_poll(struct efa_dev *dev)
 {
 	struct efa_aenq *aenq = &dev->aenq;
 	struct efa_async_event event;
-	unsigned long flags;
 	int taken = 0;
 
-	spin_lock_irqsave(&aenq->lock, flags);
+	guard(spinlock_irqsave)(&aenq->lock);
+
 	while (aenq->live && taken < EFA_AENQ_DEPTH && efa_ring_take(&aenq->ring, &event)) {
 		efa_handle_async_event(dev, &event);
 		taken++;
 	}
 	if (aenq->live && taken)
 		efa_write_reg(dev, EFA_REG_AENQ_DOORBELL, aenq->ring.taken);
-	spin_unlock_irqrestore(&aenq->lock, flags);
 }
 
 static struct efa_eqe *efa_eq_entry(struct efa_eq *eq, u32 index)
@@ -178,13 +177,10 @@ static void efa_eq_drain(struct efa_eq *eq, bool rearm)
  */
 void efa_eq_poll(struct efa_eq *eq, bool rearm)
 {
-	unsigned long flags;
-
-	spin_lock_irqsave(&eq->lock, flags);
+	guard(spinlock_irqsave)(&eq->lock);
 	if (rearm)
 		eq->missed_irqs = 0;
 	efa_eq_drain(eq, rearm);
-	spin_unlock_irqrestore(&eq->lock, flags);
 }
 
 /*
@@ -193,16 +189,13 @@ void efa_eq_poll(struct efa_eq *eq, bool rearm)
  */
 unsigned int efa_eq_poll_missed(struct efa_eq *eq)
 {
-	unsigned int missed_irqs;
+	guard(spinlock_irq)(&eq->lock);
 
-	spin_lock_irq(&eq->lock);
 	if (efa_ring_pending(&eq->ring, struct efa_eqe) || efa_eq_is_lapped(eq)) {
 		eq->missed_irqs++;
 		efa_eq_drain(eq, true);
 	}
-	missed_irqs = eq->missed_irqs;
-	spin_unlock_irq(&eq->lock);
-	return missed_irqs;
+	return eq->missed_irqs;
 }
 
 /* @vector is below num_comp_vectors, which counts the kernel's EQs. */
@@ -248,9 +241,8 @@ void efa_eq_detach(struct efa_eq *eq, u16 cqn)
 
 static void efa_eq_halt(struct efa_eq *eq)
 {
-	spin_lock_irq(&eq->lock);
+	guard(spinlock_irq)(&eq->lock);
 	eq->live = false;
-	spin_unlock_irq(&eq->lock);
 }
 
 /* On return, no event is being handled and none will be. */
@@ -260,9 +252,8 @@ void efa_events_halt(struct efa_dev *dev)
 
 	lockdep_assert_held(&dev->stop_lock);
 
-	spin_lock_irq(&dev->aenq.lock);
-	dev->aenq.live = false;
-	spin_unlock_irq(&dev->aenq.lock);
+	scoped_guard(spinlock_irq, &dev->aenq.lock)
+		dev->aenq.live = false;
 
 	for (i = 0; i < dev->num_eqs; i++)
 		efa_eq_halt(&dev->eqs[i]);

@@ -12,19 +12,19 @@
 /* Record the first fault, and have the device stopped soon. Any context. */
 void efa_fail(struct efa_dev *dev, enum efa_reset_reason reason, const char *fmt, ...)
 {
-	unsigned long flags;
 	va_list args;
 
-	spin_lock_irqsave(&dev->fault_lock, flags);
-	if (!dev->fault[0] && !READ_ONCE(dev->stopped)) {
-		va_start(args, fmt);
-		vsnprintf(dev->fault, sizeof(dev->fault), fmt, args);
-		va_end(args);
-		dev->fault_reason = reason;
-		dev_err(&dev->pdev->dev, "%s; stopping the device\n", dev->fault);
-		queue_work(dev->wq, &dev->stop_work);
-	}
-	spin_unlock_irqrestore(&dev->fault_lock, flags);
+	guard(spinlock_irqsave)(&dev->fault_lock);
+
+	if (dev->fault[0] || READ_ONCE(dev->stopped))
+		return;
+
+	va_start(args, fmt);
+	vsnprintf(dev->fault, sizeof(dev->fault), fmt, args);
+	va_end(args);
+	dev->fault_reason = reason;
+	dev_err(&dev->pdev->dev, "%s; stopping the device\n", dev->fault);
+	queue_work(dev->wq, &dev->stop_work);
 }
 
 /*
@@ -43,14 +43,11 @@ void efa_wait_for_stop(struct efa_dev *dev)
 /* Return: whether there has been a fault. If not, @fault is left alone. */
 bool efa_get_fault(struct efa_dev *dev, char fault[EFA_FAULT_SIZE])
 {
-	bool failed;
+	guard(spinlock_irq)(&dev->fault_lock);
 
-	spin_lock_irq(&dev->fault_lock);
-	failed = dev->fault[0];
-	if (failed)
+	if (dev->fault[0])
 		strscpy(fault, dev->fault, EFA_FAULT_SIZE);
-	spin_unlock_irq(&dev->fault_lock);
-	return failed;
+	return dev->fault[0];
 }
 
 /*

@@ -194,13 +194,11 @@ int efa_register(struct efa_dev *dev)
 /* Waits for kernel consumers to leave, and for applications' calls that are under way. */
 void efa_unregister(struct efa_dev *dev)
 {
-	struct ib_device *ibdev;
+	struct ib_device *ibdev = NULL;
 
 	/* Unregistering waits for the events dispatched so far, so allow no more. */
-	mutex_lock(&dev->stop_lock);
-	ibdev = dev->ibdev;
-	dev->ibdev = NULL;
-	mutex_unlock(&dev->stop_lock);
+	scoped_guard(mutex, &dev->stop_lock)
+		swap(ibdev, dev->ibdev);
 
 	/* The core may take an application's MR or AH before the QP that is posting with it. */
 	WRITE_ONCE(to_efa_ibdev(ibdev)->removing, true);

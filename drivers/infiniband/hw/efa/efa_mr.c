@@ -80,7 +80,7 @@ struct ib_mr *efa_get_dma_mr(struct ib_pd *ibpd, int access)
 {
 	struct efa_dev *dev = to_efa_dev(ibpd->device);
 	struct efa_cmd cmd = { .opcode = EFA_CMD_REG_MR };
-	struct efa_mr *mr;
+	struct efa_mr *mr __free(kfree) = NULL;
 	int err;
 
 	/* A remote right would open all of memory to whoever guesses the key. */
@@ -98,11 +98,7 @@ struct ib_mr *efa_get_dma_mr(struct ib_pd *ibpd, int access)
 		cmd.reg_mr.access = EFA_ACCESS_LOCAL_WRITE;
 
 	err = efa_mr_create(ibpd, mr, &cmd);
-	if (err) {
-		kfree(mr);
-		return ERR_PTR(err);
-	}
-	return &mr->ibmr;
+	return err ? ERR_PTR(err) : &no_free_ptr(mr)->ibmr;
 }
 
 static size_t efa_fast_list_size(const struct efa_mr *mr)
@@ -150,8 +146,8 @@ struct ib_mr *efa_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_pag
 {
 	struct efa_dev *dev = to_efa_dev(ibpd->device);
 	struct efa_cmd cmd = { .opcode = EFA_CMD_ALLOC_MR };
+	struct efa_mr *mr __free(kfree) = NULL;
 	struct efa_destroy_req req;
-	struct efa_mr *mr;
 	int err;
 
 	if (type != IB_MR_TYPE_MEM_REG)
@@ -166,7 +162,7 @@ struct ib_mr *efa_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_pag
 
 	err = efa_fast_list_alloc(dev, mr);
 	if (err)
-		goto err_free_mr;
+		return ERR_PTR(err);
 
 	cmd.alloc_mr.pdn = cpu_to_le16(to_efa_pd(ibpd)->pdn);
 	cmd.alloc_mr.max_pages = cpu_to_le32(max_pages);
@@ -174,7 +170,7 @@ struct ib_mr *efa_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_pag
 	req = efa_kernel_mr_destroy_req(mr);
 	if (err) {
 		efa_fast_list_free(dev, &req);
-		goto err_free_mr;
+		return ERR_PTR(err);
 	}
 
 	/* IB_WR_LOCAL_INV gives an rkey, which we hand to the device as an lkey. */
@@ -182,14 +178,9 @@ struct ib_mr *efa_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_pag
 		efa_warn(dev, "device gave an MR the unequal keys %#x and %#x\n",
 			 mr->ibmr.lkey, mr->ibmr.rkey);
 		efa_destroy_object(dev, &req);
-		err = -EOPNOTSUPP;
-		goto err_free_mr;
+		return ERR_PTR(-EOPNOTSUPP);
 	}
-	return &mr->ibmr;
-
-err_free_mr:
-	kfree(mr);
-	return ERR_PTR(err);
+	return &no_free_ptr(mr)->ibmr;
 }
 
 static int efa_add_page(struct ib_mr *ibmr, u64 addr)
@@ -222,16 +213,24 @@ int efa_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents, unsigne
 	return mapped;
 }
 
-static bool efa_mr_is_queued(struct efa_mr *mr)
+/* Return: whether a request for @mr is left in some send queue. With @fail, none is. */
+static bool efa_mr_is_queued(struct efa_dev *dev, struct efa_mr *mr, bool fail)
 {
 	struct efa_pd *pd = to_efa_pd(mr->ibmr.pd);
 	struct efa_qp *qp;
 
 	guard(mutex)(&pd->qps_lock);
 
-	list_for_each_entry(qp, &pd->qps, pd_node)
-		if (efa_wq_has_mr_request(&qp->sq.wq, mr->device_lkey))
+	list_for_each_entry(qp, &pd->qps, pd_node) {
+		if (!efa_wq_has_mr_request(&qp->sq.wq, mr->device_lkey))
+			continue;
+		if (!fail)
 			return true;
+
+		efa_warn(dev, "a request for MR %#x is stuck; failing QP %u\n",
+			 mr->device_lkey, qp->ibqp.qp_num);
+		efa_qp_fail(qp);
+	}
 	return false;
 }
 
@@ -244,25 +243,9 @@ static bool efa_mr_is_queued(struct efa_mr *mr)
 static void efa_mr_wait_for_requests(struct efa_dev *dev, struct efa_mr *mr)
 {
 	unsigned long deadline = jiffies + msecs_to_jiffies(dev->mr_wait_ms);
-	struct efa_pd *pd = to_efa_pd(mr->ibmr.pd);
-	struct efa_qp *qp;
 
-	while (time_before_eq(jiffies, deadline)) {
-		if (!efa_mr_is_queued(mr))
-			return;
+	while (efa_mr_is_queued(dev, mr, time_is_before_jiffies(deadline)))
 		fsleep(EFA_MR_POLL_US);
-	}
-
-	guard(mutex)(&pd->qps_lock);
-
-	list_for_each_entry(qp, &pd->qps, pd_node) {
-		if (!efa_wq_has_mr_request(&qp->sq.wq, mr->device_lkey))
-			continue;
-
-		efa_warn(dev, "a request for MR %#x is stuck; failing QP %u\n",
-			 mr->device_lkey, qp->ibqp.qp_num);
-		efa_qp_fail(qp);
-	}
 }
 
 /* Return: whether the MR has gone once @qp has. */

@@ -40,11 +40,9 @@ void efa_cq_event(struct efa_cq *cq, bool from_device)
 void efa_cq_soft_event(struct irq_work *work)
 {
 	struct efa_cq *cq = container_of(work, struct efa_cq, soft_event);
-	unsigned long flags;
 
-	spin_lock_irqsave(&cq->eq->lock, flags);
+	guard(spinlock_irqsave)(&cq->eq->lock);
 	efa_cq_event(cq, false);
-	spin_unlock_irqrestore(&cq->eq->lock, flags);
 }
 
 /* Tell the device what has been consumed. @arm is EFA_CQ_DB_ARM, or 0 to change nothing else. */
@@ -109,7 +107,6 @@ int efa_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags notify)
 
 void efa_cq_halt(struct efa_cq *cq)
 {
-	spin_lock_irq(&cq->lock);
+	guard(spinlock_irq)(&cq->lock);
 	cq->halted = true;
-	spin_unlock_irq(&cq->lock);
 }

@@ -42,6 +42,8 @@ static void efa_qp_unlock_cqs(struct efa_qp *qp)
 		mutex_unlock(&qp->rq.wq.cq->attach_lock);
 }
 
+DEFINE_GUARD(efa_qp_cqs, struct efa_qp *, efa_qp_lock_cqs(_T), efa_qp_unlock_cqs(_T))
+
 static int efa_qp_check_init_attr(const struct efa_limits *limits,
 				  const struct ib_qp_init_attr *attr)
 {
@@ -147,10 +149,11 @@ static int efa_qp_create_on_device(struct efa_dev *dev, struct efa_qp *qp, struc
 	create->rq_depth = cpu_to_le32(qp->rq.depth / qp->rq.wq.max_sge);
 	create->uarn = cpu_to_le16(dev->uarn);
 
-	efa_qp_lock_cqs(qp);
+	guard(efa_qp_cqs)(qp);
+
 	err = efa_create_object(dev, false, &cmd, resp);
 	if (err)
-		goto out_unlock;
+		return err;
 
 	qp->handle = le32_to_cpu(resp->create_qp.handle);
 	qp->ibqp.qp_num = le16_to_cpu(resp->create_qp.qpn);
@@ -158,9 +161,6 @@ static int efa_qp_create_on_device(struct efa_dev *dev, struct efa_qp *qp, struc
 	      efa_wq_attach(&qp->rq.wq, EFA_RECV_QUEUE);
 	if (err)
 		efa_qp_destroy_on_device(dev, qp);
-
-out_unlock:
-	efa_qp_unlock_cqs(qp);
 	return err;
 }
 
@@ -205,9 +205,8 @@ void efa_qp_fail(struct efa_qp *qp)
 		return;
 	WRITE_ONCE(qp->state, IB_QPS_ERR);
 
-	efa_qp_lock_cqs(qp);
+	guard(efa_qp_cqs)(qp);
 	efa_qp_destroy_on_device(to_efa_dev(qp->ibqp.device), qp);
-	efa_qp_unlock_cqs(qp);
 }
 
 int efa_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, struct ib_udata *udata)
@@ -248,9 +247,8 @@ int efa_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr, struct ib_ud
 		goto err_destroy;
 
 	pd = to_efa_pd(ibqp->pd);
-	mutex_lock(&pd->qps_lock);
-	list_add_tail(&qp->pd_node, &pd->qps);
-	mutex_unlock(&pd->qps_lock);
+	scoped_guard(mutex, &pd->qps_lock)
+		list_add_tail(&qp->pd_node, &pd->qps);
 
 	efa_destroy_exposed_mrs(dev, pd->pdn);
 	return 0;
@@ -277,9 +275,8 @@ int efa_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	/* While it is still in the PD's list, where efa_dereg_mr() looks for requests. */
 	efa_qp_fail(qp);
 
-	mutex_lock(&pd->qps_lock);
-	list_del(&qp->pd_node);
-	mutex_unlock(&pd->qps_lock);
+	scoped_guard(mutex, &pd->qps_lock)
+		list_del(&qp->pd_node);
 	efa_untrack(dev, &qp->dev_node);
 
 	efa_qp_unmap(dev, qp);

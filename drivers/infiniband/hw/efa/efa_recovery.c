@@ -24,6 +24,9 @@
 /* Suspend, shutdown and the diagnosis wait for this too. */
 #define EFA_UNREGISTER_WAIT	(5 * HZ)
 
+DEFINE_GUARD(efa_function, struct efa_function *, devl_lock(priv_to_devlink(_T)),
+	     devl_unlock(priv_to_devlink(_T)))
+
 /* Not on a WQ_MEM_RECLAIM queue: unregistering flushes queues of the core that lack the flag. */
 static void efa_recovery_queue(struct efa_function *function, unsigned long delay)
 {
@@ -65,16 +68,13 @@ int efa_reset_function(struct efa_function *function)
 /* The PCI core resets the link only if it was frozen, which is when there is a hold. */
 void efa_after_link_reset(struct efa_function *function)
 {
-	struct devlink *devlink = priv_to_devlink(function);
-
-	devl_lock(devlink);
+	guard(efa_function)(function);
 	if (test_bit(EFA_HOLD_PCI_ERROR, &function->holds)) {
 		efa_restore_config(function);
 		function->unconfirmed_reset = false;
 		if (function->dev)
 			function->dev->unconfirmed_reset = false;
 	}
-	devl_unlock(devlink);
 }
 
 /* Return: NULL, or what stands in the way. */
@@ -170,14 +170,12 @@ static bool efa_recovery_step(struct efa_function *function)
 static void efa_recovery_work(struct work_struct *work)
 {
 	struct efa_function *function = container_of(work, struct efa_function, work.work);
-	struct devlink *devlink = priv_to_devlink(function);
 	/* Writeback may be waiting for this adapter. */
 	unsigned int noio = memalloc_noio_save();
-	bool failed;
+	bool failed = false;
 
-	devl_lock(devlink);
-	failed = efa_recovery_step(function);
-	devl_unlock(devlink);
+	scoped_guard(efa_function, function)
+		failed = efa_recovery_step(function);
 
 	if (failed)
 		devlink_health_report(function->reporter, function->last_fault, function);
@@ -251,33 +249,25 @@ void efa_hold(struct efa_function *function, enum efa_hold hold)
 {
 	enum efa_reset_reason reason = hold == EFA_HOLD_SHUTDOWN ? EFA_RESET_SHUTDOWN :
 								   EFA_RESET_BY_OS;
-	struct devlink *devlink = priv_to_devlink(function);
 
-	devl_lock(devlink);
+	guard(efa_function)(function);
 	__set_bit(hold, &function->holds);
 	if (function->dev)
 		efa_stop(function->dev, reason);
-	devl_unlock(devlink);
 }
 
 void efa_note_pci_error(struct efa_function *function)
 {
-	struct devlink *devlink = priv_to_devlink(function);
-
-	devl_lock(devlink);
+	guard(efa_function)(function);
 	if (function->dev)
 		efa_fail(function->dev, EFA_RESET_BY_OS, "PCI error");
-	devl_unlock(devlink);
 }
 
 void efa_release(struct efa_function *function, enum efa_hold hold)
 {
-	struct devlink *devlink = priv_to_devlink(function);
-
-	devl_lock(devlink);
+	guard(efa_function)(function);
 	__clear_bit(hold, &function->holds);
 	efa_recovery_queue(function, 0);
-	devl_unlock(devlink);
 }
 
 void efa_recovery_enable(struct efa_function *function)
@@ -290,14 +280,11 @@ void efa_recovery_enable(struct efa_function *function)
 /* The adapter runs on, so that its consumers can leave in good order. */
 void efa_recovery_disable(struct efa_function *function)
 {
-	struct devlink *devlink = priv_to_devlink(function);
-
-	devl_lock(devlink);
-	__set_bit(EFA_HOLD_UNBOUND, &function->holds);
-	devl_unlock(devlink);
+	scoped_guard(efa_function, function)
+		__set_bit(EFA_HOLD_UNBOUND, &function->holds);
 
 	flush_delayed_work(&function->work);
-	devlink_unregister(devlink);
+	devlink_unregister(priv_to_devlink(function));
 }
 
 struct efa_function *efa_function_create(struct pci_dev *pdev)

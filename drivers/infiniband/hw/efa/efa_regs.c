@@ -14,8 +14,8 @@
 #define EFA_READ_TIMEOUT_MS	50
 #define EFA_READ_POLL_US	20
 /* A request is repeated for this long, as a device in reset drops it. */
-#define EFA_READ_PATIENCE_MS	1000
-#define EFA_RESET_POLL_MS	20
+#define EFA_READ_PATIENCE_US	USEC_PER_SEC
+#define EFA_RESET_POLL_US	20000
 #define EFA_LONGEST_RESET_MS	(FIELD_MAX(EFA_CAPS_RESET_TIMEOUT) * EFA_CAPS_TIMEOUT_UNIT_MS)
 
 static void efa_write_reply_addr(struct efa_dev *dev)
@@ -64,34 +64,23 @@ static int efa_read_once(struct efa_dev *dev, u16 offset, u32 *value)
 /* Return: 0, -ETIMEDOUT for no answer, or -EIO for another register's. Sleeps. */
 int efa_read_reg(struct efa_dev *dev, u16 offset, u32 *value)
 {
-	unsigned long deadline;
 	int err;
 
-	mutex_lock(&dev->regs.read_lock);
-	deadline = jiffies + msecs_to_jiffies(EFA_READ_PATIENCE_MS);
-	do {
-		err = efa_read_once(dev, offset, value);
-	} while (err == -ETIMEDOUT && time_before(jiffies, deadline));
-	mutex_unlock(&dev->regs.read_lock);
-
-	return err;
+	guard(mutex)(&dev->regs.read_lock);
+	return read_poll_timeout(efa_read_once, err, err != -ETIMEDOUT, 0, EFA_READ_PATIENCE_US,
+				 false, dev, offset, value) ?: err;
 }
 
 static int efa_wait_resetting(struct efa_dev *dev, bool resetting)
 {
-	unsigned long deadline = jiffies + msecs_to_jiffies(dev->regs.reset_timeout_ms);
-	bool last_try;
+	/* To the helper, a limit of 0 is none. */
+	u64 limit_us = max(dev->regs.reset_timeout_ms, 1U) * USEC_PER_MSEC;
 	u32 status;
+	int err;
 
-	do {
-		last_try = time_after(jiffies, deadline);
-		if (!efa_read_reg(dev, EFA_REG_STATUS, &status) &&
-		    !!(status & EFA_STATUS_RESETTING) == resetting)
-			return 0;
-		msleep(EFA_RESET_POLL_MS);
-	} while (!last_try);
-
-	return -ETIMEDOUT;
+	return read_poll_timeout(efa_read_reg, err,
+				 !err && !!(status & EFA_STATUS_RESETTING) == resetting,
+				 EFA_RESET_POLL_US, limit_us, false, dev, EFA_REG_STATUS, &status);
 }
 
 /* Return: 0 once the device has dropped every object and ended all DMA. */
@@ -139,16 +128,12 @@ int efa_regs_init(struct efa_dev *dev)
 /* The firmware may still be starting, after a function reset. */
 static int efa_check_ready(struct efa_dev *dev)
 {
-	unsigned long deadline = jiffies + msecs_to_jiffies(EFA_LONGEST_RESET_MS);
 	u32 status;
 	int err;
 
-	for (;;) {
-		err = efa_read_reg(dev, EFA_REG_STATUS, &status);
-		if ((!err && (status & EFA_STATUS_READY)) || time_after(jiffies, deadline))
-			break;
-		msleep(EFA_RESET_POLL_MS);
-	}
+	read_poll_timeout(efa_read_reg, err, !err && (status & EFA_STATUS_READY),
+			  EFA_RESET_POLL_US, EFA_LONGEST_RESET_MS * USEC_PER_MSEC, false,
+			  dev, EFA_REG_STATUS, &status);
 	if (err)
 		return dev_err_probe(&dev->pdev->dev, err, "cannot read the status register\n");
 	if (!(status & EFA_STATUS_READY))

@@ -103,7 +103,7 @@ static int efa_open(struct efa_dev *dev)
 	return 0;
 }
 
-/* Create what all consumers share, and let them in. */
+/* Create what all consumers share, and let them in. A failure closes the device. */
 static int efa_start(struct efa_dev *dev)
 {
 	int err;
@@ -111,7 +111,7 @@ static int efa_start(struct efa_dev *dev)
 	err = efa_read_features(dev) ?: efa_enable_async_events(dev) ?:
 	      efa_alloc_number(dev, false, EFA_CMD_ALLOC_UAR, &dev->uarn);
 	if (err)
-		return err;
+		goto err_close;
 
 	efa_describe_host(dev);
 
@@ -137,6 +137,8 @@ err_destroy_eqs:
 	efa_eqs_destroy(dev);
 err_free_uar:
 	efa_free_number(dev, EFA_CMD_FREE_UAR, dev->uarn);
+err_close:
+	efa_close(dev, EFA_RESET_INIT_FAILED);
 	return err;
 }
 
@@ -148,27 +150,17 @@ static int efa_bring_up(struct efa_dev *dev)
 	if (err)
 		return err;
 
-	err = efa_open(dev);
+	err = efa_open(dev) ?: efa_start(dev);
 	if (err)
-		goto err_disable;
-
-	err = efa_start(dev);
-	if (err)
-		goto err_close;
-
-	return 0;
-
-err_close:
-	efa_close(dev, EFA_RESET_INIT_FAILED);
-err_disable:
-	efa_pci_disable(dev);
+		efa_pci_disable(dev);
 	return err;
 }
 
 static void efa_run_free(struct efa_function *function, struct efa_dev *dev)
 {
 	function->unconfirmed_reset = dev->unconfirmed_reset;
-	efa_dev_cleanup(dev);
+	if (dev->wq)
+		destroy_workqueue(dev->wq);
 	devres_release_group(&function->pdev->dev, dev);
 	kfree(dev);
 }
@@ -177,28 +169,21 @@ static void efa_run_free(struct efa_function *function, struct efa_dev *dev)
 static int efa_run_try(struct efa_function *function, bool basic_admin)
 {
 	struct pci_dev *pdev = function->pdev;
-	struct efa_dev *dev;
+	struct efa_dev *dev = kzalloc(sizeof(*dev), GFP_KERNEL);
 	int err;
 
-	dev = kzalloc(sizeof(*dev), GFP_KERNEL);
-	if (!dev)
+	if (!dev || !devres_open_group(&pdev->dev, dev, GFP_KERNEL)) {
+		kfree(dev);
 		return -ENOMEM;
+	}
 
-	err = efa_dev_init(dev, pdev);
-	if (err)
-		goto err_free;
 	dev->recovery = &function->work;
 	dev->basic_admin = basic_admin;
 	dev->unconfirmed_reset = function->unconfirmed_reset;
 
-	if (!devres_open_group(&pdev->dev, dev, GFP_KERNEL)) {
-		err = -ENOMEM;
-		goto err_cleanup;
-	}
-
 	/* For after a reset of the link or the function. Each restore uses it up. */
 	pci_save_state(pdev);
-	err = efa_bring_up(dev);
+	err = efa_dev_init(dev, pdev) ?: efa_bring_up(dev);
 	devres_close_group(&pdev->dev, dev);
 	if (err) {
 		if (dev->admin.checksums && !dev->limits.features && !dev->unconfirmed_reset)
@@ -209,12 +194,6 @@ static int efa_run_try(struct efa_function *function, bool basic_admin)
 	function->unconfirmed_reset = false;
 	function->dev = dev;
 	return 0;
-
-err_cleanup:
-	efa_dev_cleanup(dev);
-err_free:
-	kfree(dev);
-	return err;
 }
 
 /*

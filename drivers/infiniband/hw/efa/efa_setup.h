@@ -19,7 +19,6 @@ void efa_unregister(struct efa_dev *dev);
 
 /* efa_dev.c */
 int efa_dev_init(struct efa_dev *dev, struct pci_dev *pdev);
-void efa_dev_cleanup(struct efa_dev *dev);
 
 /* efa_watchdog.c */
 void efa_watchdog_start(struct efa_dev *dev);

@@ -47,21 +47,21 @@ static struct efa_share *efa_share_of(struct efa_dev *dev, enum efa_opcode opcod
 static int efa_share_claim(struct efa_dev *dev, bool user, enum efa_opcode opcode)
 {
 	struct efa_share *share;
-	int err = 0;
 	u32 limit;
 
-	spin_lock(&dev->shares_lock);
+	guard(spinlock)(&dev->shares_lock);
+
 	share = efa_share_of(dev, opcode, &limit);
-	if (share && !user) {
-		share->kernel++;
-		share->reserved = max(share->reserved, share->kernel);
-	} else if (share && share->user + share->reserved < limit) {
+	if (!share)
+		return 0;
+	if (user && share->user + share->reserved >= limit)
+		return -ENOMEM;
+
+	if (user)
 		share->user++;
-	} else if (share) {
-		err = -ENOMEM;
-	}
-	spin_unlock(&dev->shares_lock);
-	return err;
+	else if (++share->kernel > share->reserved)
+		share->reserved = share->kernel;
+	return 0;
 }
 
 /* When the device has destroyed an object, or failed to create it. */
@@ -70,7 +70,8 @@ void efa_share_return(struct efa_dev *dev, bool user, enum efa_opcode opcode)
 	struct efa_share *share;
 	u32 limit;
 
-	spin_lock(&dev->shares_lock);
+	guard(spinlock)(&dev->shares_lock);
+
 	share = efa_share_of(dev, opcode, &limit);
 	if (share && user)
 		share->user--;
@@ -80,7 +81,6 @@ void efa_share_return(struct efa_dev *dev, bool user, enum efa_opcode opcode)
 	if (opcode == EFA_CMD_FREE_PD && !user)
 		for (share = dev->shares; share < dev->shares + EFA_NUM_SHARES; share++)
 			share->reserved = share->kernel;
-	spin_unlock(&dev->shares_lock);
 }
 
 /* Run a command that creates an object, within its owner's share. */

@@ -84,29 +84,19 @@ int efa_context_create(struct ib_ucontext *ibcontext, struct ib_udata *udata)
 
 	context->num_qp_slots = roundup_pow_of_two(clamp(dev->limits.max_qp, 1, U16_MAX));
 	context->qp_slots = bitmap_zalloc(context->num_qp_slots, GFP_KERNEL);
-	if (!context->qp_slots)
-		return -ENOMEM;
-
 	context->dummy = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_ZERO);
-	if (!context->dummy) {
-		err = -ENOMEM;
-		goto err_free_slots;
+	err = context->qp_slots && context->dummy ?
+	      efa_alloc_number(dev, true, EFA_CMD_ALLOC_UAR, &context->uarn) : -ENOMEM;
+	if (err) {
+		if (context->dummy)
+			put_page(context->dummy);
+		bitmap_free(context->qp_slots);
+		return err;
 	}
 
-	err = efa_alloc_number(dev, true, EFA_CMD_ALLOC_UAR, &context->uarn);
-	if (err)
-		goto err_put_dummy;
-
-	mutex_lock(&verbs->contexts_lock);
+	guard(mutex)(&verbs->contexts_lock);
 	list_add(&context->node, &verbs->contexts);
-	mutex_unlock(&verbs->contexts_lock);
 	return 0;
-
-err_put_dummy:
-	put_page(context->dummy);
-err_free_slots:
-	bitmap_free(context->qp_slots);
-	return err;
 }
 
 void efa_context_destroy(struct ib_ucontext *ibcontext)
@@ -114,9 +104,8 @@ void efa_context_destroy(struct ib_ucontext *ibcontext)
 	struct efa_ibdev *verbs = to_efa_ibdev(ibcontext->device);
 	struct efa_context *context = to_efa_context(ibcontext);
 
-	mutex_lock(&verbs->contexts_lock);
-	list_del(&context->node);
-	mutex_unlock(&verbs->contexts_lock);
+	scoped_guard(mutex, &verbs->contexts_lock)
+		list_del(&context->node);
 
 	efa_destroy_number(verbs->dev, true, EFA_CMD_FREE_UAR, context->uarn);
 	put_page(context->dummy);

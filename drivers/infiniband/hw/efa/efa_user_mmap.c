@@ -266,22 +266,20 @@ void efa_areas_revoke(struct efa_context *context)
 static bool efa_area_claim(struct efa_area *area, struct vm_area_struct *vma)
 {
 	struct ib_device *ibdev = area->entry.ucontext->device;
-	bool claimed;
 
 	/* Pairs with efa_contexts_revoke(): it finds the area, or we see a flag. */
 	smp_mb();
 	if (efa_is_removing(ibdev) || READ_ONCE(to_efa_dev(ibdev)->stopped))
 		return false;
 
-	spin_lock(&area->lock);
+	guard(spinlock)(&area->lock);
+
 	if (!area->revoked && !area->mm) {
 		mmgrab(vma->vm_mm);
 		area->mm = vma->vm_mm;
 		area->file = vma->vm_file;
 	}
-	claimed = !area->revoked && area->mm == vma->vm_mm;
-	spin_unlock(&area->lock);
-	return claimed;
+	return !area->revoked && area->mm == vma->vm_mm;
 }
 
 /*

@@ -24,17 +24,26 @@ static void efa_wq_free_arrays(struct efa_wq *wq)
 	kvfree(wq->requests);
 }
 
-/* Also reserves room in the CQ, where an overflow would go unnoticed. */
+/* An overflow of the CQ would go unnoticed. */
+static int efa_cq_reserve(struct efa_cq *cq, u32 entries)
+{
+	guard(spinlock_irq)(&cq->lock);
+
+	if (entries > cq->ibcq.cqe - cq->reserved)
+		return -EINVAL;
+	cq->reserved += entries;
+	return 0;
+}
+
 int efa_wq_init(struct efa_wq *wq, struct ib_qp *ibqp, struct ib_cq *ibcq,
 		u32 max_wr, u32 max_sge)
 {
 	/* A kfifo holds at least two entries. */
 	u32 i, size = roundup_pow_of_two(max(max_wr, 2));
-	struct efa_cq *cq = to_efa_cq(ibcq);
 	int err = -ENOMEM;
 
 	wq->ibqp = ibqp;
-	wq->cq = cq;
+	wq->cq = to_efa_cq(ibcq);
 	wq->mask = size - 1;
 	wq->max_wr = max_wr;
 	wq->max_sge = max_sge;
@@ -45,29 +54,17 @@ int efa_wq_init(struct efa_wq *wq, struct ib_qp *ibqp, struct ib_cq *ibcq,
 	wq->requests = kvcalloc(size, sizeof(*wq->requests), GFP_KERNEL);
 	wq->free_ids = kvcalloc(size, sizeof(*wq->free_ids), GFP_KERNEL);
 	wq->parked_buffer = kvcalloc(size, sizeof(*wq->parked_buffer), GFP_KERNEL);
-	if (!wq->requests || !wq->free_ids || !wq->parked_buffer)
-		goto err_free;
-
-	err = kfifo_init(&wq->parked, wq->parked_buffer, size * sizeof(*wq->parked_buffer));
-	if (err)
-		goto err_free;
-
-	spin_lock_irq(&cq->lock);
-	if (max_wr <= ibcq->cqe - cq->reserved)
-		cq->reserved += max_wr;
-	else
-		err = -EINVAL;
-	spin_unlock_irq(&cq->lock);
-	if (err)
-		goto err_free;
+	if (wq->requests && wq->free_ids && wq->parked_buffer)
+		err = kfifo_init(&wq->parked, wq->parked_buffer, size * sizeof(struct efa_cqe)) ?:
+		      efa_cq_reserve(wq->cq, max_wr);
+	if (err) {
+		efa_wq_free_arrays(wq);
+		return err;
+	}
 
 	for (i = 0; i < size; i++)
 		wq->free_ids[i] = i;
 	return 0;
-
-err_free:
-	efa_wq_free_arrays(wq);
-	return err;
 }
 
 /*
@@ -112,19 +109,17 @@ int efa_wq_attach(struct efa_wq *wq, enum efa_queue_type type)
 	if (cq->eq)
 		efa_eq_poll(cq->eq, false);
 
-	spin_lock_irq(&cq->lock);
+	guard(spinlock_irq)(&cq->lock);
 	if (!cq->num_queues++ && cq->armed)
 		efa_cq_ring_doorbell(cq, EFA_CQ_DB_ARM);
-	spin_unlock_irq(&cq->lock);
 	return 0;
 }
 
 void efa_wq_start(struct efa_wq *wq)
 {
-	spin_lock_irq(&wq->lock);
+	guard(spinlock_irq)(&wq->lock);
 	if (wq->state == EFA_WQ_IDLE)
 		wq->state = EFA_WQ_LIVE;
-	spin_unlock_irq(&wq->lock);
 }
 
 static bool efa_wq_names_mr(const struct efa_wq *wq, u32 mr_key)
@@ -147,44 +142,37 @@ static bool efa_wq_names_mr(const struct efa_wq *wq, u32 mr_key)
 /* Whether the device has yet to finish registering or invalidating an MR. */
 bool efa_wq_has_mr_request(struct efa_wq *wq, u32 mr_key)
 {
-	bool queued;
+	guard(spinlock_irq)(&wq->lock);
 
-	spin_lock_irq(&wq->lock);
-	queued = efa_wq_names_mr(wq, mr_key);
-	if (queued) {
-		/* Our caller may be the one that polls this CQ. */
-		spin_lock(&wq->cq->lock);
+	if (!efa_wq_names_mr(wq, mr_key))
+		return false;
+
+	/* Our caller may be the one that polls this CQ. */
+	scoped_guard(spinlock, &wq->cq->lock)
 		efa_cq_park_all(wq->cq);
-		spin_unlock(&wq->cq->lock);
-		queued = efa_wq_names_mr(wq, mr_key);
-	}
-	spin_unlock_irq(&wq->lock);
-
-	return queued;
+	return efa_wq_names_mr(wq, mr_key);
 }
 
 /* Discard its completions, present and future, as each points to the QP. */
 void efa_wq_abandon(struct efa_wq *wq)
 {
-	spin_lock_irq(&wq->cq->lock);
+	guard(spinlock_irq)(&wq->cq->lock);
 	wq->abandoned = true;
 	wq->cq->recent_key = EFA_NO_KEY;
 	list_del_init(&wq->parked_node);
-	spin_unlock_irq(&wq->cq->lock);
 }
 
 /* On return, nothing more is written to the device's ring or doorbell. */
 void efa_wq_halt(struct efa_wq *wq)
 {
-	spin_lock_irq(&wq->lock);
-	spin_lock(&wq->cq->lock);
+	guard(spinlock_irq)(&wq->lock);
+	guard(spinlock)(&wq->cq->lock);
+
 	if (wq->state != EFA_WQ_FLUSHED) {
 		/* What has failed by now keeps its own status. */
 		efa_cq_park_all(wq->cq);
 		wq->state = EFA_WQ_HALTED;
 	}
-	spin_unlock(&wq->cq->lock);
-	spin_unlock_irq(&wq->lock);
 }
 
 /* Complete one posted request in error. The CQ's lock is held. */
@@ -206,8 +194,9 @@ void efa_wq_flush(struct efa_wq *wq)
 {
 	u32 i;
 
-	spin_lock_irq(&wq->lock);
-	spin_lock(&wq->cq->lock);
+	guard(spinlock_irq)(&wq->lock);
+	guard(spinlock)(&wq->cq->lock);
+
 	wq->state = EFA_WQ_FLUSHED;
 
 	/*
@@ -225,7 +214,4 @@ void efa_wq_flush(struct efa_wq *wq)
 		if (tag & EFA_REQ_POSTED)
 			efa_wq_flush_request(wq, tag);
 	}
-
-	spin_unlock(&wq->cq->lock);
-	spin_unlock_irq(&wq->lock);
 }

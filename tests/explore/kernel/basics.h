@@ -39,9 +39,13 @@ void klog(const char *fmt, ...);
 #define pr_info_ratelimited	klog
 
 struct kernel_param {
+	const struct kernel_param_ops *ops;
+	void *arg;
+};
+
+struct kernel_param_ops {
 	int (*set)(const char *text, const struct kernel_param *param);
 	int (*get)(char *text, const struct kernel_param *param);
-	void *arg;
 };
 
 int param_set_uint_minmax(const char *text, const struct kernel_param *param, u32 low, u32 high);
@@ -53,10 +57,10 @@ int param_set_bool(const char *text, const struct kernel_param *param);
 /* The loader finds these by name. */
 #define module_init(fn)		int (*const module_entry)(void) = (fn)
 #define module_exit(fn)		void (*const module_leave)(void) = (fn)
-#define module_param_call(name, set, get, arg, ...) \
-	const struct kernel_param param_##name = { set, get, arg }
+#define module_param_cb(name, ops, arg, ...) \
+	const struct kernel_param param_##name = { ops, arg }
 #define module_param_named(name, variable, type, ...) \
-	module_param_call(name, param_set_##type, NULL, &(variable))
+	module_param_cb(name, &(const struct kernel_param_ops) { param_set_##type }, &(variable))
 #define module_param_array_named(...)
 #define MODULE_PARM_DESC(...)
 #define MODULE_DESCRIPTION(...)

@@ -126,6 +126,8 @@ void xa_destroy(struct xarray *xa);
 /* Its one user has an array that starts at 1. */
 #define xa_limit_31b			XA_LIMIT(1, S32_MAX)
 #define DEFINE_XARRAY_ALLOC1(name)	struct xarray name
+#define DEFINE_XARRAY			DEFINE_XARRAY_ALLOC1
+#define xa_insert(...)			(assert(!xa_store(__VA_ARGS__)), 0)
 #define xa_init_flags(xa, ...)		(*(xa) = (struct xarray) {})
 #define xa_empty(xa)			(!(xa)->count)
 #define xa_lock(xa)			spin_lock(&(xa)->lock)

@@ -26,6 +26,8 @@ static inline void free_kfree(void *pointer)
 	kfree(*(void **)pointer);
 }
 
+#define DEFINE_FREE(how, type, release) \
+	static inline void free_##how(void *pointer) { type _T = *(type *)pointer; release; }
 #define __free(how)			__cleanup(free_##how)
 #define no_free_ptr(p)			({ __auto_type kept_ = (p); (p) = NULL; kept_; })
 #define kmalloc(size, gfp)		kmalloc_in(__func__, size, gfp)

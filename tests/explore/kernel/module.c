@@ -42,7 +42,7 @@ static void set_param(const char *name, unsigned int value)
 	snprintf(text, sizeof(text), "param_%s", name);
 	param = symbol(text);
 	snprintf(text, sizeof(text), "%u", value);
-	WARN_ON(param->set(text, param));
+	WARN_ON(param->ops->set(text, param));
 }
 
 void module_load(void)

@@ -231,10 +231,10 @@ void consumer_receive(void)
 	regions_guard();
 
 	if (conn->rq.shared) {
-		assert(!efa_rc_srq_post(&self->srq, &wr, &bad));
+		assert(!efa_rc_queue_post_recv(&self->srq.queue, &wr, &bad));
 		efa_rc_srq_next_waiter(&self->srq);
 	} else {
-		assert(!efa_rc_conn_post_recv(conn, &wr, &bad));
+		assert(!efa_rc_queue_post_recv(&conn->rq.queue, &wr, &bad));
 	}
 	self->rq.posted++;
 }
@@ -360,7 +360,7 @@ void consumer_start(void)
 void consumer_stop(void)
 {
 	retire_unsignaled(&self->sq, self->sq.posted);
-	assert(self->rq.posted - self->rq.retired + self->given_back == self->srq.nr_posted);
+	assert(self->rq.posted - self->rq.retired + self->given_back == self->srq.queue.nr_posted);
 	while (self->rq.retired != self->rq.posted)
 		retire(&self->rq, false);
 

@@ -117,7 +117,8 @@ static bool take_range(struct range *range, int access, u32 most)
 
 static void put_send(void)
 {
-	struct list_head *next = conn->rq.shared ? &conn->rq.shared->posted : &conn->rq.queue.inbox;
+	struct efa_rc_queue *queue = conn->rq.shared ? &conn->rq.shared->queue : &conn->rq.queue;
+	struct list_head *next = &queue->inbox;
 	struct efa_rc_wqe *wqe = efa_rc_first_wqe(&conn->rq.posted) ?: efa_rc_first_wqe(next);
 	u32 len = take_length(min(wqe ? wqe->length - wqe->done : 17, payload_room()));
 	u8 flags = take_from(EFA_RC_SEND_LAST, 0, EFA_RC_SEND_LAST | EFA_RC_SEND_INVALIDATE,

@@ -159,7 +159,8 @@ void post_recv(struct model_end *end, void *data, u32 length)
 	struct ib_recv_wr wr = { .wr_id = (uintptr_t)data, .sg_list = &sge, .num_sge = 1 };
 	const struct ib_recv_wr *bad;
 
-	KUNIT_ASSERT_EQ(end->model->test, efa_rc_conn_post_recv(&end->conn, &wr, &bad), 0);
+	KUNIT_ASSERT_EQ(end->model->test, efa_rc_queue_post_recv(&end->conn.rq.queue, &wr, &bad),
+			0);
 	model_turn(end);
 }
 

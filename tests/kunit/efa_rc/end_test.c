@@ -157,7 +157,7 @@ static struct model *filling_a_shared_receive(struct kunit *test, u32 length)
 	model = model_create(test, &config);
 	sge = dma_sge(model_buffer(model, LENGTH), LENGTH);
 	wr.sg_list = &sge;
-	KUNIT_ASSERT_EQ(test, efa_rc_srq_post(&model->b.srq, &wr, &bad), 0);
+	KUNIT_ASSERT_EQ(test, efa_rc_queue_post_recv(&model->b.srq.queue, &wr, &bad), 0);
 
 	model->held = BIT(MODEL_ACK);
 	post_send(&model->a, model_buffer(model, length), length);
@@ -172,7 +172,7 @@ static void a_message_that_is_too_long_costs_no_shared_receive(struct kunit *tes
 	model->held = 0;
 	model_run(model);
 	KUNIT_EXPECT_EQ(test, model->b.conn.end.ours.fault, EFA_RC_FAULT_REQUEST);
-	KUNIT_EXPECT_EQ(test, model->b.srq.nr_posted, 1);
+	KUNIT_EXPECT_EQ(test, model->b.srq.queue.nr_posted, 1);
 }
 
 static void a_stalled_message_yields_its_shared_receive_to_others(struct kunit *test)
@@ -181,12 +181,12 @@ static void a_stalled_message_yields_its_shared_receive_to_others(struct kunit *
 	struct list_head other;
 
 	model_wait(&model->b, 60);
-	KUNIT_EXPECT_EQ(test, model->b.srq.nr_posted, 0);
+	KUNIT_EXPECT_EQ(test, model->b.srq.queue.nr_posted, 0);
 
 	list_add(&other, &model->b.srq.waiters);
 	model_wait(&model->b, 1);
 	list_del(&other);
-	KUNIT_EXPECT_EQ(test, model->b.srq.nr_posted, 1);
+	KUNIT_EXPECT_EQ(test, model->b.srq.queue.nr_posted, 1);
 }
 
 static void a_half_filled_shared_receive_goes_back(struct kunit *test)
@@ -198,8 +198,8 @@ static void a_half_filled_shared_receive_goes_back(struct kunit *test)
 
 	model_fail(&model->b);
 	KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->b.recv_cq));
-	KUNIT_EXPECT_EQ(test, model->b.srq.nr_posted, 1);
-	KUNIT_EXPECT_PTR_EQ(test, efa_rc_first_wqe(&model->b.srq.posted), wqe);
+	KUNIT_EXPECT_EQ(test, model->b.srq.queue.nr_posted, 1);
+	KUNIT_EXPECT_PTR_EQ(test, efa_rc_first_wqe(&model->b.srq.queue.inbox), wqe);
 	KUNIT_EXPECT_EQ(test, wqe->done | wqe->planned, 0);
 }
 
@@ -213,7 +213,8 @@ static void a_peer_cannot_keep_shared_receives_behind_a_read(struct kunit *test)
 	config.srq = true;
 	model = model_create(test, &config);
 	region = region_share(&model->a, LENGTH, IB_ACCESS_REMOTE_READ);
-	KUNIT_ASSERT_EQ(test, efa_rc_srq_post(&model->b.srq, &(struct ib_recv_wr) {}, &bad), 0);
+	KUNIT_ASSERT_EQ(test, efa_rc_queue_post_recv(&model->b.srq.queue, &(struct ib_recv_wr) {},
+						     &bad), 0);
 
 	model->held = BIT(MODEL_TRANSFER);
 	post_rdma(&model->b, IB_WR_RDMA_READ, model_buffer(model, LENGTH), LENGTH, region->key,

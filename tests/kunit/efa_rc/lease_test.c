@@ -152,7 +152,7 @@ static void a_flushed_message_is_not_delivered_late(struct kunit *test)
 		model = model_create(test, &config);
 		region = region_share(&model->b, LENGTH, IB_ACCESS_REMOTE_WRITE);
 		if (srq)
-			efa_rc_srq_post(&model->b.srq, &(struct ib_recv_wr) {}, &bad);
+			efa_rc_queue_post_recv(&model->b.srq.queue, &(struct ib_recv_wr) {}, &bad);
 		else
 			post_recv(&model->b, NULL, 0);
 
@@ -169,7 +169,7 @@ static void a_flushed_message_is_not_delivered_late(struct kunit *test)
 		if (!srq)
 			take_wc(model, &model->b.recv_cq, IB_WC_WR_FLUSH_ERR);
 		KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->b.recv_cq));
-		KUNIT_EXPECT_EQ(test, model->b.srq.nr_posted, srq);
+		KUNIT_EXPECT_EQ(test, model->b.srq.queue.nr_posted, srq);
 		model_destroy(model);
 	}
 }

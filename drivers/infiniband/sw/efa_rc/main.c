@@ -6,11 +6,6 @@
 
 #include "verbs/link.h"
 
-#define EFA_RC_MAX_POOL_MRS	SZ_64K
-/* SMB Direct refuses a device with fewer. */
-#define EFA_RC_MIN_SGE		6
-#define EFA_RC_MAX_SGE		252
-
 struct efa_rc_params efa_rc_params = {
 	.port = 3834,
 	.direct_threshold = SZ_32K,
@@ -26,67 +21,57 @@ struct workqueue_struct *efa_rc_conn_wq;
 struct workqueue_struct *efa_rc_hw_wq;
 DEFINE_PER_CPU(struct efa_rc_stats, efa_rc_host_stats);
 
-static int efa_rc_set_port(const char *text, const struct kernel_param *kp)
+static const struct efa_rc_limits {
+	const unsigned int *value;
+	unsigned int min, max;
+} efa_rc_limits[] = {
+	{ &efa_rc_params.port, 1, U16_MAX },
+	{ &efa_rc_params.direct_threshold, 1, EFA_RC_MAX_MESSAGE },
+	{ &efa_rc_params.pool_mrs, 2, SZ_64K },
+	/* SMB Direct refuses a device with fewer. */
+	{ &efa_rc_params.max_sge, 6, 252 },
+	{ &efa_rc_params.max_connections, 1, EFA_RC_MAX_QP },
+	{ &efa_rc_params.coalesce_us, 0, USEC_PER_MSEC },
+	{ &efa_rc_params.max_adapters, 1, EFA_RC_MAX_ADAPTERS },
+};
+
+static int efa_rc_set_limited(const char *text, const struct kernel_param *kp)
 {
-	return param_set_uint_minmax(text, kp, 1, U16_MAX);
+	const struct efa_rc_limits *limits = efa_rc_limits;
+
+	while (limits->value != kp->arg)
+		limits++;
+	return param_set_uint_minmax(text, kp, limits->min, limits->max);
 }
 
-module_param_call(port, efa_rc_set_port, param_get_uint, &efa_rc_params.port, 0444);
+/* For the parameters in efa_rc_limits[], and no others. */
+static const struct kernel_param_ops efa_rc_limited = {
+	.set = efa_rc_set_limited,
+	.get = param_get_uint,
+};
+
+module_param_cb(port, &efa_rc_limited, &efa_rc_params.port, 0444);
 MODULE_PARM_DESC(port, "TCP port of the handshake, the same on every host (default 3834)");
 
-static int efa_rc_set_threshold(const char *text, const struct kernel_param *kp)
-{
-	return param_set_uint_minmax(text, kp, 1, EFA_RC_MAX_MESSAGE);
-}
-
-module_param_call(direct_threshold, efa_rc_set_threshold, param_get_uint,
-		  &efa_rc_params.direct_threshold, 0644);
+module_param_cb(direct_threshold, &efa_rc_limited, &efa_rc_params.direct_threshold, 0644);
 MODULE_PARM_DESC(direct_threshold,
 		 "New connections relay transfers shorter than this many bytes (default 32768)");
 
-static int efa_rc_set_pool_mrs(const char *text, const struct kernel_param *kp)
-{
-	return param_set_uint_minmax(text, kp, 2, EFA_RC_MAX_POOL_MRS);
-}
-
-module_param_call(pool_mrs, efa_rc_set_pool_mrs, param_get_uint, &efa_rc_params.pool_mrs, 0444);
+module_param_cb(pool_mrs, &efa_rc_limited, &efa_rc_params.pool_mrs, 0444);
 MODULE_PARM_DESC(pool_mrs,
 		 "Hardware MRs to take from each adapter, at most half of its own (default 512)");
 
-static int efa_rc_set_max_sge(const char *text, const struct kernel_param *kp)
-{
-	return param_set_uint_minmax(text, kp, EFA_RC_MIN_SGE, EFA_RC_MAX_SGE);
-}
-
-module_param_call(max_sge, efa_rc_set_max_sge, param_get_uint, &efa_rc_params.max_sge, 0644);
+module_param_cb(max_sge, &efa_rc_limited, &efa_rc_params.max_sge, 0644);
 MODULE_PARM_DESC(max_sge, "SGEs in a request on new links, 6 to 252 (default 16)");
 
-static int efa_rc_set_max_connections(const char *text, const struct kernel_param *kp)
-{
-	return param_set_uint_minmax(text, kp, 1, EFA_RC_MAX_QP);
-}
-
-module_param_call(max_connections, efa_rc_set_max_connections, param_get_uint,
-		  &efa_rc_params.max_connections, 0644);
+module_param_cb(max_connections, &efa_rc_limited, &efa_rc_params.max_connections, 0644);
 MODULE_PARM_DESC(max_connections, "Connections of the whole host (default 16384)");
 
-static int efa_rc_set_coalesce_us(const char *text, const struct kernel_param *kp)
-{
-	return param_set_uint_minmax(text, kp, 0, USEC_PER_MSEC);
-}
-
-module_param_call(coalesce_us, efa_rc_set_coalesce_us, param_get_uint, &efa_rc_params.coalesce_us,
-		  0644);
+module_param_cb(coalesce_us, &efa_rc_limited, &efa_rc_params.coalesce_us, 0644);
 MODULE_PARM_DESC(coalesce_us,
 		 "How long a busy consumer's requests may wait for more, to 1000 (default 250)");
 
-static int efa_rc_set_max_adapters(const char *text, const struct kernel_param *kp)
-{
-	return param_set_uint_minmax(text, kp, 1, EFA_RC_MAX_ADAPTERS);
-}
-
-module_param_call(max_adapters, efa_rc_set_max_adapters, param_get_uint,
-		  &efa_rc_params.max_adapters, 0444);
+module_param_cb(max_adapters, &efa_rc_limited, &efa_rc_params.max_adapters, 0444);
 MODULE_PARM_DESC(max_adapters, "Adapters to use, spread over NUMA nodes, 1 to 64 (default 4)");
 
 module_param_array_named(adapters, efa_rc_params.adapters, charp, &efa_rc_params.nr_adapters, 0444);

@@ -1,30 +1,48 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The actions of the handshake. Each returns 0, or the reason to abort. */
+/* The actions of the handshake. */
 
 #include "endpoint.h"
 
-static enum efa_rc_reason efa_rc_send_msg(struct efa_rc_endpoint *ep)
+static enum efa_rc_reason efa_rc_send_msg(struct efa_rc_endpoint *ep, enum efa_rc_msg_type type)
 {
-	int err = efa_rc_socket_send(&ep->socket, &ep->out, le16_to_cpu(ep->out.hdr.length));
+	struct efa_rc_msg *msg = &ep->out;
+	int err;
 
+	efa_rc_msg_init(msg, type, ep->version);
+	switch (type) {
+	case EFA_RC_MSG_HELLO:
+		msg->hello.oldest_version = EFA_RC_OLDEST_VERSION;
+		msg->hello.port_space = cpu_to_le16(ep->port_space);
+		msg->hello.src_port = cpu_to_le16(ntohs(*efa_rc_addr_port(&ep->local.addr)));
+		msg->hello.dst_port = cpu_to_le16(ntohs(*efa_rc_addr_port(&ep->remote.addr)));
+		msg->hello.adapter = ep->local.adapter;
+		msg->hello.terms = ep->local.terms;
+		msg->hello.private = ep->local.private;
+		break;
+	case EFA_RC_MSG_OFFER:
+		msg->offer = ep->local.adapter;
+		break;
+	case EFA_RC_MSG_READY:
+		msg->ready.direct = ep->probe.direct;
+		break;
+	case EFA_RC_MSG_ACCEPT:
+		msg->accept.direct = ep->probe.direct;
+		msg->accept.terms = ep->local.terms;
+		msg->accept.private = ep->local.private;
+		break;
+	case EFA_RC_MSG_REJECT:
+		msg->reject.reason = ep->reason;
+		if (ep->reason == EFA_RC_REASON_CONSUMER)
+			msg->reject.private = ep->local.private;
+		break;
+	default:
+		efa_rc_closing_pack(msg, &ep->channel->conn.end.ours);
+	}
+
+	err = efa_rc_socket_send(&ep->socket, msg, le16_to_cpu(msg->hdr.length));
 	if (err && !ep->tcp_error)
 		ep->tcp_error = err;
 	return err ? EFA_RC_REASON_TCP : 0;
-}
-
-static enum efa_rc_reason efa_rc_send_hello(struct efa_rc_endpoint *ep)
-{
-	efa_rc_msg_init(&ep->out, EFA_RC_MSG_HELLO, ep->version);
-	ep->out.hello = (struct efa_rc_msg_hello) {
-		.oldest_version = EFA_RC_OLDEST_VERSION,
-		.port_space = cpu_to_le16(ep->port_space),
-		.src_port = cpu_to_le16(ntohs(*efa_rc_addr_port(&ep->local.addr))),
-		.dst_port = cpu_to_le16(ntohs(*efa_rc_addr_port(&ep->remote.addr))),
-		.adapter = ep->local.adapter,
-		.terms = ep->local.terms,
-		.private = ep->local.private,
-	};
-	return efa_rc_send_msg(ep);
 }
 
 enum efa_rc_reason efa_rc_endpoint_pick_rail(struct efa_rc_endpoint *ep, int node)
@@ -100,40 +118,6 @@ static enum efa_rc_reason efa_rc_take_hello(struct efa_rc_endpoint *ep)
 	return efa_rc_endpoint_pick_rail(ep, NUMA_NO_NODE) ?: efa_rc_get_peer(ep);
 }
 
-static enum efa_rc_reason efa_rc_send_offer(struct efa_rc_endpoint *ep)
-{
-	efa_rc_msg_init(&ep->out, EFA_RC_MSG_OFFER, ep->version);
-	ep->out.offer = ep->local.adapter;
-	return efa_rc_send_msg(ep);
-}
-
-static enum efa_rc_reason efa_rc_take_offer(struct efa_rc_endpoint *ep)
-{
-	ep->remote.adapter = ep->in.offer;
-	return efa_rc_get_peer(ep);
-}
-
-static enum efa_rc_reason efa_rc_take_ready(struct efa_rc_endpoint *ep)
-{
-	ep->remote.direct = ep->in.ready.direct;
-	return 0;
-}
-
-static enum efa_rc_reason efa_rc_probe(struct efa_rc_endpoint *ep)
-{
-	if (efa_rc_probe_start(&ep->probe, ep->peer, ep->host->id, &ep->remote.adapter,
-			       ep->local.adapter.direct, &ep->work))
-		return EFA_RC_REASON_BUSY;
-	return 0;
-}
-
-static enum efa_rc_reason efa_rc_send_ready(struct efa_rc_endpoint *ep)
-{
-	efa_rc_msg_init(&ep->out, EFA_RC_MSG_READY, ep->version);
-	ep->out.ready.direct = ep->probe.direct;
-	return efa_rc_send_msg(ep);
-}
-
 static enum efa_rc_reason efa_rc_raise_request(struct efa_rc_endpoint *ep)
 {
 	int err;
@@ -150,15 +134,7 @@ static enum efa_rc_reason efa_rc_raise_request(struct efa_rc_endpoint *ep)
 	return 0;
 }
 
-static enum efa_rc_reason efa_rc_take_accept(struct efa_rc_endpoint *ep)
-{
-	ep->remote.direct = ep->in.accept.direct;
-	ep->remote.terms = ep->in.accept.terms;
-	ep->remote.private = ep->in.accept.private;
-	return 0;
-}
-
-static enum efa_rc_reason efa_rc_start_qp(struct efa_rc_endpoint *ep)
+static void efa_rc_start_qp(struct efa_rc_endpoint *ep)
 {
 	u8 ord = min(ep->local.terms.ord, ep->remote.terms.ird);
 	struct efa_rc_policy policy = {
@@ -175,104 +151,88 @@ static enum efa_rc_reason efa_rc_start_qp(struct efa_rc_endpoint *ep)
 
 	efa_rc_terms_unpack(&terms, &ep->remote.terms);
 	efa_rc_channel_start(ep->channel, ep->peer, &terms, &ep->remote.terms.address, policy);
-	return 0;
 }
 
-static enum efa_rc_reason efa_rc_raise_established(struct efa_rc_endpoint *ep)
-{
-	return ep->ops->established(ep) ? EFA_RC_REASON_BUSY : 0;
-}
-
-static enum efa_rc_reason efa_rc_send_accept(struct efa_rc_endpoint *ep)
-{
-	efa_rc_msg_init(&ep->out, EFA_RC_MSG_ACCEPT, ep->version);
-	ep->out.accept.direct = ep->probe.direct;
-	ep->out.accept.terms = ep->local.terms;
-	ep->out.accept.private = ep->local.private;
-	return efa_rc_send_msg(ep);
-}
-
-static enum efa_rc_reason efa_rc_take_close(struct efa_rc_endpoint *ep)
+static void efa_rc_take_close(struct efa_rc_endpoint *ep)
 {
 	struct efa_rc_closing closing;
 
 	efa_rc_closing_unpack(&closing, &ep->in);
 	efa_rc_channel_close(ep->channel, &closing);
 	ep->reason = EFA_RC_REASON_CANCELLED;
-	return 0;
 }
 
-static enum efa_rc_reason efa_rc_fail_qp(struct efa_rc_endpoint *ep)
-{
-	efa_rc_channel_fail(ep->channel, ep->reason == EFA_RC_REASON_TCP ? IB_WC_RETRY_EXC_ERR :
-									   IB_WC_WR_FLUSH_ERR);
-	return 0;
-}
-
-static enum efa_rc_reason efa_rc_send_reject(struct efa_rc_endpoint *ep)
+static void efa_rc_send_reject(struct efa_rc_endpoint *ep)
 {
 	if (ep->passive) {
 		efa_rc_count(&efa_rc_host_stats, EFA_RC_STAT_REFUSALS, 1);
 		efa_rc_log_refusal(ep);
 	}
-	if (ep->rejected_by_peer)
-		return 0;
-
-	efa_rc_msg_init(&ep->out, EFA_RC_MSG_REJECT, ep->version);
-	ep->out.reject.reason = ep->reason;
-	if (ep->reason == EFA_RC_REASON_CONSUMER)
-		ep->out.reject.private = ep->local.private;
-	efa_rc_send_msg(ep);
-	return 0;
+	if (!ep->rejected_by_peer)
+		efa_rc_send_msg(ep, EFA_RC_MSG_REJECT);
 }
 
-static enum efa_rc_reason efa_rc_send_close(struct efa_rc_endpoint *ep)
-{
-	efa_rc_msg_init(&ep->out, EFA_RC_MSG_CLOSE, ep->version);
-	efa_rc_closing_pack(&ep->out, &ep->channel->conn.end.ours);
-	efa_rc_send_msg(ep);
-	return 0;
-}
-
-static enum efa_rc_reason efa_rc_raise_failure(struct efa_rc_endpoint *ep)
-{
-	efa_rc_log_refusal(ep);
-	ep->ops->refused(ep, efa_rc_reason_errno(ep));
-	return 0;
-}
-
-static enum efa_rc_reason efa_rc_raise_close(struct efa_rc_endpoint *ep)
-{
-	efa_rc_log_loss(ep);
-	ep->ops->closed(ep);
-	return 0;
-}
-
-static enum efa_rc_reason (*const efa_rc_actions[])(struct efa_rc_endpoint *ep) = {
-	[EFA_RC_DO_SEND_HELLO] = efa_rc_send_hello,
-	[EFA_RC_DO_TAKE_HELLO] = efa_rc_take_hello,
-	[EFA_RC_DO_SEND_OFFER] = efa_rc_send_offer,
-	[EFA_RC_DO_TAKE_OFFER] = efa_rc_take_offer,
-	[EFA_RC_DO_TAKE_READY] = efa_rc_take_ready,
-	[EFA_RC_DO_PROBE] = efa_rc_probe,
-	[EFA_RC_DO_SEND_READY] = efa_rc_send_ready,
-	[EFA_RC_DO_RAISE_REQUEST] = efa_rc_raise_request,
-	[EFA_RC_DO_TAKE_ACCEPT] = efa_rc_take_accept,
-	[EFA_RC_DO_START_QP] = efa_rc_start_qp,
-	[EFA_RC_DO_RAISE_REPLY] = efa_rc_raise_established,
-	[EFA_RC_DO_RAISE_ESTABLISHED] = efa_rc_raise_established,
-	[EFA_RC_DO_SEND_ACCEPT] = efa_rc_send_accept,
-	[EFA_RC_DO_TAKE_CLOSE] = efa_rc_take_close,
-	[EFA_RC_DO_FAIL_QP] = efa_rc_fail_qp,
-	[EFA_RC_DO_SEND_REJECT] = efa_rc_send_reject,
-	[EFA_RC_DO_SEND_CLOSE] = efa_rc_send_close,
-	[EFA_RC_DO_RAISE_FAILURE] = efa_rc_raise_failure,
-	[EFA_RC_DO_RAISE_CLOSE] = efa_rc_raise_close,
-};
-
-static_assert(ARRAY_SIZE(efa_rc_actions) == EFA_RC_DO_COUNT);
-
+/* Return: 0, or the reason to abort. */
 enum efa_rc_reason efa_rc_endpoint_act(struct efa_rc_endpoint *ep, enum efa_rc_cm_action action)
 {
-	return efa_rc_actions[action](ep);
+	switch (action) {
+	case EFA_RC_DO_SEND_HELLO:
+		return efa_rc_send_msg(ep, EFA_RC_MSG_HELLO);
+	case EFA_RC_DO_TAKE_HELLO:
+		return efa_rc_take_hello(ep);
+	case EFA_RC_DO_SEND_OFFER:
+		return efa_rc_send_msg(ep, EFA_RC_MSG_OFFER);
+	case EFA_RC_DO_TAKE_OFFER:
+		ep->remote.adapter = ep->in.offer;
+		return efa_rc_get_peer(ep);
+	case EFA_RC_DO_TAKE_READY:
+		ep->remote.direct = ep->in.ready.direct;
+		break;
+	case EFA_RC_DO_PROBE:
+		if (efa_rc_probe_start(&ep->probe, ep->peer, ep->host->id, &ep->remote.adapter,
+				       ep->local.adapter.direct, &ep->work))
+			return EFA_RC_REASON_BUSY;
+		break;
+	case EFA_RC_DO_SEND_READY:
+		return efa_rc_send_msg(ep, EFA_RC_MSG_READY);
+	case EFA_RC_DO_RAISE_REQUEST:
+		return efa_rc_raise_request(ep);
+	case EFA_RC_DO_TAKE_ACCEPT:
+		ep->remote.direct = ep->in.accept.direct;
+		ep->remote.terms = ep->in.accept.terms;
+		ep->remote.private = ep->in.accept.private;
+		break;
+	case EFA_RC_DO_START_QP:
+		efa_rc_start_qp(ep);
+		break;
+	case EFA_RC_DO_RAISE_REPLY:
+	case EFA_RC_DO_RAISE_ESTABLISHED:
+		return ep->ops->established(ep) ? EFA_RC_REASON_BUSY : 0;
+	case EFA_RC_DO_SEND_ACCEPT:
+		return efa_rc_send_msg(ep, EFA_RC_MSG_ACCEPT);
+	case EFA_RC_DO_TAKE_CLOSE:
+		efa_rc_take_close(ep);
+		break;
+	case EFA_RC_DO_FAIL_QP:
+		efa_rc_channel_fail(ep->channel, ep->reason == EFA_RC_REASON_TCP ?
+						 IB_WC_RETRY_EXC_ERR : IB_WC_WR_FLUSH_ERR);
+		break;
+	case EFA_RC_DO_SEND_REJECT:
+		efa_rc_send_reject(ep);
+		break;
+	case EFA_RC_DO_SEND_CLOSE:
+		efa_rc_send_msg(ep, EFA_RC_MSG_CLOSE);
+		break;
+	case EFA_RC_DO_RAISE_FAILURE:
+		efa_rc_log_refusal(ep);
+		ep->ops->refused(ep, efa_rc_reason_errno(ep));
+		break;
+	case EFA_RC_DO_RAISE_CLOSE:
+		efa_rc_log_loss(ep);
+		ep->ops->closed(ep);
+		break;
+	case EFA_RC_DO_COUNT:
+		break;
+	}
+	return 0;
 }

@@ -37,13 +37,9 @@ void efa_rc_endpoint_handle(struct efa_rc_endpoint *ep, unsigned int event)
 			ep->reason = EFA_RC_REASON_PROTOCOL;
 
 		reason = 0;
-		for_each_set_bit(action, &actions, EFA_RC_DO_COUNT) {
-			reason = efa_rc_endpoint_act(ep, action);
-			if (reason) {
-				ep->reason = reason;
-				break;
-			}
-		}
+		for_each_set_bit(action, &actions, EFA_RC_DO_COUNT)
+			reason = reason ?: efa_rc_endpoint_act(ep, action);
+		ep->reason = reason ?: ep->reason;
 		event = EFA_RC_EVENT_ABORT;
 	} while (reason);
 }
@@ -209,12 +205,7 @@ struct efa_rc_endpoint *efa_rc_endpoint_create(const struct efa_rc_cm_ops *ops,
 	ep->ops = ops;
 	ep->passive = state == EFA_RC_CM_AWAIT_HELLO;
 	ep->remote.addr = *remote;
-	ep->host = efa_rc_host_get(remote);
-	if (!ep->host)
-		goto free;
-	if (ep->passive && !efa_rc_quota_take(ep, EFA_RC_QUOTA_UNANSWERED))
-		goto put_host;
-
+	ep->version = EFA_RC_VERSION;
 	kref_init(&ep->kref);
 	kref_get(&ep->kref);
 	INIT_DELAYED_WORK(&ep->work, efa_rc_endpoint_work);
@@ -223,20 +214,18 @@ struct efa_rc_endpoint *efa_rc_endpoint_create(const struct efa_rc_cm_ops *ops,
 	mutex_init(&ep->lock);
 	mutex_lock(&ep->lock);
 
-	if (xa_alloc_cyclic(&efa_rc_endpoints, &ep->id, ep, xa_limit_31b, &efa_rc_next_endpoint,
-			    GFP_KERNEL) < 0)
-		goto unlock;
+	ep->host = efa_rc_host_get(remote);
+	if (ep->host && (!ep->passive || efa_rc_quota_take(ep, EFA_RC_QUOTA_UNANSWERED)) &&
+	    xa_alloc_cyclic(&efa_rc_endpoints, &ep->id, ep, xa_limit_31b, &efa_rc_next_endpoint,
+			    GFP_KERNEL) >= 0) {
+		efa_rc_endpoint_enter(ep, state);
+		return ep;
+	}
 
-	efa_rc_endpoint_enter(ep, state);
-	ep->version = EFA_RC_VERSION;
-	return ep;
-
-unlock:
 	mutex_unlock(&ep->lock);
 	efa_rc_quota_return(ep, EFA_RC_QUOTA_UNANSWERED);
-put_host:
-	efa_rc_host_put(ep->host);
-free:
+	if (ep->host)
+		efa_rc_host_put(ep->host);
 	kfree(ep);
 	return NULL;
 }

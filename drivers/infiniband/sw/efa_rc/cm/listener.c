@@ -1,45 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Consumers that listen. Their ports are rdma_cm's, and take nothing from TCP's. */
 
-#include <linux/slab.h>
 #include <rdma/ib_addr.h>
 
 #include "cm.h"
 #include "endpoint.h"
 
-struct efa_rc_listener {
-	struct list_head node;
-	struct iw_cm_id *cm_id;
-};
-
 /* Held while a request is raised, so that none follows efa_rc_destroy_listen(). */
 static DEFINE_MUTEX(efa_rc_listeners_lock);
-static LIST_HEAD(efa_rc_listeners);
+/* Each listening id, by its address in memory. */
+static DEFINE_XARRAY(efa_rc_listeners);
 
 int efa_rc_create_listen(struct iw_cm_id *cm_id, int backlog)
 {
-	struct efa_rc_listener *listener = kzalloc(sizeof(*listener), GFP_KERNEL);
-
-	if (!listener)
-		return -ENOMEM;
-
-	cm_id->add_ref(cm_id);
-	cm_id->provider_data = listener;
-	listener->cm_id = cm_id;
-
-	guard(mutex)(&efa_rc_listeners_lock);
-	list_add_tail(&listener->node, &efa_rc_listeners);
-	return 0;
+	return xa_insert(&efa_rc_listeners, (uintptr_t)cm_id, cm_id, GFP_KERNEL);
 }
 
 int efa_rc_destroy_listen(struct iw_cm_id *cm_id)
 {
-	struct efa_rc_listener *listener = cm_id->provider_data;
-
-	scoped_guard(mutex, &efa_rc_listeners_lock)
-		list_del(&listener->node);
-	cm_id->rem_ref(cm_id);
-	kfree(listener);
+	guard(mutex)(&efa_rc_listeners_lock);
+	xa_erase(&efa_rc_listeners, (uintptr_t)cm_id);
 	return 0;
 }
 
@@ -76,23 +56,21 @@ static bool efa_rc_listens_at(struct iw_cm_id *cm_id, struct sockaddr_storage *a
 int efa_rc_listener_raise(struct sockaddr_storage *addr, u16 port_space, struct iw_cm_event *event)
 {
 	struct ib_device *ibdev = efa_rc_link_at(addr);
-	struct efa_rc_listener *listener;
+	struct iw_cm_id *cm_id;
+	unsigned long index;
 	int err = -ENOENT;
 
 	if (!ibdev)
 		return err;
 
-	mutex_lock(&efa_rc_listeners_lock);
-	list_for_each_entry(listener, &efa_rc_listeners, node) {
-		struct iw_cm_id *cm_id = listener->cm_id;
+	guard(mutex)(&efa_rc_listeners_lock);
 
+	xa_for_each(&efa_rc_listeners, index, cm_id) {
 		if (cm_id->device == ibdev && efa_rc_listens_at(cm_id, addr, port_space)) {
 			err = event ? cm_id->event_handler(cm_id, event) : 0;
 			break;
 		}
 	}
-	mutex_unlock(&efa_rc_listeners_lock);
-
 	ib_device_put(ibdev);
 	return err;
 }

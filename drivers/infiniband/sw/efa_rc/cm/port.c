@@ -111,12 +111,13 @@ static void efa_rc_port_close(void)
 	efa_rc_socket_close(&efa_rc_port6);
 }
 
-static int efa_rc_port_open(void)
+static int efa_rc_port_open(const struct efa_rc_cm_ops *ops)
 {
 	int err;
 
 	guard(mutex)(&efa_rc_port_sockets_lock);
 
+	efa_rc_port_ops = ops;
 	err = efa_rc_socket_listen(&efa_rc_port4, AF_INET, &efa_rc_port_work) ?:
 	      efa_rc_socket_listen(&efa_rc_port6, AF_INET6, &efa_rc_port_work);
 	/* A host need not have IPv6. */
@@ -131,14 +132,11 @@ static int efa_rc_port_open(void)
 
 int efa_rc_port_use(const struct efa_rc_cm_ops *ops)
 {
-	int err = 0;
+	int err;
 
 	guard(mutex)(&efa_rc_port_lock);
 
-	if (!efa_rc_port_users) {
-		efa_rc_port_ops = ops;
-		err = efa_rc_port_open();
-	}
+	err = efa_rc_port_users ? 0 : efa_rc_port_open(ops);
 	if (err) {
 		cancel_delayed_work_sync(&efa_rc_port_work);
 		return err;

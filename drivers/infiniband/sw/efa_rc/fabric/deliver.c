@@ -44,27 +44,15 @@ static bool efa_rc_deliver_immediate(struct efa_rc_lane *lane, const struct ib_w
 	       path->ops->landed(path, FIELD_GET(EFA_RC_IMM_SEQ, imm), wc->byte_len, wc->slid);
 }
 
-static void efa_rc_deliver(struct efa_rc_lane *lane, const struct efa_rc_receive *receive,
+/* Return: false if it is dropped. */
+static bool efa_rc_deliver(struct efa_rc_lane *lane, const struct efa_rc_receive *receive,
 			   const struct ib_wc *wc)
 {
-	bool kept;
-
 	if (unlikely(wc->status != IB_WC_SUCCESS))
-		kept = false;
-	else if (wc->opcode == IB_WC_RECV_RDMA_WITH_IMM)
-		kept = efa_rc_deliver_immediate(lane, wc);
-	else
-		kept = efa_rc_deliver_packet(lane, receive->buf, wc);
-
-	if (unlikely(!kept))
-		efa_rc_count(&efa_rc_host_stats, EFA_RC_STAT_DROPS, 1);
-}
-
-static bool efa_rc_may_fail_qp(enum ib_wc_status status)
-{
-	return status == IB_WC_WR_FLUSH_ERR || status == IB_WC_LOC_QP_OP_ERR ||
-	       status == IB_WC_LOC_PROT_ERR || status == IB_WC_LOC_LEN_ERR ||
-	       status == IB_WC_GENERAL_ERR;
+		return false;
+	if (wc->opcode == IB_WC_RECV_RDMA_WITH_IMM)
+		return efa_rc_deliver_immediate(lane, wc);
+	return efa_rc_deliver_packet(lane, receive->buf, wc);
 }
 
 static int efa_rc_take_batch(struct efa_rc_lane *lane, struct ib_cq *cq)
@@ -76,9 +64,13 @@ static int efa_rc_take_batch(struct efa_rc_lane *lane, struct ib_cq *cq)
 	return max(polled, 0);
 }
 
-static void efa_rc_check_status(struct efa_rc_lane *lane, const struct ib_wc *wc)
+/* After these the adapter may have failed the queue pair. */
+static void efa_rc_check_status(struct efa_rc_lane *lane, enum ib_wc_status status)
 {
-	if (unlikely(wc->status != IB_WC_SUCCESS) && efa_rc_may_fail_qp(wc->status))
+	if (unlikely(status != IB_WC_SUCCESS) &&
+	    (status == IB_WC_WR_FLUSH_ERR || status == IB_WC_LOC_QP_OP_ERR ||
+	     status == IB_WC_LOC_PROT_ERR || status == IB_WC_LOC_LEN_ERR ||
+	     status == IB_WC_GENERAL_ERR))
 		efa_rc_lane_suspect(lane);
 }
 
@@ -88,7 +80,7 @@ int efa_rc_take_results(struct efa_rc_lane *lane)
 	struct ib_wc *wc;
 
 	for (wc = lane->wc; wc < lane->wc + polled; wc++) {
-		efa_rc_check_status(lane, wc);
+		efa_rc_check_status(lane, wc->status);
 		efa_rc_slot_complete(lane, &lane->slots[wc->wr_id], wc->status, wc->vendor_err);
 	}
 	return polled;
@@ -112,8 +104,9 @@ int efa_rc_take_arrivals(struct efa_rc_lane *lane)
 	for (wc = lane->wc; wc < lane->wc + polled; wc++) {
 		struct efa_rc_receive *receive = &lane->receives[wc->wr_id];
 
-		efa_rc_check_status(lane, wc);
-		efa_rc_deliver(lane, receive, wc);
+		efa_rc_check_status(lane, wc->status);
+		if (unlikely(!efa_rc_deliver(lane, receive, wc)))
+			efa_rc_count(&efa_rc_host_stats, EFA_RC_STAT_DROPS, 1);
 
 		/* A flushed queue would hand it straight back, for ever. */
 		if (unlikely(wc->status == IB_WC_WR_FLUSH_ERR)) {

@@ -8,17 +8,6 @@
  */
 #define EFA_RC_DMA_ATTRS	(DMA_ATTR_SKIP_CPU_SYNC | DMA_ATTR_NO_WARN)
 
-struct efa_rc_hw_map *efa_rc_hw_map_get(struct efa_rc_path *path)
-{
-	struct efa_rc_hw_map *hw = efa_rc_pool_take(&path->lane->rail->pool);
-
-	if (hw) {
-		hw->lane = path->lane;
-		hw->path = path;
-	}
-	return hw;
-}
-
 static bool efa_rc_needs_sync(struct efa_rc_rail *rail, struct scatterlist *list, int nents)
 {
 	struct scatterlist *sg;
@@ -69,11 +58,6 @@ void efa_rc_hw_map_invalidate(struct efa_rc_hw_map *hw)
 	llist_add(&hw->request, &hw->lane->map_requests);
 }
 
-void efa_rc_hw_map_deregister(struct efa_rc_hw_map *hw)
-{
-	efa_rc_pool_deregister(&hw->lane->rail->pool, hw);
-}
-
 /* Give up the pages' DMA addresses, if it has any. */
 void efa_rc_hw_map_unmap(struct efa_rc_hw_map *hw)
 {
@@ -90,7 +74,7 @@ void efa_rc_hw_map_put(struct efa_rc_hw_map *hw)
 	if (hw->valid)
 		efa_rc_hw_map_invalidate(hw);
 	else
-		efa_rc_pool_return(&hw->lane->rail->pool, hw);
+		efa_rc_pool_return(hw);
 }
 
 /* Invalidate its MR if that is valid, and register it if not. */
@@ -145,7 +129,7 @@ void efa_rc_hw_map_done(struct efa_rc_hw_map *hw, enum ib_wc_status status)
 		path->ops->map_done(hw, status, 0);
 		efa_rc_lane_wake(path);
 	} else if (status == IB_WC_SUCCESS) {
-		efa_rc_pool_return(&hw->lane->rail->pool, hw);
+		efa_rc_pool_return(hw);
 	} else {
 		efa_rc_hw_map_deregister(hw);
 	}

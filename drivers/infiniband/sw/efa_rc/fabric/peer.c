@@ -9,8 +9,7 @@
 static struct efa_rc_peer *efa_rc_peer_create(struct efa_rc_rail *rail, const u8 *gid)
 {
 	struct rdma_ah_attr attr = { .type = RDMA_AH_ATTR_TYPE_UNDEFINED, .port_num = 1 };
-	struct efa_rc_peer *peer = kzalloc(sizeof(*peer), GFP_KERNEL);
-	struct ib_ah *ah;
+	struct efa_rc_peer *peer __free(kfree) = kzalloc(sizeof(*peer), GFP_KERNEL);
 
 	lockdep_assert_held(&rail->peers_lock);
 
@@ -19,17 +18,14 @@ static struct efa_rc_peer *efa_rc_peer_create(struct efa_rc_rail *rail, const u8
 
 	memcpy(peer->gid.raw, gid, sizeof(peer->gid));
 	rdma_ah_set_grh(&attr, &peer->gid, 0, 0, 0, 0);
-	ah = rdma_create_ah(rail->pd, &attr, RDMA_CREATE_AH_SLEEPABLE);
-	if (IS_ERR(ah)) {
-		kfree(peer);
-		return ERR_CAST(ah);
-	}
+	peer->ah = rdma_create_ah(rail->pd, &attr, RDMA_CREATE_AH_SLEEPABLE);
+	if (IS_ERR(peer->ah))
+		return ERR_CAST(peer->ah);
 
-	peer->ah = ah;
 	peer->rail = rail;
 	refcount_set(&peer->users, 1);
 	list_add(&peer->node, &rail->peers);
-	return peer;
+	return no_free_ptr(peer);
 }
 
 /* Whoever holds a peer holds its rail too. */

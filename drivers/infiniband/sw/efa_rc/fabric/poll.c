@@ -101,38 +101,25 @@ int efa_rc_poll_batch(struct efa_rc_lane *lane)
 	return max(results, arrivals);
 }
 
-/* Add a batch to @done. Return: whether there may be more; if not, the poller is at rest. */
-static bool efa_rc_poll_once(struct efa_rc_lane *lane, int *done)
-{
-	int polled;
-
-	/* For each batch, so that posts get in between. */
-	guard(spinlock)(&lane->lock);
-
-	if (!lane->live) {
-		irq_poll_complete(&lane->poller);
-		return false;
-	}
-
-	polled = efa_rc_poll_batch(lane);
-	*done += polled;
-	if (polled == EFA_RC_POLL_BATCH)
-		return true;
-
-	irq_poll_complete(&lane->poller);
-	/* Pairs with the barrier in efa_rc_poll_interrupt(). */
-	smp_mb__after_atomic();
-	efa_rc_poll_rest(lane, *done);
-	return false;
-}
-
 static int efa_rc_poll(struct irq_poll *poller, int budget)
 {
 	struct efa_rc_lane *lane = container_of(poller, struct efa_rc_lane, poller);
-	int done = 0;
+	int polled, done = 0;
 
-	while (efa_rc_poll_once(lane, &done) && done < budget)
-		;
+	do {
+		/* For each batch, so that posts get in between. */
+		guard(spinlock)(&lane->lock);
+
+		polled = lane->live ? efa_rc_poll_batch(lane) : 0;
+		done += polled;
+		if (polled < EFA_RC_POLL_BATCH) {
+			irq_poll_complete(poller);
+			/* Pairs with the barrier in efa_rc_poll_interrupt(). */
+			smp_mb__after_atomic();
+			if (lane->live)
+				efa_rc_poll_rest(lane, done);
+		}
+	} while (polled == EFA_RC_POLL_BATCH && done < budget);
 	return done;
 }
 
@@ -144,7 +131,7 @@ void efa_rc_poll_interrupt(struct ib_cq *ibcq, void *context)
 	WRITE_ONCE(cq->armed, false);
 	WRITE_ONCE(cq->fired, true);
 	/*
-	 * Pairs with the barrier in efa_rc_poll_once(). Either this schedules
+	 * Pairs with the barrier in efa_rc_poll(). Either this schedules
 	 * another poll, or the one that is about to rest finds the CQ unarmed.
 	 */
 	smp_mb();

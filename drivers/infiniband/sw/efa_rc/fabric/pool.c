@@ -14,13 +14,9 @@
 #define EFA_RC_BUSY_RETRY	1
 #define EFA_RC_BUSY_TIMEOUT	(2 * HZ)
 
-static struct efa_rc_rail *efa_rc_pool_rail(struct efa_rc_pool *pool)
+struct efa_rc_hw_map *efa_rc_hw_map_get(struct efa_rc_path *path)
 {
-	return container_of(pool, struct efa_rc_rail, pool);
-}
-
-struct efa_rc_hw_map *efa_rc_pool_take(struct efa_rc_pool *pool)
-{
+	struct efa_rc_pool *pool = &path->lane->rail->pool;
 	struct efa_rc_hw_map *hw;
 
 	guard(spinlock)(&pool->lock);
@@ -30,12 +26,16 @@ struct efa_rc_hw_map *efa_rc_pool_take(struct efa_rc_pool *pool)
 		list_del(&hw->node);
 		pool->lent++;
 		hw->serial = pool->uses++;
+		hw->lane = path->lane;
+		hw->path = path;
 	}
 	return hw;
 }
 
-void efa_rc_pool_return(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw)
+void efa_rc_pool_return(struct efa_rc_hw_map *hw)
 {
+	struct efa_rc_pool *pool = &hw->lane->rail->pool;
+
 	guard(spinlock)(&pool->lock);
 
 	list_add_tail(&hw->node, hw->mr ? &pool->free : &pool->to_alloc);
@@ -43,8 +43,10 @@ void efa_rc_pool_return(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw)
 		wake_up(&pool->returned);
 }
 
-void efa_rc_pool_deregister(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw)
+void efa_rc_hw_map_deregister(struct efa_rc_hw_map *hw)
 {
+	struct efa_rc_pool *pool = &hw->lane->rail->pool;
+
 	guard(spinlock)(&pool->lock);
 
 	hw->dereg_at = jiffies;
@@ -90,7 +92,7 @@ static bool efa_rc_deregister(struct efa_rc_hw_map *hw)
 	return false;
 }
 
-static void efa_rc_pool_deregistered(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw)
+static void efa_rc_pool_deregistered(struct efa_rc_hw_map *hw)
 {
 	struct efa_rc_path *path = hw->path;
 
@@ -103,16 +105,16 @@ static void efa_rc_pool_deregistered(struct efa_rc_pool *pool, struct efa_rc_hw_
 		efa_rc_lane_wake(path);
 		efa_rc_lane_run(path->lane);
 	} else {
-		efa_rc_pool_return(pool, hw);
+		efa_rc_pool_return(hw);
 	}
 }
 
 /* Return: false if the adapter has no MR for @hw, which is then still the caller's. */
 static bool efa_rc_pool_refill(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw)
 {
-	struct ib_mr *mr;
+	struct efa_rc_rail *rail = container_of(pool, struct efa_rc_rail, pool);
+	struct ib_mr *mr = ib_alloc_mr(rail->pd, IB_MR_TYPE_MEM_REG, EFA_RC_MAP_PAGES);
 
-	mr = ib_alloc_mr(efa_rc_pool_rail(pool)->pd, IB_MR_TYPE_MEM_REG, EFA_RC_MAP_PAGES);
 	if (IS_ERR(mr))
 		return false;
 
@@ -134,7 +136,7 @@ static void efa_rc_pool_work(struct work_struct *work)
 	do {
 		while ((hw = efa_rc_pool_pop(pool, &pool->to_dereg))) {
 			if (efa_rc_deregister(hw))
-				efa_rc_pool_deregistered(pool, hw);
+				efa_rc_pool_deregistered(hw);
 			else
 				list_add_tail(&hw->node, &busy);
 		}

@@ -32,8 +32,6 @@ void efa_rc_pool_fill(struct efa_rc_pool *pool);
 void efa_rc_pool_destroy(struct efa_rc_pool *pool);
 
 /* With bottom halves off. */
-struct efa_rc_hw_map *efa_rc_pool_take(struct efa_rc_pool *pool);
-void efa_rc_pool_return(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw);
-void efa_rc_pool_deregister(struct efa_rc_pool *pool, struct efa_rc_hw_map *hw);
+void efa_rc_pool_return(struct efa_rc_hw_map *hw);
 
 #endif /* EFA_RC_POOL_H */

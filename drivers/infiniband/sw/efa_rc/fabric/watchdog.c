@@ -79,15 +79,14 @@ static bool efa_rc_peer_timed_out(const struct efa_rc_lane *lane, const struct e
 /* Return: a peer that has left a request unanswered, with a reference, or NULL. */
 static struct efa_rc_peer *efa_rc_silent_peer(struct efa_rc_lane *lane)
 {
-	struct efa_rc_peer *peer = NULL;
 	struct efa_rc_slot *slot;
 
 	guard(spinlock_bh)(&lane->lock);
 
-	for (slot = lane->slots; slot < efa_rc_slots_end(lane) && !peer; slot++)
+	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
 		if (efa_rc_peer_timed_out(lane, slot) && refcount_inc_not_zero(&slot->peer->users))
-			peer = slot->peer;
-	return peer;
+			return slot->peer;
+	return NULL;
 }
 
 /* Return: false if only destroying the queue pair can end a request. */

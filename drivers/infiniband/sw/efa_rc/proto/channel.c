@@ -13,10 +13,8 @@ static void efa_rc_channel_recall(struct efa_rc_channel *channel, struct efa_rc_
 	efa_rc_recall(region);
 	efa_rc_region_put(region);
 
-	scoped_guard(spinlock_bh, &channel->lock) {
+	scoped_guard(spinlock_bh, &channel->lock)
 		channel->conn.to_recall = NULL;
-		channel->recalling = false;
-	}
 	efa_rc_channel_run(channel);
 }
 
@@ -81,15 +79,10 @@ struct efa_rc_channel *efa_rc_channel_create(struct ib_qp *ibqp, const struct ib
 					     struct efa_rc_stats __percpu *stats)
 {
 	struct efa_rc_channel *channel = kzalloc(sizeof(*channel), GFP_KERNEL);
-	int err;
 
-	if (!channel)
-		return ERR_PTR(-ENOMEM);
-
-	err = efa_rc_conn_init(&channel->conn, ibqp, attr, domain, stats);
-	if (err) {
+	if (!channel || efa_rc_conn_init(&channel->conn, ibqp, attr, domain, stats)) {
 		kfree(channel);
-		return ERR_PTR(err);
+		return ERR_PTR(-ENOMEM);
 	}
 
 	spin_lock_init(&channel->lock);
@@ -125,7 +118,8 @@ static void efa_rc_channel_release(struct kref *kref)
 
 void efa_rc_channel_put(struct efa_rc_channel *channel)
 {
-	kref_put(&channel->kref, efa_rc_channel_release);
+	if (channel)
+		kref_put(&channel->kref, efa_rc_channel_release);
 }
 
 /* Where its completions will be handled: completion vector n interrupts CPU n. */

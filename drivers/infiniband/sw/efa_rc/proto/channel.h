@@ -29,12 +29,11 @@
 #include "conn.h"
 
 struct efa_rc_channel {
-	/* Guards @conn and the three fields after it. It nests inside a lane's lock. */
+	/* Guards @conn and the two fields after it. It nests inside a lane's lock. */
 	spinlock_t lock;
 	struct efa_rc_conn conn;
 	/* What @work and @watcher have been told of. */
 	enum efa_rc_conn_state noticed;
-	bool recalling;
 	/* Is run when the connection fails. */
 	struct delayed_work *watcher;
 

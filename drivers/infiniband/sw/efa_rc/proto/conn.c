@@ -38,22 +38,26 @@ static void efa_rc_conn_init_lists(struct efa_rc_conn *conn)
 	INIT_LIST_HEAD(&conn->maps.running);
 }
 
-static int efa_rc_conn_init_rq(struct efa_rc_conn *conn, struct ib_qp *ibqp,
-			       const struct ib_qp_init_attr *attr)
+static int efa_rc_conn_init_queues(struct efa_rc_conn *conn, struct ib_qp *ibqp,
+				   const struct ib_qp_init_attr *attr)
 {
-	struct efa_rc_queue *queue = &conn->rq.queue;
+	const struct ib_qp_cap *cap = &attr->cap;
+	u32 sends = cap->max_send_wr + efa_rc_quirk_send_slack(cap->max_send_wr);
+	u32 receives = attr->srq ? 0 : cap->max_recv_wr + EFA_RC_QUIRK_DRAIN_SLACK;
+	u32 inline_room = max_t(u32, cap->max_inline_data, sizeof(struct efa_rc_operands));
 
-	efa_rc_queue_init(queue, ibqp, attr->recv_cq);
-	if (!attr->srq) {
-		conn->rq.domain = &conn->domain;
-		return efa_rc_queue_alloc(queue, attr->cap.max_recv_wr + EFA_RC_QUIRK_DRAIN_SLACK,
-					  attr->cap.max_recv_sge, 0);
-	}
+	conn->sq.queue = (struct efa_rc_queue) { .ibqp = ibqp, .cq = to_efa_rc_cq(attr->send_cq) };
+	conn->rq.queue = (struct efa_rc_queue) { .ibqp = ibqp, .cq = to_efa_rc_cq(attr->recv_cq) };
+	return efa_rc_queue_init(&conn->sq.queue, sends, cap->max_send_sge, inline_room) ?:
+	       efa_rc_queue_init(&conn->rq.queue, receives, cap->max_recv_sge, 0);
+}
 
-	conn->rq.shared = to_efa_rc_srq(attr->srq);
-	conn->rq.domain = &conn->rq.shared->domain;
-	queue->home = &conn->rq.shared->queue.free;
-	return 0;
+static void efa_rc_conn_free(struct efa_rc_conn *conn)
+{
+	efa_rc_queue_destroy(&conn->rq.queue);
+	efa_rc_queue_destroy(&conn->sq.queue);
+	vfree(conn->rx.ring);
+	kvfree(conn->tables);
 }
 
 /* Reserve all the memory that the zeroed @conn will ever need. */
@@ -61,44 +65,31 @@ int efa_rc_conn_init(struct efa_rc_conn *conn, struct ib_qp *ibqp,
 		     const struct ib_qp_init_attr *attr, const struct efa_rc_domain *domain,
 		     struct efa_rc_stats __percpu *stats)
 {
-	const struct ib_qp_cap *cap = &attr->cap;
-	u32 depth = cap->max_send_wr + efa_rc_quirk_send_slack(cap->max_send_wr);
-	int err = -ENOMEM;
-
 	conn->domain = *domain;
 	conn->stats = stats;
 	conn->access = EFA_RC_REMOTE_ACCESS;
 	conn->source = EFA_RC_UNKNOWN_SOURCE;
 	conn->sq.signal_all = attr->sq_sig_type == IB_SIGNAL_ALL_WR;
+	conn->sq.half_depth = attr->cap.max_send_wr / 2;
+	conn->sq.max_inline = attr->cap.max_inline_data;
+	conn->rq.domain = &conn->domain;
 	efa_rc_conn_init_lists(conn);
 
 	conn->tables = kvzalloc(sizeof(*conn->tables), GFP_KERNEL);
 	/* A packet that starts in the last cell runs on past it, and stays in one piece. */
 	conn->rx.ring = __vmalloc(EFA_RC_WINDOW * EFA_RC_CELL + EFA_RC_MAX_PACKET,
 				  GFP_KERNEL | __GFP_NOWARN);
-	if (!conn->tables || !conn->rx.ring)
-		goto free_tables;
+	if (!conn->tables || !conn->rx.ring || efa_rc_conn_init_queues(conn, ibqp, attr)) {
+		efa_rc_conn_free(conn);
+		return -ENOMEM;
+	}
 
-	efa_rc_queue_init(&conn->sq.queue, ibqp, attr->send_cq);
-	conn->sq.half_depth = cap->max_send_wr / 2;
-	conn->sq.max_inline = cap->max_inline_data;
-	err = efa_rc_queue_alloc(&conn->sq.queue, depth, cap->max_send_sge,
-				 max_t(u32, cap->max_inline_data, sizeof(struct efa_rc_operands)));
-	if (err)
-		goto free_tables;
-
-	err = efa_rc_conn_init_rq(conn, ibqp, attr);
-	if (err)
-		goto destroy_sq;
-
+	if (attr->srq) {
+		conn->rq.shared = to_efa_rc_srq(attr->srq);
+		conn->rq.domain = &conn->rq.shared->domain;
+		conn->rq.queue.home = &conn->rq.shared->queue.free;
+	}
 	return 0;
-
-destroy_sq:
-	efa_rc_queue_destroy(&conn->sq.queue);
-free_tables:
-	vfree(conn->rx.ring);
-	kvfree(conn->tables);
-	return err;
 }
 
 /* A closed connection can still be told of packets and acknowledgments after this. */
@@ -107,10 +98,7 @@ void efa_rc_conn_destroy(struct efa_rc_conn *conn)
 	WARN_ON(!list_empty(&conn->maps.all));
 
 	efa_rc_cq_forget(conn->rq.queue.cq, conn);
-	efa_rc_queue_destroy(&conn->rq.queue);
-	efa_rc_queue_destroy(&conn->sq.queue);
-	vfree(conn->rx.ring);
-	kvfree(conn->tables);
+	efa_rc_conn_free(conn);
 }
 
 /* From here on, keep what the peer sends: it may start before we hear that it has. */

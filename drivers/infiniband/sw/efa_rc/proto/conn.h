@@ -399,8 +399,8 @@ enum efa_rc_turn efa_rc_conn_turn(struct efa_rc_conn *conn, enum efa_rc_room roo
 /* From the consumer. The posts are for any context, and take only their queue's lock. */
 int efa_rc_conn_post_send(struct efa_rc_conn *conn, const struct ib_send_wr *wr,
 			  const struct ib_send_wr **bad_wr);
-int efa_rc_conn_post_recv(struct efa_rc_conn *conn, const struct ib_recv_wr *wr,
-			  const struct ib_recv_wr **bad_wr);
+int efa_rc_queue_post_recv(struct efa_rc_queue *queue, const struct ib_recv_wr *wr,
+			   const struct ib_recv_wr **bad_wr);
 void efa_rc_conn_take_sends(struct efa_rc_conn *conn);
 void efa_rc_conn_recall(struct efa_rc_conn *conn, struct efa_rc_region *region);
 struct efa_rc_region *efa_rc_conn_overgranted(struct efa_rc_conn *conn);

@@ -18,12 +18,11 @@ struct efa_rc_mr *efa_rc_pi_mr_create(const struct efa_rc_domain *domain, u32 ma
 	if (max(max_pages, max_pieces) > EFA_RC_MAX_PI_PAGES)
 		return ERR_PTR(-EINVAL);
 
-	pi = kvmalloc(struct_size(pi, pieces, 2 * max_pieces) + blocks * sizeof(*pi->blocks),
+	pi = kvzalloc(struct_size(pi, pieces, 2 * max_pieces) + blocks * sizeof(*pi->blocks),
 		      GFP_KERNEL);
 	if (!pi)
 		return ERR_PTR(-ENOMEM);
 
-	memset(pi, 0, sizeof(*pi));
 	pi->max_pieces = max_pieces;
 	pi->live.pieces = pi->pieces;
 	pi->staged.pieces = pi->pieces + max_pieces;

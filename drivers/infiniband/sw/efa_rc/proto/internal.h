@@ -116,10 +116,6 @@ static inline u64 efa_rc_clock(struct efa_rc_conn *conn)
 	return efa_rc_carrier_now(conn) - conn->lease.epoch;
 }
 
-/* post.c */
-int efa_rc_queue_recv(struct efa_rc_queue *queue, struct list_head *posted,
-		      const struct ib_recv_wr *wr);
-
 /* srq.c */
 void efa_rc_srq_take(struct efa_rc_conn *conn);
 void efa_rc_srq_tick(struct efa_rc_conn *conn);

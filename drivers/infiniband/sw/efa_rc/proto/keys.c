@@ -18,7 +18,6 @@
 void efa_rc_keys_init(struct efa_rc_keys *keys)
 {
 	xa_init_flags(&keys->table, XA_FLAGS_ALLOC1);
-	keys->next_index = 0;
 	spin_lock_init(&keys->owners_lock);
 }
 

@@ -269,8 +269,7 @@ void efa_rc_conn_take_sends(struct efa_rc_conn *conn)
 	list_splice_tail_init(&queue->inbox, &conn->sq.posted);
 }
 
-int efa_rc_queue_recv(struct efa_rc_queue *queue, struct list_head *posted,
-		      const struct ib_recv_wr *wr)
+static int efa_rc_queue_recv(struct efa_rc_queue *queue, const struct ib_recv_wr *wr)
 {
 	struct efa_rc_wqe *wqe = efa_rc_wqe_get(queue, wr->wr_id);
 	int err;
@@ -287,20 +286,23 @@ int efa_rc_queue_recv(struct efa_rc_queue *queue, struct list_head *posted,
 	}
 
 	trace_efa_rc_post(wqe);
-	list_add_tail(&wqe->node, posted);
+	list_add_tail(&wqe->node, &queue->inbox);
+	queue->nr_posted++;
 	return 0;
 }
 
-/* A turn is due afterwards only if efa_rc_conn_wants_receives(). */
-int efa_rc_conn_post_recv(struct efa_rc_conn *conn, const struct ib_recv_wr *wr,
-			  const struct ib_recv_wr **bad_wr)
+/*
+ * Afterwards a turn is due to its connection if efa_rc_conn_wants_receives(), or
+ * to each efa_rc_srq_next_waiter() of a shared queue.
+ */
+int efa_rc_queue_post_recv(struct efa_rc_queue *queue, const struct ib_recv_wr *wr,
+			   const struct ib_recv_wr **bad_wr)
 {
-	struct efa_rc_queue *queue = &conn->rq.queue;
-
 	guard(spinlock_irqsave)(&queue->lock);
 
 	for (; wr; wr = wr->next) {
-		int err = conn->rq.shared ? -EINVAL : efa_rc_queue_recv(queue, &queue->inbox, wr);
+		/* A connection that takes from a shared queue has none of its own. */
+		int err = queue->home == &queue->free ? efa_rc_queue_recv(queue, wr) : -EINVAL;
 
 		if (err) {
 			*bad_wr = wr;

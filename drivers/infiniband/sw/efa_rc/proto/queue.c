@@ -5,19 +5,14 @@
 #include "../trace.h"
 #include "quirks.h"
 
-void efa_rc_queue_init(struct efa_rc_queue *queue, struct ib_qp *ibqp, struct ib_cq *ibcq)
-{
-	spin_lock_init(&queue->lock);
-	INIT_LIST_HEAD(&queue->inbox);
-	queue->ibqp = ibqp;
-	queue->cq = to_efa_rc_cq(ibcq);
-}
-
-int efa_rc_queue_alloc(struct efa_rc_queue *queue, u32 depth, u32 max_sge, u32 inline_room)
+/* @queue is zeroed, but for its CQ and its queue pair, which a shared one lacks. */
+int efa_rc_queue_init(struct efa_rc_queue *queue, u32 depth, u32 max_sge, u32 inline_room)
 {
 	u32 least = 1 + DIV_ROUND_UP(inline_room, sizeof(struct ib_sge));
 	size_t stride = struct_size_t(struct efa_rc_wqe, sge, max(max_sge, least));
 
+	spin_lock_init(&queue->lock);
+	INIT_LIST_HEAD(&queue->inbox);
 	queue->entries = kvmalloc_array(depth, stride, GFP_KERNEL | __GFP_NOWARN);
 	if (!queue->entries)
 		return -ENOMEM;
@@ -48,6 +43,7 @@ void efa_rc_queue_take(struct efa_rc_queue *queue, struct list_head *to)
 
 	WRITE_ONCE(queue->starved, list_empty(&queue->inbox));
 	list_splice_tail_init(&queue->inbox, to);
+	queue->nr_posted = 0;
 }
 
 /* Take @wqe off its connection's list and report it, if it is to be reported. */

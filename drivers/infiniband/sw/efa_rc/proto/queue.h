@@ -89,13 +89,15 @@ struct efa_rc_operands {
 };
 
 struct efa_rc_queue {
-	/* Guards the two fields after it. Consumers take it in any context. */
+	/* Guards the three fields after it. Consumers take it in any context. */
 	spinlock_t lock;
 	/* What has been posted, until the connection takes it. */
 	struct list_head inbox;
 	/* The connection found nothing there when it last looked. */
 	bool starved;
-	/* Pollers add to this; entries are taken under @lock, or a shared receive queue's own. */
+	/* The receives in @inbox. */
+	u32 nr_posted;
+	/* Pollers add to this; entries are taken under @lock. */
 	struct llist_head free;
 	/* Where its entries go back to: @free, or a shared receive queue's. */
 	struct llist_head *home;
@@ -143,8 +145,7 @@ static inline void efa_rc_wqe_put(struct efa_rc_wqe *wqe)
 	llist_add(&wqe->free, wqe->queue->home);
 }
 
-void efa_rc_queue_init(struct efa_rc_queue *queue, struct ib_qp *ibqp, struct ib_cq *ibcq);
-int efa_rc_queue_alloc(struct efa_rc_queue *queue, u32 depth, u32 max_sge, u32 inline_room);
+int efa_rc_queue_init(struct efa_rc_queue *queue, u32 depth, u32 max_sge, u32 inline_room);
 void efa_rc_queue_destroy(struct efa_rc_queue *queue);
 void efa_rc_queue_take(struct efa_rc_queue *queue, struct list_head *to);
 void efa_rc_wqe_complete(struct efa_rc_wqe *wqe);

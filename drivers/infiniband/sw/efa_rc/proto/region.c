@@ -8,12 +8,10 @@ struct efa_rc_region *efa_rc_region_create(u32 max_pages)
 {
 	struct efa_rc_region *region;
 
-	/* Only the head needs clearing: a layout's length bounds what is read. */
-	region = kvmalloc(struct_size(region, pages, 2 * max_pages), GFP_KERNEL);
+	region = kvzalloc(struct_size(region, pages, 2 * max_pages), GFP_KERNEL);
 	if (!region)
 		return NULL;
 
-	memset(region, 0, sizeof(*region));
 	region->max_pages = max_pages;
 	region->live.pages = region->pages;
 	region->staged.pages = region->pages + max_pages;

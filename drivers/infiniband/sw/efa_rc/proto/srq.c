@@ -23,10 +23,8 @@ int efa_rc_srq_init(struct efa_rc_srq *srq, const struct ib_srq_attr *attr,
 	srq->domain = *domain;
 	srq->max_wr = attr->max_wr;
 	init_irq_work(&srq->limit_event, efa_rc_srq_raise_limit);
-	spin_lock_init(&srq->lock);
-	INIT_LIST_HEAD(&srq->posted);
 	INIT_LIST_HEAD(&srq->waiters);
-	return efa_rc_queue_alloc(&srq->queue, attr->max_wr, attr->max_sge, 0);
+	return efa_rc_queue_init(&srq->queue, attr->max_wr, attr->max_sge, 0);
 }
 
 /* Its connections are gone. Receives that are still posted get no completion. */
@@ -34,25 +32,6 @@ void efa_rc_srq_destroy(struct efa_rc_srq *srq)
 {
 	irq_work_sync(&srq->limit_event);
 	efa_rc_queue_destroy(&srq->queue);
-}
-
-/* The caller then gives each efa_rc_srq_next_waiter() a turn. */
-int efa_rc_srq_post(struct efa_rc_srq *srq, const struct ib_recv_wr *wr,
-		    const struct ib_recv_wr **bad_wr)
-{
-	int err = 0;
-
-	guard(spinlock_irqsave)(&srq->lock);
-
-	for (; wr; wr = wr->next) {
-		err = efa_rc_queue_recv(&srq->queue, &srq->posted, wr);
-		if (err) {
-			*bad_wr = wr;
-			break;
-		}
-		srq->nr_posted++;
-	}
-	return err;
 }
 
 /* Return: the connection that has waited longest, if there is a receive for it. */
@@ -64,9 +43,9 @@ struct efa_rc_conn *efa_rc_srq_next_waiter(struct efa_rc_srq *srq)
 	if (list_empty_careful(&srq->waiters))
 		return NULL;
 
-	guard(spinlock_irqsave)(&srq->lock);
+	guard(spinlock_irqsave)(&srq->queue.lock);
 
-	if (srq->nr_posted && !list_empty(&srq->waiters)) {
+	if (srq->queue.nr_posted && !list_empty(&srq->waiters)) {
 		conn = list_first_entry(&srq->waiters, struct efa_rc_conn, rq.waiter);
 		list_del_init(&conn->rq.waiter);
 	}
@@ -79,9 +58,9 @@ void efa_rc_srq_take(struct efa_rc_conn *conn)
 	struct efa_rc_srq *srq = conn->rq.shared;
 	struct efa_rc_wqe *wqe;
 
-	guard(spinlock_irqsave)(&srq->lock);
+	guard(spinlock_irqsave)(&srq->queue.lock);
 
-	wqe = efa_rc_first_wqe(&srq->posted);
+	wqe = efa_rc_first_wqe(&srq->queue.inbox);
 	if (!wqe) {
 		if (list_empty(&conn->rq.waiter))
 			list_add_tail(&conn->rq.waiter, &srq->waiters);
@@ -92,7 +71,7 @@ void efa_rc_srq_take(struct efa_rc_conn *conn)
 	list_move_tail(&wqe->node, &conn->rq.posted);
 	wqe->queue = &conn->rq.queue;
 
-	if (--srq->nr_posted < srq->limit) {
+	if (--srq->queue.nr_posted < srq->limit) {
 		WRITE_ONCE(srq->limit, 0);
 		irq_work_queue(&srq->limit_event);
 	}
@@ -123,16 +102,16 @@ void efa_rc_srq_give_back(struct efa_rc_conn *conn, struct list_head *receives)
 		wqe->done = 0;
 		wqe->queue = &srq->queue;
 
-		guard(spinlock_irqsave)(&srq->lock);
-		list_move(&wqe->node, &srq->posted);
-		srq->nr_posted++;
+		guard(spinlock_irqsave)(&srq->queue.lock);
+		list_move(&wqe->node, &srq->queue.inbox);
+		srq->queue.nr_posted++;
 	}
 }
 
 /* The connection has failed, and takes no more. */
 void efa_rc_srq_leave(struct efa_rc_conn *conn)
 {
-	scoped_guard(spinlock_irqsave, &conn->rq.shared->lock)
+	scoped_guard(spinlock_irqsave, &conn->rq.shared->queue.lock)
 		list_del_init(&conn->rq.waiter);
 	efa_rc_srq_give_back(conn, &conn->rq.posted);
 }

@@ -20,11 +20,8 @@ struct efa_rc_srq {
 	u32 max_wr;
 	struct irq_work limit_event;
 
-	/* Guards the rest. Consumers take it in any context. */
-	spinlock_t lock;
+	/* Its lock guards the rest too. */
 	struct efa_rc_queue queue;
-	struct list_head posted;
-	u32 nr_posted;
 	/* The consumer is told, once, when fewer than this are left. */
 	u32 limit;
 	struct list_head waiters;
@@ -38,8 +35,6 @@ static inline struct efa_rc_srq *to_efa_rc_srq(struct ib_srq *ibsrq)
 int efa_rc_srq_init(struct efa_rc_srq *srq, const struct ib_srq_attr *attr,
 		    const struct efa_rc_domain *domain);
 void efa_rc_srq_destroy(struct efa_rc_srq *srq);
-int efa_rc_srq_post(struct efa_rc_srq *srq, const struct ib_recv_wr *wr,
-		    const struct ib_recv_wr **bad_wr);
 struct efa_rc_conn *efa_rc_srq_next_waiter(struct efa_rc_srq *srq);
 
 #endif /* EFA_RC_SRQ_H */

@@ -22,10 +22,8 @@ static __always_inline void efa_rc_notice(struct efa_rc_channel *channel)
 {
 	struct efa_rc_conn *conn = &channel->conn;
 
-	if (unlikely(conn->to_recall) && !channel->recalling) {
-		channel->recalling = true;
+	if (unlikely(conn->to_recall))
 		queue_work(efa_rc_conn_wq, &channel->work);
-	}
 
 	if (likely(conn->state == channel->noticed))
 		return;
@@ -222,7 +220,7 @@ void efa_rc_channel_posted(struct efa_rc_channel *channel)
 void efa_rc_run_srq_waiters(struct efa_rc_srq *srq)
 {
 	/* A turn that is deferred takes its receive later, and the rest must keep their places. */
-	u32 turns = irqs_disabled() ? READ_ONCE(srq->nr_posted) : U32_MAX;
+	u32 turns = irqs_disabled() ? READ_ONCE(srq->queue.nr_posted) : U32_MAX;
 	struct efa_rc_conn *conn;
 
 	/* Its queue pair may be destroyed meanwhile, and we might not sleep to put a reference. */

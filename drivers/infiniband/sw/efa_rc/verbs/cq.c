@@ -25,18 +25,16 @@ static int efa_rc_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	return 0;
 }
 
-/* With interrupts off, the lane's own polls have to do. */
 static void efa_rc_drive(struct efa_rc_cq *cq)
 {
 	struct efa_rc_conn *conn;
-	struct efa_rc_path *path;
 
 	guard(rcu)();
 
 	conn = READ_ONCE(cq->driven);
-	path = conn ? efa_rc_channel_path(to_efa_rc_channel(conn)) : NULL;
-	if (path && !irqs_disabled())
-		efa_rc_path_drive(path);
+	/* With interrupts off, the lane's own polls have to do. */
+	if (conn && efa_rc_channel_path(to_efa_rc_channel(conn)) && !irqs_disabled())
+		efa_rc_path_drive(&to_efa_rc_channel(conn)->path);
 }
 
 /* The consumer has come back for more, so it has posted all its replies. */

@@ -6,10 +6,12 @@
 
 #include "link.h"
 
+DEFINE_FREE(efa_rc_channel, struct efa_rc_channel *, efa_rc_channel_put(_T))
+
 static int efa_rc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 			   struct ib_qp_init_attr *init_attr)
 {
-	struct efa_rc_channel *channel = efa_rc_qp_get_channel(ibqp);
+	struct efa_rc_channel *channel __free(efa_rc_channel) = efa_rc_qp_get_channel(ibqp);
 	struct efa_rc_qp *qp = to_efa_rc_qp(ibqp);
 	enum ib_qp_state state = READ_ONCE(qp->state);
 	struct efa_rc_conn *conn;
@@ -31,8 +33,9 @@ static int efa_rc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask
 	if (!channel)
 		return 0;
 
+	guard(spinlock_bh)(&channel->lock);
+
 	conn = &channel->conn;
-	spin_lock_bh(&channel->lock);
 	if (conn->state != EFA_RC_CONN_IDLE)
 		state = efa_rc_conn_failed(conn) ? IB_QPS_ERR : IB_QPS_RTS;
 	attr->qp_state = state;
@@ -41,8 +44,6 @@ static int efa_rc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask
 	attr->max_rd_atomic = conn->policy.read_depth;
 	attr->max_dest_rd_atomic = conn->policy.peer_read_depth;
 	init_attr->sq_sig_type = conn->sq.signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR;
-	spin_unlock_bh(&channel->lock);
-	efa_rc_channel_put(channel);
 	return 0;
 }
 
@@ -72,19 +73,10 @@ static bool efa_rc_put_path(struct sk_buff *msg, struct efa_rc_channel *channel)
 
 static int efa_rc_fill_qp_entry(struct sk_buff *msg, struct ib_qp *ibqp)
 {
+	struct efa_rc_channel *channel __free(efa_rc_channel) = efa_rc_qp_get_channel(ibqp);
 	struct nlattr *table = nla_nest_start(msg, RDMA_NLDEV_ATTR_DRIVER);
-	struct efa_rc_channel *channel;
-	bool fits = true;
 
-	if (!table)
-		return -EMSGSIZE;
-
-	channel = efa_rc_qp_get_channel(ibqp);
-	if (channel) {
-		fits = efa_rc_put_path(msg, channel);
-		efa_rc_channel_put(channel);
-	}
-	if (!fits) {
+	if (!table || (channel && !efa_rc_put_path(msg, channel))) {
 		nla_nest_cancel(msg, table);
 		return -EMSGSIZE;
 	}

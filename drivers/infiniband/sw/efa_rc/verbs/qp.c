@@ -127,7 +127,7 @@ static int efa_rc_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 	/* As for a send. */
 	guard(rcu)();
 
-	err = efa_rc_conn_post_recv(conn, wr, bad_wr);
+	err = efa_rc_queue_post_recv(&conn->rq.queue, wr, bad_wr);
 	if (unlikely(efa_rc_conn_wants_receives(conn)))
 		efa_rc_channel_run(to_efa_rc_channel(conn));
 	return err;

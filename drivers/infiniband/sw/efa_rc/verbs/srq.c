@@ -36,7 +36,7 @@ static int efa_rc_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
 	if (mask != IB_SRQ_LIMIT || attr->srq_limit > srq->max_wr)
 		return -EINVAL;
 
-	scoped_guard(spinlock_irqsave, &srq->lock)
+	scoped_guard(spinlock_irqsave, &srq->queue.lock)
 		WRITE_ONCE(srq->limit, attr->srq_limit);
 	return 0;
 }
@@ -57,7 +57,7 @@ static int efa_rc_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *w
 				const struct ib_recv_wr **bad_wr)
 {
 	struct efa_rc_srq *srq = to_efa_rc_srq(ibsrq);
-	int err = efa_rc_srq_post(srq, wr, bad_wr);
+	int err = efa_rc_queue_post_recv(&srq->queue, wr, bad_wr);
 
 	efa_rc_run_srq_waiters(srq);
 	return err;

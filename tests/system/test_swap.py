@@ -122,6 +122,8 @@ while left:
             assert hog.running(), hog.wait()
             assert time.monotonic() < start.since + 600
             time.sleep(1)
+        # The lab's agent must not have to wait for the link that is to fail.
+        lab.a.sh("grep -x 'VmSwap:\\s*0 kB' /proc/1/status")
         fail_each_adapter(lab, hog)
         lab.a.sh("touch /tmp/stop-hog")
         hog.wait(timeout=1200)

@@ -24,6 +24,7 @@ static void efa_rc_link_dealloc(struct ib_device *ibdev)
 	efa_rc_adapters_unuse(&link->user);
 
 	WARN_ON(!xa_empty(&link->qps));
+	xa_destroy(&link->qps);
 	efa_rc_keys_destroy(&link->keys);
 	free_percpu(link->stats);
 }
@@ -85,26 +86,28 @@ static int efa_rc_check_netdev(struct net_device *netdev)
 	return -EEXIST;
 }
 
-static void efa_rc_raise_port_event(struct ib_device *ibdev)
+static void efa_rc_raise_port_event(struct ib_device *ibdev, bool active)
 {
-	struct ib_event event = { .device = ibdev, .element.port_num = 1 };
-	struct ib_port_attr port;
+	struct ib_event event = {
+		.device = ibdev,
+		.element.port_num = 1,
+		.event = active ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR,
+	};
 
-	if (ib_query_port(ibdev, 1, &port))
-		return;
-
-	event.event = port.state == IB_PORT_ACTIVE ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR;
 	ib_dispatch_event(&event);
 }
 
 static void efa_rc_link_adapters_changed(struct efa_rc_user *user)
 {
 	struct ib_device *ibdev = &container_of(user, struct efa_rc_link, user)->ibdev;
+	struct ib_port_attr port;
 
-	if (ib_device_try_get(ibdev)) {
-		efa_rc_raise_port_event(ibdev);
-		ib_device_put(ibdev);
-	}
+	if (!ib_device_try_get(ibdev))
+		return;
+
+	if (!ib_query_port(ibdev, 1, &port))
+		efa_rc_raise_port_event(ibdev, port.state == IB_PORT_ACTIVE);
+	ib_device_put(ibdev);
 }
 
 static int efa_rc_newlink(const char *name, struct net_device *netdev)
@@ -157,7 +160,8 @@ static int efa_rc_netdev_event(struct notifier_block *block, unsigned long event
 	case NETDEV_UP:
 	case NETDEV_DOWN:
 	case NETDEV_CHANGE:
-		efa_rc_raise_port_event(ibdev);
+		efa_rc_raise_port_event(ibdev, netif_running(netdev) && netif_carrier_ok(netdev) &&
+					efa_rc_adapters_usable());
 		break;
 	case NETDEV_CHANGENAME:
 		strscpy(ibdev->iw_ifname, netdev->name, sizeof(ibdev->iw_ifname));

@@ -6,3 +6,5 @@ s/u64 start = efa_rc_transfer_start(transfer) + offset;/u64 base = efa_rc_transf
 	u32 have = efa_rc_ranges_find(ranges, base);\
 	bool begun = have < ranges->count \&\& ranges->at[have].start == base;\
 	u64 start = begun ? ranges->at[have].end : base;/
+# Or a repeated piece could take the count past the total, which shows as a hang instead.
+s/range.end - range.start == total/range.end - range.start >= total/

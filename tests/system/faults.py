@@ -95,13 +95,13 @@ def reset_controller(guest):
     __tracebackhide__ = True
 
     def queue_pairs():
-        return set(re.findall(r"lqpn (\d+) type RC state RTS",
+        return set(re.findall(r"lqpn (\d+) .*type RC state RTS",
                               guest.sh("rdma resource show qp").stdout))
 
     old = queue_pairs()
     guest.sh(f"echo 1 > {CONTROLLER}/reset_controller")
     new = queue_pairs()
-    assert len(new) == len(old) > 0 and not new & old
+    assert len(new) == len(old) > 0 and not new & old, (old, new)
 
 
 class MountedNvme(Nvme):

@@ -15,7 +15,8 @@ from efalab import kernels
 from efalab.paths import CHECKOUT
 from hosts import (Load, administer, boot, loaded_driver, make_fresh,
                    readme_commands, reboot, shut_down)
-from packages import STAND_IN, Host
+from installed import UNINSTALL, Installation
+from packages import PACKAGES, STAND_IN, Host, run
 from storage import ADD_LINK, in_parallel, on_each
 
 pytestmark = [pytest.mark.long, pytest.mark.ports,
@@ -302,3 +303,56 @@ def test_the_hardware_check_does_not_go_by_the_log(lab):
         assert not verdict["hardware"][-1]["passed"]
         report = guest.sh(f"cat {verdict['report']}").stdout
         assert "Conformance" in report and "FAILED." in report
+
+
+def installation_on(guest):
+    return Installation(lambda script: administer(
+        guest, script=f"exec 2>&1\n{script}").stdout)
+
+
+def test_a_host_boots_into_what_it_had_if_an_upgrade_cannot_be_built(
+        lab, tmp_path):
+    run(f"""
+        set -e
+        dpkg-deb -R {PACKAGES}/*.deb {tmp_path}/tree
+        cd {tmp_path}/tree
+        sed -i 's/^Version: .*/Version: 9.0.0/' DEBIAN/control
+        cd usr/share/efa-rc/source
+        sed -i 's/^PACKAGE_VERSION=.*/PACKAGE_VERSION=9.0.0/' dkms.conf
+        echo '$(error a fault)' >> Kbuild
+        dpkg-deb -b {tmp_path}/tree {PACKAGES}/broken
+    """)
+    host, load = installation_on(lab.a), Load(lab.a)
+    old = host.modules()
+    # This time DKMS runs the real build.
+    said = host.sh(f"""
+        mv /etc/dkms/efa-rc.conf /root
+        dpkg -i {PACKAGES}/broken || echo refused
+        mv /root/efa-rc.conf /etc/dkms
+    """)
+    assert "Bad return status for module build" in said
+    assert "the old ones stay" in said and said.endswith("refused\n")
+    assert host.modules() == old
+
+    reboot(lab.a)
+    lab.a.wait_until("mountpoint /mnt", timeout=120)
+    assert loaded_driver(lab.a) == "ours"
+    load.start()
+    load.finish()
+
+
+@pytest.mark.wrecks_lab
+def test_amazons_driver_outlives_our_install_and_removal(lab):
+    lab.retire()
+    unmount(lab.a)
+    host = installation_on(lab.b)
+    reload = ("rmmod efa && modprobe efa && "
+              "grep -x 3.1.0g /sys/module/efa/version")
+    host.sh(f"{TAKE_DOWN}; rmmod efa_rc; dpkg --purge efa-rc-dkms")
+
+    theirs = host.install_after_amazons_package()
+    lab.b.sh(f"{reload} && modprobe efa_rc && rmmod efa_rc")
+    host.sh(UNINSTALL)
+    assert host.modules() == theirs
+    host.check_that_nothing_is_left()
+    lab.b.sh(reload)

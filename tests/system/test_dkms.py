@@ -5,70 +5,23 @@ import shutil
 
 import pytest
 
-from efalab import builds, kernels
 from efalab.paths import CHECKOUT
+from installed import (ALONE, INSTALL, NEXT_KERNEL, RULE, UNINSTALL, WHOLE,
+                       Installation)
 from packages import PACKAGES, STAND_IN, Host, build, run
 
 pytestmark = [pytest.mark.long, pytest.mark.ports]
 
-NEXT_KERNEL = "6.12.999-next"
-RULE = "/usr/lib/modprobe.d/efa-rc-driver.conf"
-ALONE = {"efa_rc", "efa_check", "rc_conformance"}
-WHOLE = ALONE | {"efa_kverbs"}
-INSTALL = "make -C /src install"
-UNINSTALL = "make -C /src uninstall"
-
-
-class Machine(Host):
-    def __init__(self, directory):
-        super().__init__(directory)
-        self.add_kernel(self.release)
-
-    def add_kernel(self, release):
-        self.sh(f"""
-            mkdir -p /usr/lib/modules/{release}
-            cd /usr/lib/modules/{release}
-            [ -e build ] || ln -s ../{self.release}/build .
-            touch modules.order modules.builtin modules.builtin.modinfo
-            install -D -t kernel/efa {builds.in_tree_driver(kernels.stock())}
-            depmod {release}
-        """)
-
-    def update_kernel(self):
-        self.add_kernel(NEXT_KERNEL)
-        self.sh(f"/etc/kernel/header_postinst.d/dkms {NEXT_KERNEL}")
-
-    def modules(self, release=None):
-        """Return the checksum of each that DKMS has installed."""
-        lines = self.sh(f"find /usr/lib/modules/{release or self.release} "
-                        "-path '*/updates/*' -type f -exec cksum {} +")
-        return {line.rpartition("/")[2].partition(".")[0]: line
-                for line in lines.splitlines()}
-
-    def driver_version(self, release=None):
-        return self.sh(f"modinfo -k {release or self.release} -F version efa")
-
-    def check_that_nothing_is_left(self):
-        self.sh(f"[ ! -e {RULE} ]; [ ! -e /usr/share/efa-rc ]; "
-                "[ -z \"$(find /usr/src /var/lib/dkms -name 'efa-rc*')\" ]")
-        assert not WHOLE & self.modules("*").keys()
-
 
 @pytest.fixture
 def host(tmp_path):
-    return Machine(tmp_path / "host")
+    installation = Installation(Host(tmp_path / "host").sh)
+    installation.add_kernel(installation.release)
+    return installation
 
 
 def test_we_come_after_amazons_package(host):
-    host.sh(STAND_IN)
-    theirs = host.modules()
-    assert "efa_rc is installed alone" in host.sh(INSTALL)
-    assert host.modules().keys() == ALONE | {"efa"}
-    host.sh(f"[ ! -e {RULE} ]")
-
-    host.update_kernel()
-    assert host.modules(NEXT_KERNEL).keys() == ALONE | {"efa"}
-    assert host.driver_version(NEXT_KERNEL) == "3.1.0g\n"
+    theirs = host.install_after_amazons_package()
     host.sh(UNINSTALL)
     assert host.modules() == theirs
     host.check_that_nothing_is_left()
@@ -207,7 +160,9 @@ def test_the_wrong_source_for_storage_modules_is_refused(host, tmp_path):
     """)
 
 
-def test_every_storage_module_builds(host):
-    host.build_storage_modules(["nvme-core", "libiscsi", "sunrpc"])
+def test_every_storage_module_builds(tmp_path):
+    root = Host(tmp_path)
+    root.build_storage_modules(["nvme-core", "libiscsi", "sunrpc"])
+    host = Installation(root.sh)
     assert host.modules().keys() == {"nvme-fabrics", "nvme-rdma", "nvmet",
                                      "nvmet-rdma", "ib_iser", "rpcrdma"}

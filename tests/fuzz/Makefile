@@ -31,7 +31,8 @@ handshake_SOURCES := $(wildcard $(HERE)/handshake/*.c) \
 	$(patsubst %,$(RC)/%.c,cm/handshake cm/message cm/actions cm/endpoint cm/host cm/iw \
 		cm/reason)
 handshake_RUNS := 100000
-handshake_GOALS := $(addprefix efa_rc_,start_qp iw_established iw_refused take_close iw_closed)
+handshake_GOALS := $(addprefix efa_rc_,start_qp iw_established iw_refused take_close iw_closed \
+	accept closing_pack)
 
 completions_SOURCES := $(HERE)/efa/completions.c $(EFA_SOURCES)
 completions_RUNS := 15000

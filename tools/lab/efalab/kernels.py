@@ -2,6 +2,7 @@
 """The kernels that guests can boot, and Debian's source for them."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -30,6 +31,14 @@ UNSANITIZED = [
     f"{sanitizer}_SANITIZE_{name}.o=n" for sanitizer in ("KASAN", "UBSAN")
     for name in ("lockdep", "debugobjects", "smp_processor_id", "stacktrace",
                  "unwind_frame", "extable")]
+# Lockdep takes a listener's handler_mutex and a connection's for one lock. So
+# it sees a cycle when nvmet, which destroys listeners under nvmet_config_sem,
+# has also run a command from a connection's handler. The debug kernel gives
+# listeners a class of their own, and both are still checked.
+CMA = "drivers/infiniband/core/cma.c"
+LISTEN = re.compile(r"^int rdma_listen\(.*?\n\n", re.MULTILINE | re.DOTALL)
+LISTENER_CLASS = ("\tstatic struct lock_class_key listener;\n"
+                  "\tlockdep_set_class(&id_priv->handler_mutex, &listener);\n")
 
 
 @dataclass(frozen=True)
@@ -103,10 +112,22 @@ def fetched(name: str, arch: str) -> Kernel:
                                 f"CC=ccache {prefix}gcc"))
 
 
+def annotate_listeners(tree: Path) -> None:
+    """Kbuild prefers a source file in the output tree to the original."""
+    original = CACHE / source().name / CMA
+    text, count = LISTEN.subn(lambda head: head[0] + LISTENER_CLASS,
+                              original.read_text())
+    if count != 1:
+        raise LabError(f"{original} does not define rdma_listen()")
+    (tree / CMA).parent.mkdir(parents=True, exist_ok=True)
+    (tree / CMA).write_text(text)
+
+
 def from_fragment(name: str) -> Kernel:
     """Build allnoconfig plus the options in recipes/NAME.config."""
     fragment = RECIPES / f"{name}.config"
     options = read_recipe(fragment)
+    annotations = [LISTENER_CLASS] if name == "debug" else []
 
     def build(entry: Path, log: Path) -> None:
         make = in_root("make", "-C", source(), f"O={inside(entry)}/build")
@@ -118,6 +139,8 @@ def from_fragment(name: str) -> Kernel:
         if lost:
             raise LabError(f"options of {fragment} did not reach .config: "
                            + " ".join(sorted(lost)))
+        if annotations:
+            annotate_listeners(entry / "build")
         run_step(f"building the {name} kernel (15 to 30 minutes, once)",
                  [*make, JOBS, *UNSANITIZED, "bzImage", "modules"], log)
         run_step(f"installing the {name} kernel's modules", [
@@ -125,7 +148,8 @@ def from_fragment(name: str) -> Kernel:
             log)
 
     versions = [package_version(SOURCE_PACKAGE), package_version("gcc-14")]
-    entry = cached(f"kernel-{name}", sorted(options) + UNSANITIZED + versions,
+    entry = cached(f"kernel-{name}",
+                   sorted(options) + UNSANITIZED + annotations + versions,
                    build)
     modules = next((entry / "lib/modules").iterdir())
     tree = inside(entry) / "build"

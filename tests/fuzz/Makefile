@@ -21,18 +21,19 @@ EFA_SOURCES := $(HERE)/efa/adapter.c $(HERE)/efa/device.c \
 
 # For each: its sources, the inputs of its short run, and deep functions that this must reach.
 packets_SOURCES := $(wildcard $(HERE)/packets/*.c) \
-	$(filter-out %/carrier.c %/channel.c %/recall.c %/turn.c,$(wildcard $(RC)/proto/*.c))
+	$(filter-out %/carrier.c %/channel.c %/channel_path.c %/recall.c %/turn.c, \
+		$(wildcard $(RC)/proto/*.c))
 packets_RUNS := 40000
 packets_GOALS := $(addprefix efa_rc_,apply_repair apply_notice key_atomic check_tuple read_place \
-	grant_released direct_reread direct_repair conn_recall srq_take apply_landed \
-	direct_confirm lease_tick)
+	grant_released transfers_reread transfers_repair conn_recall srq_take apply_landed \
+	transfers_confirm lease_tick replay_fill reads_ask_again retry_accept stripe_split)
 
 handshake_SOURCES := $(wildcard $(HERE)/handshake/*.c) \
 	$(patsubst %,$(RC)/%.c,cm/handshake cm/message cm/actions cm/endpoint cm/host cm/iw \
-		cm/reason)
+		cm/join cm/outage cm/pairing cm/reason)
 handshake_RUNS := 100000
 handshake_GOALS := $(addprefix efa_rc_,start_qp iw_established iw_refused take_close iw_closed \
-	accept closing_pack)
+	accept closing_pack join_agree join_finish try_all)
 
 completions_SOURCES := $(HERE)/efa/completions.c $(EFA_SOURCES)
 completions_RUNS := 15000

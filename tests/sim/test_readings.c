@@ -37,6 +37,21 @@ TEST(a_long_rdma_can_delay_its_own_queue)
 	assert_eq(counter(&a, C_COMPLETIONS), 4);
 }
 
+TEST(the_slower_of_two_adapters_sets_the_speed)
+{
+	start("default");
+	control("set wire_us_per_mib 80000");
+	control("set wire_us_per_mib 800000 b0");
+	post_rdma(&a, WRITE, 0x20000, NULL);
+	post_rdma(&a, READ, 0x20000, NULL);
+	run_for(95000);
+	assert_eq(counter(&a, C_COMPLETIONS), 0);
+	run_for(100000);
+	assert_eq(counter(&a, C_COMPLETIONS), 1);
+	run_for(20000);
+	assert_eq(counter(&a, C_COMPLETIONS), 2);
+}
+
 TEST(a_request_can_be_cancelled_as_it_leaves_sqd)
 {
 	start("default");

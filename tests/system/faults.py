@@ -75,6 +75,16 @@ class Adapter:
             printf '{words}' | dd of=/dev/aer_inject bs=32 conv=sync
         """)
 
+    def cut_off(self, command="partition"):
+        for guest in self.lab.guests:
+            for other in self.lab.config.adapters_of(guest.name):
+                if guest is not self.guest:
+                    self.lab.sim(f"{command} {self.name} {other}")
+                    self.lab.sim(f"{command} {other} {self.name}")
+
+    def heal(self):
+        self.cut_off("heal")
+
     def reset_function(self):
         self.guest.sh(f"echo 1 > {self.sysfs}/reset")
 
@@ -90,17 +100,34 @@ class Adapter:
         self.lab.plug(self.name)
 
 
+def queue_pairs(guest):
+    return set(re.findall(r"lqpn (\d+) .*type RC state RTS",
+                          guest.sh("rdma resource show qp").stdout))
+
+
+@contextlib.contextmanager
+def unbroken(lab):
+    """Every connection must outlast the block."""
+    before = [queue_pairs(guest) for guest in lab.guests]
+    yield
+    assert [queue_pairs(guest) for guest in lab.guests] == before
+    assert all(before)
+
+
+def wait_for_paths(guest, count):
+    """Return when each of its connections has just so many that answer."""
+    __tracebackhide__ = True
+    guest.wait_until("[ \"$(rdma -dd resource show qp | tr -s ' \\n' ' ' | "
+                     "grep -o 'drv_paths [0-9]*' | sort -u)\" = "
+                     f"'drv_paths {count}' ]", timeout=90)
+
+
 def reset_controller(guest):
     """Return when NVMe has replaced all its connections with new ones."""
     __tracebackhide__ = True
-
-    def queue_pairs():
-        return set(re.findall(r"lqpn (\d+) .*type RC state RTS",
-                              guest.sh("rdma resource show qp").stdout))
-
-    old = queue_pairs()
+    old = queue_pairs(guest)
     guest.sh(f"echo 1 > {CONTROLLER}/reset_controller")
-    new = queue_pairs()
+    new = queue_pairs(guest)
     assert len(new) == len(old) > 0 and not new & old, (old, new)
 
 

@@ -52,7 +52,7 @@ def test_a_parameter_chooses_the_adapters(lab, option, used):
     lab.a.sh(f"{DELETE_LINK} && rmmod efa_rc && modprobe efa_rc")
 
 
-def test_a_reconnect_works_with_no_memory_for_lanes(lab):
+def test_a_failover_works_with_no_memory_for_lanes(lab):
     with Volume(lab.a, lab.b) as volume:
         volume.connect("--reconnect-delay=1 --queue-size=16", timeout=300)
         assert sum(queue_pairs(lab).values()) >= 16
@@ -68,10 +68,11 @@ def test_a_reconnect_works_with_no_memory_for_lanes(lab):
         """)
         log = Log(lab.a)
         lab.unplug("a0", surprise=True)
-        log.wait_for("Successfully reconnected", 300)
-        assert "cannot start lane" in log.text() and "a4" in queue_pairs(lab)
+        log.wait_for("cannot start lane", 300)
+        assert "a4" in queue_pairs(lab)
         lab.a.sh(f"dd if=/dev/urandom of={volume.device} bs=1M count=4 "
                  "oflag=direct && umount /mnt")
         volume.compare_with_target()
-    assert not re.search("oom-kill|allocation failure", lab.a.dmesg())
+    assert not re.search("oom-kill|allocation failure|error recovery",
+                         lab.a.dmesg())
     lab.plug("a0")

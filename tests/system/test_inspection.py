@@ -48,9 +48,9 @@ def test_counters_tell_the_paths_apart(lab):
         assert relayed["credit_stalls"] and not relayed["resets"]
 
         lab.sim("fault qp b0")
-        lab.a.start(read_command(volume))
-        lab.b.wait_until("rdma statistic show link efarc0/1 | "
-                         "grep -E ' resets [1-9]'")
+        lab.a.sh(read_command(volume))
+        recovered = statistics(lab.b)
+        assert recovered["failovers"] and not recovered["resets"]
 
 
 @pytest.mark.parametrize("relayed", ["N", "Y"])
@@ -80,7 +80,8 @@ def test_each_connection_shows_its_path(lab):
                        r"drv_lane (\d) drv_window 393216 drv_window_used \d+ "
                        r"drv_path direct", " ".join(listing.split()))
     assert len(lanes) == 3 and set(lanes) == {"0", "1"}
-    assert set(re.findall(r"drv_(\w+)", listing)) == documented("Connections")
+    assert {re.sub(r"\d+", "N", name) for name
+            in re.findall(r"drv_(\w+)", listing)} == documented("Connections")
 
 
 def test_tracepoints_follow_a_request(lab):

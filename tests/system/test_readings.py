@@ -59,6 +59,7 @@ def test_requests_that_arrive_after_their_timeout(lab):
             riding(lab) as load:
         log = Log(lab.a)
         lab.sim("partition")
-        log.wait_for("stopped answering")
+        log.wait_for("have no path")
+        lab.a.wait_until("rdma -dd resource show qp | grep 'failovers [1-9]'")
         lab.sim("heal")
         load.wait_for_progress()

@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-"""Random faults, under verified I/O on NVMe-oF, iSER and NFS at once."""
+"""Random faults, under verified I/O on NVMe-oF, iSER and NFS at once.
+
+Two clients share one target, and each host has two adapters.
+"""
 
 import contextlib
 import random
@@ -9,7 +12,7 @@ from functools import partial
 
 import pytest
 
-from faults import COMPLETER_ABORT, MALFORMED_TLP, Adapter
+from faults import COMPLETER_ABORT, MALFORMED_TLP, Adapter, queue_pairs
 from protocol_loads import EndlessLoad, read_backing
 from protocols import Iser, Nfs42, Nvme
 from storage import DISK_MIB, on_each
@@ -18,6 +21,9 @@ LIES = ["request_id", "receive_id", "length", "qp_number", "cq_number",
         "duplicate_completion", "missing_completion", "admin_id", "source_ah",
         "missing_event"]
 RESUME_SECONDS = 300
+# The long one is past the limit of an outage.
+SHORT_SECONDS, LONG_SECONDS = [0.1, 0.1, 1, 1, 3], 20
+LONG_ODDS = 40
 
 
 class Beside:
@@ -66,7 +72,8 @@ def outage(begin, end, seconds):
 
 def faults_of(adapter, seconds):
     lab, guest = adapter.lab, adapter.guest
-    other = "b0" if adapter.name == "a0" else "a0"
+    other = random.choice([name for each in lab.guests if each is not guest
+                           for name in lab.config.adapters_of(each.name)])
 
     def sim(line):
         return partial(lab.sim, line)
@@ -82,51 +89,87 @@ def faults_of(adapter, seconds):
         "fatal aer": partial(adapter.inject_pci_error, MALFORMED_TLP),
         "function reset": adapter.reset_function,
         "reload": adapter.reload,
+        "unplug": partial(adapter.replug, surprise=True),
+        "cut off": lasting(adapter.cut_off, adapter.heal),
         "cut": lasting(sim("partition"), sim("heal")),
         "cut one way": lasting(sim(f"partition {adapter.name} {other}"),
                                sim("heal")),
         "hold": lasting(sim(f"hold {adapter.name}"), sim("release")),
         "freeze": lasting(guest.freeze, guest.thaw),
+        "ethernet": lasting(partial(guest.sh, "ip link set eth0 down"),
+                            partial(guest.sh, "ip link set eth0 up")),
     }
 
 
+def burst(adapters, done):
+    """Return whether an outage was past the limit.
+
+    The later faults meet the recovery from the first.
+    """
+    too_long = False
+    for _ in range(random.randint(1, 5)):
+        adapter = random.choice(adapters)
+        seconds = random.choice(SHORT_SECONDS) if random.randrange(LONG_ODDS) \
+            else LONG_SECONDS
+        faults = faults_of(adapter, seconds)
+        name = random.choice(list(faults))
+        done[name] += 1
+        print(f"{done.total()}: {name} at {adapter.name}, {seconds} s",
+              flush=True)
+        faults[name]()
+        too_long |= seconds == LONG_SECONDS and name in ("cut", "freeze")
+        time.sleep(random.random())
+    return too_long
+
+
+def connections_of(clients):
+    return {(client.name, number) for client in clients
+            for number in queue_pairs(client)}
+
+
 @pytest.mark.soak
+@pytest.mark.lab(hosts=3, adapters=2)
 def test_soak(lab, request):
     count = request.config.getoption("faults")
     seed = request.config.getoption("soak_seed") or random.randrange(1, 10**9)
     print(f"\nTo run this again: make soak SEED={seed} FAULTS={count} "
           f"KERNEL={lab.config.kernel}")
     random.seed(seed)
-    adapters = [Adapter(lab, guest) for guest in lab.guests]
-    done = Counter()
+    adapters = [Adapter(lab, guest, index)
+                for guest in lab.guests for index in range(2)]
+    clients = lab.a, lab.c
+    done, reconnects = Counter(), Counter()
 
     with contextlib.ExitStack() as stack:
         stack.enter_context(stacks_on_failure(lab))
-        stack.enter_context(lab.settings(lab.guests, watchdog_hint_ms=8000))
+        stack.enter_context(lab.settings(lab.guests, watchdog_hint_ms=4000,
+                                         admin_timeout_hint_ms=4000))
         on_each(lab.guests, "rmmod efa && modprobe efa")
-        services = [stack.enter_context(protocol(lab))
-                    for protocol in (SoakNvme, SoakIser, SoakNfs)]
+        services = [stack.enter_context(protocol(lab, client=client))
+                    for protocol, client in [(SoakNvme, lab.a),
+                                             (SoakIser, lab.c),
+                                             (SoakNfs, lab.a)]]
         loads = [EndlessLoad(service) for service in services]
 
         while done.total() < count:
-            # The later faults of a burst meet the recovery from the first.
-            for _ in range(random.randint(1, 5)):
-                adapter = random.choice(adapters)
-                faults = faults_of(adapter, random.choice([0.1, 1, 3, 12]))
-                name = random.choice(list(faults))
-                done[name] += 1
-                print(f"{done.total()}: {name} at {adapter.name}", flush=True)
-                faults[name]()
-                time.sleep(random.random())
+            before = connections_of(clients)
+            too_long = burst(adapters, done)
             for service, load in zip(services, loads):
-                lab.a.sh(f"dd if={service.path} of=/dev/null bs=64k count=1 "
-                         "iflag=direct", timeout=RESUME_SECONDS)
+                service.client.sh(f"dd if={service.path} of=/dev/null bs=64k "
+                                  "count=1 iflag=direct",
+                                  timeout=RESUME_SECONDS)
                 assert load.job.running(), load.wait()
+            if lost := before - connections_of(clients):
+                print(f"reconnects: {sorted(lost)}", flush=True)
+                reconnects["excused" if too_long else "needless"] += len(lost)
 
         for service, load in zip(services, loads):
             load.finish()
-            seen = lab.a.sh(f"dd if={service.path} bs=1M iflag=direct",
-                            text=False, timeout=RESUME_SECONDS).stdout
+            seen = service.client.sh(
+                f"dd if={service.path} bs=1M iflag=direct", text=False,
+                timeout=RESUME_SECONDS).stdout
             assert (seen == read_backing(service, DISK_MIB << 20)) is True
     print(f"{done.total()} faults: {dict(done)}")
+    print(f"reconnects: {dict(reconnects)}")
+    assert not reconnects["needless"]
     lab.retire()

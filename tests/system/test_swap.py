@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from faults import RAIL_UP, Adapter, Log
+from faults import RAIL_UP, Adapter, Log, unbroken
 from protocol_loads import MIB
 from protocols import Iser, Nvme
 
@@ -24,6 +24,17 @@ class SwapNvme(Nvme):
 
 class SwapIser(Iser):
     create_backing = SwapNvme.create_backing
+
+
+def leave_little_memory(service):
+    return f"""
+        set -e
+        mkswap {service.path} >&2 && swapon {service.path}
+        echo 3 > /proc/sys/vm/drop_caches
+        read -r _ free _ < <(grep MemAvailable /proc/meminfo)
+        echo $(((free / 1024 - {FREE_MIB}) / 2)) > \\
+            /proc/sys/vm/nr_hugepages
+    """
 
 
 def wait_for_swapping(guest, hog):
@@ -50,7 +61,7 @@ def fail_each_adapter(lab, hog):
 # The debug kernel has no cgroups.
 @pytest.mark.lab(kernel="stock")
 @pytest.mark.parametrize("protocol", [SwapNvme, SwapIser])
-def test_a_limited_process_grows_through_reconnects(lab, protocol):
+def test_a_limited_process_grows_through_resets(lab, protocol):
     with protocol(lab) as service:
         hog = lab.a.start(f"""
             set -e
@@ -71,6 +82,24 @@ def test_a_limited_process_grows_through_reconnects(lab, protocol):
     assert not re.search(TROUBLE, lab.a.dmesg())
 
 
+@pytest.mark.parametrize("lab", [{"kernel": "stock"},
+                                 {"kernel": "stock", "adapters": 2}],
+                         indirect=True)
+def test_a_process_takes_all_memory_through_resets(lab):
+    with SwapNvme(lab) as service, unbroken(lab):
+        hog = lab.a.start(f"""
+            {leave_little_memory(service)}
+            echo $$ > /tmp/hog
+            exec python3 -S /src/tests/system/guest/hog.py {SWAP_MIB - 1}
+        """)
+        fail_each_adapter(lab, hog)
+        lab.a.sh("kill -USR1 $(< /tmp/hog)")
+        assert int(hog.wait(timeout=600).stdout) > FREE_MIB * MIB
+        lab.a.sh("echo 0 > /proc/sys/vm/nr_hugepages; "
+                 f"swapoff {service.path}")
+    assert not re.search(TROUBLE, lab.a.dmesg())
+
+
 @contextlib.contextmanager
 def lock_order_unchecked(guest):
     guest.sh("echo 0 > /proc/sys/kernel/prove_locking")
@@ -79,7 +108,7 @@ def lock_order_unchecked(guest):
 
 
 @pytest.mark.parametrize("protocol", [SwapNvme, SwapIser])
-def test_a_host_short_of_memory_swaps_through_reconnects(lab, protocol):
+def test_a_host_short_of_memory_swaps_through_resets(lab, protocol):
     """In Linux 6.12, swap and an NVMe reconnect close a cycle of the block
     layer's own locks. So only iSER's run has the host's lock order checked.
     """
@@ -87,14 +116,7 @@ def test_a_host_short_of_memory_swaps_through_reconnects(lab, protocol):
             lock_order_unchecked(lab.a) if protocol is SwapNvme
             else contextlib.nullcontext()):
         # Huge pages take most memory out of reach, and MAP_LOCKED the rest.
-        lab.a.sh(f"""
-            set -e
-            mkswap {service.path} && swapon {service.path}
-            echo 3 > /proc/sys/vm/drop_caches
-            read -r _ free _ < <(grep MemAvailable /proc/meminfo)
-            echo $(((free / 1024 - {FREE_MIB}) / 2)) > \\
-                /proc/sys/vm/nr_hugepages
-        """)
+        lab.a.sh(leave_little_memory(service))
         start = Log(lab.a)
         hog = lab.a.start(f"""python3 -Sc '
 import mmap, os, re

@@ -109,6 +109,6 @@ def test_a_silent_peer_is_given_up_without_harm_to_the_lanes(lab):
         lab.sim("heal")
         volume.check_that_it_works()
         for guest in lab.guests:
-            assert "failed, and its connections" not in guest.dmesg()
+            assert "failed, and is being replaced" not in guest.dmesg()
     lab.sim(f"set timeout_ms {timeout}")
     assert adapter_objects(lab) == idle

@@ -78,6 +78,7 @@ struct adapter {
 	bool holding_writes;
 	GQueue held_writes;
 	u64 bytes_in_flight;
+	u64 wire_busy_until;		/* with all that it has been given, in either direction */
 	GQueue orphans;			/* cancelled requests whose packets live on */
 	GQueue landings;
 };

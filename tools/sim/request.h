@@ -11,6 +11,8 @@
 
 #include "objects.h"
 
+#define MIB	BIT(20)
+
 struct request {
 	struct adapter *adapter;
 	struct qp *qp;			/* NULL in an orphan */

@@ -6,7 +6,6 @@
 #include "request.h"
 
 #define UNWRITTEN	0xe7a5d1c3b5a79b8dULL
-#define MIB		BIT(20)
 
 static const enum counter opcode_counters[OPCODES] = {
 	[OP_SEND] = C_SENDS,

@@ -73,6 +73,7 @@ static const struct setting table[] = {
 	SETTING(keep_alive_ms, 1000, .max = HOUR_MS),
 	SETTING(rnr_congestion_us, 0, .max = MINUTE_US),
 	SETTING(rdma_us_per_mib, 0, .max = MINUTE_US),
+	SETTING(wire_us_per_mib, 0, .max = MINUTE_US),
 
 	SETTING(corrupt_byte, 0, .max = BIT(30)),
 	SETTING(fail_admin_after, 0, .max = G_MAXUINT32),

@@ -68,6 +68,7 @@ struct settings {
 	u32 keep_alive_ms;
 	u32 rnr_congestion_us;
 	u32 rdma_us_per_mib;
+	u32 wire_us_per_mib;
 
 	u32 corrupt_byte;
 	u32 fail_admin_after;

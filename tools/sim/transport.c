@@ -192,10 +192,35 @@ static u32 congestion_delay(const struct request *request)
 	return 0;
 }
 
+/* Returns how long it takes until @adapter has moved @length more bytes. */
+static u64 queue_on_wire(struct adapter *adapter, u32 length)
+{
+	u64 now;
+
+	if (!adapter || !adapter->settings.wire_us_per_mib)
+		return 0;
+	now = adapter->clock->now;
+	adapter->wire_busy_until = MAX(adapter->wire_busy_until, now) +
+				   (u64)length * adapter->settings.wire_us_per_mib / MIB;
+	return adapter->wire_busy_until - now;
+}
+
+static u64 wire_delay(const struct request *request)
+{
+	u64 here, there;
+
+	if (request->peer == request->adapter)
+		return 0;
+	here = queue_on_wire(request->adapter, request->length);
+	there = queue_on_wire(request->peer, request->length);
+	return MAX(here, there);
+}
+
 void transport_start(struct request *request)
 {
 	request->in_flight = request->length;
 	request->adapter->bytes_in_flight += request->length;
 	request->unmoved = request->length;
-	request_schedule(request, arrive, one_way_delay(request) + congestion_delay(request));
+	request_schedule(request, arrive,
+			 one_way_delay(request) + congestion_delay(request) + wire_delay(request));
 }

@@ -48,13 +48,18 @@ struct srd_ah *adapter_ah_for(struct adapter *adapter, const union ib_gid *gid)
 	return NULL;
 }
 
+void adapter_command(struct adapter *adapter, unsigned long usecs)
+{
+	fsleep(usecs + (max(adapter->hung_until, now) - now) / USEC);
+}
+
 static int create_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr)
 {
 	struct adapter *adapter = to_adapter(ibah->device);
 	struct srd_ah *ah;
 	u32 lowest = 0;
 
-	fsleep(between(20, 200));
+	adapter_command(adapter, between(20, 200));
 	if (attr->dgid.raw[GID_KIND] == GID_INVALID)
 		return -EINVAL;
 	if (adapter->dead || now < adapter->short_until[RESOURCE_AH])
@@ -83,7 +88,7 @@ static int destroy_ah(struct ib_ah *ibah)
 	unsigned long qpn;
 	struct srd_qp *qp;
 
-	fsleep(between(20, 200));
+	adapter_command(adapter, between(20, 200));
 	if (--ah->users)
 		return 0;
 

@@ -40,6 +40,10 @@ struct adapter {
 	bool plugged;
 	/* It does nothing more, until it is plugged in again. */
 	bool dead;
+	/* Until then its commands do not return; and the fabric carries nothing to or from it. */
+	u64 hung_until, cut_until;
+	/* Its speed, or 0 for no limit; and when it has moved all that it has been given. */
+	u64 ns_per_kib, busy_until;
 	struct xarray qps, mrs, ahs;
 	/* A send with a wrong qkey seems to succeed. */
 	bool hides_bad_qkey;
@@ -52,6 +56,8 @@ struct adapter {
 	u64 vague_until;
 	/* Until then it may refuse a good key, after some of a WRITE has landed. */
 	u64 refuses_until;
+	/* It is to acknowledge so many arrivals, and never report them. */
+	u32 to_lose;
 
 	/* What its READs and WRITEs have moved, to and from other hosts. */
 	u64 bytes_read, bytes_written;
@@ -128,6 +134,7 @@ struct datagram {
 struct adapter *adapter_create(struct host *host, int index);
 void adapter_plug(struct adapter *adapter);
 void adapter_unplug(struct adapter *adapter);
+void adapter_command(struct adapter *adapter, unsigned long usecs);
 struct adapter *adapter_with(const union ib_gid *gid);
 union ib_gid silent_gid(void);
 union ib_gid invalid_gid(void);

@@ -33,7 +33,7 @@ static int dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	struct adapter *adapter = to_adapter(ibmr->device);
 
 	demand(!to_srd_mr(ibmr)->changing);
-	fsleep(spread(20, 2000));
+	adapter_command(adapter, spread(20, 2000));
 	/* "Busy", as Amazon's driver passes it on. */
 	if (to_srd_mr(ibmr)->valid && !xa_empty(&adapter->qps) && one_in(16))
 		return -EINVAL;

@@ -148,7 +148,7 @@ static bool is_up(const struct adapter *adapter)
 static bool held_up(struct operation *op, struct adapter *from, struct adapter *to,
 		    void (*fn)(struct event *event))
 {
-	u64 until = *srd_cut_until(from->host, to->host);
+	u64 until = max3(*srd_cut_until(from->host, to->host), from->cut_until, to->cut_until);
 
 	if (is_up(to) && now >= until)
 		return false;
@@ -224,13 +224,27 @@ static void arrive(struct event *event)
 	fly(op, op->qp ? now + time : NEVER, acknowledge);
 }
 
+/* Return: how long it takes until @adapter has moved @bytes more. */
+static u64 queue_at(struct adapter *adapter, u32 bytes)
+{
+	if (!adapter->ns_per_kib)
+		return 0;
+
+	adapter->busy_until = max(adapter->busy_until, now) + adapter->ns_per_kib * bytes / SZ_1K;
+	return adapter->busy_until - now;
+}
+
 static void depart(struct operation *op)
 {
 	struct datagram *datagram = &op->datagram;
 	u32 bytes = datagram->opcode == IB_WR_RDMA_READ ? 0 : datagram->length;
+	u64 when = NEVER;
 
-	fly(op, datagram->to && is_up(datagram->from) ? now + travel_time(datagram, bytes) : NEVER,
-	    arrive);
+	if (datagram->to && is_up(datagram->from))
+		when = now + travel_time(datagram, bytes) +
+		       max(queue_at(datagram->from, datagram->length),
+			   queue_at(datagram->to, datagram->length));
+	fly(op, when, arrive);
 }
 
 /* As an application of that host could, which learns nothing of the result. */

@@ -29,6 +29,11 @@ static enum srd_status receive(struct srd_qp *qp, const struct datagram *datagra
 	if (send && datagram->length > next->sge.length)
 		return SRD_TOO_LONG;
 
+	if (datagram->to->to_lose && datagram->from != datagram->to) {
+		datagram->to->to_lose--;
+		return SRD_OK;
+	}
+
 	if (send) {
 		check_packet(datagram->from->host, datagram->to->host, datagram->data,
 			     datagram->length, repeated);

@@ -74,12 +74,23 @@ struct request *check_message(struct end *end, const struct ib_wc *wc, const str
 void check_in_time(const struct request *request, u64 when);
 void check_drained(struct end *end);
 
+/* outages.c. What a fault may keep from working, for as long as it lasts. */
+#define HARMS_SRD	BIT(0)
+#define HARMS_TCP	BIT(1)
+#define HARMS_BOTH	(HARMS_SRD | HARMS_TCP)
+/* No connection can outlive it. */
+#define HARMS_FOR_GOOD	BIT(2)
+
+/* With @b NULL, it touches all that @a has. */
+void outage_note(struct host *a, struct host *b, u64 until, unsigned int harm);
+bool outage_excuses(const struct end *end);
+
 /* progress.c */
 /* How long a request, and a connect, may take between hosts that no fault has touched. */
 extern u64 request_limit, connect_limit;
 extern u64 slowest_request;
-void trouble_host(struct host *host, u64 until);
-void trouble_path(struct host *a, struct host *b, u64 until);
+void trouble_host(struct host *host, u64 until, unsigned int harm);
+void trouble_path(struct host *a, struct host *b, u64 until, unsigned int harm);
 u64 troubles_end(void);
 bool end_is_sound(const struct end *end);
 void check_failure(struct end *end, const char *how);

@@ -7,6 +7,7 @@
 #define AFTERMATH	(15 * SEC)
 /* For any connection, on a host that is not frozen. */
 #define FLUSH_LIMIT	(20 * SEC)
+#define STALL_LIMIT	(10 * SEC)
 
 u64 request_limit = 150 * MSEC;
 u64 connect_limit = SEC;
@@ -20,13 +21,15 @@ static void extend(u64 *troubled_until, u64 until)
 	last_trouble = max(last_trouble, *troubled_until);
 }
 
-void trouble_host(struct host *host, u64 until)
+void trouble_host(struct host *host, u64 until, unsigned int harm)
 {
+	outage_note(host, NULL, until, harm);
 	extend(&host->troubled_until, until);
 }
 
-void trouble_path(struct host *a, struct host *b, u64 until)
+void trouble_path(struct host *a, struct host *b, u64 until, unsigned int harm)
 {
+	outage_note(a, b, until, harm);
 	extend(&path(a, b)->troubled_until, until);
 }
 
@@ -49,12 +52,25 @@ static bool is_promised(const struct end *end)
 	return !end->closing && !(end->peer && end->peer->closing) && end_is_sound(end);
 }
 
+/* Faults may hold it up, but only a long one may end it. */
+static bool has_to_last(const struct end *end)
+{
+	const struct end *peer = end->peer;
+
+	return peer && end->established && peer->established && !end_is_hostile(end) &&
+	       !end->excused && !peer->excused && !end->closing && !peer->closing &&
+	       !outage_excuses(end);
+}
+
 void check_failure(struct end *end, const char *how)
 {
 	note("end %u fails with %s", end->id, how);
 	if (is_promised(end))
 		fail("disturbed: end %u, to %s, fails with %s though no fault has touched it",
 		     end->id, end->remote->name, how);
+	if (has_to_last(end))
+		fail("lost: end %u, to %s, fails with %s though no outage was long enough", end->id,
+		     end->remote->name, how);
 }
 
 void check_latency(struct request *request)
@@ -62,6 +78,11 @@ void check_latency(struct request *request)
 	struct end *end = request->end;
 	u64 latency = now - request->posted_at;
 
+	end->longest_pause = max(end->longest_pause, latency);
+	if (latency > STALL_LIMIT && has_to_last(end) && now > end->host->troubled_until &&
+	    now > end->remote->troubled_until && now > path(end->host, end->remote)->troubled_until)
+		fail("stuck: request %u of end %u, to %s, still waits long after the last fault",
+		     request->id, end->id, end->remote->name);
 	if (!is_promised(end))
 		return;
 

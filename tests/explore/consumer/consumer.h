@@ -140,7 +140,8 @@ struct end {
 	struct list_head lent, borrowed, regions;
 	struct handle last_sink;
 
-	u64 completions, worst_latency;
+	/* The worst latency while no fault had touched it, and at all. */
+	u64 completions, worst_latency, longest_pause;
 };
 
 struct consumer {

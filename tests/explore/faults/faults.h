@@ -21,6 +21,8 @@ struct end *any_end(struct host *host);
 struct adapter *any_adapter(struct host *host);
 struct srd_qp *any_lane(struct adapter *adapter);
 void cut(struct host *a, struct host *b, u64 srd_time, u64 tcp_time);
+void take_out(struct adapter *adapter, bool dies, u64 unnoticed, u64 time);
+void cut_off(struct adapter *adapter, u64 time);
 void power_off(struct host *host, u64 time);
 
 /* wiretap.c */

@@ -6,7 +6,7 @@
 struct outage {
 	struct host *host;
 	struct adapter *adapter;
-	u64 time;
+	u64 time, unnoticed;
 };
 
 /* Long enough for any of the driver's time limits, or too short for all. */
@@ -63,7 +63,8 @@ void cut(struct host *a, struct host *b, u64 srd_time, u64 tcp_time)
 	prolong(srd_cut_until(a, b), srd_time);
 	prolong(srd_cut_until(b, a), srd_time);
 	prolong(&path(a, b)->tcp_cut_until, tcp_time);
-	trouble_path(a, b, now + max(srd_time, tcp_time));
+	trouble_path(a, b, now + max(srd_time, tcp_time),
+		     (srd_time ? HARMS_SRD : 0) | (tcp_time ? HARMS_TCP : 0));
 }
 
 static bool cut_from_partner(struct host *host, u64 srd_time, u64 tcp_time)
@@ -101,7 +102,7 @@ static bool cut_one_way(struct host *host)
 		return false;
 
 	prolong(one_in(2) ? srd_cut_until(host, partner) : srd_cut_until(partner, host), time);
-	trouble_path(host, partner, now + time);
+	trouble_path(host, partner, now + time, HARMS_SRD);
 	return true;
 }
 
@@ -117,7 +118,24 @@ static bool delay_packets(struct host *host)
 	way->late_until = now + spread(MSEC, 2 * SEC);
 	way->lateness = any_time();
 	way->late_odds = spread(1, 32);
-	trouble_path(host, partner, way->late_until + 2 * way->lateness);
+	trouble_path(host, partner, way->late_until + 2 * way->lateness, HARMS_SRD);
+	return true;
+}
+
+static void stop_losing(void *adapter)
+{
+	task_sleep(100 * MSEC);
+	((struct adapter *)adapter)->to_lose = 0;
+}
+
+/* Nothing shows it, so it takes the driver two seconds to notice. */
+static bool lose_arrivals(struct host *host)
+{
+	struct adapter *adapter = any_adapter(host);
+
+	adapter->to_lose = spread(1, 8);
+	task_spawn(NULL, "the end of the losses", stop_losing, adapter);
+	trouble_host(host, now + 3 * SEC, HARMS_SRD);
 	return true;
 }
 
@@ -127,7 +145,7 @@ static bool fail_lane(struct host *host)
 
 	if (qp) {
 		srd_qp_fail(qp);
-		trouble_host(host, now);
+		trouble_host(host, now, HARMS_SRD);
 	}
 	return qp;
 }
@@ -138,7 +156,7 @@ static bool make_lane_unready(struct host *host)
 
 	if (qp) {
 		prolong(&qp->unready_until, any_time());
-		trouble_host(host, qp->unready_until);
+		trouble_host(host, qp->unready_until, HARMS_SRD);
 	}
 	return qp;
 }
@@ -147,11 +165,11 @@ static void replace_adapter(void *data)
 {
 	struct outage *outage = data;
 
-	task_sleep(one_in(2) ? 0 : outage->time);
+	task_sleep(outage->unnoticed);
 	adapter_unplug(outage->adapter);
 	task_sleep(outage->time);
 	adapter_plug(outage->adapter);
-	trouble_host(outage->host, now);
+	trouble_host(outage->host, now, HARMS_SRD);
 	outage->host->busy = false;
 	free(outage);
 }
@@ -165,17 +183,47 @@ static struct outage *start_outage(struct host *host, u64 time)
 	return outage;
 }
 
-/* By surprise, or in good order. */
+/* It is removed after @unnoticed, and is back @time later. If it @dies, that is at once. */
+void take_out(struct adapter *adapter, bool dies, u64 unnoticed, u64 time)
+{
+	struct outage *outage = start_outage(adapter->host, time);
+
+	outage->adapter = adapter;
+	outage->unnoticed = unnoticed;
+	adapter->dead = dies;
+	if (dies)
+		adapter->hung_until = now + unnoticed;
+	trouble_host(adapter->host, now + unnoticed + time, HARMS_SRD);
+	task_spawn(adapter->host, "hot-plug", replace_adapter, outage);
+}
+
 static bool lose_adapter(struct host *host)
 {
-	struct outage *outage;
+	u64 time = any_time() / 4;
 
 	if (host->busy)
 		return false;
 
-	outage = start_outage(host, any_time() / 4);
-	outage->adapter->dead = !one_in(3);
-	task_spawn(host, "hot-plug", replace_adapter, outage);
+	take_out(any_adapter(host), !one_in(3), one_in(2) ? 0 : time, time);
+	return true;
+}
+
+void cut_off(struct adapter *adapter, u64 time)
+{
+	prolong(&adapter->cut_until, time);
+	trouble_host(adapter->host, now + time, HARMS_SRD);
+}
+
+static bool cut_off_adapter(struct host *host)
+{
+	cut_off(any_adapter(host), any_time());
+	return true;
+}
+
+/* From as fast as any to 1 GB/s, which still leaves every request within its limit. */
+static bool change_speed(struct host *host)
+{
+	any_adapter(host)->ns_per_kib = one_in(2) ? 0 : spread(50, 1000);
 	return true;
 }
 
@@ -188,7 +236,7 @@ static void restart(void *data)
 	if (now < until)
 		task_sleep(until - now);
 	host_boot(outage->host);
-	trouble_host(outage->host, now);
+	trouble_host(outage->host, now, HARMS_FOR_GOOD);
 	outage->host->busy = false;
 	free(outage);
 }
@@ -196,6 +244,7 @@ static void restart(void *data)
 void power_off(struct host *host, u64 time)
 {
 	host->powered = false;
+	trouble_host(host, now + time, HARMS_FOR_GOOD);
 	task_spawn(NULL, "a restart", restart, start_outage(host, time));
 }
 
@@ -215,7 +264,7 @@ static bool freeze(struct host *host)
 		return false;
 
 	prolong(&host->frozen_until, any_time());
-	trouble_host(host, host->frozen_until);
+	trouble_host(host, host->frozen_until, HARMS_BOTH);
 	return true;
 }
 
@@ -225,7 +274,7 @@ static bool run_short_of_memory(struct host *host)
 		return false;
 
 	prolong(&host->short_of_memory_until, any_time());
-	trouble_host(host, host->short_of_memory_until);
+	trouble_host(host, host->short_of_memory_until, HARMS_SRD);
 	return true;
 }
 
@@ -234,7 +283,7 @@ static bool run_short_of_queues(struct host *host)
 	u64 *until = &any_adapter(host)->short_until[any_of(RESOURCE_QP, RESOURCE_AH)];
 
 	prolong(until, any_time());
-	trouble_host(host, *until);
+	trouble_host(host, *until, HARMS_SRD);
 	return true;
 }
 
@@ -348,6 +397,7 @@ const struct fault quirks[] = {
 	{ "repeated packets", 6, repeat_packets },
 	{ "unknown senders", 2, hide_senders },
 	{ "lagging address handles", 2, lag_address_handles },
+	{ "changes of speed", 1, change_speed },
 	{ "shortages of MRs", 1, run_short_of_mrs },
 	{ "refused hardware keys", 3, refuse_keys },
 	{ "windows used through another QP", 2, use_elsewhere },
@@ -363,9 +413,11 @@ const struct fault mishaps[] = {
 	{ "cuts of TCP", 3, cut_tcp },
 	{ "cuts of both", 8, cut_both },
 	{ "late packets", 12, delay_packets },
+	{ "lost arrivals", 3, lose_arrivals },
 	{ "failed lanes", 3, fail_lane },
 	{ "lanes that are not ready", 3, make_lane_unready },
-	{ "lost adapters", 1, lose_adapter },
+	{ "lost adapters", 4, lose_adapter },
+	{ "adapters cut off", 5, cut_off_adapter },
 	{ "lost hosts", 1, lose_host },
 	{ "frozen hosts", 3, freeze },
 	{ "shortages of memory", 3, run_short_of_memory },

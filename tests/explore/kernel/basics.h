@@ -6,10 +6,8 @@
 #define s8			__s8
 #define s16			__s16
 #define U64_MAX			UINT64_MAX
-#define SZ_1K			(1 << 10)
 #define SZ_8K			(1 << 13)
 #define SZ_16K			(1 << 14)
-#define SZ_32K			(1 << 15)
 #define SZ_4M			(1 << 22)
 #define SZ_128M			(1 << 27)
 #define PAGE_SHIFT		12
@@ -30,6 +28,7 @@ void klog(const char *fmt, ...);
 
 #undef WARN_ON
 #undef pr_warn_ratelimited
+#undef pr_info_ratelimited
 #define WARN_ON(x)		({ if (x) fail("WARN_ON(%s) in %s()", #x, __func__); false; })
 #define pr_err			klog
 #define pr_warn			klog

@@ -25,6 +25,7 @@ void fsleep(unsigned long usecs);
 #define time_before(a, b)		((long)((a) - (b)) < 0)
 #define time_after(a, b)		time_before(b, a)
 #define time_after_eq(a, b)		(!time_before(a, b))
+#define time_in_range(t, from, to)	(time_after_eq(t, from) && time_after_eq(to, t))
 #define time_before64			time_before
 #define time_is_before_jiffies(t)	time_before(t, jiffies)
 #define time_is_after_jiffies(t)	time_after(t, jiffies)
@@ -115,6 +116,8 @@ bool mod_delayed_work(struct workqueue_struct *queue, struct delayed_work *work,
 bool cancel_work(struct work_struct *work);
 bool cancel_work_sync(struct work_struct *work);
 
+/* Its one caller only needs the work to have had its chance. */
+#define flush_workqueue(queue)		((void)(queue), msleep(1))
 #define WQ_MAX_ACTIVE			512
 #define WQ_UNBOUND			0
 #define WQ_MEM_RECLAIM			0

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* An ib_device, and the core's calls. They serve links and adapters alike. */
 
-#define IB_DEVICE_NAME_MAX	64
-
 #define efa_cq_args		ib_udata
 #define EFA_AFTER_DMAH(...)	__VA_ARGS__
 

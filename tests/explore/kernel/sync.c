@@ -177,3 +177,12 @@ bool refcount_dec_and_mutex_lock(int *count, struct mutex *lock)
 	mutex_unlock(lock);
 	return false;
 }
+
+bool wait_for_completion_timeout(struct completion *completion, unsigned long timeout)
+{
+	u64 until = now + timeout * NSEC_PER_JIFFY;
+
+	for (might_sleep(); !completion->done && now < until;)
+		wait_on(&completion->waiters, until, "a completion");
+	return completion->done;
+}

@@ -29,6 +29,7 @@
 #define refcount_read			atomic_read
 #define refcount_inc(p)			(assert(*(p) > 0), ++*(p))
 #define refcount_inc_not_zero(p)	(*(p) && ++*(p))
+#define refcount_dec_not_one(p)		(*(p) != 1 && (assert(*(p) > 1), --*(p)))
 #define refcount_dec_and_test(p)	(assert(*(p) > 0), !--*(p))
 
 struct kref {
@@ -133,6 +134,7 @@ struct completion {
 #define complete_all(c)			((c)->done = true, wake_up_all(&(c)->waiters))
 #define completion_done(c)		((c)->done)
 #define wait_for_completion(c)		wait_event((c)->waiters, (c)->done)
+bool wait_for_completion_timeout(struct completion *completion, unsigned long timeout);
 
 #define DEFINE_GUARD_OF(kind, parameter, value, take, drop, ...) \
 	struct guard_##kind { void *lock; __VA_ARGS__; }; \

@@ -20,7 +20,7 @@ static const char usage[] =
 
 static const struct scenario random_run = { NULL, explore };
 static const struct scenario *const scenario_lists[] = {
-	data_scenarios, crowd_scenarios, adapter_scenarios,
+	data_scenarios, crowd_scenarios, adapter_scenarios, failover_scenarios, stripe_scenarios,
 };
 
 struct totals *totals;
@@ -45,7 +45,7 @@ static void direct(void *scenario)
 	((const struct scenario *)scenario)->run();
 
 	for (int i = 0; i < nr_hosts; i++)
-		trouble_host(hosts[i], now);
+		trouble_host(hosts[i], now, HARMS_FOR_GOOD);
 	for (int i = 0; i < nr_hosts; i++) {
 		host_halt(hosts[i]);
 		for (int j = 0; j < hosts[i]->spec.adapters; j++)

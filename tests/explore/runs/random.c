@@ -24,7 +24,7 @@ static struct habits any_habits(void)
 	return (struct habits) {
 		.pause = pause,
 		.depth = any_of(8, 32, 32, 128),
-		.max_length = one_in(200) ? MAX_WINDOW : max(4 * threshold, SZ_32K),
+		.max_length = one_in(24) ? MAX_WINDOW : max(4 * threshold, SZ_32K),
 		.lifetime = spread(4 * SEC, 200 * SEC),
 		.patience = one_in(3) ? 0 : spread(100 * MSEC, 4 * SEC),
 		.vector = below(4),
@@ -52,7 +52,7 @@ static struct host_spec any_spec(int index, bool hostile)
 
 	return (struct host_spec) {
 		.cpus = one_lane ? 1 : any_of(1, 1, 2, 4),
-		.adapters = one_lane ? 1 : any_of(1, 1, 1, 2),
+		.adapters = one_lane ? 1 : any_of(1, 1, 2, 2, 3),
 		.direct_threshold = threshold,
 		.pool_mrs = small ? 8 : any_of(4, 16, 64),
 		.force_relayed = one_in(10),

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The fabric, as an endpoint sees it. What it hands out is allocated, so a lost put is a leak. */
 
+#include "fabric/errand.h"
 #include "handshake.h"
 
 static struct efa_rc_channel *channel;
-static struct efa_rc_probe *running_probe;
+static struct efa_rc_probe *running_probes[EFA_RC_MAX_PATHS];
+static u32 nr_running;
 
 /* Return: the consumer's channel. */
 struct efa_rc_channel *fabric_start(void)
@@ -16,14 +18,49 @@ struct efa_rc_channel *fabric_start(void)
 
 void fabric_stop(void)
 {
-	assert(channel->kref.users == 1 && !channel->watcher && !running_probe);
+	assert(channel->kref.users == 1 && !channel->watcher && !nr_running);
 	assert(channel->conn.state == EFA_RC_CONN_IDLE || efa_rc_conn_failed(&channel->conn));
 	free(channel);
 }
 
+static struct efa_rc_rail *new_rail(u8 gid)
+{
+	struct efa_rc_rail *rail = malloc(sizeof(*rail));
+
+	kref_init(&rail->kref);
+	rail->gid = (union ib_gid) { { gid } };
+	rail->mtu = EFA_RC_MAX_PACKET;
+	return rail;
+}
+
 struct efa_rc_rail *efa_rc_rail_pick(int node, u64 host)
 {
-	return one_in(32) ? NULL : malloc(sizeof(struct efa_rc_rail));
+	return one_in(32) ? NULL : new_rail(0);
+}
+
+void efa_rc_rail_unpick(struct efa_rc_rail *rail)
+{
+	efa_rc_rail_put(rail);
+}
+
+u32 efa_rc_rails_get(struct efa_rc_rail **rails, u32 max)
+{
+	u32 count = take_from(2, 1, 0);
+
+	for (u32 i = 0; i < count; i++)
+		rails[i] = new_rail(i);
+	return count;
+}
+
+void efa_rc_rails_put(struct efa_rc_rail **rails, u32 count)
+{
+	while (count--)
+		efa_rc_rail_put(rails[count]);
+}
+
+bool efa_rc_rail_responds(struct efa_rc_rail *rail)
+{
+	return !one_in(32);
 }
 
 void efa_rc_rail_avoid(struct efa_rc_rail *rail, u64 host)
@@ -38,7 +75,8 @@ int efa_rc_channel_node(struct efa_rc_channel *channel)
 
 void efa_rc_rail_put(struct efa_rc_rail *rail)
 {
-	free(rail);
+	if (!--rail->kref.users)
+		free(rail);
 }
 
 int efa_rc_rail_describe(struct efa_rc_rail *rail, struct efa_rc_msg_adapter *adapter)
@@ -49,10 +87,17 @@ int efa_rc_rail_describe(struct efa_rc_rail *rail, struct efa_rc_msg_adapter *ad
 
 struct efa_rc_peer *efa_rc_peer_get(struct efa_rc_rail *rail, const u8 *gid)
 {
-	tcp_check_accepted();
+	if (!ep->received)
+		tcp_check_accepted();
 	if (one_in(32))
 		return ERR_PTR(take_from(-ENODEV, -ENOMEM, -EINVAL));
-	return malloc(sizeof(struct efa_rc_peer));
+	return calloc(1, sizeof(struct efa_rc_peer));
+}
+
+struct efa_rc_peer *efa_rc_rail_prepare(struct efa_rc_rail *rail, const u8 *gid, u32 vector,
+					bool polled)
+{
+	return efa_rc_peer_get(rail, gid);
 }
 
 void efa_rc_peer_put(struct efa_rc_peer *peer)
@@ -69,15 +114,16 @@ int efa_rc_probe_start(struct efa_rc_probe *probe, struct efa_rc_peer *peer, u64
 		return -ENOMEM;
 
 	*probe = (struct efa_rc_probe) { .peer = peer, .status = -EINPROGRESS, .direct = direct };
-	running_probe = probe;
+	running_probes[nr_running++] = probe;
 	return 0;
 }
 
 void fabric_end_probe(void)
 {
-	if (running_probe) {
-		running_probe->status = one_in(8) ? take_from(-EHOSTUNREACH, -ENODEV) : 0;
-		running_probe = NULL;
+	struct efa_rc_probe *probe = nr_running ? running_probes[--nr_running] : NULL;
+
+	if (probe) {
+		probe->status = one_in(8) ? take_from(-EHOSTUNREACH, -ENODEV) : 0;
 		wake_endpoint();
 	}
 }
@@ -89,13 +135,16 @@ int efa_rc_probe_status(struct efa_rc_probe *probe)
 
 void efa_rc_probe_cancel(struct efa_rc_probe *probe)
 {
-	running_probe = NULL;
+	for (u32 i = 0; i < nr_running; i++)
+		if (running_probes[i] == probe)
+			running_probes[i] = running_probes[--nr_running];
 }
 
 int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *rail, u64 host,
 			  struct delayed_work *watcher, struct efa_rc_terms *terms,
-			  struct efa_rc_msg_address *address)
+			  struct efa_rc_path_name *name)
 {
+	*name = (struct efa_rc_path_name) {};
 	*terms = (struct efa_rc_terms) {
 		.window = EFA_RC_WINDOW, .mtu = EFA_RC_MAX_PACKET, .read_depth = EFA_RC_READ_DEPTH,
 	};
@@ -107,20 +156,88 @@ int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *ra
 	return 0;
 }
 
-void efa_rc_channel_start(struct efa_rc_channel *channel, struct efa_rc_peer *peer,
-			  const struct efa_rc_terms *terms,
-			  const struct efa_rc_msg_address *address, struct efa_rc_policy policy)
+void efa_rc_channel_start(struct efa_rc_channel *channel, const struct efa_rc_terms *terms,
+			  struct efa_rc_policy policy, const struct efa_rc_far_end *far)
 {
 	struct efa_rc_conn *conn = &channel->conn;
 
 	conn->peer = *terms;
 	assert(conn->peer.window >= EFA_RC_MIN_WINDOW && conn->peer.mtu >= EFA_RC_MIN_PACKET);
-	assert(peer && !ep->probe.status && !(policy.theirs & ~ep->local.adapter.direct));
+	assert(far->peer && !ep->probe.status && !(far->theirs & ~ep->local.adapter.direct));
 	assert(policy.read_depth && policy.read_depth <= EFA_RC_READ_DEPTH);
 
 	conn->policy = policy;
+	conn->paths = (struct efa_rc_paths) { .open = 1, .proven = 1, .epoch = EFA_RC_FIRST_EPOCH };
+	conn->paths.at[0].epoch = EFA_RC_FIRST_EPOCH;
 	if (conn->state == EFA_RC_CONN_IDLE)
 		conn->state = EFA_RC_CONN_RUNNING;
+}
+
+int efa_rc_channel_open_path(struct efa_rc_channel *channel, u8 number, u32 epoch,
+			     struct efa_rc_rail *rail, u64 host, struct efa_rc_path_name *name)
+{
+	struct efa_rc_paths *paths = &channel->conn.paths;
+
+	assert(!(paths->open & BIT(number)) && efa_rc_seq_before(paths->epoch, epoch));
+	if (one_in(32))
+		return -ENOMEM;
+
+	*name = (struct efa_rc_path_name) {};
+	paths->open |= BIT(number);
+	paths->at[number].epoch = epoch;
+	paths->epoch = epoch;
+	return 0;
+}
+
+void efa_rc_channel_use_path(struct efa_rc_channel *channel, u8 number,
+			     const struct efa_rc_far_end *far)
+{
+	assert(far->peer && le32_to_cpu(far->name.address.qpn) <= U16_MAX);
+	channel->conn.paths.proven |= channel->conn.paths.open & BIT(number);
+}
+
+void efa_rc_channel_drop_path(struct efa_rc_channel *channel, u8 number)
+{
+	channel->conn.paths.open &= ~BIT(number);
+	channel->conn.paths.proven &= ~BIT(number);
+}
+
+void fabric_lose_path(void)
+{
+	if (channel->watcher && channel->conn.state == EFA_RC_CONN_RUNNING) {
+		efa_rc_channel_drop_path(channel, take_below(3));
+		wake_endpoint();
+	}
+}
+
+void efa_rc_channel_take_roster(struct efa_rc_channel *channel, struct efa_rc_roster roster)
+{
+	for (u8 number = 0; number < EFA_RC_MAX_PATHS; number++)
+		if (efa_rc_roster_lacks(roster, number, channel->conn.paths.at[number].epoch))
+			efa_rc_channel_drop_path(channel, number);
+}
+
+void efa_rc_channel_note_epoch(struct efa_rc_channel *channel, u32 epoch)
+{
+	if (efa_rc_seq_before(channel->conn.paths.epoch, epoch))
+		channel->conn.paths.epoch = epoch;
+}
+
+void efa_rc_channel_doubt(struct efa_rc_channel *channel)
+{
+	channel->conn.paths.proven = 0;
+}
+
+struct efa_rc_roster efa_rc_channel_roster(struct efa_rc_channel *channel)
+{
+	return efa_rc_roster_of(&channel->conn.paths);
+}
+
+struct efa_rc_channel_view efa_rc_channel_view(struct efa_rc_channel *channel)
+{
+	return (struct efa_rc_channel_view) {
+		efa_rc_roster_of(&channel->conn.paths), channel->conn.paths.proven,
+	};
 }
 
 void efa_rc_channel_close(struct efa_rc_channel *channel, const struct efa_rc_closing *closing)

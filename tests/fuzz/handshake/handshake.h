@@ -21,6 +21,7 @@ void tcp_check_accepted(void);
 struct efa_rc_channel *fabric_start(void);
 void fabric_stop(void);
 void fabric_end_probe(void);
+void fabric_lose_path(void);
 void fabric_fail_channel(void);
 
 #endif /* FUZZ_HANDSHAKE_H */

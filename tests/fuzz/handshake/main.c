@@ -130,7 +130,7 @@ static void pass_time(void)
 static void (*const steps[])(void) = {
 	tcp_send_message, tcp_send_message, tcp_send_message, tcp_send_message, tcp_break,
 	fabric_end_probe, fabric_end_probe, fabric_fail_channel, answer_request, answer_request,
-	pass_time,
+	pass_time, fabric_lose_path,
 };
 
 static void start_listening(void)
@@ -163,7 +163,8 @@ void fuzz_one(void)
 		.add_ref = add_ref,
 		.rem_ref = rem_ref,
 	};
-	efa_rc_params.max_connections = !one_in(32);
+	efa_rc_params.max_connections = one_in(32) ? 0 : 4;
+	efa_rc_params.outage_secs = 15;
 	tcp_start();
 	channel = fabric_start();
 	if (one_in(2))

@@ -9,7 +9,7 @@
 #define FAULT_RATE	8
 
 static struct {
-	u8 stream[4 * EFA_RC_MAX_MSG];
+	u8 stream[8 * EFA_RC_MAX_MSG];
 	u32 written;
 	u32 read;
 	/* Where the message that the endpoint is reading began. */
@@ -22,7 +22,7 @@ static struct {
 void tcp_start(void)
 {
 	memset(&self, 0, sizeof(self));
-	self.version = one_in(4 * FAULT_RATE) ? 2 : 3;
+	self.version = one_in(4 * FAULT_RATE) ? 3 : 4;
 }
 
 static void check_address(const struct efa_rc_msg_address *address)
@@ -39,15 +39,15 @@ static void check_terms(const struct efa_rc_msg_terms *terms)
 
 static void check_message(const struct efa_rc_msg *msg, u32 length)
 {
-	static const u16 body_sizes[] = { 336, 40, 8, 296, 264, 24 };
+	static const u16 body_sizes[] = { 336, 40, 8, 296, 264, 24, 528, 64 };
 	const struct efa_rc_msg_hdr *hdr = &msg->hdr;
 
-	assert(!memcmp(&hdr->magic, "EFRC", 4) && hdr->type >= 1 && hdr->type <= 6);
+	assert(!memcmp(&hdr->magic, "EFRC", 4) && hdr->type >= 1 && hdr->type <= 8);
 	assert(length == le16_to_cpu(hdr->length) && length <= 1024);
 	assert(length >= sizeof(*hdr) + body_sizes[hdr->type - 1]);
 
 	if (hdr->type == EFA_RC_MSG_HELLO) {
-		assert(msg->hello.oldest_version <= 3 && ep->version <= hdr->version);
+		assert(msg->hello.oldest_version <= 4 && ep->version <= hdr->version);
 		check_address(&msg->hello.adapter.address);
 		check_terms(&msg->hello.terms);
 		return;
@@ -58,6 +58,12 @@ static void check_message(const struct efa_rc_msg *msg, u32 length)
 		check_address(&msg->offer.address);
 	if (hdr->type == EFA_RC_MSG_ACCEPT)
 		check_terms(&msg->accept.terms);
+	if (hdr->type == EFA_RC_MSG_PATHS)
+		assert(msg->paths.nr_adapters <= 32);
+	if (hdr->type == EFA_RC_MSG_JOIN) {
+		assert(msg->join.number < 32);
+		check_address(&msg->join.adapter.address);
+	}
 }
 
 /* The endpoint has acted on the last message, or has gone on to the next. */
@@ -66,7 +72,7 @@ void tcp_check_accepted(void)
 	u32 length = self.read - self.message_start;
 	struct efa_rc_msg msg = {};
 
-	assert(ep->version == 3);
+	assert(ep->version == 4);
 	if (length) {
 		memcpy(&msg, self.stream + self.message_start, length);
 		check_message(&msg, length);
@@ -77,7 +83,7 @@ void tcp_check_accepted(void)
 static enum efa_rc_msg_type take_type(void)
 {
 	if (one_in(FAULT_RATE))
-		return take_from(EFA_RC_MSG_REJECT, 1 + take_below(EFA_RC_MSG_CLOSE));
+		return take_from(EFA_RC_MSG_REJECT, 1 + take_below(EFA_RC_MSG_JOIN));
 
 	switch (ep->state) {
 	case EFA_RC_CM_AWAIT_HELLO:
@@ -89,7 +95,7 @@ static enum efa_rc_msg_type take_type(void)
 	case EFA_RC_CM_AWAIT_ANSWER:
 		return EFA_RC_MSG_ACCEPT;
 	case EFA_RC_CM_ESTABLISHED:
-		return EFA_RC_MSG_CLOSE;
+		return take_from(EFA_RC_MSG_JOIN, EFA_RC_MSG_PATHS, EFA_RC_MSG_CLOSE);
 	default:
 		return 0;
 	}
@@ -109,6 +115,34 @@ static void take_terms(struct efa_rc_msg_terms *terms)
 	terms->read_depth = cpu_to_le16(bend(1, FAULT_RATE));
 	terms->ird = bend(16, 2);
 	terms->ord = bend(16, 2);
+}
+
+/* A request for a new path, or the answer to one of the endpoint's. */
+static void take_join(struct efa_rc_msg_join *join)
+{
+	u8 number = take_below(4);
+
+	join->number = bend(number, FAULT_RATE);
+	take_address(&join->adapter.address);
+	join->gid[0] = take_below(3);
+	if (ep->state != EFA_RC_CM_ESTABLISHED)
+		return;
+
+	join->epoch = cpu_to_le32(ep->passive ? ep->channel->conn.paths.epoch + 1 :
+						ep->joins->epochs[number]);
+	if (ep->joins->at[number])
+		join->adapter.gid[0] = ep->joins->at[number]->theirs.gid[0];
+}
+
+static void take_paths(struct efa_rc_msg_paths *paths)
+{
+	if (ep->channel)
+		paths->roster = efa_rc_roster_pack(efa_rc_roster_of(&ep->channel->conn.paths));
+	paths->roster.open = cpu_to_le32(bend(le32_to_cpu(paths->roster.open), 2));
+	paths->stranded = one_in(4);
+	paths->nr_adapters = bend(take_from(2, 1, 32), FAULT_RATE);
+	for (u32 i = 0; i < ARRAY_SIZE(paths->gids); i++)
+		paths->gids[i][0] = i;
 }
 
 static void take_body(struct efa_rc_msg *msg)
@@ -132,6 +166,12 @@ static void take_body(struct efa_rc_msg *msg)
 	case EFA_RC_MSG_REJECT:
 		msg->reject.reason = bend(take_below(EFA_RC_REASON_ZONE + 2), FAULT_RATE);
 		msg->reject.private.length = take(1);
+		break;
+	case EFA_RC_MSG_PATHS:
+		take_paths(&msg->paths);
+		break;
+	case EFA_RC_MSG_JOIN:
+		take_join(&msg->join);
 		break;
 	default:
 		take_bytes(msg->body, sizeof(msg->close));
@@ -197,7 +237,7 @@ int efa_rc_socket_send(struct efa_rc_socket *socket, void *data, size_t len)
 	check_message(msg, len);
 	self.said_last_word = msg->hdr.type == EFA_RC_MSG_REJECT ||
 			      msg->hdr.type == EFA_RC_MSG_CLOSE;
-	return one_in(32) ? -EPIPE : 0;
+	return one_in(32) ? take_from(-EPIPE, -EAGAIN) : 0;
 }
 
 int efa_rc_socket_connect(struct efa_rc_socket *socket, struct sockaddr_storage from,
@@ -230,6 +270,11 @@ u32 efa_rc_addr_scope(const struct sockaddr_in6 *addr)
 void efa_rc_keepalive_join(struct efa_rc_endpoint *ep)
 {
 	assert(ep->socket.sock);
+}
+
+bool efa_rc_keepalive_tend(struct efa_rc_endpoint *ep)
+{
+	return !one_in(64);
 }
 
 void efa_rc_keepalive_leave(struct efa_rc_endpoint *ep)

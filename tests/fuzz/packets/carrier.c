@@ -12,6 +12,7 @@ enum job_kind { JOB_SEND, JOB_TRANSFER, JOB_REG, JOB_INV, JOB_DESTROY };
 
 struct job {
 	enum job_kind kind;
+	u8 path;
 	struct efa_rc_packet *packet;
 	struct efa_rc_map *map;
 };
@@ -24,6 +25,9 @@ static struct {
 	u32 maps_lent;
 	struct efa_rc_packet *spare;
 	bool recalling;
+	/* The path whose turn it is, and those that have been kicked. */
+	u8 turn;
+	unsigned long kicked;
 } self;
 
 static void add_job(struct job job)
@@ -38,8 +42,9 @@ u64 efa_rc_carrier_now(struct efa_rc_conn *conn)
 	return now;
 }
 
-struct efa_rc_packet *efa_rc_carrier_packet(struct efa_rc_conn *conn)
+struct efa_rc_packet *efa_rc_carrier_packet(struct efa_rc_conn *conn, u8 path)
 {
+	assert(path == self.turn && (conn->paths.up & BIT(path)));
 	if (!self.spare) {
 		u32 size = min(conn->local.mtu, conn->peer.mtu);
 
@@ -66,22 +71,49 @@ static void check_packet(const struct efa_rc_hdr *hdr, u32 len)
 	}
 }
 
-void efa_rc_carrier_send(struct efa_rc_conn *conn, u32 len)
+void efa_rc_carrier_time(struct efa_rc_conn *conn, u8 path)
+{
+	assert(path == self.turn);
+}
+
+void efa_rc_carrier_kick(struct efa_rc_conn *conn, u8 path)
+{
+	assert(conn->paths.open & BIT(path));
+	self.kicked |= BIT(path);
+}
+
+u32 efa_rc_carrier_cost(struct efa_rc_conn *conn, u8 path)
+{
+	assert(conn->paths.open & BIT(path));
+	return bend(1000, 4);
+}
+
+void efa_rc_carrier_drop(struct efa_rc_conn *conn, u8 path)
+{
+	self.kicked &= ~BIT(path);
+	for (u32 i = 0; i < self.num_jobs; i++)
+		if (self.jobs[i].path == path)
+			self.jobs[i].path = EFA_RC_NO_PATH;
+}
+
+void efa_rc_carrier_send(struct efa_rc_conn *conn, u8 path, u32 len)
 {
 	check_packet(self.spare->buf, len);
-	add_job((struct job) { JOB_SEND, .packet = self.spare });
+	add_job((struct job) { JOB_SEND, path, .packet = self.spare });
 	self.spare = NULL;
 }
 
 void efa_rc_carrier_start(struct efa_rc_map *map, u32 peer_key, u64 peer_addr, u32 imm)
 {
-	assert(conn->policy.ours &
+	assert(map->path == self.turn);
+	assert(conn->paths.at[map->path].terms.ours &
 	       (map->role == EFA_RC_MAP_READ ? EFA_RC_DIRECT_READ : EFA_RC_DIRECT_WRITE));
 	add_job((struct job) { JOB_TRANSFER, .map = map });
 }
 
-struct efa_rc_map *efa_rc_carrier_get_map(struct efa_rc_conn *conn)
+struct efa_rc_map *efa_rc_carrier_get_map(struct efa_rc_conn *conn, u8 path)
 {
+	assert(conn->paths.up & BIT(path));
 	if (self.maps_lent == self.pool_size)
 		return NULL;
 
@@ -156,7 +188,7 @@ static void transfer(struct efa_rc_map *map)
 			memset(ib_virt_dma_to_ptr(sg->address), PEER_BYTE, sg->length);
 
 	self.free_slots++;
-	efa_rc_direct_done(map, one_in(3) ? IB_WC_REM_ACCESS_ERR : take_status(), 0);
+	efa_rc_transfer_done(map, one_in(3) ? IB_WC_REM_ACCESS_ERR : take_status(), 0);
 }
 
 void carrier_finish_one(void)
@@ -173,7 +205,7 @@ void carrier_finish_one(void)
 	switch (job.kind) {
 	case JOB_SEND:
 		self.free_slots++;
-		efa_rc_conn_sent(conn, job.packet, take_status(), 0);
+		efa_rc_conn_sent(conn, job.path, job.packet, take_status(), 0);
 		free(job.packet);
 		break;
 	case JOB_TRANSFER:
@@ -224,10 +256,16 @@ void carrier_turn(void)
 	enum efa_rc_turn turn;
 	u32 turns = 0;
 
-	do {
+	/* Those that were stalled may have room again. */
+	self.kicked |= BIT(conn->paths.home) | conn->paths.stalled;
+	while (self.kicked) {
 		assert(turns++ < MAX_TURNS);
-		turn = efa_rc_conn_turn(conn, min(self.free_slots, EFA_RC_ROOM_DATA));
-	} while (turn == EFA_RC_TURN_MORE || (conn->to_recall && recall(conn->to_recall)));
+		self.turn = __ffs(self.kicked);
+		self.kicked &= ~BIT(self.turn);
+		turn = efa_rc_conn_turn(conn, self.turn, min(self.free_slots, EFA_RC_ROOM_DATA));
+		if (turn == EFA_RC_TURN_MORE || (conn->to_recall && recall(conn->to_recall)))
+			self.kicked |= BIT(self.turn);
+	}
 }
 
 void carrier_start(void)

@@ -8,7 +8,7 @@ u64 now;
 
 static struct efa_rc_terms take_terms(void)
 {
-	struct efa_rc_terms terms = { .cookie = 0xc00c1e00, .handle = 1 };
+	struct efa_rc_terms terms = { .cookie = 0xc00c1e00 };
 
 	terms.first_seq = take_from(0x10000, -8, 0x7ffffff8, 0xfff8);
 	terms.window = take_from(EFA_RC_MIN_WINDOW, EFA_RC_WINDOW);
@@ -18,10 +18,39 @@ static struct efa_rc_terms take_terms(void)
 	return terms;
 }
 
+static struct efa_rc_path_terms take_path_terms(void)
+{
+	struct efa_rc_path_terms terms = { .handle = 1, .max_grants = EFA_RC_GRANT_SLOTS };
+
+	terms.ours = bend(EFA_RC_DIRECT_ALL, 8) & EFA_RC_DIRECT_ALL;
+	terms.theirs = bend(EFA_RC_DIRECT_ALL, 8) & EFA_RC_DIRECT_ALL;
+	return terms;
+}
+
+/* Open one of two paths, or else drop it, or have it fall silent. */
+static void change_path(void)
+{
+	struct efa_rc_path_terms terms = take_path_terms();
+	u8 path = take_below(2);
+
+	if (conn->state != EFA_RC_CONN_RUNNING)
+		return;
+
+	if (!(conn->paths.open & BIT(path))) {
+		efa_rc_conn_open_path(conn, path, conn->paths.epoch + 1);
+		efa_rc_conn_use_path(conn, path, &terms);
+	} else if (one_in(2)) {
+		efa_rc_conn_drop_path(conn, path);
+	} else if (one_in(2)) {
+		efa_rc_conn_suspect(conn, path);
+	}
+}
+
 /* The peer's terms are any that the handshake accepts. */
 static void establish(void)
 {
-	struct efa_rc_policy policy = { .max_grants = EFA_RC_GRANT_SLOTS };
+	struct efa_rc_path_terms path = take_path_terms();
+	struct efa_rc_policy policy = {};
 	struct efa_rc_terms terms = take_terms();
 
 	terms.window = max(bend(terms.window, 8) & EFA_RC_MAX_WINDOW, EFA_RC_MIN_WINDOW);
@@ -29,11 +58,9 @@ static void establish(void)
 	terms.grant_slots = bend(terms.grant_slots, 8);
 	terms.read_depth = (u16)bend(terms.read_depth, 8) ?: 1;
 
-	policy.ours = bend(EFA_RC_DIRECT_ALL, 8) & EFA_RC_DIRECT_ALL;
-	policy.theirs = bend(EFA_RC_DIRECT_ALL, 8) & EFA_RC_DIRECT_ALL;
 	policy.read_depth = take_from(EFA_RC_READ_DEPTH, 1);
 	policy.threshold = take_from(256, 1, SZ_4K);
-	efa_rc_conn_start(conn, &terms, &policy);
+	efa_rc_conn_start(conn, &terms, &policy, &path);
 }
 
 static void pass_time(void)
@@ -50,7 +77,7 @@ static void (*const steps[])(void) = {
 	consumer_register, consumer_register, consumer_invalidate,
 	consumer_send, consumer_send, consumer_send, consumer_receive, consumer_receive,
 	carrier_finish_one, carrier_finish_one, carrier_finish_one, carrier_finish_all,
-	pass_time,
+	pass_time, change_path,
 };
 
 static void run(void (*step)(void))
@@ -84,6 +111,7 @@ void fuzz_one(void)
 	consumer_start();
 	carrier_start();
 	efa_rc_conn_listen(conn, &local);
+	efa_rc_conn_open_path(conn, 0, EFA_RC_FIRST_EPOCH);
 	peer_start();
 
 	/* The peer may start first. */

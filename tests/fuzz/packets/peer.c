@@ -21,6 +21,7 @@ static struct {
 	/* Numbers that it has passed over, as a direct WRITE or a late packet does. */
 	u32 gaps[8];
 	u32 num_gaps;
+	u32 last_id;
 } self;
 
 static u64 field(u64 sound)
@@ -32,6 +33,7 @@ void peer_start(void)
 {
 	self.next_seq = conn->rx.next;
 	self.num_gaps = 0;
+	self.last_id = 0;
 }
 
 /* The first two share a hazard. */
@@ -150,6 +152,27 @@ static void put_write(void)
 	put_record(&rec, sizeof(rec), EFA_RC_OP_WRITE, 0, (u16)field(range.length));
 }
 
+static __le32 take_id(void)
+{
+	u32 index = (self.last_id + 1) % conn->local.read_depth;
+
+	self.last_id = conn->tables->responses[index].answer_id / EFA_RC_READ_DEPTH *
+		       EFA_RC_READ_DEPTH + EFA_RC_READ_DEPTH + index;
+	return cpu_to_le32(field(self.last_id));
+}
+
+static void put_retry(void)
+{
+	const struct efa_rc_response *last = &conn->tables->responses[self.last_id %
+								      EFA_RC_READ_DEPTH];
+	struct efa_rc_rec_retry rec = { .id = cpu_to_le32(field(last->id)) };
+
+	rec.new_id = cpu_to_le32(field(last->answer_id + EFA_RC_READ_DEPTH));
+	rec.offset = cpu_to_le32(bend(0, EDGE_FAULT_RATE));
+	rec.end = cpu_to_le32(bend(last->length, EDGE_FAULT_RATE));
+	put_record(&rec, sizeof(rec), EFA_RC_OP_RETRY, 0, 0);
+}
+
 static void put_read(void)
 {
 	struct efa_rc_rec_read rec;
@@ -159,8 +182,10 @@ static void put_read(void)
 		return;
 	rec = (struct efa_rc_rec_read) { .key = range.key, .addr = range.addr };
 	rec.length = cpu_to_le32(field(range.length));
-	for (u32 copies = one_in(32) ? EFA_RC_READ_DEPTH + 1 : 1; copies; copies--)
+	for (u32 copies = one_in(32) ? EFA_RC_READ_DEPTH + 1 : 1; copies; copies--) {
+		rec.id = take_id();
 		put_record(&rec, sizeof(rec), EFA_RC_OP_READ, 0, 0);
+	}
 }
 
 static void put_notice(void)
@@ -183,6 +208,7 @@ static void put_atomic(void)
 	if (!take_range(&range, IB_ACCESS_REMOTE_ATOMIC, sizeof(u64)))
 		return;
 	rec = (struct efa_rc_rec_atomic) { .key = range.key, .addr = range.addr };
+	rec.id = take_id();
 	rec.operand = cpu_to_le64(1 + take(1));
 	memset(&rec.compare, take_from(PUBLIC_BYTE, PEER_BYTE), sizeof(rec.compare));
 	put_record(&rec, sizeof(rec), EFA_RC_OP_ATOMIC, take_from(0, EFA_RC_ATOMIC_SWAP), 0);
@@ -193,11 +219,27 @@ static __le32 take_slot(void)
 	return cpu_to_le32(bend(take_from(0, 1, EFA_RC_GRANT_SLOTS - 1), EDGE_FAULT_RATE));
 }
 
+/* Return: an open path, or EFA_RC_NO_PATH. */
+static u8 take_path(void)
+{
+	if (!conn->paths.open)
+		return EFA_RC_NO_PATH;
+	return one_in(2) ? __ffs(conn->paths.open) : ilog2(conn->paths.open);
+}
+
+static void put_cost(void)
+{
+	struct efa_rc_rec_cost rec = { .ns_per_kib = cpu_to_le32(take(4)) };
+
+	put_record(&rec, sizeof(rec), EFA_RC_OP_COST, field(take_below(2)), 0);
+}
+
 static void put_grant(void)
 {
 	struct efa_rc_rec_grant rec = { .slot = take_slot() };
 
 	rec.key = cpu_to_le32(peer_key());
+	rec.epoch = cpu_to_le32(field(conn->paths.at[take_path() % EFA_RC_MAX_PATHS].epoch));
 	rec.addr = cpu_to_le64(bend(0, 8));
 	rec.length = cpu_to_le32(bend(take_from(SZ_1M, SZ_1M, 5000), 8));
 	put_record(&rec, sizeof(rec), EFA_RC_OP_GRANT,
@@ -346,13 +388,17 @@ static void send_packet(enum efa_rc_packet_type type, void (*const records[])(vo
 	hdr->msn = cpu_to_le32(one_in(2) ? conn->tx.acked.msn : conn->tx.msn);
 	if (type == EFA_RC_PACKET_REQUESTS)
 		hdr->seq = cpu_to_le32(bend_seq(take_seq(efa_rc_cells(len))));
+	hdr->roster.epoch = cpu_to_le32(conn->paths.epoch);
+	hdr->roster.open = cpu_to_le32(field(conn->paths.open));
 	bend_bytes(hdr, sizeof(*hdr), FAULT_RATE);
 
 	copy = memcpy(malloc(len), self.packet, len);
 	regions_note_packet(copy, len);
-	do
-		efa_rc_conn_receive(conn, copy, len, take_source());
-	while (one_in(FAULT_RATE));
+	while (conn->paths.open) {
+		efa_rc_conn_receive(conn, take_path(), copy, len, take_source());
+		if (!one_in(FAULT_RATE))
+			break;
+	}
 	free(copy);
 }
 
@@ -360,7 +406,7 @@ void peer_send_requests(void)
 {
 	static void (*const records[])(void) = {
 		put_send, put_send, put_write, put_write, put_read, put_notice, put_atomic,
-		put_grant, put_grant, put_revoke, put_release, put_tally,
+		put_grant, put_grant, put_revoke, put_release, put_tally, put_cost,
 	};
 
 	send_packet(EFA_RC_PACKET_REQUESTS, records, ARRAY_SIZE(records));
@@ -370,6 +416,7 @@ void peer_send_responses(void)
 {
 	static void (*const records[])(void) = {
 		put_read_data, put_read_data, put_read_data, put_repair, put_repair, put_landed,
+		put_retry,
 	};
 
 	send_packet(EFA_RC_PACKET_RESPONSES, records, ARRAY_SIZE(records));
@@ -379,10 +426,10 @@ void peer_write_directly(void)
 {
 	u16 seq;
 
-	if (!conn->grants.any_writable && !one_in(8))
+	if (!conn->paths.open || (!conn->grants.any_writable && !one_in(8)))
 		return;
 	seq = bend_seq(take_seq(1));
-	efa_rc_conn_landed(conn, seq, take_source());
+	efa_rc_conn_landed(conn, take_path(), seq, take_source());
 }
 
 void peer_close(void)

@@ -26,6 +26,7 @@
 #define U32_MAX			UINT32_MAX
 #define S16_MAX			INT16_MAX
 #define S32_MAX			INT32_MAX
+#define S64_MAX			INT64_MAX
 
 #define __acquires(...)
 #define __releases(...)
@@ -62,8 +63,12 @@
 	       sizeof(*(object)) - offsetof(typeof(*(object)), member))
 #define check_sub_overflow	__builtin_sub_overflow
 
+#define IB_DEVICE_NAME_MAX	64
+
 #define SZ_512			(1 << 9)
+#define SZ_1K			(1 << 10)
 #define SZ_4K			(1 << 12)
+#define SZ_32K			(1 << 15)
 #define SZ_64K			(1 << 16)
 #define SZ_256K			(1 << 18)
 #define SZ_1M			(1 << 20)
@@ -72,6 +77,7 @@
 #define SZ_1G			(1 << 30)
 #define PAGE_SIZE		4096UL
 #define offset_in_page(p)	((uintptr_t)(p) % PAGE_SIZE)
+#define PAGE_ALIGN(n)		ALIGN(n, PAGE_SIZE)
 #define PAGE_ALIGNED(p)		(offset_in_page(p) == 0)
 
 #define BITS_PER_BYTE		CHAR_BIT
@@ -80,6 +86,7 @@
 #define GENMASK(high, low)	((2UL << (high)) - BIT(low))
 #define GENMASK_ULL		GENMASK
 #define __ffs			__builtin_ctzl
+#define hweight_long		__builtin_popcountl
 #define FIELD_GET(mask, word)	(((word) & (mask)) >> __ffs(mask))
 #define FIELD_PREP(mask, n)	((mask) & (u64)(n) << __ffs(mask))
 #define FIELD_MAX(mask)		FIELD_GET(mask, ~0UL)
@@ -95,6 +102,8 @@
 #define roundup_pow_of_two(n)	BIT(ilog2(2UL * (n) - !!(n)))
 #define is_power_of_2(n)	(__builtin_popcountl(n) == 1)
 #define DIV_ROUND_UP(n, unit)	(((n) + ((unit) - 1)) / (unit))
+#define div_u64(n, by)		((n) / (by))
+#define div64_u64		div_u64
 #define ALIGN(n, unit)		(DIV_ROUND_UP(n, unit) * (unit))
 #define ALIGN_DOWN(n, unit)	((n) / (unit) * (unit))
 #define IS_ALIGNED(n, unit)	((n) % (unit) == 0)
@@ -106,6 +115,7 @@
 #define max3(a, b, c)		max(a, max(b, c))
 #define min_t(type, a, b)	min((type)(a), (type)(b))
 #define max_t(type, a, b)	max((type)(a), (type)(b))
+#define clamp_t(type, x, ...)	clamp((type)(x), __VA_ARGS__)
 #define min_not_zero(a, b)	min((a) ?: (b), (b) ?: (a))
 #define swap(a, b)		({ __auto_type was_ = (a); (a) = (b); (b) = was_; })
 
@@ -128,6 +138,7 @@
 #define dev_err			discard
 #define dev_warn_ratelimited	discard
 #define pr_warn_ratelimited	discard
+#define pr_info_ratelimited	discard
 #define dev_err_probe(dev, err, ...)	(discard(dev, __VA_ARGS__), (err))
 
 struct va_format {

@@ -42,6 +42,7 @@ void *kzalloc(size_t size, int gfp);
 #define atomic64_inc			atomic_inc
 #define atomic64_fetch_add(n, p)	__sync_fetch_and_add(p, n)
 #define atomic64_cmpxchg		__sync_val_compare_and_swap
+#define xchg(p, value)			__atomic_exchange_n(p, value, __ATOMIC_RELAXED)
 #define cmpxchg				__sync_val_compare_and_swap
 
 struct kref {
@@ -112,7 +113,10 @@ void msleep(unsigned int ms);
 #define NSEC_PER_USEC			1000
 #define msecs_to_jiffies(ms)		(ms)
 #define time_after(a, b)		((a) > (b))
+#define time_in_range(t, from, to)	((t) - (from) <= (to) - (from))
 #define time_before(a, b)		((a) < (b))
+#define jiffies_to_msecs(n)		(n)
+#define time_is_after_jiffies(t)	time_after(t, jiffies)
 #define time_is_before_eq_jiffies(t)	(!time_after(t, jiffies))
 
 struct completion {
@@ -142,6 +146,7 @@ struct workqueue_struct {
 void mod_delayed_work(struct workqueue_struct *wq, struct delayed_work *work, unsigned long delay);
 
 #define INIT_DELAYED_WORK(w, fn)	(*(w) = (struct delayed_work) { .work.func = (fn) })
+#define flush_workqueue			discard
 #define cancel_delayed_work(w)		((w)->pending = false)
 #define queue_delayed_work(queue, w, delay) \
 	((w)->pending ? (void)0 : mod_delayed_work(queue, w, delay))
@@ -197,6 +202,7 @@ void shim_idle(void) __attribute__((weak));
 #define siphash_key_t			u64
 #define siphash_1u64(a, key)		((a) ^ *(key))
 #define siphash_3u64(a, b, c, key)	((a) ^ (b) ^ (c) ^ *(key))
+#define get_random_u32()		4U
 #define get_random_bytes(to, len)	memset(to, 4, len)
 
 /* Only ever members of the drivers' structures. */

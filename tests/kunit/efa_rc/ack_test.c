@@ -16,6 +16,7 @@ static void a_send_succeeds_when_it_is_delivered(struct kunit *test)
 	static const u8 acknowledgment[] = {
 		2, 0, 0x0a, 0, 0xe8, 3, 0, 0, 0x0a, 0, 0xde, 0xc0, 1, 2, 3, 4,
 		0xe9, 3, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0,
+		1, 0, 0, 0, 1, 0, 0, 0,
 	};
 	struct model *model = model_create(test, &model_defaults);
 
@@ -53,7 +54,7 @@ static void a_message_that_waits_for_its_invalidation_has_not_succeeded(struct k
 	take_wc(model, &model->a.send_cq, IB_WC_SUCCESS);
 }
 
-static void a_relayed_write_needs_the_word_and_a_direct_one_does_not(struct kunit *test)
+static void a_write_needs_the_word_whether_direct_or_relayed(struct kunit *test)
 {
 	struct model *model = model_create(test, &model_defaults);
 	struct region *region = region_share(&model->b, LENGTH, IB_ACCESS_REMOTE_WRITE);
@@ -63,11 +64,12 @@ static void a_relayed_write_needs_the_word_and_a_direct_one_does_not(struct kuni
 	post_rdma(&model->a, IB_WR_RDMA_WRITE, data, LENGTH, region->key, region->iova);
 	post_rdma(&model->a, IB_WR_RDMA_WRITE, data, 8, region->key, region->iova);
 	model_run(model);
-	take_wc(model, &model->a.send_cq, IB_WC_SUCCESS);
+	KUNIT_EXPECT_EQ(test, model->happened[MODEL_DONE], 1);
 	KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->a.send_cq));
 
 	model->held = 0;
 	model_run(model);
+	take_wc(model, &model->a.send_cq, IB_WC_SUCCESS);
 	take_wc(model, &model->a.send_cq, IB_WC_SUCCESS);
 }
 
@@ -181,7 +183,7 @@ static void an_applied_message_is_delivered_though_its_connection_fails(struct k
 static struct kunit_case ack_cases[] = {
 	KUNIT_CASE(a_send_succeeds_when_it_is_delivered),
 	KUNIT_CASE(a_message_that_waits_for_its_invalidation_has_not_succeeded),
-	KUNIT_CASE(a_relayed_write_needs_the_word_and_a_direct_one_does_not),
+	KUNIT_CASE(a_write_needs_the_word_whether_direct_or_relayed),
 	KUNIT_CASE(an_answer_acknowledges_its_command),
 	KUNIT_CASE(a_finished_read_asks_for_what_holds_it_up),
 	KUNIT_CASE(a_fenced_invalidation_asks_for_what_holds_it_up),

@@ -20,7 +20,7 @@ static void a_grant_is_as_specified(struct kunit *test)
 	struct model *model = model_create(test, &model_defaults);
 	static const u8 grant[] = {
 		4, 1, 0, 0, 0x01, 0x01, 0, 0, 0, 0, 0, 0, 0xcd, 0xab, 0, 0, 0, 0, 2, 0, 0, 0, 0, 0,
-		0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
+		0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0,
 	};
 
 	region_share(&model->b, LENGTH, IB_ACCESS_REMOTE_READ);

@@ -89,17 +89,6 @@ static void a_flush_is_in_order_and_goes_on(struct kunit *test)
 	take_wc(model, &model->a.recv_cq, IB_WC_WR_FLUSH_ERR);
 }
 
-static void a_lost_packet_fails_the_connection_if_no_close_comes(struct kunit *test)
-{
-	struct model *model = model_create(test, &model_defaults);
-
-	model->ack_status = IB_WC_RETRY_EXC_ERR;
-	post_send(&model->a, NULL, 0);
-	model_run(model);
-	model_wait(&model->a, 2);
-	take_wc(model, &model->a.send_cq, IB_WC_RETRY_EXC_ERR);
-}
-
 static void a_gap_is_waited_for_less_long_than_a_receive(struct kunit *test)
 {
 	struct model *model = model_create(test, &model_defaults);
@@ -113,7 +102,7 @@ static void a_gap_is_waited_for_less_long_than_a_receive(struct kunit *test)
 	model_wait(&model->b, 60);
 
 	region_share(&model->b, LENGTH, IB_ACCESS_REMOTE_WRITE);
-	efa_rc_conn_landed(&model->b.conn, model->b.conn.rx.next + 1, MODEL_SOURCE);
+	efa_rc_conn_landed(&model->b.conn, 0, model->b.conn.rx.next + 1, MODEL_SOURCE);
 	model_wait(&model->b, 14);
 	KUNIT_EXPECT_EQ(test, model->b.conn.state, EFA_RC_CONN_RUNNING);
 	model_wait(&model->b, 2);
@@ -248,7 +237,6 @@ static struct kunit_case end_cases[] = {
 	KUNIT_CASE(a_flush_waits_for_our_own_read),
 	KUNIT_CASE(receives_are_flushed_before_sends),
 	KUNIT_CASE(a_flush_is_in_order_and_goes_on),
-	KUNIT_CASE(a_lost_packet_fails_the_connection_if_no_close_comes),
 	KUNIT_CASE(a_gap_is_waited_for_less_long_than_a_receive),
 	KUNIT_CASE(a_flush_closes_its_keys_to_other_connections),
 	KUNIT_CASE(the_peers_fault_becomes_our_status),

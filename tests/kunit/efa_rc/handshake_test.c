@@ -21,13 +21,13 @@ static enum id_state raise(struct kunit *test, enum id_state id, unsigned long a
 		KUNIT_EXPECT_EQ(test, id, ID_NONE);
 		id = ID_REQUESTED;
 	}
-	if (actions & (DO(RAISE_REPLY) | DO(RAISE_FAILURE))) {
+	if (actions & (DO(RAISE_FAILURE))) {
 		KUNIT_EXPECT_EQ(test, id, ID_CONNECTING);
-		id = actions & DO(RAISE_REPLY) ? ID_ESTABLISHED : ID_DONE;
+		id = ID_DONE;
 	}
 	if (actions & DO(RAISE_ESTABLISHED)) {
-		KUNIT_EXPECT_EQ(test, id, ID_REQUESTED);
-		KUNIT_EXPECT_EQ(test, event, EFA_RC_EVENT_ACCEPTED);
+		KUNIT_EXPECT_TRUE(test, id == ID_REQUESTED ? event == EFA_RC_EVENT_ACCEPTED :
+					id == ID_CONNECTING && event == EFA_RC_MSG_ACCEPT);
 		id = ID_ESTABLISHED;
 	}
 	if (actions & DO(RAISE_CLOSE)) {
@@ -50,6 +50,13 @@ static int walk(struct kunit *test, enum efa_rc_cm_state state, enum id_state id
 		enum efa_rc_cm_state next = state;
 		unsigned long actions = efa_rc_cm_step(&next, event);
 		enum id_state now = raise(test, id, actions, event);
+
+		if (next == state) {
+			KUNIT_EXPECT_EQ(test, state, EFA_RC_CM_ESTABLISHED);
+			KUNIT_EXPECT_EQ(test, actions,
+					event == EFA_RC_MSG_JOIN ? DO(TAKE_JOIN) : DO(TAKE_PATHS));
+			continue;
+		}
 
 		KUNIT_EXPECT_EQ(test, !!(actions & DO(START_QP)), next == EFA_RC_CM_ESTABLISHED);
 		if (next != EFA_RC_CM_CLOSED) {
@@ -78,7 +85,7 @@ static struct efa_rc_msg *hello(struct kunit *test)
 {
 	struct efa_rc_msg *msg = kunit_kzalloc(test, sizeof(*msg), GFP_KERNEL);
 	struct efa_rc_terms terms = {
-		.cookie = 0x0e0d0c0b04030201, .first_seq = 0x08070605, .handle = 0x0a09,
+		.cookie = 0x0e0d0c0b04030201, .first_seq = 0x08070605,
 		.window = 0x0600, .mtu = 0x22e0, .grant_slots = 0x0100, .read_depth = 0x0080,
 	};
 
@@ -87,6 +94,7 @@ static struct efa_rc_msg *hello(struct kunit *test)
 	msg->hello.oldest_version = EFA_RC_OLDEST_VERSION;
 	msg->hello.port_space = cpu_to_le16(0x0106);
 	efa_rc_terms_pack(&msg->hello.terms, &terms);
+	msg->hello.terms.handle = cpu_to_le16(0x0a09);
 	return msg;
 }
 
@@ -99,7 +107,7 @@ static int check(const struct efa_rc_msg *msg)
 
 static void a_hello_is_as_specified(struct kunit *test)
 {
-	static const u8 start[] = { 'E', 'F', 'R', 'C', 3, 1, 0x58, 0x01, 3, 0, 6, 1 };
+	static const u8 start[] = { 'E', 'F', 'R', 'C', 4, 1, 0x58, 0x01, 4, 0, 6, 1 };
 	static const u8 terms[] = {
 		1, 2, 3, 4, 11, 12, 13, 14, 5, 6, 7, 8, 9, 10, 0, 6, 0xe0, 0x22, 0, 1, 0x80, 0,
 	};
@@ -141,19 +149,19 @@ static void the_ends_meet_at_their_newest_common_version(struct kunit *test)
 {
 	/* With 0 for a refusal. */
 	static const struct { u8 type, theirs, their_oldest, before, after; } meetings[] = {
-		{ EFA_RC_MSG_HELLO, 9, 1, 3, 3 },
-		{ EFA_RC_MSG_HELLO, 3, 3, 4, 3 },
-		{ EFA_RC_MSG_HELLO, 9, 4, 3, 0 },
-		{ EFA_RC_MSG_HELLO, 2, 1, 3, 0 },
-		{ EFA_RC_MSG_HELLO, 0, 0, 3, 0 },
-		{ EFA_RC_MSG_OFFER, 3, 0, 4, 3 },
-		{ EFA_RC_MSG_OFFER, 2, 0, 3, 0 },
-		{ EFA_RC_MSG_OFFER, 4, 0, 3, 0 },
-		{ EFA_RC_MSG_READY, 3, 0, 3, 3 },
-		{ EFA_RC_MSG_READY, 4, 0, 3, 0 },
-		{ EFA_RC_MSG_READY, 3, 0, 4, 0 },
-		{ EFA_RC_MSG_REJECT, 9, 0, 3, 3 },
-		{ EFA_RC_MSG_REJECT, 2, 0, 3, 3 },
+		{ EFA_RC_MSG_HELLO, 9, 1, 4, 4 },
+		{ EFA_RC_MSG_HELLO, 4, 4, 5, 4 },
+		{ EFA_RC_MSG_HELLO, 9, 5, 4, 0 },
+		{ EFA_RC_MSG_HELLO, 3, 1, 4, 0 },
+		{ EFA_RC_MSG_HELLO, 0, 0, 4, 0 },
+		{ EFA_RC_MSG_OFFER, 4, 0, 5, 4 },
+		{ EFA_RC_MSG_OFFER, 3, 0, 4, 0 },
+		{ EFA_RC_MSG_OFFER, 5, 0, 4, 0 },
+		{ EFA_RC_MSG_READY, 4, 0, 4, 4 },
+		{ EFA_RC_MSG_READY, 5, 0, 4, 0 },
+		{ EFA_RC_MSG_READY, 4, 0, 5, 0 },
+		{ EFA_RC_MSG_REJECT, 9, 0, 4, 4 },
+		{ EFA_RC_MSG_REJECT, 3, 0, 4, 4 },
 	};
 	int i;
 

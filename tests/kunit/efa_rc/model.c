@@ -40,6 +40,8 @@ struct model_event {
 	u64 addr;
 	u32 length;
 	u32 imm;
+	/* Of the path that it is on. */
+	u32 epoch;
 	enum ib_wc_status status;
 };
 
@@ -64,6 +66,7 @@ static void schedule_event(struct model_event event)
 	struct model_event *copy = model_alloc(sizeof(*copy));
 
 	*copy = event;
+	copy->epoch = event.epoch ?: event.end->model->epoch;
 	list_add_tail(&copy->node, &event.end->model->events);
 }
 
@@ -83,7 +86,7 @@ u64 efa_rc_carrier_now(struct efa_rc_conn *conn)
 	return end_of(conn)->now;
 }
 
-struct efa_rc_packet *efa_rc_carrier_packet(struct efa_rc_conn *conn)
+struct efa_rc_packet *efa_rc_carrier_packet(struct efa_rc_conn *conn, u8 path)
 {
 	struct model_end *end = end_of(conn);
 
@@ -96,7 +99,25 @@ struct efa_rc_packet *efa_rc_carrier_packet(struct efa_rc_conn *conn)
 	return &end->spare->packet;
 }
 
-void efa_rc_carrier_send(struct efa_rc_conn *conn, u32 len)
+/* With one path, which has a turn after every event, these have nothing to do. */
+void efa_rc_carrier_time(struct efa_rc_conn *conn, u8 path)
+{
+}
+
+void efa_rc_carrier_kick(struct efa_rc_conn *conn, u8 path)
+{
+}
+
+void efa_rc_carrier_drop(struct efa_rc_conn *conn, u8 path)
+{
+}
+
+u32 efa_rc_carrier_cost(struct efa_rc_conn *conn, u8 path)
+{
+	return 0;
+}
+
+void efa_rc_carrier_send(struct efa_rc_conn *conn, u8 path, u32 len)
 {
 	struct model_end *end = end_of(conn);
 
@@ -120,7 +141,7 @@ void efa_rc_carrier_start(struct efa_rc_map *map, u32 peer_key, u64 peer_addr, u
 	});
 }
 
-struct efa_rc_map *efa_rc_carrier_get_map(struct efa_rc_conn *conn)
+struct efa_rc_map *efa_rc_carrier_get_map(struct efa_rc_conn *conn, u8 path)
 {
 	struct model_end *end = end_of(conn);
 	struct model_map *map;
@@ -243,6 +264,7 @@ static void deliver(struct model_event *event)
 static void happen(struct model_event *event)
 {
 	struct model_end *end = event->end;
+	bool open = event->epoch == end->model->epoch && end->conn.paths.open;
 
 	switch (event->kind) {
 	case MODEL_ARRIVE:
@@ -252,11 +274,14 @@ static void happen(struct model_event *event)
 			deliver(event);
 		return;
 	case MODEL_RECEIVE:
-		efa_rc_conn_receive(&end->conn, event->data, event->length, source(end->model));
+		if (open)
+			efa_rc_conn_receive(&end->conn, 0, event->data, event->length,
+					    source(end->model));
 		kfree(event->data);
 		break;
 	case MODEL_ACK:
-		efa_rc_conn_sent(&end->conn, &event->packet->packet, end->model->ack_status, 0);
+		efa_rc_conn_sent(&end->conn, open ? 0 : EFA_RC_NO_PATH, &event->packet->packet,
+				 end->model->ack_status, 0);
 		kfree(event->packet);
 		end->free_slots++;
 		break;
@@ -267,11 +292,12 @@ static void happen(struct model_event *event)
 		follow_with(event, MODEL_DONE, end);
 		return;
 	case MODEL_LAND:
-		KUNIT_EXPECT_EQ(end->model->test, event->imm >> 16, end->conn.local.handle);
-		efa_rc_conn_landed(&end->conn, event->imm, source(end->model));
+		KUNIT_EXPECT_EQ(end->model->test, event->imm >> 16, end->handle);
+		if (open)
+			efa_rc_conn_landed(&end->conn, 0, event->imm, source(end->model));
 		break;
 	case MODEL_DONE:
-		efa_rc_direct_done(event->map, event->status, 0);
+		efa_rc_transfer_done(event->map, event->status, 0);
 		end->free_slots++;
 		break;
 	case MODEL_REG:
@@ -314,7 +340,8 @@ void model_turn(struct model_end *end)
 	enum efa_rc_turn turn;
 
 	do {
-		turn = efa_rc_conn_turn(&end->conn, min_t(u32, end->free_slots, EFA_RC_ROOM_DATA));
+		turn = efa_rc_conn_turn(&end->conn, end->conn.paths.home,
+					min_t(u32, end->free_slots, EFA_RC_ROOM_DATA));
 	} while (turn == EFA_RC_TURN_MORE || (end->conn.to_recall && recall(end)));
 }
 
@@ -401,7 +428,6 @@ static void end_init(struct model *model, struct model_end *end, struct model_en
 	struct efa_rc_terms terms = {
 		.cookie = 0x04030201c0de0000 + handle,
 		.first_seq = config->first_seq,
-		.handle = handle,
 		.window = config->window,
 		.mtu = config->mtu,
 		.grant_slots = config->grant_slots,
@@ -410,6 +436,7 @@ static void end_init(struct model *model, struct model_end *end, struct model_en
 
 	end->model = model;
 	end->peer = peer;
+	end->handle = handle;
 	/* Far apart. */
 	end->now = (u64)handle << 30;
 	end->free_slots = config->slots;
@@ -422,6 +449,30 @@ static void end_init(struct model *model, struct model_end *end, struct model_en
 	KUNIT_ASSERT_EQ(model->test,
 			efa_rc_conn_init(&end->conn, &end->qp, &attr, &domain, model->stats), 0);
 	efa_rc_conn_listen(&end->conn, &terms);
+	efa_rc_conn_open_path(&end->conn, 0, model->epoch);
+}
+
+static struct efa_rc_path_terms path_terms(const struct model_end *end)
+{
+	u8 direct = end->model->config.direct;
+
+	return (struct efa_rc_path_terms) { end->peer->handle, EFA_RC_GRANT_SLOTS, direct, direct };
+}
+
+/* What is on the old one arrives nowhere, though a direct operation may still be carried out. */
+void model_replace_path(struct model *model)
+{
+	struct model_end *end;
+
+	model->epoch++;
+	for (end = &model->a; end; end = end == &model->a ? &model->b : NULL) {
+		struct efa_rc_path_terms terms = path_terms(end);
+
+		efa_rc_conn_drop_path(&end->conn, 0);
+		efa_rc_conn_open_path(&end->conn, 0, model->epoch);
+		efa_rc_conn_use_path(&end->conn, 0, &terms);
+		model_turn(end);
+	}
 }
 
 static void end_start(struct model_end *end)
@@ -429,14 +480,12 @@ static void end_start(struct model_end *end)
 	const struct model_config *config = &end->model->config;
 	struct efa_rc_policy policy = {
 		.host = MODEL_HOST,
-		.ours = config->direct,
-		.theirs = config->direct,
-		.max_grants = EFA_RC_GRANT_SLOTS,
 		.read_depth = config->ord,
 		.threshold = config->threshold,
 	};
+	struct efa_rc_path_terms terms = path_terms(end);
 
-	efa_rc_conn_start(&end->conn, &end->peer->conn.local, &policy);
+	efa_rc_conn_start(&end->conn, &end->peer->conn.local, &policy, &terms);
 	model_turn(end);
 }
 
@@ -482,6 +531,7 @@ struct model *model_create(struct kunit *test, const struct model_config *config
 	KUNIT_ASSERT_NOT_NULL(test, model);
 	model->test = test;
 	model->config = *config;
+	model->epoch = EFA_RC_FIRST_EPOCH;
 	model->stats = alloc_percpu(struct efa_rc_stats);
 	KUNIT_ASSERT_TRUE(test, model->stats);
 	prandom_seed_state(&model->random, config->seed);

@@ -71,6 +71,8 @@ struct model_end {
 	u32 free_slots;
 	u32 free_maps;
 	bool recalling;
+	/* Its name for its one path, which has the number 0. */
+	u16 handle;
 	/* Its clock, in milliseconds. */
 	u64 now;
 };
@@ -84,6 +86,7 @@ struct model {
 	struct list_head events;
 	struct list_head regions;
 	u64 next_hw_addr;
+	u32 epoch;
 	/* A bit for each kind of event that is not to happen for now. */
 	u32 held;
 	/* What the adapter reports of each packet. */
@@ -102,6 +105,7 @@ void model_run(struct model *model);
 void model_wait(struct model_end *end, u32 seconds);
 void model_sleep(struct model *model, u32 ms);
 void model_fail(struct model_end *end);
+void model_replace_path(struct model *model);
 void model_hear_close(struct model_end *end);
 u64 model_stat(struct model *model, enum efa_rc_stat stat);
 

@@ -5,14 +5,14 @@
 
 #define REQUESTS	1
 #define RESPONSES	2
-#define HEADER		32
+#define HEADER		40
 
 /* A packet for b, from an end that has had no request from it. */
 static u8 *packet_for_b(struct model *model, u8 type, u16 seq, const u8 *records, u32 length)
 {
 	const u8 header[HEADER] = {
 		type, 0, 0x0b, 0, seq & 0xff, seq >> 8, 0, 0, 0x0b, 0, 0xde, 0xc0, 1, 2, 3, 4,
-		0xe8, 0x03,
+		0xe8, 0x03, [32] = 1, [36] = 1,
 	};
 	u8 *packet = model_buffer(model, HEADER + length);
 
@@ -33,7 +33,7 @@ static void expect_first_request(struct model *model, u8 flags, const u8 *record
 static bool inject(struct model *model, u8 type, u16 seq, const u8 *records, u32 length)
 {
 	u8 *packet = packet_for_b(model, type, seq, records, length);
-	bool kept = efa_rc_conn_receive(&model->b.conn, packet, HEADER + length, MODEL_SOURCE);
+	bool kept = efa_rc_conn_receive(&model->b.conn, 0, packet, HEADER + length, MODEL_SOURCE);
 
 	model_turn(&model->b);
 	return kept;
@@ -90,6 +90,7 @@ static void a_read_and_its_data_are_as_specified(struct kunit *test)
 	static const u8 response[] = {
 		2, 0, 0x0a, 0, 0xe8, 3, 0, 0, 0x0a, 0, 0xde, 0xc0, 1, 2, 3, 4,
 		0xe9, 0x03, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
+		1, 0, 0, 0, 1, 0, 0, 0,
 		6, 0, 2, 0, 128, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0,
 		MODEL_POISON, MODEL_POISON, 0, 0, 0, 0, 0, 0,
 	};
@@ -134,13 +135,13 @@ static void a_wrong_cookie_or_number_is_dropped(struct kunit *test)
 
 	post_recv(&model->b, NULL, 0);
 	packet[offsetof(struct efa_rc_hdr, cookie) + 7]++;
-	KUNIT_EXPECT_FALSE(test, efa_rc_conn_receive(&model->b.conn, packet, HEADER + sizeof(send),
-						     MODEL_SOURCE));
+	KUNIT_EXPECT_FALSE(test, efa_rc_conn_receive(&model->b.conn, 0, packet,
+						     HEADER + sizeof(send), MODEL_SOURCE));
 	/* It has lent nothing that could be written. */
-	KUNIT_EXPECT_FALSE(test, efa_rc_conn_landed(&model->b.conn, 1000, MODEL_SOURCE));
+	KUNIT_EXPECT_FALSE(test, efa_rc_conn_landed(&model->b.conn, 0, 1000, MODEL_SOURCE));
 	region_share(&model->b, SZ_64K, IB_ACCESS_REMOTE_WRITE);
-	KUNIT_EXPECT_FALSE(test, efa_rc_conn_landed(&model->b.conn, 999, MODEL_SOURCE));
-	KUNIT_EXPECT_FALSE(test, efa_rc_conn_landed(&model->b.conn, 1000 + EFA_RC_WINDOW,
+	KUNIT_EXPECT_FALSE(test, efa_rc_conn_landed(&model->b.conn, 0, 999, MODEL_SOURCE));
+	KUNIT_EXPECT_FALSE(test, efa_rc_conn_landed(&model->b.conn, 0, 1000 + EFA_RC_WINDOW,
 						    MODEL_SOURCE));
 
 	KUNIT_EXPECT_EQ(test, model->b.conn.rx.next, 1000);
@@ -200,7 +201,8 @@ static void credit_for_unsent_data_fails_the_connection(struct kunit *test)
 	u8 *packet = packet_for_b(model, RESPONSES, 0, "", 0);
 
 	packet[offsetof(struct efa_rc_hdr, ack)]++;
-	KUNIT_EXPECT_FALSE(test, efa_rc_conn_receive(&model->b.conn, packet, HEADER, MODEL_SOURCE));
+	KUNIT_EXPECT_FALSE(test, efa_rc_conn_receive(&model->b.conn, 0, packet, HEADER,
+						     MODEL_SOURCE));
 	KUNIT_EXPECT_EQ(test, model->b.conn.end.ours.fault, EFA_RC_FAULT_REQUEST);
 }
 

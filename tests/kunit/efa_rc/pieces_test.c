@@ -26,7 +26,7 @@ static void inject(struct model_end *end, struct piece_packet *packet, u32 size)
 		.cookie = cpu_to_le64(end->conn.local.cookie),
 		.ack = cpu_to_le32(end->conn.tx.acked.seq),
 	};
-	efa_rc_conn_receive(&end->conn, packet, sizeof(packet->hdr) + size + HALF, MODEL_SOURCE);
+	efa_rc_conn_receive(&end->conn, 0, packet, sizeof(packet->hdr) + size + HALF, MODEL_SOURCE);
 	model_turn(end);
 }
 

@@ -399,6 +399,8 @@ static bool advance(struct run *run)
 	/* Now and then a whole kind of event lags far behind. */
 	if (!pick(run, 16))
 		model->held = pick(run, 2) ? BIT(pick(run, MODEL_KINDS)) : 0;
+	if (model->config.seed % 5 < 2 && !pick(run, 300))
+		model_replace_path(model);
 	any |= model_step(model) || model->held;
 	any |= consume(run, &model->a);
 	any |= consume(run, &model->b);

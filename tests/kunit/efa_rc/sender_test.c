@@ -40,11 +40,11 @@ static void a_confirmation_is_as_specified(struct kunit *test)
 	write_and_send(model, region, 2);
 	model_run(model);
 
-	efa_rc_conn_landed(&model->b.conn, 1000, EFA_RC_UNKNOWN_SOURCE);
+	efa_rc_conn_landed(&model->b.conn, 0, 1000, EFA_RC_UNKNOWN_SOURCE);
 	model_turn(&model->b);
 	KUNIT_EXPECT_EQ(test, model->last_packet[1], 4);
 	model_run(model);
-	KUNIT_EXPECT_MEMEQ(test, model->last_packet + 32, landed, sizeof(landed));
+	KUNIT_EXPECT_MEMEQ(test, model->last_packet + EFA_RC_HDR_SIZE, landed, sizeof(landed));
 	take_wc(model, &model->b.recv_cq, IB_WC_SUCCESS);
 }
 
@@ -59,7 +59,7 @@ static void a_forged_immediate_neither_hastens_nor_harms(struct kunit *test)
 
 		model->held = BIT(MODEL_TRANSFER);
 		for (ahead = 0; ahead < 8; ahead++)
-			efa_rc_conn_landed(&model->b.conn, 1000 + ahead, sources[i]);
+			efa_rc_conn_landed(&model->b.conn, 0, 1000 + ahead, sources[i]);
 		write_and_send(model, region, 1);
 		model_run(model);
 		model_wait(&model->b, 5);

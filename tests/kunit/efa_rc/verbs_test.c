@@ -3,7 +3,7 @@
 
 #include "model.h"
 
-#define HEADER	32
+#define HEADER	40
 #define LENGTH	SZ_64K
 
 static void expect_records(struct model *model, const u8 *records, u32 length)
@@ -124,7 +124,8 @@ static void an_immediate_needs_the_key_of_its_write(struct kunit *test)
 	post(&model->a, &write.wr);
 	notice = (void *)model->last_packet + model->last_length - sizeof(*notice);
 	notice->length = cpu_to_le32(4097);
-	efa_rc_conn_receive(&model->b.conn, model->last_packet, model->last_length, MODEL_SOURCE);
+	efa_rc_conn_receive(&model->b.conn, 0, model->last_packet, model->last_length,
+			    MODEL_SOURCE);
 	model_turn(&model->b);
 
 	KUNIT_EXPECT_EQ(test, model->b.conn.end.ours.fault, EFA_RC_FAULT_ACCESS);
@@ -134,7 +135,7 @@ static void an_immediate_needs_the_key_of_its_write(struct kunit *test)
 static void a_close_names_its_culprit(struct kunit *test)
 {
 	static const u8 bytes[] = {
-		'E', 'F', 'R', 'C', 3, 6, 32, 0, 1, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 1, 0,
+		'E', 'F', 'R', 'C', 4, 6, 32, 0, 1, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 1, 0,
 		11, 12, 0, 0, 0, 0, 0, 0,
 	};
 	struct efa_rc_closing sent = {

@@ -137,7 +137,17 @@ static void owner_lost(struct efa_rc_path *path, enum ib_wc_status status)
 	owner_of(path)->status = status;
 }
 
-static bool owner_tick(struct efa_rc_path *path, bool ping)
+static void owner_ping(struct efa_rc_path *path)
+{
+	owner_of(path)->pinged++;
+}
+
+static void owner_suspect(struct efa_rc_path *path)
+{
+	owner_of(path)->suspected++;
+}
+
+static bool owner_tick(struct efa_rc_path *path)
 {
 	return false;
 }
@@ -148,6 +158,8 @@ static const struct efa_rc_path_ops owner_ops = {
 	.landed = owner_landed,
 	.sent = owner_sent,
 	.map_done = owner_map_done,
+	.ping = owner_ping,
+	.suspect = owner_suspect,
 	.lost = owner_lost,
 	.tick = owner_tick,
 };
@@ -302,6 +314,7 @@ void bench_exit(struct kunit *test)
 	}
 
 	/* The PD is not the core's to free. */
+	flush_work(&bench->rail->work);
 	efa_rc_lane_down(bench->lane);
 	KUNIT_EXPECT_TRUE(test, list_empty(&bench->lane->accounts));
 	KUNIT_EXPECT_TRUE(test, list_empty(&bench->rail->peers));

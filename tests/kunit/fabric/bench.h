@@ -24,6 +24,8 @@ struct owner {
 	u32 landed;
 	u32 sent;
 	u32 maps_done;
+	u32 pinged;
+	u32 suspected;
 	u32 lost;
 	enum ib_wc_status status;
 	bool closed;

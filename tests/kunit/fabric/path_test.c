@@ -112,6 +112,30 @@ static void a_dead_peer_loses_only_its_own_paths(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, live->path.slots, 1);
 }
 
+static void a_silent_peer_is_suspect_only_if_it_answers_no_path(struct kunit *test)
+{
+	struct bench *bench = test->priv;
+	struct owner *stuck = new_owner(bench, 1), *idle = new_owner(bench, 1);
+	struct owner *other = new_owner(bench, 2);
+	struct efa_rc_peer *peer = stuck->path.peer;
+
+	/* It would take the same steps, at its own pace. */
+	send_packets(stuck, 2);
+	cancel_delayed_work_sync(&bench->lane->watchdog);
+	efa_rc_peer_doubt(peer);
+	KUNIT_EXPECT_EQ(test, idle->pinged, 1);
+
+	complete_oldest(bench, IB_WC_SUCCESS);
+	efa_rc_peer_doubt(peer);
+	KUNIT_EXPECT_EQ(test, stuck->suspected + idle->suspected, 0);
+
+	efa_rc_peer_doubt(peer);
+	efa_rc_peer_doubt(peer);
+	KUNIT_EXPECT_EQ(test, stuck->suspected, 1);
+	KUNIT_EXPECT_EQ(test, idle->suspected, 1);
+	KUNIT_EXPECT_EQ(test, other->pinged + other->suspected + stuck->pinged, 0);
+}
+
 static void a_lane_that_stops_reports_what_the_adapter_has(struct kunit *test)
 {
 	struct bench *bench = test->priv;
@@ -148,6 +172,7 @@ static struct kunit_case path_cases[] = {
 	KUNIT_CASE(a_path_that_waits_for_room_goes_on_by_itself),
 	KUNIT_CASE(a_packet_that_is_turned_away_goes_again_until_it_is_cancelled),
 	KUNIT_CASE(a_dead_peer_loses_only_its_own_paths),
+	KUNIT_CASE(a_silent_peer_is_suspect_only_if_it_answers_no_path),
 	KUNIT_CASE(a_lane_that_stops_reports_what_the_adapter_has),
 	KUNIT_CASE(a_closed_path_hears_no_more_and_its_host_keeps_paying),
 	{}

@@ -25,12 +25,12 @@ courier = subprocess.Popen("courier", stdin=subprocess.PIPE,
 own = courier.stdout.read(24)
 
 
-def message(kind, body=b"", version=3, length=None):
+def message(kind, body=b"", version=4, length=None):
     return struct.pack("<4sBBH", b"EFRC", version, kind,
                        8 + len(body) if length is None else length) + body
 
 
-def hello(oldest=3, window=1536, version=3):
+def hello(oldest=4, window=1536, version=4):
     terms = own[16:] + struct.pack("<QI5H2B", 1, 0, 0, window, 4096, 0, 1, 1,
                                    1)
     admin_queue = struct.pack("<B4H", 32, 0, 0, 32, 31).ljust(256, b"\0")
@@ -84,10 +84,11 @@ class Connection:
                credit=0):
         """The numbers are added to the right ones."""
         clock = int((time.monotonic() - self.epoch) * 1000)
-        return struct.pack("<BxHIQ3I4x", kind, (self.handle + handle) % 2**16,
+        return struct.pack("<BxHIQ3I4x2I", kind,
+                           (self.handle + handle) % 2**16,
                            (self.seq + seq) % 2**32,
                            (self.cookie + cookie) % 2**64, credit, clock,
-                           clock) + records
+                           clock, 1, 1) + records
 
     def send(self, packet):
         courier.stdin.write(self.address + struct.pack("<I", len(packet))
@@ -113,7 +114,7 @@ def handshakes():
         "out of turn": Connection(message(READY, bytes(8))),
         "replayed": Connection(good, good),
         "from the future": Connection(hello(oldest=200, version=200)),
-        "from the past": Connection(hello(oldest=1, version=2)),
+        "from the past": Connection(hello(oldest=1, version=3)),
         "no window": Connection(hello(window=0)),
         "slow": Connection(*(good[i:i + 1] for i in range(40)), pause=0.3),
     }
@@ -133,7 +134,7 @@ def strays():
     peer = Connection(hello()).establish()
     valid = peer.packet(write())
     peer.send(valid)
-    dropped = [b"", valid[:31], valid, peer.packet(write(), handle=1000),
+    dropped = [b"", valid[:39], valid, peer.packet(write(), handle=1000),
                peer.packet(write(), cookie=1), peer.packet(kind=99)]
     for packet in dropped:
         peer.send(packet)

@@ -146,6 +146,16 @@ def run_reconnect(arguments: Namespace) -> int:
     return complain(client.reconnect(), arguments)
 
 
+def describe(connection: rdma.Connection) -> str:
+    waits = not any(path.up for path in connection.paths)
+    return "\n".join([
+        f"  qp     {connection.qp}, failovers: {connection.failovers}"
+        + ", WAITING FOR A PATH" * waits,
+        *(f"    path {path.adapter} to {path.peer_adapter}, "
+          f"{'up' if path.up else 'silent'}, {path.bytes} bytes, "
+          f"round trip {path.round_trip_us} us" for path in connection.paths)])
+
+
 def run_status(arguments: Namespace) -> int:
     adapters = [{"function": function.name, "device": device or None,
                  "in_use": bool(device) and rdma.is_in_use(device)}
@@ -153,8 +163,8 @@ def run_status(arguments: Namespace) -> int:
                 for device in [rdma.device_of(function)]]
     ports = [{"name": link, "interface": rdma.interface_of(link),
               "active": rdma.is_active(link)} for link in rdma.links()]
-    peers = sorted(Counter(peer for link in rdma.links()
-                           for peer in rdma.peers_of(link)).items())
+    connections = rdma.connections()
+    peers = sorted(Counter(each.peer for each in connections).items())
     offered: list[dict[str, Any]] = [
         {**asdict(export), "secrets": sorted(export.secrets),
          "served": nvmet.is_served(export)} for export in exports.load()]
@@ -172,6 +182,9 @@ def run_status(arguments: Namespace) -> int:
             f"{'active' if link['active'] else 'down'}")
     for peer, count in peers:
         say(arguments, f"peer     {peer}, connections: {count}")
+        for each in connections:
+            if each.peer == peer:
+                say(arguments, describe(each))
     for export in offered:
         say(arguments, f"export   {export['nqn']} {export['device']}, "
             f"{'at' if export['served'] else 'NOT SERVED at'} port "
@@ -187,6 +200,7 @@ def run_status(arguments: Namespace) -> int:
     give(arguments, {
         "adapters": adapters, "links": ports, "exports": offered,
         "volumes": connected,
+        "connections": [asdict(each) for each in connections],
         "peers": [{"address": peer, "connections": count}
                   for peer, count in peers]})
     return 0

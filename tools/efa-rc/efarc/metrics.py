@@ -21,6 +21,8 @@ COUNTERS = {
     "grant_misses": "Large requests that had no grant",
     "credit_stalls": "Times that requests waited for the peer's window",
     "resets": "Connections that failed",
+    "failovers": "Paths that connections had in use, and have dropped",
+    "resent_packets": "Packets that went again, as they may have been lost",
     "retries": "Requests posted again, on any link",
     "drops": "Packets that were faulty, repeated or stray, on any link",
     "lane_resets": "Lanes whose queue pair was replaced, on any link",
@@ -35,9 +37,35 @@ class Family(NamedTuple):
     samples: list[tuple[dict[str, str], int]]
 
 
+def path_families(connections: list[rdma.Connection]) -> list[Family]:
+    def labels(each: rdma.Connection) -> dict[str, str]:
+        return {"link": each.link, "peer": each.peer, "qp": str(each.qp)}
+
+    paths = [(labels(each) | {"adapter": path.adapter,
+                              "peer_adapter": path.peer_adapter}, path)
+             for each in connections for path in each.paths]
+    return [
+        Family("efa_rc_connection_paths", "gauge",
+               "Its paths that answer. With none, it waits for one",
+               [(labels(each), sum(path.up for path in each.paths))
+                for each in connections]),
+        Family("efa_rc_connection_failovers_total", "counter",
+               "Paths that it had in use, and has dropped",
+               [(labels(each), each.failovers) for each in connections]),
+        Family("efa_rc_path_bytes_total", "counter",
+               "Bytes that this end has sent, fetched and received by it",
+               [(names, path.bytes) for names, path in paths]),
+        Family("efa_rc_path_round_trip_microseconds", "gauge",
+               "Until the peer's adapter acknowledges a packet",
+               [(names, path.round_trip_us) for names, path in paths]),
+    ]
+
+
 def families() -> list[Family]:
     links = rdma.links()
     counters = {link: rdma.counters_of(link) for link in links}
+    connections = rdma.connections()
+    peers = Counter((each.link, each.peer) for each in connections)
     return [
         Family("efa_rc_adapter_in_use", "gauge", "Whether links use it",
                [({"adapter": name}, int(rdma.is_in_use(name)))
@@ -46,8 +74,9 @@ def families() -> list[Family]:
                [({"link": link}, int(rdma.is_active(link)))
                 for link in links]),
         Family("efa_rc_connections", "gauge", "Queue pairs that are connected",
-               [({"link": link, "peer": peer}, count) for link in links
-                for peer, count in Counter(rdma.peers_of(link)).items()]),
+               [({"link": link, "peer": peer}, count)
+                for (link, peer), count in peers.items()]),
+        *path_families(connections),
         Family("efa_rc_export_served", "gauge", "Whether it is on offer",
                [({"nqn": each.nqn}, int(nvmet.is_served(each)))
                 for each in exports.load()]),

@@ -1,11 +1,33 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """The host's adapters and links."""
 
+import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from .system import listing, read
 
 DEVICES = Path("/sys/class/infiniband")
+
+
+@dataclass(frozen=True)
+class Route:
+    """A path of a connection."""
+
+    adapter: str
+    peer_adapter: str
+    up: bool
+    bytes: int
+    round_trip_us: int
+
+
+@dataclass(frozen=True)
+class Connection:
+    link: str
+    qp: int
+    peer: str
+    failovers: int
+    paths: list[Route]
 
 
 def functions() -> list[Path]:
@@ -68,8 +90,20 @@ def addresses_of(link: str) -> list[str]:
             if address["scope"] == "global"]
 
 
-def peers_of(link: str) -> list[str]:
-    """Return an address for each connection."""
-    return [qp["drv_peer"].rpartition(":")[0].strip("[]")
+def route_from(field: str) -> Route:
+    adapter, peer, state, moved, round_trip = field.rsplit(",", 4)
+    return Route(adapter, peer, state == "up", int(moved), int(round_trip))
+
+
+def connections_of(link: str) -> list[Connection]:
+    return [Connection(link, qp["lqpn"],
+                       qp["drv_peer"].rpartition(":")[0].strip("[]"),
+                       qp["drv_failovers"],
+                       [route_from(value) for name, value in qp.items()
+                        if re.fullmatch(r"drv_path\d+", name)])
             for qp in listing("rdma", "-dd", "resource", "show", "qp", "link",
                               f"{link}/1") if "drv_peer" in qp]
+
+
+def connections() -> list[Connection]:
+    return [each for link in links() for each in connections_of(link)]

@@ -23,6 +23,7 @@ struct efa_rc_params {
 	unsigned int max_connections;
 	unsigned int coalesce_us;
 	unsigned int max_adapters;
+	unsigned int outage_secs;
 	unsigned int nr_adapters;
 	char *adapters[EFA_RC_MAX_ADAPTERS];
 	bool force_relayed;

@@ -15,6 +15,7 @@ struct efa_rc_params efa_rc_params = {
 	.max_connections = SZ_16K,
 	.coalesce_us = 250,
 	.max_adapters = 4,
+	.outage_secs = 15,
 };
 
 struct workqueue_struct *efa_rc_conn_wq;
@@ -33,6 +34,7 @@ static const struct efa_rc_limits {
 	{ &efa_rc_params.max_connections, 1, EFA_RC_MAX_QP },
 	{ &efa_rc_params.coalesce_us, 0, USEC_PER_MSEC },
 	{ &efa_rc_params.max_adapters, 1, EFA_RC_MAX_ADAPTERS },
+	{ &efa_rc_params.outage_secs, 1, 3600 },
 };
 
 static int efa_rc_set_limited(const char *text, const struct kernel_param *kp)
@@ -73,6 +75,10 @@ MODULE_PARM_DESC(coalesce_us,
 
 module_param_cb(max_adapters, &efa_rc_limited, &efa_rc_params.max_adapters, 0444);
 MODULE_PARM_DESC(max_adapters, "Adapters to use, spread over NUMA nodes, 1 to 64 (default 4)");
+
+module_param_cb(outage_secs, &efa_rc_limited, &efa_rc_params.outage_secs, 0644);
+MODULE_PARM_DESC(outage_secs,
+		 "How long a connection with no path waits for one, 1 to 3600 (default 15)");
 
 module_param_array_named(adapters, efa_rc_params.adapters, charp, &efa_rc_params.nr_adapters, 0444);
 MODULE_PARM_DESC(adapters, "Use just these adapters instead, by PCI address or device name");

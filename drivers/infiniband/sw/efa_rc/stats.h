@@ -19,6 +19,8 @@ enum efa_rc_stat {
 	EFA_RC_STAT_GRANT_MISSES,
 	EFA_RC_STAT_CREDIT_STALLS,
 	EFA_RC_STAT_RESETS,
+	EFA_RC_STAT_FAILOVERS,
+	EFA_RC_STAT_RESENT_PACKETS,
 	/* Counted for the lanes and the TCP port, which all links share. */
 	EFA_RC_STAT_RETRIES,
 	EFA_RC_STAT_DROPS,

@@ -18,7 +18,6 @@ static const char *const efa_rc_opcodes[] = {
 static const char *const efa_rc_conn_states[] = {
 	[EFA_RC_CONN_IDLE] = "IDLE",
 	[EFA_RC_CONN_RUNNING] = "RUNNING",
-	[EFA_RC_CONN_DRAINING] = "DRAINING",
 	[EFA_RC_CONN_FAILED] = "FAILED",
 	[EFA_RC_CONN_FENCING] = "FENCING",
 	[EFA_RC_CONN_CLOSED] = "CLOSED",

@@ -78,7 +78,7 @@ TRACE_EVENT(efa_rc_direct,
 			     __field(u32, length)),
 	    TP_fast_assign(__entry->request = map->wqe;
 			   __entry->qp = map->conn->sq.queue.ibqp->qp_num;
-			   __entry->seq = map->seq;
+			   __entry->seq = map->conn->tx.next;
 			   __entry->length = map->length;),
 	    TP_printk("qp=%u request=%p seq=%u bytes=%u", __entry->qp, __entry->request,
 		      __entry->seq, __entry->length));

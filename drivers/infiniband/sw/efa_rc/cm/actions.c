@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The actions of the handshake. */
 
+#include <linux/slab.h>
+
 #include "endpoint.h"
 
 static enum efa_rc_reason efa_rc_send_msg(struct efa_rc_endpoint *ep, enum efa_rc_msg_type type)
@@ -27,6 +29,7 @@ static enum efa_rc_reason efa_rc_send_msg(struct efa_rc_endpoint *ep, enum efa_r
 		break;
 	case EFA_RC_MSG_ACCEPT:
 		msg->accept.direct = ep->probe.direct;
+		msg->accept.paths_follow = ep->joins->news;
 		msg->accept.terms = ep->local.terms;
 		msg->accept.private = ep->local.private;
 		break;
@@ -35,13 +38,16 @@ static enum efa_rc_reason efa_rc_send_msg(struct efa_rc_endpoint *ep, enum efa_r
 		if (ep->reason == EFA_RC_REASON_CONSUMER)
 			msg->reject.private = ep->local.private;
 		break;
-	default:
+	case EFA_RC_MSG_CLOSE:
 		efa_rc_closing_pack(msg, &ep->channel->conn.end.ours);
+		break;
+	default:
+		WARN_ON_ONCE(true);
 	}
 
 	err = efa_rc_socket_send(&ep->socket, msg, le16_to_cpu(msg->hdr.length));
 	if (err && !ep->tcp_error)
-		ep->tcp_error = err;
+		ep->tcp_error = err == -EAGAIN ? -ENOBUFS : err;
 	return err ? EFA_RC_REASON_TCP : 0;
 }
 
@@ -60,11 +66,15 @@ enum efa_rc_reason efa_rc_endpoint_pick_rail(struct efa_rc_endpoint *ep, int nod
 int efa_rc_endpoint_attach(struct efa_rc_endpoint *ep, struct efa_rc_channel *channel, u32 ird,
 			   u32 ord)
 {
+	struct efa_rc_path_name name;
 	struct efa_rc_terms terms;
 	int err;
 
-	err = efa_rc_channel_attach(channel, ep->rail, ep->host->id, &ep->work, &terms,
-				    &ep->local.terms.address);
+	ep->joins = kzalloc(sizeof(*ep->joins), GFP_KERNEL);
+	if (!ep->joins)
+		return -ENOMEM;
+
+	err = efa_rc_channel_attach(channel, ep->rail, ep->host->id, &ep->work, &terms, &name);
 	if (err)
 		return err;
 
@@ -72,6 +82,8 @@ int efa_rc_endpoint_attach(struct efa_rc_endpoint *ep, struct efa_rc_channel *ch
 	kref_get(&channel->kref);
 	ep->channel = channel;
 	efa_rc_terms_pack(&ep->local.terms, &terms);
+	ep->local.terms.address = name.address;
+	ep->local.terms.handle = cpu_to_le16(name.handle);
 	ep->local.terms.ird = min_t(u32, ird, EFA_RC_READ_DEPTH);
 	ep->local.terms.ord = min_t(u32, ord, EFA_RC_READ_DEPTH);
 	return 0;
@@ -93,6 +105,30 @@ static enum efa_rc_reason efa_rc_get_peer(struct efa_rc_endpoint *ep)
 	default:
 		return EFA_RC_REASON_NO_ADAPTER;
 	}
+}
+
+static enum efa_rc_reason efa_rc_start_probe(struct efa_rc_endpoint *ep)
+{
+	return efa_rc_probe_start(&ep->probe, ep->peer, ep->host->id, &ep->remote.adapter,
+				  ep->local.adapter.direct, &ep->work) ? EFA_RC_REASON_BUSY : 0;
+}
+
+void efa_rc_endpoint_end_probe(struct efa_rc_endpoint *ep)
+{
+	efa_rc_probe_cancel(&ep->probe);
+	if (ep->peer)
+		efa_rc_peer_put(ep->peer);
+	ep->peer = NULL;
+}
+
+/* The fabric may give the peer up in mid-handshake, for the sake of another connection. */
+enum efa_rc_reason efa_rc_endpoint_renew_peer(struct efa_rc_endpoint *ep, bool probing)
+{
+	if (!ep->peer || !READ_ONCE(ep->peer->dead))
+		return 0;
+
+	efa_rc_endpoint_end_probe(ep);
+	return efa_rc_get_peer(ep) ?: probing ? efa_rc_start_probe(ep) : 0;
 }
 
 /* Nothing can listen at port 0, so a connect to it asks only for the probes. */
@@ -141,16 +177,22 @@ static void efa_rc_start_qp(struct efa_rc_endpoint *ep)
 		.version = ep->version,
 		.active = !ep->passive,
 		.host = ep->host->id,
-		.ours = ep->probe.direct,
-		.theirs = ep->remote.direct & ep->local.adapter.direct,
 		/* Adapters take 0 for 1, and some consumers may count on that. */
 		.read_depth = ord ?: 1,
 		.peer_read_depth = ep->local.terms.ird,
 	};
+	struct efa_rc_far_end far = {
+		.peer = ep->peer,
+		.name = { ep->remote.terms.address, le16_to_cpu(ep->remote.terms.handle) },
+		.ours = ep->probe.direct,
+		.theirs = ep->remote.direct & ep->local.adapter.direct,
+	};
 	struct efa_rc_terms terms;
 
 	efa_rc_terms_unpack(&terms, &ep->remote.terms);
-	efa_rc_channel_start(ep->channel, ep->peer, &terms, &ep->remote.terms.address, policy);
+	efa_rc_channel_start(ep->channel, &terms, policy, &far);
+	efa_rc_joins_start(ep);
+	efa_rc_endpoint_end_probe(ep);
 }
 
 static void efa_rc_take_close(struct efa_rc_endpoint *ep)
@@ -189,10 +231,7 @@ enum efa_rc_reason efa_rc_endpoint_act(struct efa_rc_endpoint *ep, enum efa_rc_c
 		ep->remote.direct = ep->in.ready.direct;
 		break;
 	case EFA_RC_DO_PROBE:
-		if (efa_rc_probe_start(&ep->probe, ep->peer, ep->host->id, &ep->remote.adapter,
-				       ep->local.adapter.direct, &ep->work))
-			return EFA_RC_REASON_BUSY;
-		break;
+		return efa_rc_start_probe(ep);
 	case EFA_RC_DO_SEND_READY:
 		return efa_rc_send_msg(ep, EFA_RC_MSG_READY);
 	case EFA_RC_DO_RAISE_REQUEST:
@@ -205,11 +244,14 @@ enum efa_rc_reason efa_rc_endpoint_act(struct efa_rc_endpoint *ep, enum efa_rc_c
 	case EFA_RC_DO_START_QP:
 		efa_rc_start_qp(ep);
 		break;
-	case EFA_RC_DO_RAISE_REPLY:
 	case EFA_RC_DO_RAISE_ESTABLISHED:
 		return ep->ops->established(ep) ? EFA_RC_REASON_BUSY : 0;
 	case EFA_RC_DO_SEND_ACCEPT:
 		return efa_rc_send_msg(ep, EFA_RC_MSG_ACCEPT);
+	case EFA_RC_DO_TAKE_PATHS:
+		return efa_rc_take_paths(ep);
+	case EFA_RC_DO_TAKE_JOIN:
+		return efa_rc_take_join(ep);
 	case EFA_RC_DO_TAKE_CLOSE:
 		efa_rc_take_close(ep);
 		break;

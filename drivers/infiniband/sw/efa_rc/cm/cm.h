@@ -21,6 +21,12 @@ static inline bool efa_rc_in_our_namespace(const struct iw_cm_id *cm_id)
 	return net_eq(efa_rc_rdma_id(cm_id)->route.addr.dev_addr.net, &init_net);
 }
 
+/* endpoint.c. The rails have changed. */
+void efa_rc_endpoints_wake(void);
+
+/* outage.c */
+void efa_rc_outages_give_up(void);
+
 /* host.c */
 void efa_rc_hosts_init(void);
 

@@ -4,7 +4,13 @@
 #include <linux/slab.h>
 
 #include "../trace.h"
+#include "cm.h"
 #include "endpoint.h"
+
+/* So that a peer that keeps sending cannot keep its endpoint from all else. */
+#define EFA_RC_EVENTS_AT_ONCE	64
+/* The other end's probe needs our address handle, of whose loss no one tells us. */
+#define EFA_RC_PEER_CHECK	(HZ / 4)
 
 static DEFINE_XARRAY_ALLOC1(efa_rc_endpoints);
 static u32 efa_rc_next_endpoint;
@@ -18,7 +24,8 @@ static void efa_rc_endpoint_enter(struct efa_rc_endpoint *ep, enum efa_rc_cm_sta
 	if (state == EFA_RC_CM_ESTABLISHED && ep->state != state)
 		efa_rc_keepalive_join(ep);
 	ep->state = state;
-	ep->deadline = jiffies + efa_rc_cm_timeout(state) * HZ;
+	if (efa_rc_cm_timeout(state))
+		ep->deadline = jiffies + efa_rc_cm_timeout(state) * HZ;
 }
 
 void efa_rc_endpoint_handle(struct efa_rc_endpoint *ep, unsigned int event)
@@ -42,6 +49,14 @@ void efa_rc_endpoint_handle(struct efa_rc_endpoint *ep, unsigned int event)
 		ep->reason = reason ?: ep->reason;
 		event = EFA_RC_EVENT_ABORT;
 	} while (reason);
+}
+
+/* While its work runs, once it is established. */
+void efa_rc_endpoint_run_by(struct efa_rc_endpoint *ep, unsigned long when)
+{
+	if (!ep->has_deadline || time_before(when, ep->deadline))
+		ep->deadline = when;
+	ep->has_deadline = true;
 }
 
 void efa_rc_endpoint_abort(struct efa_rc_endpoint *ep, enum efa_rc_reason reason)
@@ -106,25 +121,45 @@ static unsigned int efa_rc_endpoint_read(struct efa_rc_endpoint *ep)
 	return ep->in.hdr.type;
 }
 
-static unsigned int efa_rc_endpoint_next_event(struct efa_rc_endpoint *ep)
+static unsigned int efa_rc_endpoint_tend(struct efa_rc_endpoint *ep)
+{
+	enum efa_rc_reason reason;
+
+	if (!efa_rc_keepalive_tend(ep))
+		return efa_rc_tcp_event(ep, -ETIMEDOUT);
+
+	reason = efa_rc_joins_tend(ep);
+	return reason ? efa_rc_ends_with(ep, reason) : 0;
+}
+
+static unsigned int efa_rc_endpoint_next_event(struct efa_rc_endpoint *ep, bool may_read)
 {
 	bool probing = ep->state == EFA_RC_CM_PROBING_OUT || ep->state == EFA_RC_CM_PROBING_BACK;
-	int probed = probing ? efa_rc_probe_status(&ep->probe) : -EINPROGRESS;
-	unsigned int event;
+	enum efa_rc_reason reason;
+	unsigned int event = 0;
+	int probed;
 
 	/* First, as the peer may have said why. */
 	if (ep->state == EFA_RC_CM_DIALING)
 		event = efa_rc_endpoint_dial(ep);
-	else
+	else if (may_read)
 		event = efa_rc_endpoint_read(ep);
 	if (event)
 		return event;
 
 	if (READ_ONCE(ep->cancelled) || (ep->channel && efa_rc_conn_failed(&ep->channel->conn)))
 		return efa_rc_ends_with(ep, EFA_RC_REASON_CANCELLED);
+	if (ep->state == EFA_RC_CM_ESTABLISHED)
+		return efa_rc_endpoint_tend(ep);
+
+	reason = efa_rc_endpoint_renew_peer(ep, probing);
+	if (reason)
+		return efa_rc_ends_with(ep, reason);
+
+	probed = probing ? efa_rc_probe_status(&ep->probe) : -EINPROGRESS;
 	if (!probed)
 		return EFA_RC_EVENT_PROBED;
-	if (probed != -EINPROGRESS)
+	if (probed != -EINPROGRESS && probed != -ESTALE)
 		return efa_rc_ends_with(ep, probed == -ENODEV ? EFA_RC_REASON_NO_ADAPTER :
 								EFA_RC_REASON_NO_PATH);
 	if (efa_rc_cm_timeout(ep->state) && time_is_before_eq_jiffies(ep->deadline))
@@ -140,14 +175,13 @@ static void efa_rc_endpoint_dismantle(struct efa_rc_endpoint *ep)
 
 	efa_rc_keepalive_leave(ep);
 	efa_rc_socket_close(&ep->socket);
-	efa_rc_probe_cancel(&ep->probe);
+	efa_rc_endpoint_end_probe(ep);
+	efa_rc_joins_end(ep);
 	efa_rc_quota_return(ep, EFA_RC_QUOTA_CONNECTIONS);
 	if (ep->rail && ep->reason == EFA_RC_REASON_NO_PATH)
 		efa_rc_rail_avoid(ep->rail, ep->host->id);
-	if (ep->peer)
-		efa_rc_peer_put(ep->peer);
 	if (ep->rail)
-		efa_rc_rail_put(ep->rail);
+		efa_rc_rail_unpick(ep->rail);
 	if (ep->channel) {
 		efa_rc_channel_unwatch(ep->channel);
 		efa_rc_channel_put(ep->channel);
@@ -167,22 +201,27 @@ static void efa_rc_endpoint_free(struct kref *kref)
 static void efa_rc_endpoint_work(struct work_struct *work)
 {
 	struct efa_rc_endpoint *ep = container_of(work, struct efa_rc_endpoint, work.work);
-	unsigned int event;
+	unsigned int event, events = 0;
 	bool closed;
 
 	guard(efa_rc_noio)();
 
 	mutex_lock(&ep->lock);
-	while (ep->state != EFA_RC_CM_CLOSED && (event = efa_rc_endpoint_next_event(ep)))
+	ep->has_deadline = false;
+	while (ep->state != EFA_RC_CM_CLOSED &&
+	       (event = efa_rc_endpoint_next_event(ep, events++ < EFA_RC_EVENTS_AT_ONCE)))
 		efa_rc_endpoint_handle(ep, event);
+	if (events > EFA_RC_EVENTS_AT_ONCE)
+		efa_rc_endpoint_run_by(ep, jiffies + 1);
 
 	closed = ep->state == EFA_RC_CM_CLOSED;
 	if (closed)
 		efa_rc_endpoint_dismantle(ep);
-	else if (efa_rc_cm_timeout(ep->state))
+	else if (efa_rc_cm_timeout(ep->state) || ep->has_deadline)
 		/* Not mod_delayed_work(), which would put off a run that is due now. */
 		queue_delayed_work(efa_rc_conn_wq, &ep->work,
-				   max_t(long, ep->deadline - jiffies, 0));
+				   clamp_t(long, ep->deadline - jiffies, 0,
+					   ep->peer ? EFA_RC_PEER_CHECK : LONG_MAX));
 	mutex_unlock(&ep->lock);
 
 	if (closed)
@@ -258,6 +297,19 @@ void efa_rc_endpoint_release(struct efa_rc_endpoint *ep)
 	mod_delayed_work(efa_rc_conn_wq, &ep->work, 0);
 	mutex_unlock(&ep->lock);
 	kref_put(&ep->kref, efa_rc_endpoint_free);
+}
+
+void efa_rc_endpoints_wake(void)
+{
+	struct efa_rc_endpoint *ep;
+	unsigned long id;
+
+	xa_lock(&efa_rc_endpoints);
+	xa_for_each(&efa_rc_endpoints, id, ep) {
+		WRITE_ONCE(ep->rails_changed, 1);
+		mod_delayed_work(efa_rc_conn_wq, &ep->work, 0);
+	}
+	xa_unlock(&efa_rc_endpoints);
 }
 
 /* End them all. With no link and the port closed, no new one can appear. */

@@ -6,8 +6,9 @@
  * the last. Its work item looks at the socket, the probe, the channel and the clock,
  * and turns what it finds into events. handshake.c says which actions each calls for,
  * and actions.c carries them out. The two ends name their adapters, probe the way
- * between them, and agree on terms. After that the socket only shows that the peer
- * is there, until one end closes.
+ * between them, and agree on terms. After that, until one end closes, they use the
+ * socket to give the connection more paths (join.c), and as a sign that the peer is
+ * there (keepalive.c).
  *
  * The work owns the endpoint, and frees it. A front end starts or answers a
  * handshake for a consumer, and hears of it through &struct efa_rc_cm_ops. iw.c and
@@ -61,6 +62,8 @@ enum efa_rc_quota {
 	/* Incoming handshakes that no consumer has answered yet. */
 	EFA_RC_QUOTA_UNANSWERED,
 	EFA_RC_QUOTA_CONNECTIONS,
+	/* Those of a connection beyond one. Each takes a handle of a lane's. */
+	EFA_RC_QUOTA_PATHS,
 	EFA_RC_QUOTAS
 };
 
@@ -69,12 +72,71 @@ struct efa_rc_host {
 	u64 id;
 	u32 users;
 	u32 held[EFA_RC_QUOTAS];
+	/* Its connections that wait for a path. */
+	u32 stranded;
+	/* Those of its adapters that it has named for further paths. */
+	struct list_head adapters;
 };
 
 struct efa_rc_keepalive {
-	/* Among the leaders, among the followers of one, or alone. */
+	/* Among the leaders, or among the followers of one. */
 	struct list_head node;
 	struct list_head followers;
+	bool leads;
+	/* TCP has been silent for too long, as a leader has found. It may be read with no lock. */
+	bool alarmed;
+	/* In jiffies: the last sign of life by TCP that it knows of, and when the alarm came. */
+	unsigned long heard;
+	unsigned long alarmed_at;
+};
+
+enum efa_rc_join_state {
+	/* The connecting end waits for the other to agree. */
+	EFA_RC_JOIN_ASKED,
+	EFA_RC_JOIN_PROBING,
+	EFA_RC_JOIN_UP,
+};
+
+/* What an endpoint knows of one of its channel's open paths. */
+struct efa_rc_join {
+	enum efa_rc_join_state state;
+	unsigned long deadline;
+	union ib_gid ours;
+	/* Only its GID, until the peer has agreed. */
+	struct efa_rc_msg_adapter theirs;
+	u16 their_handle;
+	u8 direct;
+	/* Its host is charged for the adapter in @theirs. */
+	bool charged;
+	/* These three are held until it is up. */
+	struct efa_rc_rail *rail;
+	struct efa_rc_peer *peer;
+	struct efa_rc_probe probe;
+};
+
+struct efa_rc_joins {
+	struct efa_rc_join *at[EFA_RC_MAX_PATHS];
+	/* The last that each number has had. */
+	u32 epochs[EFA_RC_MAX_PATHS];
+	/* The channel's, as last seen. */
+	struct efa_rc_channel_view view;
+	/* What the socket has last carried, each way. */
+	struct efa_rc_roster told;
+	struct efa_rc_roster heard;
+	/* The listening end's adapters, as the connecting end has been told. */
+	union ib_gid gids[EFA_RC_MAX_PATHS];
+	u32 nr_gids;
+	/* When the connecting end may ask for paths again, and its last pause. */
+	unsigned long retry_at;
+	unsigned long pause;
+	unsigned long hastened_at;
+	/* No path has been proven since then, or 0. A moment later, that makes it stranded. */
+	unsigned long outage_since;
+	bool stranded;
+	/* The peer is owed PATHS, whatever else has changed. */
+	bool news;
+	/* The connection's own, which the rest replace. */
+	struct efa_rc_join first;
 };
 
 struct efa_rc_endpoint {
@@ -85,14 +147,18 @@ struct efa_rc_endpoint {
 	struct delayed_work work;
 	/* The last link has gone. */
 	bool cancelled;
+	/* Since its work last looked. */
+	int rails_changed;
 	struct efa_rc_keepalive keepalive;
 
 	/* Guards the rest. Taken inside rdma_cm's locks, and outside the socket's. */
 	struct mutex lock;
 	enum efa_rc_cm_state state;
 	unsigned long deadline;
+	/* Once it is established: its work is to run again by @deadline. */
+	bool has_deadline;
 	bool passive;
-	bool holds[EFA_RC_QUOTAS];
+	u8 holds[EFA_RC_QUOTAS];
 	/* The connection's, and that of the peer's last message. */
 	u8 version;
 	u8 peer_version;
@@ -106,9 +172,11 @@ struct efa_rc_endpoint {
 	void *context;
 	struct efa_rc_channel *channel;
 	struct efa_rc_rail *rail;
+	struct efa_rc_joins *joins;
+	struct efa_rc_socket socket;
+	/* For the first path, until the channel has that. */
 	struct efa_rc_peer *peer;
 	struct efa_rc_probe probe;
-	struct efa_rc_socket socket;
 
 	/* Why it ended, whether that is the peer's word, and the error for EFA_RC_REASON_TCP. */
 	enum efa_rc_reason reason;
@@ -128,6 +196,7 @@ struct efa_rc_endpoint *efa_rc_endpoint_acquire(u32 id);
 void efa_rc_endpoint_release(struct efa_rc_endpoint *ep);
 void efa_rc_endpoint_handle(struct efa_rc_endpoint *ep, unsigned int event);
 void efa_rc_endpoint_abort(struct efa_rc_endpoint *ep, enum efa_rc_reason reason);
+void efa_rc_endpoint_run_by(struct efa_rc_endpoint *ep, unsigned long when);
 void efa_rc_endpoints_cancel(void);
 
 /* actions.c */
@@ -135,15 +204,38 @@ enum efa_rc_reason efa_rc_endpoint_act(struct efa_rc_endpoint *ep, enum efa_rc_c
 enum efa_rc_reason efa_rc_endpoint_pick_rail(struct efa_rc_endpoint *ep, int node);
 int efa_rc_endpoint_attach(struct efa_rc_endpoint *ep, struct efa_rc_channel *channel, u32 ird,
 			   u32 ord);
+enum efa_rc_reason efa_rc_endpoint_renew_peer(struct efa_rc_endpoint *ep, bool probing);
+void efa_rc_endpoint_end_probe(struct efa_rc_endpoint *ep);
+
+/* join.c. A reason other than 0 ends the connection. */
+void efa_rc_joins_start(struct efa_rc_endpoint *ep);
+void efa_rc_joins_end(struct efa_rc_endpoint *ep);
+enum efa_rc_reason efa_rc_joins_tend(struct efa_rc_endpoint *ep);
+enum efa_rc_reason efa_rc_take_paths(struct efa_rc_endpoint *ep);
+enum efa_rc_reason efa_rc_take_join(struct efa_rc_endpoint *ep);
+bool efa_rc_rail_suits(struct efa_rc_endpoint *ep, struct efa_rc_rail *rail);
+void efa_rc_join_ask(struct efa_rc_endpoint *ep, struct efa_rc_rail *rail, const union ib_gid *gid);
+
+/* pairing.c */
+void efa_rc_pairing_tend(struct efa_rc_endpoint *ep);
+void efa_rc_pairing_hasten(struct efa_rc_endpoint *ep);
+
+/* outage.c */
+void efa_rc_outage_tend(struct efa_rc_endpoint *ep);
+void efa_rc_outage_end(struct efa_rc_endpoint *ep, bool resumed);
 
 /* host.c */
 struct efa_rc_host *efa_rc_host_get(const struct sockaddr_storage *addr);
 void efa_rc_host_put(struct efa_rc_host *host);
 bool efa_rc_quota_take(struct efa_rc_endpoint *ep, enum efa_rc_quota quota);
 void efa_rc_quota_return(struct efa_rc_endpoint *ep, enum efa_rc_quota quota);
+bool efa_rc_host_get_adapter(struct efa_rc_host *host, const u8 *gid);
+void efa_rc_host_put_adapter(struct efa_rc_host *host, const u8 *gid);
+bool efa_rc_host_strand(struct efa_rc_host *host, bool stranded);
 
 /* keepalive.c */
 void efa_rc_keepalive_join(struct efa_rc_endpoint *ep);
+bool efa_rc_keepalive_tend(struct efa_rc_endpoint *ep);
 void efa_rc_keepalive_leave(struct efa_rc_endpoint *ep);
 
 /* reason.c */

@@ -42,7 +42,7 @@ static const struct efa_rc_cm_rule {
 	},
 	[EFA_RC_CM_AWAIT_ANSWER] = {
 		EFA_RC_ANSWER_SECS, EFA_RC_MSG_ACCEPT, EFA_RC_CM_ESTABLISHED,
-		DO(TAKE_ACCEPT) | DO(START_QP) | DO(RAISE_REPLY), EFA_RC_END_CONNECT,
+		DO(TAKE_ACCEPT) | DO(START_QP) | DO(RAISE_ESTABLISHED), EFA_RC_END_CONNECT,
 	},
 	[EFA_RC_CM_AWAIT_HELLO] = {
 		EFA_RC_PEER_SECS, EFA_RC_MSG_HELLO, EFA_RC_CM_AWAIT_READY,
@@ -78,6 +78,11 @@ static const struct efa_rc_cm_rule {
 unsigned long efa_rc_cm_step(enum efa_rc_cm_state *state, unsigned int event)
 {
 	const struct efa_rc_cm_rule *rule = &efa_rc_cm_rules[*state];
+
+	if (*state == EFA_RC_CM_ESTABLISHED && event == EFA_RC_MSG_PATHS)
+		return DO(TAKE_PATHS);
+	if (*state == EFA_RC_CM_ESTABLISHED && event == EFA_RC_MSG_JOIN)
+		return DO(TAKE_JOIN);
 
 	*state = event == rule->expects ? rule->next : EFA_RC_CM_CLOSED;
 	return event == rule->expects ? rule->on_expected : rule->on_other;

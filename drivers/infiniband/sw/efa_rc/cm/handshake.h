@@ -10,8 +10,8 @@
 #include "../proto/conn.h"
 
 #define EFA_RC_MAGIC		0x43524645	/* "EFRC" */
-#define EFA_RC_VERSION		3
-#define EFA_RC_OLDEST_VERSION	3
+#define EFA_RC_VERSION		4
+#define EFA_RC_OLDEST_VERSION	4
 /* Later versions may lengthen a message up to this. */
 #define EFA_RC_MAX_MSG		1024
 
@@ -22,6 +22,8 @@ enum efa_rc_msg_type {
 	EFA_RC_MSG_ACCEPT	= 4,
 	EFA_RC_MSG_REJECT	= 5,
 	EFA_RC_MSG_CLOSE	= 6,
+	EFA_RC_MSG_PATHS	= 7,
+	EFA_RC_MSG_JOIN		= 8,
 	EFA_RC_MSG_COUNT
 };
 
@@ -85,7 +87,9 @@ struct efa_rc_msg_ready {
 
 struct efa_rc_msg_accept {
 	u8 direct;
-	u8 reserved[7];
+	/* The sender has several adapters, and is about to name them. */
+	u8 paths_follow;
+	u8 reserved[6];
 	struct efa_rc_msg_terms terms;
 	struct efa_rc_msg_private private;
 };
@@ -109,6 +113,27 @@ struct efa_rc_msg_close {
 	__le32 reserved3;
 };
 
+/* The sender's paths, and from the listening end its adapters. */
+struct efa_rc_msg_paths {
+	struct efa_rc_msg_roster roster;
+	/* None of its paths answers. */
+	u8 stranded;
+	u8 nr_adapters;
+	u8 reserved[6];
+	u8 gids[EFA_RC_MAX_PATHS][16];
+};
+
+/* The connecting end asks for a path with this, and the other agrees with the same. */
+struct efa_rc_msg_join {
+	__le32 epoch;
+	__le16 handle;
+	u8 number;
+	u8 reserved;
+	/* The sender's, with the address of the path's lane; and the receiver's. */
+	struct efa_rc_msg_adapter adapter;
+	u8 gid[16];
+};
+
 struct efa_rc_msg {
 	struct efa_rc_msg_hdr hdr;
 	union {
@@ -118,6 +143,8 @@ struct efa_rc_msg {
 		struct efa_rc_msg_accept accept;
 		struct efa_rc_msg_reject reject;
 		struct efa_rc_msg_close close;
+		struct efa_rc_msg_paths paths;
+		struct efa_rc_msg_join join;
 		u8 body[EFA_RC_MAX_MSG - sizeof(struct efa_rc_msg_hdr)];
 	};
 };
@@ -168,9 +195,10 @@ enum efa_rc_cm_action {
 	EFA_RC_DO_RAISE_REQUEST,
 	EFA_RC_DO_TAKE_ACCEPT,
 	EFA_RC_DO_START_QP,
-	EFA_RC_DO_RAISE_REPLY,
 	EFA_RC_DO_RAISE_ESTABLISHED,
 	EFA_RC_DO_SEND_ACCEPT,
+	EFA_RC_DO_TAKE_PATHS,
+	EFA_RC_DO_TAKE_JOIN,
 	/* From here on none fails. */
 	EFA_RC_DO_TAKE_CLOSE,
 	EFA_RC_DO_FAIL_QP,

@@ -16,10 +16,19 @@
 
 /* Bounds the memory and address handles that peers can hold without a consumer's consent. */
 #define EFA_RC_MAX_UNANSWERED	512
-/* The last quarter of either limit is kept in equal parts for this many hosts. */
+/* For each connection that is allowed. */
+#define EFA_RC_MORE_PATHS	3
+/* The last quarter of each limit is kept in equal parts for this many hosts. */
 #define EFA_RC_KEPT_DIVISOR	4
 #define EFA_RC_KEPT_PARTS	64
 #define EFA_RC_HOST_HASH_BITS	8
+
+/* Each costs an address handle, and a host could make up as many as it liked. */
+struct efa_rc_host_adapter {
+	struct list_head node;
+	union ib_gid gid;
+	u32 users;
+};
 
 /* Guards the table, the totals and every host. Nests inside an endpoint's lock. */
 static DEFINE_MUTEX(efa_rc_hosts_lock);
@@ -64,6 +73,7 @@ struct efa_rc_host *efa_rc_host_get(const struct sockaddr_storage *addr)
 	if (host) {
 		host->id = id;
 		host->users = 1;
+		INIT_LIST_HEAD(&host->adapters);
 		hash_add(efa_rc_hosts, &host->node, id);
 	}
 	return host;
@@ -79,11 +89,18 @@ void efa_rc_host_put(struct efa_rc_host *host)
 	}
 }
 
+static u32 efa_rc_quota_limit(enum efa_rc_quota quota)
+{
+	if (quota == EFA_RC_QUOTA_UNANSWERED)
+		return EFA_RC_MAX_UNANSWERED;
+	return READ_ONCE(efa_rc_params.max_connections) *
+	       (quota == EFA_RC_QUOTA_PATHS ? EFA_RC_MORE_PATHS : 1);
+}
+
 /* Return: false if @ep's host may have no more. Our own connects are held only to the total. */
 bool efa_rc_quota_take(struct efa_rc_endpoint *ep, enum efa_rc_quota quota)
 {
-	u32 limit = quota == EFA_RC_QUOTA_UNANSWERED ? EFA_RC_MAX_UNANSWERED :
-						       READ_ONCE(efa_rc_params.max_connections);
+	u32 limit = efa_rc_quota_limit(quota);
 	u32 kept = limit / EFA_RC_KEPT_DIVISOR;
 
 	guard(mutex)(&efa_rc_hosts_lock);
@@ -95,11 +112,11 @@ bool efa_rc_quota_take(struct efa_rc_endpoint *ep, enum efa_rc_quota quota)
 
 	efa_rc_totals[quota]++;
 	ep->host->held[quota]++;
-	ep->holds[quota] = true;
+	ep->holds[quota]++;
 	return true;
 }
 
-/* Whether it has taken that or not. */
+/* Give one back, if it has taken any. */
 void efa_rc_quota_return(struct efa_rc_endpoint *ep, enum efa_rc_quota quota)
 {
 	if (!ep->holds[quota])
@@ -108,5 +125,53 @@ void efa_rc_quota_return(struct efa_rc_endpoint *ep, enum efa_rc_quota quota)
 	guard(mutex)(&efa_rc_hosts_lock);
 	efa_rc_totals[quota]--;
 	ep->host->held[quota]--;
-	ep->holds[quota] = false;
+	ep->holds[quota]--;
+}
+
+/* Return: whether this connection is the first of @host's to wait for a path, or the last. */
+bool efa_rc_host_strand(struct efa_rc_host *host, bool stranded)
+{
+	guard(mutex)(&efa_rc_hosts_lock);
+	return stranded ? !host->stranded++ : !--host->stranded;
+}
+
+/* Return: false if there is no memory, or @host has named more adapters than a host has. */
+bool efa_rc_host_get_adapter(struct efa_rc_host *host, const u8 *gid)
+{
+	struct efa_rc_host_adapter *adapter;
+	u32 count = 0;
+
+	guard(mutex)(&efa_rc_hosts_lock);
+
+	list_for_each_entry(adapter, &host->adapters, node) {
+		if (!memcmp(adapter->gid.raw, gid, sizeof(adapter->gid))) {
+			adapter->users++;
+			return true;
+		}
+		count++;
+	}
+
+	adapter = count < EFA_RC_MAX_ADAPTERS ? kzalloc(sizeof(*adapter), GFP_KERNEL) : NULL;
+	if (adapter) {
+		memcpy(adapter->gid.raw, gid, sizeof(adapter->gid));
+		adapter->users = 1;
+		list_add(&adapter->node, &host->adapters);
+	}
+	return adapter;
+}
+
+void efa_rc_host_put_adapter(struct efa_rc_host *host, const u8 *gid)
+{
+	struct efa_rc_host_adapter *adapter;
+
+	guard(mutex)(&efa_rc_hosts_lock);
+
+	list_for_each_entry(adapter, &host->adapters, node)
+		if (!memcmp(adapter->gid.raw, gid, sizeof(adapter->gid)))
+			break;
+
+	if (!--adapter->users) {
+		list_del(&adapter->node);
+		kfree(adapter);
+	}
 }

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * TCP keep-alives, at a cost that does not grow with the connections.
+ * Whether the peer is still there, at a cost that does not grow with the connections.
  *
- * Of the endpoints between two addresses, one is the leader, and notices for
- * all that the path has gone. The others probe just often enough for a firewall
- * to remember them.
+ * Of the endpoints between two addresses, one is the leader, and its TCP keep-alives
+ * show that for all. The others send just enough for a firewall to remember them.
+ *
+ * TCP is not left to give up by itself, as SRD may still work. If the leader's socket
+ * falls silent, it alarms the others. Each then challenges its peer over SRD, until its
+ * own socket is answered, and gives the peer up if neither shows a sign of life.
  */
 
 #include <net/tcp.h>
@@ -12,11 +15,14 @@
 
 #include "endpoint.h"
 
-/* A leader gives a silent peer up after 4 + 3 * 2 = 10 seconds. */
 #define EFA_RC_IDLE_SECS		4
 #define EFA_RC_INTERVAL_SECS		2
-#define EFA_RC_PROBES			3
 #define EFA_RC_FOLLOWER_IDLE_SECS	60
+/* By then a keep-alive has gone unanswered. */
+#define EFA_RC_ALARM_AFTER		(6 * HZ)
+/* The silence that a peer is given up for, and how much of it must follow the alarm. */
+#define EFA_RC_GONE_AFTER		(10 * HZ)
+#define EFA_RC_CHALLENGE_TIME		(4 * HZ)
 
 /* Guards the list and every struct efa_rc_keepalive. Between an endpoint's lock and a socket's. */
 static DEFINE_MUTEX(efa_rc_leaders_lock);
@@ -26,7 +32,6 @@ void efa_rc_keepalive_start(struct sock *sk)
 {
 	tcp_sock_set_keepidle(sk, EFA_RC_IDLE_SECS);
 	tcp_sock_set_keepintvl(sk, EFA_RC_INTERVAL_SECS);
-	tcp_sock_set_keepcnt(sk, EFA_RC_PROBES);
 	sock_set_keepalive(sk);
 }
 
@@ -36,6 +41,15 @@ static bool efa_rc_same_host(struct sockaddr_storage a, struct sockaddr_storage 
 	return !memcmp(&a, &b, rdma_addr_size_kss(&a));
 }
 
+static void efa_rc_keepalive_pace(struct efa_rc_endpoint *ep)
+{
+	bool watches = ep->keepalive.leads || ep->keepalive.alarmed;
+
+	/* If it has been idle for longer, it sends one at once. */
+	tcp_sock_set_keepidle(ep->socket.sock->sk,
+			      watches ? EFA_RC_IDLE_SECS : EFA_RC_FOLLOWER_IDLE_SECS);
+}
+
 /* The handshake is over. */
 void efa_rc_keepalive_join(struct efa_rc_endpoint *ep)
 {
@@ -43,62 +57,123 @@ void efa_rc_keepalive_join(struct efa_rc_endpoint *ep)
 
 	guard(mutex)(&efa_rc_leaders_lock);
 
+	tcp_sock_set_user_timeout(ep->socket.sock->sk, EFA_RC_NO_TIMEOUT_MS);
+	ep->keepalive.heard = jiffies;
 	list_for_each_entry(leader, &efa_rc_leaders, keepalive.node) {
+		/* One that is alarmed has told its followers already. */
 		if (efa_rc_same_host(leader->local.addr, ep->local.addr) &&
-		    efa_rc_same_host(leader->remote.addr, ep->remote.addr)) {
-			/* The user timeout would end a long idle socket at its first lost probe. */
-			tcp_sock_set_user_timeout(ep->socket.sock->sk, 0);
-			tcp_sock_set_keepidle(ep->socket.sock->sk, EFA_RC_FOLLOWER_IDLE_SECS);
+		    efa_rc_same_host(leader->remote.addr, ep->remote.addr) &&
+		    !leader->keepalive.alarmed) {
+			efa_rc_keepalive_pace(ep);
 			list_add_tail(&ep->keepalive.node, &leader->keepalive.followers);
 			return;
 		}
 	}
+	ep->keepalive.leads = true;
 	list_add(&ep->keepalive.node, &efa_rc_leaders);
 }
 
-/* Give a follower a leader's timing. If it has been idle, it probes at once. */
-static void efa_rc_keepalive_wake(struct efa_rc_endpoint *ep)
+static void efa_rc_keepalive_alarm(struct efa_rc_endpoint *ep, unsigned long heard)
 {
-	struct sock *sk = ep->socket.sock->sk;
+	if (ep->keepalive.alarmed)
+		return;
+
+	WRITE_ONCE(ep->keepalive.alarmed, true);
+	ep->keepalive.alarmed_at = jiffies;
+	ep->keepalive.heard = heard;
+	efa_rc_keepalive_pace(ep);
+	mod_delayed_work(efa_rc_conn_wq, &ep->work, 0);
+}
+
+static void efa_rc_keepalive_alarm_all(struct efa_rc_endpoint *leader)
+{
+	struct efa_rc_endpoint *follower;
 
 	lockdep_assert_held(&efa_rc_leaders_lock);
 
-	list_del_init(&ep->keepalive.node);
-	tcp_sock_set_keepidle(sk, EFA_RC_IDLE_SECS);
-	/* No probe is sent while data is unacknowledged. */
-	if (READ_ONCE(tcp_sk(sk)->packets_out))
-		tcp_sock_set_user_timeout(sk, EFA_RC_USER_TIMEOUT_MS);
+	list_for_each_entry(follower, &leader->keepalive.followers, keepalive.node)
+		efa_rc_keepalive_alarm(follower, leader->keepalive.heard);
 }
 
-/* Whether the leader's @err holds for @sk too, and not only for its own socket. */
-static bool efa_rc_shares_fate(struct sock *sk, int err)
+/* Return: for how long TCP has been silent, if it is alarmed; or else 0. */
+static unsigned long efa_rc_keepalive_look(struct efa_rc_endpoint *ep, unsigned long *alarmed_at)
 {
-	if (err != -ETIMEDOUT && err != -EHOSTUNREACH && err != -ENETUNREACH && err != -EHOSTDOWN)
+	unsigned long elapsed = keepalive_time_elapsed(tcp_sk(ep->socket.sock->sk));
+	struct efa_rc_keepalive *keepalive = &ep->keepalive;
+
+	guard(mutex)(&efa_rc_leaders_lock);
+
+	if (!keepalive->leads && !keepalive->alarmed)
+		return 0;
+
+	if (time_is_before_jiffies(keepalive->heard + elapsed))
+		keepalive->heard = jiffies - elapsed;
+
+	if (keepalive->alarmed && time_after_eq(keepalive->heard, keepalive->alarmed_at)) {
+		WRITE_ONCE(keepalive->alarmed, false);
+		efa_rc_keepalive_pace(ep);
+	} else if (!keepalive->alarmed &&
+		   time_is_before_eq_jiffies(keepalive->heard + EFA_RC_ALARM_AFTER)) {
+		efa_rc_keepalive_alarm_all(ep);
+		efa_rc_keepalive_alarm(ep, keepalive->heard);
+	}
+
+	if (keepalive->alarmed)
+		efa_rc_endpoint_run_by(ep, jiffies + HZ);
+	else if (keepalive->leads)
+		efa_rc_endpoint_run_by(ep, keepalive->heard + EFA_RC_ALARM_AFTER);
+
+	*alarmed_at = keepalive->alarmed_at;
+	return keepalive->alarmed ? jiffies - keepalive->heard : 0;
+}
+
+/* For an endpoint that is established. Return: false if its peer has gone. */
+bool efa_rc_keepalive_tend(struct efa_rc_endpoint *ep)
+{
+	unsigned long alarmed_at, silence = efa_rc_keepalive_look(ep, &alarmed_at);
+	unsigned long srd_silence;
+
+	if (!silence)
+		return true;
+
+	srd_silence = efa_rc_channel_silence(ep->channel);
+	if (min(silence, srd_silence) >= EFA_RC_GONE_AFTER &&
+	    time_is_before_eq_jiffies(alarmed_at + EFA_RC_CHALLENGE_TIME))
 		return false;
-	return keepalive_time_elapsed(tcp_sk(sk)) >= EFA_RC_IDLE_SECS * HZ;
+
+	if (srd_silence >= HZ)
+		efa_rc_channel_challenge(ep->channel);
+
+	/* Its own socket may only be slow to recover, and its followers' have since been heard. */
+	if (srd_silence >= EFA_RC_ALARM_AFTER) {
+		guard(mutex)(&efa_rc_leaders_lock);
+		efa_rc_keepalive_alarm_all(ep);
+	}
+	return true;
 }
 
 /* Before its socket is closed, whether it has joined or not. */
 void efa_rc_keepalive_leave(struct efa_rc_endpoint *ep)
 {
-	struct list_head *followers = &ep->keepalive.followers;
-	struct efa_rc_endpoint *follower, *next;
+	struct efa_rc_keepalive *keepalive = &ep->keepalive;
+	struct efa_rc_endpoint *next;
 
 	guard(mutex)(&efa_rc_leaders_lock);
 
-	list_del(&ep->keepalive.node);
-	list_for_each_entry_safe(follower, next, followers, keepalive.node) {
-		efa_rc_keepalive_wake(follower);
+	list_del(&keepalive->node);
+	if (list_empty(&keepalive->followers))
+		return;
 
-		/* With no doubt about the path, the first follower takes over the others. */
-		if (!ep->tcp_error && !READ_ONCE(inet_csk(ep->socket.sock->sk)->icsk_probes_out)) {
-			list_splice(followers, &follower->keepalive.followers);
-			list_add(&follower->keepalive.node, &efa_rc_leaders);
-			return;
-		}
+	/* The peer may have started again, which only a keep-alive of their own would show. */
+	if (ep->tcp_error && !keepalive->alarmed)
+		efa_rc_keepalive_alarm_all(ep);
 
-		/* One that does not share its fate finds out by its own probes. */
-		if (efa_rc_shares_fate(follower->socket.sock->sk, ep->tcp_error))
-			tcp_abort(follower->socket.sock->sk, -ep->tcp_error);
-	}
+	next = list_first_entry(&keepalive->followers, struct efa_rc_endpoint, keepalive.node);
+	list_move(&next->keepalive.node, &efa_rc_leaders);
+	list_splice(&keepalive->followers, &next->keepalive.followers);
+	next->keepalive.leads = true;
+	if (!next->keepalive.alarmed)
+		next->keepalive.heard = keepalive->heard;
+	efa_rc_keepalive_pace(next);
+	mod_delayed_work(efa_rc_conn_wq, &next->work, 0);
 }

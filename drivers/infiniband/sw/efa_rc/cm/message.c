@@ -10,6 +10,8 @@ static_assert(sizeof(struct efa_rc_msg_hello) == 336);
 static_assert(sizeof(struct efa_rc_msg_accept) == 296);
 static_assert(sizeof(struct efa_rc_msg_reject) == 264);
 static_assert(sizeof(struct efa_rc_msg_close) == 24);
+static_assert(sizeof(struct efa_rc_msg_paths) == 528);
+static_assert(sizeof(struct efa_rc_msg_join) == 64);
 static_assert(sizeof(struct efa_rc_msg) == EFA_RC_MAX_MSG);
 
 /* A HELLO and a REJECT are no shorter in any version, so that it can be refused by name. */
@@ -20,6 +22,8 @@ static const u16 efa_rc_body_sizes[] = {
 	[EFA_RC_MSG_ACCEPT] = sizeof(struct efa_rc_msg_accept),
 	[EFA_RC_MSG_REJECT] = sizeof(struct efa_rc_msg_reject),
 	[EFA_RC_MSG_CLOSE] = sizeof(struct efa_rc_msg_close),
+	[EFA_RC_MSG_PATHS] = sizeof(struct efa_rc_msg_paths),
+	[EFA_RC_MSG_JOIN] = sizeof(struct efa_rc_msg_join),
 };
 
 static u32 efa_rc_msg_size(enum efa_rc_msg_type type)
@@ -112,6 +116,11 @@ int efa_rc_msg_check(const struct efa_rc_msg *msg, u8 *version)
 		valid = efa_rc_address_valid(&msg->offer.address);
 	else if (msg->hdr.type == EFA_RC_MSG_ACCEPT)
 		valid = efa_rc_terms_valid(&msg->accept.terms);
+	else if (msg->hdr.type == EFA_RC_MSG_PATHS)
+		valid = msg->paths.nr_adapters <= EFA_RC_MAX_PATHS;
+	else if (msg->hdr.type == EFA_RC_MSG_JOIN)
+		valid = msg->join.number < EFA_RC_MAX_PATHS &&
+			efa_rc_address_valid(&msg->join.adapter.address);
 
 	return valid ? 0 : EFA_RC_REASON_PROTOCOL;
 }
@@ -120,7 +129,6 @@ void efa_rc_terms_pack(struct efa_rc_msg_terms *wire, const struct efa_rc_terms 
 {
 	wire->cookie = cpu_to_le64(terms->cookie);
 	wire->first_seq = cpu_to_le32(terms->first_seq);
-	wire->handle = cpu_to_le16(terms->handle);
 	wire->window = cpu_to_le16(terms->window);
 	wire->mtu = cpu_to_le16(terms->mtu);
 	wire->grant_slots = cpu_to_le16(terms->grant_slots);
@@ -132,7 +140,6 @@ void efa_rc_terms_unpack(struct efa_rc_terms *terms, const struct efa_rc_msg_ter
 	*terms = (struct efa_rc_terms) {
 		.cookie = le64_to_cpu(wire->cookie),
 		.first_seq = le32_to_cpu(wire->first_seq),
-		.handle = le16_to_cpu(wire->handle),
 		.window = le16_to_cpu(wire->window),
 		.mtu = le16_to_cpu(wire->mtu),
 		.grant_slots = le16_to_cpu(wire->grant_slots),

@@ -124,7 +124,7 @@ int efa_rc_socket_connected(struct efa_rc_socket *socket)
 	}
 }
 
-/* A connection's few short messages always fit in its buffer. */
+/* Return: 0; -EAGAIN or -ENOMEM if none of it has gone; or why the socket is of no more use. */
 int efa_rc_socket_send(struct efa_rc_socket *socket, void *data, size_t len)
 {
 	struct msghdr msg = { .msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL };
@@ -133,7 +133,7 @@ int efa_rc_socket_send(struct efa_rc_socket *socket, void *data, size_t len)
 
 	if (sent == len)
 		return 0;
-	return sent < 0 && sent != -EAGAIN ? sent : -ENOBUFS;
+	return sent < 0 ? sent : -ENOBUFS;
 }
 
 /* Return: the bytes read, -EAGAIN, or why there will be no more. */
@@ -151,7 +151,7 @@ void efa_rc_socket_close(struct efa_rc_socket *socket)
 	if (!socket->sock)
 		return;
 
-	/* A keep-alive follower has no timeout, and would linger if its peer has gone. */
+	/* Or it would linger if its peer has gone. */
 	tcp_sock_set_user_timeout(socket->sock->sk, EFA_RC_USER_TIMEOUT_MS);
 	remove_wait_queue(&socket->sock->wq.wait, &socket->wait);
 	sock_release(socket->sock);

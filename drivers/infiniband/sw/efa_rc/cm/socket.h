@@ -8,7 +8,9 @@
 #include <linux/wait.h>
 #include <linux/workqueue.h>
 
+/* For a handshake, and for a socket that is closed. Between the two, keepalive.c decides. */
 #define EFA_RC_USER_TIMEOUT_MS	10000
+#define EFA_RC_NO_TIMEOUT_MS	S32_MAX
 
 struct sock;
 struct sockaddr_in6;

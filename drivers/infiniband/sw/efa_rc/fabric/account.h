@@ -5,6 +5,9 @@
 
 #include "path.h"
 
+#define EFA_RC_PROBE_BUCKETS	64
+#define EFA_RC_PROBES_TO_ONE	2
+
 struct efa_rc_account {
 	struct list_head node;
 	u64 host;
@@ -12,6 +15,8 @@ struct efa_rc_account {
 	u16 slots;
 	/* Those of @slots that were taken for probes. */
 	u16 probes;
+	/* The same by peer, so that a silent adapter leaves room for the host's others. */
+	u8 probes_to[EFA_RC_PROBE_BUCKETS];
 	/* Its paths that wait for room, in order. With any, it is on the lane's list. */
 	struct list_head stalled;
 	struct list_head stall_node;

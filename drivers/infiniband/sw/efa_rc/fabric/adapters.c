@@ -74,16 +74,15 @@ static void efa_rc_tell_users(void)
 {
 	struct efa_rc_adapter *adapter;
 	struct efa_rc_user *user;
-	bool usable = false;
+	bool usable = false, port;
 
 	list_for_each_entry(adapter, &efa_rc_adapters, node)
 		usable |= !!adapter->rail;
-	if (usable == efa_rc_usable)
-		return;
 
+	port = usable != efa_rc_usable;
 	WRITE_ONCE(efa_rc_usable, usable);
 	list_for_each_entry(user, &efa_rc_users, node)
-		user->changed(user);
+		user->changed(user, port);
 }
 
 /* Return: whether another round may get further. */
@@ -100,7 +99,8 @@ static bool efa_rc_adapters_up(void)
 
 	while ((adapter = efa_rc_choose_adapter(&efa_rc_adapters, settled))) {
 		efa_rc_adapter_up(adapter);
-		efa_rc_tell_users();
+		if (adapter->rail)
+			efa_rc_tell_users();
 	}
 
 	list_for_each_entry(adapter, &efa_rc_adapters, node)
@@ -167,12 +167,13 @@ static u64 efa_rc_rail_rank(struct efa_rc_rail *rail, int node, u64 host)
 	lockdep_assert_held(&efa_rc_pick_lock);
 
 	/* At random, or two hosts could go through their rails in step, and miss a good pair. */
-	if (time_before64(get_jiffies_64(), *efa_rc_avoided_until(rail, host)))
+	if (time_before64(get_jiffies_64(), *efa_rc_avoided_until(rail, host)) ||
+	    !efa_rc_rail_responds(rail))
 		return EFA_RC_RANK_AVOIDED | get_random_u32();
-	return (far ? EFA_RC_RANK_FAR : 0) | kref_read(&rail->kref);
+	return (far ? EFA_RC_RANK_FAR : 0) | rail->picks;
 }
 
-/* Return: the best rail for a connection to @host on NUMA @node, with a reference, or NULL. */
+/* Return: the best rail for a connection to @host on NUMA @node, to be unpicked; or NULL. */
 struct efa_rc_rail *efa_rc_rail_pick(int node, u64 host)
 {
 	struct efa_rc_adapter *adapter;
@@ -192,9 +193,53 @@ struct efa_rc_rail *efa_rc_rail_pick(int node, u64 host)
 			best_rank = rank;
 		}
 	}
-	if (best)
+	if (best) {
 		kref_get(&best->kref);
+		best->picks++;
+	}
 	return best;
+}
+
+void efa_rc_rail_unpick(struct efa_rc_rail *rail)
+{
+	scoped_guard(spinlock, &efa_rc_pick_lock)
+		rail->picks--;
+	efa_rc_rail_put(rail);
+}
+
+/* Return: how many it has put in @rails, each with a reference. */
+u32 efa_rc_rails_get(struct efa_rc_rail **rails, u32 max)
+{
+	struct efa_rc_adapter *adapter;
+	u32 count = 0;
+
+	guard(spinlock)(&efa_rc_pick_lock);
+	list_for_each_entry(adapter, &efa_rc_adapters, node) {
+		if (adapter->rail && count < max) {
+			kref_get(&adapter->rail->kref);
+			rails[count++] = adapter->rail;
+		}
+	}
+	return count;
+}
+
+void efa_rc_rails_put(struct efa_rc_rail **rails, u32 count)
+{
+	while (count--)
+		efa_rc_rail_put(rails[count]);
+}
+
+/* Return: the largest packet that every rail can carry. */
+u32 efa_rc_rails_mtu(void)
+{
+	struct efa_rc_adapter *adapter;
+	u32 mtu = EFA_RC_MAX_PACKET;
+
+	guard(spinlock)(&efa_rc_pick_lock);
+	list_for_each_entry(adapter, &efa_rc_adapters, node)
+		if (adapter->rail)
+			mtu = min(mtu, adapter->rail->mtu);
+	return mtu;
 }
 
 static void efa_rc_adapters_work_fn(struct work_struct *work)

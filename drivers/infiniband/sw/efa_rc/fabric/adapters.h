@@ -18,8 +18,11 @@ struct efa_rc_adapter {
 /* Adapters have rails only while there is one of these. */
 struct efa_rc_user {
 	struct list_head node;
-	/* The first rail has come, or the last has gone. It must not call the fabric's set-up. */
-	void (*changed)(struct efa_rc_user *user);
+	/*
+	 * A rail has come or gone, and with @port that was the first or the last. It must
+	 * not call the fabric's set-up.
+	 */
+	void (*changed)(struct efa_rc_user *user, bool port);
 };
 
 int efa_rc_adapters_init(size_t map_priv_size);
@@ -28,6 +31,10 @@ void efa_rc_adapters_use(struct efa_rc_user *user);
 void efa_rc_adapters_unuse(struct efa_rc_user *user);
 bool efa_rc_adapters_usable(void);
 struct efa_rc_rail *efa_rc_rail_pick(int node, u64 host);
+void efa_rc_rail_unpick(struct efa_rc_rail *rail);
+u32 efa_rc_rails_get(struct efa_rc_rail **rails, u32 max);
+void efa_rc_rails_put(struct efa_rc_rail **rails, u32 count);
+u32 efa_rc_rails_mtu(void);
 void efa_rc_rail_avoid(struct efa_rc_rail *rail, u64 host);
 
 /* choice.c */

@@ -8,14 +8,15 @@
 /* Buffers go back to the adapter together, when this share of them is used. */
 #define EFA_RC_REFILL_DIVISOR	8
 
-/* Return: the path that @handle names, which is then due a turn; or NULL. */
-static inline struct efa_rc_path *efa_rc_wake_handle(struct efa_rc_lane *lane, u16 handle)
+/* Return: the path that @handle names, which has got @len bytes and is then due a turn; or NULL. */
+static inline struct efa_rc_path *efa_rc_wake_handle(struct efa_rc_lane *lane, u16 handle, u32 len)
 {
 	struct efa_rc_path *path = xa_load(&lane->handles, handle);
 
 	if (!path || xa_is_value(path) || path->lane != lane)
 		return NULL;
 
+	path->bytes += len;
 	efa_rc_lane_wake(path);
 	return path;
 }
@@ -31,15 +32,16 @@ static bool efa_rc_deliver_packet(struct efa_rc_lane *lane, const struct efa_rc_
 	if (unlikely(route->type == EFA_RC_PACKET_PROBE))
 		return true;
 
-	path = efa_rc_wake_handle(lane, le16_to_cpu(route->handle));
+	path = efa_rc_wake_handle(lane, le16_to_cpu(route->handle), wc->byte_len);
 	return path && path->ops->receive(path, route, wc->byte_len, wc->slid);
 }
 
 static bool efa_rc_deliver_immediate(struct efa_rc_lane *lane, const struct ib_wc *wc)
 {
 	u32 imm = be32_to_cpu(wc->ex.imm_data);
-	struct efa_rc_path *path = efa_rc_wake_handle(lane, FIELD_GET(EFA_RC_IMM_HANDLE, imm));
+	struct efa_rc_path *path;
 
+	path = efa_rc_wake_handle(lane, FIELD_GET(EFA_RC_IMM_HANDLE, imm), wc->byte_len);
 	return path &&
 	       path->ops->landed(path, FIELD_GET(EFA_RC_IMM_SEQ, imm), wc->byte_len, wc->slid);
 }

@@ -221,7 +221,9 @@ bool efa_rc_lane_release_if_idle(struct efa_rc_lane *lane)
 
 	idle = time_is_before_jiffies(READ_ONCE(lane->last_used) + EFA_RC_LANE_IDLE);
 	if (idle) {
+		efa_rc_rail_note_command(rail, true);
 		efa_rc_lane_stop(lane);
+		efa_rc_rail_note_command(rail, false);
 		efa_rc_lane_free_chunks(lane);
 		WRITE_ONCE(lane->watched, false);
 	}

@@ -65,6 +65,8 @@ struct efa_rc_lane {
 	bool suspect;
 	/* Its queue pair has lost a receive or an event, and is to be replaced. */
 	bool needs_reset;
+	/* It has had requests with the adapter, so the watchdog runs more often. */
+	bool alert;
 	struct efa_rc_srd srd;
 	struct efa_rc_rail *rail;
 	u32 index;
@@ -90,6 +92,8 @@ struct efa_rc_lane {
 	struct list_head ready;
 	struct list_head stalled;
 	bool freed;
+	/* Paths that are to join @ready. Anyone adds to it, with no lock. */
+	struct llist_head kicked;
 	/* Maps that have come for one of the next two lists. Anyone adds to it, with no lock. */
 	struct llist_head map_requests;
 	/* Maps whose invalidation is in no hurry, and waits for a doorbell. */
@@ -153,6 +157,7 @@ void efa_rc_poll_interrupt(struct ib_cq *ibcq, void *context);
 
 /* watchdog.c */
 void efa_rc_lane_suspect(struct efa_rc_lane *lane);
+void efa_rc_lane_alert(struct efa_rc_lane *lane);
 
 /* poll.c */
 void efa_rc_sweep_soon(struct efa_rc_lane *lane);

@@ -25,7 +25,7 @@ static int efa_rc_path_join(struct efa_rc_path *path, struct efa_rc_lane *lane,
  * @path: the path, with its operations and no lane
  * @rail: the rail
  * @host: whose share of the lane it uses
- * @vector: the completion vector that it would like
+ * @vector: as efa_rc_rail_start_lane() has been told
  * @polled: efa_rc_path_drive() is going to poll its lane
  * @address: gets what the peer is to send to, along with @path->handle
  *
@@ -66,6 +66,7 @@ void efa_rc_path_connect(struct efa_rc_path *path, struct efa_rc_peer *peer,
 	guard(spinlock_bh)(&path->lane->lock);
 
 	refcount_inc(&peer->users);
+	WRITE_ONCE(peer->used, true);
 	path->peer = peer;
 	path->peer_qpn = le32_to_cpu(address->qpn);
 	path->peer_qkey = le32_to_cpu(address->qkey);
@@ -102,6 +103,8 @@ void efa_rc_path_close(struct efa_rc_path *path, bool quarantine)
 		efa_rc_lane_run(lane);
 		list_del(&path->lane_node);
 		list_del_init(&path->sweep_node);
+		list_del_init(&path->stall_node);
+		efa_rc_path_expect(path, false, false);
 		swap(peer, path->peer);
 		efa_rc_account_put(path->account);
 	}
@@ -124,6 +127,17 @@ void efa_rc_path_run(struct efa_rc_path *path)
 
 	efa_rc_lane_wake(path);
 	efa_rc_lane_run(path->lane);
+}
+
+/* Its owner sees to it that this is not called once efa_rc_path_close() has been. */
+void efa_rc_path_kick(struct efa_rc_path *path)
+{
+	if (test_and_set_bit(0, &path->kicked))
+		return;
+
+	/* ORDER: a poll that is about to rest finds it there, or this schedules another. */
+	llist_add(&path->kick_node, &path->lane->kicked);
+	irq_poll_sched(&path->lane->poller);
 }
 
 /* Catch up with both CQs of its lane. Their depth bounds that, however fast peers send. */
@@ -153,8 +167,8 @@ void efa_rc_path_drive(struct efa_rc_path *path)
 	}
 }
 
-/* Return: its lane's number, with the adapter's name in @rail_name; or -ENOTCONN. */
-int efa_rc_path_locate(struct efa_rc_path *path, char *rail_name)
+/* Return: false if it is not connected. */
+bool efa_rc_path_describe(struct efa_rc_path *path, struct efa_rc_path_report *report)
 {
 	struct efa_rc_lane *lane = path->lane;
 
@@ -162,10 +176,14 @@ int efa_rc_path_locate(struct efa_rc_path *path, char *rail_name)
 
 	/* Only a live lane's adapter is sure to be there. */
 	if (!path->peer || !lane->live)
-		return -ENOTCONN;
+		return false;
 
-	strscpy(rail_name, dev_name(&lane->rail->ibdev->dev), IB_DEVICE_NAME_MAX);
-	return lane->index;
+	strscpy(report->rail, dev_name(&lane->rail->ibdev->dev), sizeof(report->rail));
+	report->lane = lane->index;
+	report->peer = path->peer->gid;
+	report->bytes = path->bytes;
+	report->round_trip_us = path->meter.round_trip_us;
+	return true;
 }
 
 struct efa_rc_packet *efa_rc_path_packet(struct efa_rc_path *path)
@@ -174,12 +192,18 @@ struct efa_rc_packet *efa_rc_path_packet(struct efa_rc_path *path)
 }
 
 static struct efa_rc_slot *efa_rc_path_take_slot(struct efa_rc_path *path, enum efa_rc_job job,
-						 enum ib_wr_opcode opcode)
+						 enum ib_wr_opcode opcode, u32 len)
 {
 	struct efa_rc_slot *slot = efa_rc_slot_take(path->lane, job, opcode);
 
 	slot->path = path;
 	path->slots++;
+	path->bytes += len;
+	if (unlikely(path->timed)) {
+		path->timed = false;
+		slot->timed_from = ktime_get_ns();
+		efa_rc_slot_await(path->lane, slot);
+	}
 	efa_rc_slot_address(path->lane, slot, path->account, path->peer, path->peer_qpn,
 			    path->peer_qkey);
 	/* It has been served, and goes to the back of the line. */
@@ -190,7 +214,7 @@ static struct efa_rc_slot *efa_rc_path_take_slot(struct efa_rc_path *path, enum 
 
 void efa_rc_path_send(struct efa_rc_path *path, u32 len)
 {
-	struct efa_rc_slot *slot = efa_rc_path_take_slot(path, EFA_RC_JOB_PACKET, IB_WR_SEND);
+	struct efa_rc_slot *slot = efa_rc_path_take_slot(path, EFA_RC_JOB_PACKET, IB_WR_SEND, len);
 
 	slot->sge = (struct ib_sge) { slot->packet_dma, len, path->lane->rail->pd->local_dma_lkey };
 }
@@ -202,7 +226,7 @@ void efa_rc_path_transfer(struct efa_rc_hw_map *hw, u32 len, u32 rkey, u64 addr,
 	struct efa_rc_slot *slot;
 
 	slot = efa_rc_path_take_slot(hw->path, EFA_RC_JOB_OPERATION,
-				     read ? IB_WR_RDMA_READ : IB_WR_RDMA_WRITE_WITH_IMM);
+				     read ? IB_WR_RDMA_READ : IB_WR_RDMA_WRITE_WITH_IMM, len);
 	if (read)
 		efa_rc_slot_await(hw->lane, slot);
 	slot->hw = hw;

@@ -13,14 +13,16 @@
  * The owner has the memory of the path, from efa_rc_path_open() until
  * efa_rc_path_close(). The lane's memory lasts until efa_rc_path_release().
  *
- * The fabric reports a request that fails, or a lane or peer that is lost. What
- * that means for a connection is for the owner to decide. Every request gets its
- * report within a bounded time, even if the adapter never gives it back.
+ * The fabric reports a request that fails, a peer that has fallen silent, and a lane
+ * or peer that is lost. What that means for a connection is for the owner to decide.
+ * Every request gets its report within a bounded time, even if the adapter never
+ * gives it back.
  */
 #ifndef EFA_RC_PATH_H
 #define EFA_RC_PATH_H
 
 #include <linux/list.h>
+#include <linux/llist.h>
 #include <rdma/ib_verbs.h>
 
 #include "wire.h"
@@ -58,9 +60,10 @@ struct efa_rc_packet {
  * @landed: so has the immediate of a direct WRITE of @len bytes
  * @sent: the adapter has finished with a packet
  * @map_done: it has finished with the last thing that was asked of a map
- * @lost: the lane has failed, or the peer does not answer
- * @tick: comes EFA_RC_TICKS_PER_SEC times a second. With @ping, the owner is to
- *	send something that the peer's adapter can answer. Return whether a turn is due.
+ * @ping: send something that the peer's adapter can answer, if the path has nothing out
+ * @suspect: that adapter has answered no path for some hundreds of milliseconds
+ * @lost: the lane has failed, or the peer has been given up
+ * @tick: comes EFA_RC_TICKS_PER_SEC times a second. Return whether a turn is due.
  * @sweep: comes a timer tick after efa_rc_path_expect() has asked for it, and at
  *	each further tick until it returns true. A turn follows that.
  *
@@ -73,9 +76,22 @@ struct efa_rc_path_ops {
 	void (*sent)(struct efa_rc_path *path, struct efa_rc_packet *packet,
 		     enum ib_wc_status status, u32 vendor_err);
 	void (*map_done)(struct efa_rc_hw_map *hw, enum ib_wc_status status, u32 vendor_err);
+	void (*ping)(struct efa_rc_path *path);
+	void (*suspect)(struct efa_rc_path *path);
 	void (*lost)(struct efa_rc_path *path, enum ib_wc_status status);
-	bool (*tick)(struct efa_rc_path *path, bool ping);
+	bool (*tick)(struct efa_rc_path *path);
 	bool (*sweep)(struct efa_rc_path *path);
+};
+
+/* What the timed requests of a path have shown. Others read the results with no lock. */
+struct efa_rc_meter {
+	u32 round_trip_us;
+	/* Nanoseconds for each KiB of a long transfer, or 0 if there has been none. */
+	u32 cost;
+	/* Moving sums of those transfers, and when the last one ended. */
+	u64 bytes;
+	u64 busy_ns;
+	u64 idle_since;
 };
 
 /* It is under its lane's lock. */
@@ -94,13 +110,30 @@ struct efa_rc_path {
 	u32 slots;
 	/* It counts among the lane's waiters. */
 	bool waiting;
-	/* Its owner, in a turn, has given up on what the peer's adapter turns away. */
+	/* Its owner has given up on its requests. It needs no lock, and stays set. */
 	bool cancelled;
+	/* Its next request is to be timed. */
+	bool timed;
+	struct efa_rc_meter meter;
+	/* What it has sent, fetched and received. */
+	u64 bytes;
+	/* Its one bit says that it is on the lane's list of those that were kicked. */
+	unsigned long kicked;
+	struct llist_node kick_node;
 	/* On the lane's lists, and on its account's list of those that wait for room. */
 	struct list_head lane_node;
 	struct list_head turn_node;
 	struct list_head sweep_node;
 	struct list_head stall_node;
+};
+
+/* For the administrator. */
+struct efa_rc_path_report {
+	char rail[IB_DEVICE_NAME_MAX];
+	u32 lane;
+	union ib_gid peer;
+	u64 bytes;
+	u32 round_trip_us;
 };
 
 /* These may sleep. The owner keeps the first three apart from each other. */
@@ -115,7 +148,10 @@ void efa_rc_path_release(struct efa_rc_path *path);
 void efa_rc_path_run(struct efa_rc_path *path);
 void efa_rc_path_catch_up(struct efa_rc_path *path);
 void efa_rc_path_drive(struct efa_rc_path *path);
-int efa_rc_path_locate(struct efa_rc_path *path, char *rail_name);
+bool efa_rc_path_describe(struct efa_rc_path *path, struct efa_rc_path_report *report);
+
+/* Have it get a turn soon. This needs only bottom halves off, so any lane's lock may be held. */
+void efa_rc_path_kick(struct efa_rc_path *path);
 
 /* These are for a turn. efa_rc_path_packet() only looks at the packet that a send would use. */
 struct efa_rc_packet *efa_rc_path_packet(struct efa_rc_path *path);

@@ -3,8 +3,16 @@
 
 #include <linux/slab.h>
 
-#include "peer.h"
+#include "errand.h"
 #include "rail.h"
+
+static void efa_rc_peer_destroy_ah(struct efa_rc_peer *peer)
+{
+	efa_rc_rail_note_command(peer->rail, true);
+	rdma_destroy_ah(peer->ah, RDMA_DESTROY_AH_SLEEPABLE);
+	efa_rc_rail_note_command(peer->rail, false);
+	peer->ah = NULL;
+}
 
 static struct efa_rc_peer *efa_rc_peer_create(struct efa_rc_rail *rail, const u8 *gid)
 {
@@ -18,11 +26,14 @@ static struct efa_rc_peer *efa_rc_peer_create(struct efa_rc_rail *rail, const u8
 
 	memcpy(peer->gid.raw, gid, sizeof(peer->gid));
 	rdma_ah_set_grh(&attr, &peer->gid, 0, 0, 0, 0);
+	efa_rc_rail_note_command(rail, true);
 	peer->ah = rdma_create_ah(rail->pd, &attr, RDMA_CREATE_AH_SLEEPABLE);
+	efa_rc_rail_note_command(rail, false);
 	if (IS_ERR(peer->ah))
 		return ERR_CAST(peer->ah);
 
 	peer->rail = rail;
+	peer->serial = rail->peers_made++;
 	refcount_set(&peer->users, 1);
 	list_add(&peer->node, &rail->peers);
 	return no_free_ptr(peer);
@@ -62,7 +73,7 @@ static void efa_rc_peer_leave(struct efa_rc_peer *peer, struct efa_rc_lane *lane
 }
 
 /* Destroying the address handle cancels the orphans that still wait for the peer. */
-void efa_rc_peer_put(struct efa_rc_peer *peer)
+static void efa_rc_peer_release(struct efa_rc_peer *peer)
 {
 	struct efa_rc_rail *rail = peer->rail;
 	u32 i;
@@ -72,7 +83,7 @@ void efa_rc_peer_put(struct efa_rc_peer *peer)
 
 	list_del(&peer->node);
 	if (peer->ah)
-		rdma_destroy_ah(peer->ah, RDMA_DESTROY_AH_SLEEPABLE);
+		efa_rc_peer_destroy_ah(peer);
 	mutex_unlock(&rail->peers_lock);
 
 	for (i = 0; i < rail->nr_lanes; i++)
@@ -80,9 +91,79 @@ void efa_rc_peer_put(struct efa_rc_peer *peer)
 	kfree(peer);
 }
 
+/* For the rail's work. */
+void efa_rc_peers_release(struct efa_rc_rail *rail)
+{
+	struct llist_node *released = llist_del_all(&rail->released);
+	struct efa_rc_peer *peer, *next;
+
+	llist_for_each_entry_safe(peer, next, released, released)
+		efa_rc_peer_release(peer);
+}
+
+/* It does not wait for the adapter, as the rail's work gets the last reference. */
+void efa_rc_peer_put(struct efa_rc_peer *peer)
+{
+	struct efa_rc_rail *rail = peer->rail;
+
+	if (refcount_dec_not_one(&peer->users))
+		return;
+
+	llist_add(&peer->released, &rail->released);
+	efa_rc_rail_schedule(rail);
+}
+
+static void efa_rc_peer_log_silence(const struct efa_rc_peer *peer)
+{
+	if (READ_ONCE(peer->used))
+		pr_warn_ratelimited("%s: the adapter %pI6c does not answer any more\n",
+				    dev_name(&peer->rail->ibdev->dev), peer->gid.raw);
+}
+
+static void efa_rc_peer_warn(struct efa_rc_peer *peer, struct efa_rc_lane *lane, bool suspect)
+{
+	struct efa_rc_path *path;
+
+	guard(spinlock_bh)(&lane->lock);
+
+	list_for_each_entry(path, &lane->paths, lane_node) {
+		if (path->peer != peer || (!suspect && path->slots))
+			continue;
+
+		if (suspect)
+			path->ops->suspect(path);
+		else
+			path->ops->ping(path);
+		efa_rc_lane_wake(path);
+	}
+	efa_rc_lane_run(lane);
+}
+
+/*
+ * It has left a request waiting, so its health gets one step worse. Perhaps only one
+ * of its queue pairs is stuck, and any host may have named that. So the first step
+ * has the other paths send something, and an answer to any of them makes it sound.
+ */
+void efa_rc_peer_doubt(struct efa_rc_peer *peer)
+{
+	int health = READ_ONCE(peer->health);
+	u32 i;
+
+	if (health == EFA_RC_PEER_SOUND)
+		WRITE_ONCE(peer->silent_since, jiffies);
+	/* Pairs with the acquire in efa_rc_silent_for(). */
+	if (health == EFA_RC_PEER_SUSPECT || cmpxchg(&peer->health, health, health + 1) != health)
+		return;
+
+	if (health == EFA_RC_PEER_SILENT)
+		efa_rc_peer_log_silence(peer);
+	for (i = 0; i < peer->rail->nr_lanes; i++)
+		efa_rc_peer_warn(peer, &peer->rail->lanes[i], health == EFA_RC_PEER_SILENT);
+}
+
 /*
  * Give up on a peer. Only destroying its address handle takes requests back
- * from the adapter without harm to the lane. A later connect makes a new peer.
+ * from the adapter without harm to the lane. A later path makes a new peer.
  */
 void efa_rc_peer_fail(struct efa_rc_peer *peer)
 {
@@ -94,8 +175,8 @@ void efa_rc_peer_fail(struct efa_rc_peer *peer)
 	if (peer->dead)
 		return;
 
-	pr_warn_ratelimited("%s: the adapter %pI6c does not answer any more\n",
-			    dev_name(&rail->ibdev->dev), peer->gid.raw);
+	if (READ_ONCE(peer->health) != EFA_RC_PEER_SUSPECT)
+		efa_rc_peer_log_silence(peer);
 
 	/* ORDER: each lane sees this once its lock has been taken, and then posts no more. */
 	WRITE_ONCE(peer->dead, true);
@@ -106,8 +187,7 @@ void efa_rc_peer_fail(struct efa_rc_peer *peer)
 	}
 
 	list_del_init(&peer->node);
-	rdma_destroy_ah(peer->ah, RDMA_DESTROY_AH_SLEEPABLE);
-	peer->ah = NULL;
+	efa_rc_peer_destroy_ah(peer);
 }
 
 /* The lanes are down, so nothing uses an address handle any more. */
@@ -117,8 +197,6 @@ void efa_rc_peers_down(struct efa_rc_rail *rail)
 
 	guard(mutex)(&rail->peers_lock);
 
-	list_for_each_entry(peer, &rail->peers, node) {
-		rdma_destroy_ah(peer->ah, RDMA_DESTROY_AH_SLEEPABLE);
-		peer->ah = NULL;
-	}
+	list_for_each_entry(peer, &rail->peers, node)
+		efa_rc_peer_destroy_ah(peer);
 }

@@ -50,6 +50,9 @@ static bool efa_rc_results_awaited(const struct efa_rc_lane *lane)
 /* See to it that the requests with the adapter are looked for. */
 void efa_rc_poll_expect(struct efa_rc_lane *lane)
 {
+	if (unlikely(!lane->alert))
+		efa_rc_lane_alert(lane);
+
 	if (unlikely(lane->poll_interval_us)) {
 		if (lane->poll_interval_us > EFA_RC_MIN_POLL_US && lane->posted) {
 			lane->poll_interval_us = EFA_RC_MIN_POLL_US;
@@ -67,6 +70,9 @@ void efa_rc_poll_expect(struct efa_rc_lane *lane)
 /* The CQs are empty: arrange for the next poll. */
 static void efa_rc_poll_rest(struct efa_rc_lane *lane, bool was_busy)
 {
+	if (unlikely(!llist_empty(&lane->kicked)))
+		irq_poll_sched(&lane->poller);
+
 	if (lane->driven) {
 		efa_rc_sweep_soon(lane);
 		return;

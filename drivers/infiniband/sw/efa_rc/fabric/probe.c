@@ -20,6 +20,11 @@ static void efa_rc_probe_finish(struct efa_rc_probe *probe, int status)
 	mod_delayed_work(efa_rc_conn_wq, probe->watcher, 0);
 }
 
+static u8 efa_rc_probe_bucket(const struct efa_rc_probe *probe)
+{
+	return probe->peer->serial % EFA_RC_PROBE_BUCKETS;
+}
+
 static void efa_rc_probe_post(struct efa_rc_lane *lane, struct efa_rc_probe *probe)
 {
 	const struct efa_rc_msg_adapter *adapter = probe->adapter;
@@ -30,7 +35,9 @@ static void efa_rc_probe_post(struct efa_rc_lane *lane, struct efa_rc_probe *pro
 	efa_rc_slot_await(lane, slot);
 	slot->probe = probe;
 	slot->probing = true;
+	slot->bucket = efa_rc_probe_bucket(probe);
 	probe->account->probes++;
+	probe->account->probes_to[slot->bucket]++;
 	lane->nr_probing++;
 	efa_rc_slot_address(lane, slot, probe->account, probe->peer,
 			    le32_to_cpu(adapter->address.qpn), le32_to_cpu(adapter->address.qkey));
@@ -57,19 +64,29 @@ void efa_rc_probes_post(struct efa_rc_lane *lane)
 	list_for_each_entry_safe(probe, next, &lane->probes, node) {
 		if (!lane->live || READ_ONCE(probe->peer->dead)) {
 			list_del_init(&probe->node);
-			efa_rc_probe_finish(probe, lane->live ? -EHOSTUNREACH : -ENODEV);
-		} else if (efa_rc_account_may_probe(lane, probe->account)) {
+			efa_rc_probe_finish(probe, lane->live ? -ESTALE : -ENODEV);
+		} else if (probe->account->probes_to[efa_rc_probe_bucket(probe)] <
+			   EFA_RC_PROBES_TO_ONE && efa_rc_account_may_probe(lane, probe->account)) {
 			list_del_init(&probe->node);
 			efa_rc_probe_post(lane, probe);
 		}
 	}
 }
 
+/* The adapter may give up sooner than the caller would, or lose its address handle. */
+static bool efa_rc_probe_goes_again(struct efa_rc_probe *probe, enum ib_wc_status status)
+{
+	if (status == IB_WC_REM_ABORT_ERR)
+		return ++probe->aborts < EFA_RC_PROBE_MAX_ABORTS;
+	return status == IB_WC_RESP_TIMEOUT_ERR ||
+	       (status == IB_WC_WR_FLUSH_ERR && READ_ONCE(probe->peer->dead));
+}
+
 void efa_rc_probe_done(struct efa_rc_probe *probe, enum ib_wc_status status)
 {
 	if (!probe->lane->live) {
 		efa_rc_probe_finish(probe, -ENODEV);
-	} else if (status == IB_WC_REM_ABORT_ERR && ++probe->aborts < EFA_RC_PROBE_MAX_ABORTS) {
+	} else if (efa_rc_probe_goes_again(probe, status)) {
 		list_add_tail(&probe->node, &probe->lane->probes);
 	} else if (probe->reading) {
 		if (status != IB_WC_SUCCESS)
@@ -127,7 +144,7 @@ int efa_rc_probe_status(struct efa_rc_probe *probe)
 	return probe->status;
 }
 
-/* Once for every probe, even one that is zeroed or has finished. */
+/* For every probe, even one that has finished. It may also be zeroed, or cancelled. */
 void efa_rc_probe_cancel(struct efa_rc_probe *probe)
 {
 	struct efa_rc_lane *lane = probe->lane;
@@ -142,4 +159,5 @@ void efa_rc_probe_cancel(struct efa_rc_probe *probe)
 		if (slot->job == EFA_RC_JOB_PROBE && slot->probe == probe)
 			slot->job = EFA_RC_JOB_ORPHAN;
 	efa_rc_account_put(probe->account);
+	probe->lane = NULL;
 }

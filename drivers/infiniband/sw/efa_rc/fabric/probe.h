@@ -17,7 +17,7 @@ struct efa_rc_probe {
 	struct delayed_work *watcher;
 	bool reading;
 	u8 aborts;
-	/* -EINPROGRESS, or the result and the EFA_RC_DIRECT_* that work. */
+	/* -EINPROGRESS; -ESTALE if @peer was given up; or the result, and the direct operations. */
 	int status;
 	u8 direct;
 };

@@ -7,7 +7,7 @@
 #include <linux/slab.h>
 #include <rdma/ib_cache.h>
 
-#include "peer.h"
+#include "errand.h"
 #include "rail.h"
 
 /* Applications and Lustre need most of the adapter's queue pairs, and of its MRs. */
@@ -48,6 +48,7 @@ static struct efa_rc_rail *efa_rc_rail_alloc(struct ib_device *ibdev, size_t map
 	kref_init(&rail->kref);
 	mutex_init(&rail->peers_lock);
 	INIT_LIST_HEAD(&rail->peers);
+	INIT_WORK(&rail->work, efa_rc_rail_work);
 	rail->untested = true;
 	get_random_bytes(&rail->address_key, sizeof(rail->address_key));
 	rail->first_address = get_random_u64();
@@ -187,6 +188,15 @@ struct efa_rc_lane *efa_rc_rail_first_lane(struct efa_rc_rail *rail)
 	return rail->lanes;
 }
 
+/* Return: whether it is of use for a new path. */
+bool efa_rc_rail_responds(struct efa_rc_rail *rail)
+{
+	unsigned long commanded = READ_ONCE(rail->commanded);
+
+	return READ_ONCE(efa_rc_rail_first_lane(rail)->live) &&
+	       (!commanded || time_is_after_jiffies(commanded + EFA_RC_SLOW_COMMAND));
+}
+
 /* Return: whether @lane is live. It then stays up for long enough to be joined. */
 static bool efa_rc_rail_open_lane(struct efa_rc_rail *rail, struct efa_rc_lane *lane)
 {
@@ -195,37 +205,50 @@ static bool efa_rc_rail_open_lane(struct efa_rc_rail *rail, struct efa_rc_lane *
 	guard(mutex)(&rail->peers_lock);
 
 	WRITE_ONCE(lane->last_used, jiffies);
-	if (!rail->down && !lane->watched)
+	if (!rail->down && !lane->watched) {
+		efa_rc_rail_note_command(rail, true);
 		err = efa_rc_lane_up(lane);
+		efa_rc_rail_note_command(rail, false);
+	}
 	if (err)
 		pr_warn_ratelimited("%s: cannot start lane %u (%pe), so a connection shares another\n",
 				    dev_name(&rail->ibdev->dev), lane->index, ERR_PTR(err));
 	return READ_ONCE(lane->live);
 }
 
+/* Return: the lane that needs no interrupts while @vector's CPU polls it, or NULL. */
+static struct efa_rc_lane *efa_rc_polled_lane(struct efa_rc_rail *rail, u32 vector)
+{
+	u32 nr_polled = rail->nr_lanes - rail->nr_shared;
+
+	return nr_polled ? &rail->lanes[rail->nr_shared + vector % nr_polled] : NULL;
+}
+
 /**
- * efa_rc_rail_lane() - find the lane for a new path, and start it if need be
+ * efa_rc_rail_start_lane() - start the lane for a new path, if need be and if it can
  * @rail: the rail
  * @vector: the completion vector of its owner's receive CQ
- * @polled: it wants a lane that needs no interrupts while it is polled
- *
- * A reconnect must work when memory is short, so any live lane will do instead.
- *
- * Return: the lane. The caller checks under its lock that it is live.
+ * @polled: its owner is going to poll it
+ */
+void efa_rc_rail_start_lane(struct efa_rc_rail *rail, u32 vector, bool polled)
+{
+	struct efa_rc_lane *lane = polled ? efa_rc_polled_lane(rail, vector) : NULL;
+
+	if (!lane || !efa_rc_rail_open_lane(rail, lane))
+		efa_rc_rail_open_lane(rail, &rail->lanes[vector % rail->nr_shared]);
+}
+
+/*
+ * Return: the lane that efa_rc_rail_start_lane() has started. A failover must work when
+ * memory is short, so any live one will do instead. The caller checks under its lock.
  */
 struct efa_rc_lane *efa_rc_rail_lane(struct efa_rc_rail *rail, u32 vector, bool polled)
 {
-	u32 nr_polled = rail->nr_lanes - rail->nr_shared;
-	struct efa_rc_lane *lane;
+	struct efa_rc_lane *lane = polled ? efa_rc_polled_lane(rail, vector) : NULL;
 
-	if (polled && nr_polled) {
-		lane = &rail->lanes[rail->nr_shared + vector % nr_polled];
-		if (efa_rc_rail_open_lane(rail, lane))
-			return lane;
-	}
-
-	lane = &rail->lanes[vector % rail->nr_shared];
-	return efa_rc_rail_open_lane(rail, lane) ? lane : efa_rc_rail_first_lane(rail);
+	if (!lane || !READ_ONCE(lane->live))
+		lane = &rail->lanes[vector % rail->nr_shared];
+	return READ_ONCE(lane->live) ? lane : efa_rc_rail_first_lane(rail);
 }
 
 /* Return: 0, or -ENODEV if no lane is live. */

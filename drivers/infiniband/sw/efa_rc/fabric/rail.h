@@ -14,6 +14,8 @@
 #include "pool.h"
 
 #define EFA_RC_AVOID_BUCKETS	256
+/* An adapter that takes longer for a command may have hung. */
+#define EFA_RC_SLOW_COMMAND	(HZ / 4)
 
 /* Hardware addresses start at the first of these that works, and go up by half as much. */
 #define EFA_RC_WIDE_BASE	BIT_ULL(63)
@@ -33,6 +35,8 @@ struct efa_rc_rail {
 	bool coherent_iommu;
 	/* For hosts, by hash. In jiffies, under the lock of adapters.c. */
 	u64 avoided_until[EFA_RC_AVOID_BUCKETS];
+	/* The connections that it was picked for, under the same lock. */
+	u32 picks;
 
 	/* From the self-test: what works, in words too, and the lowest address that we use. */
 	u8 direct;
@@ -52,6 +56,14 @@ struct efa_rc_rail {
 	struct mutex peers_lock;
 	struct list_head peers;
 	bool down;
+	/* Since when the holder of that lock has waited for the adapter, or 0. */
+	unsigned long commanded;
+	u32 peers_made;
+
+	/* For errand.c. The second list has peers of which it is to put a reference. */
+	struct work_struct work;
+	struct llist_head errands;
+	struct llist_head released;
 
 	struct efa_rc_pool pool;
 	/* The lanes after these are for consumers that poll. Only the first lane is always up. */
@@ -65,13 +77,20 @@ static inline bool efa_rc_rail_may_lend(const struct efa_rc_rail *rail)
 	return rail->address_base == EFA_RC_WIDE_BASE;
 }
 
+static inline void efa_rc_rail_note_command(struct efa_rc_rail *rail, bool begins)
+{
+	WRITE_ONCE(rail->commanded, begins ? jiffies ?: 1 : 0);
+}
+
 struct efa_rc_rail *efa_rc_rail_up(struct ib_device *ibdev, size_t map_priv_size);
 bool efa_rc_rail_is_short(const struct efa_rc_rail *rail);
 void efa_rc_rail_top_up(struct efa_rc_rail *rail);
 void efa_rc_rail_down(struct efa_rc_rail *rail);
 void efa_rc_rail_put(struct efa_rc_rail *rail);
 struct efa_rc_lane *efa_rc_rail_first_lane(struct efa_rc_rail *rail);
+void efa_rc_rail_start_lane(struct efa_rc_rail *rail, u32 vector, bool polled);
 struct efa_rc_lane *efa_rc_rail_lane(struct efa_rc_rail *rail, u32 vector, bool polled);
+bool efa_rc_rail_responds(struct efa_rc_rail *rail);
 int efa_rc_rail_describe(struct efa_rc_rail *rail, struct efa_rc_msg_adapter *adapter);
 
 /* address.c */

@@ -88,10 +88,25 @@ static bool efa_rc_maps_wait(const struct efa_rc_lane *lane)
 	       !list_empty(&lane->spent);
 }
 
+static void efa_rc_wake_kicked(struct efa_rc_lane *lane)
+{
+	struct llist_node *kicked = llist_del_all(&lane->kicked);
+	struct efa_rc_path *path, *next;
+
+	llist_for_each_entry_safe(path, next, kicked, kick_node) {
+		/* ORDER: the turn sees the work of all who have found the bit set. */
+		test_and_clear_bit(0, &path->kicked);
+		efa_rc_lane_wake(path);
+	}
+}
+
 /* Do all that can be done now. The number of slots bounds it. */
 void efa_rc_lane_run(struct efa_rc_lane *lane)
 {
 	lockdep_assert_held(&lane->lock);
+
+	if (unlikely(!llist_empty(&lane->kicked)))
+		efa_rc_wake_kicked(lane);
 
 	do {
 		if (unlikely(!list_empty(&lane->probes)))

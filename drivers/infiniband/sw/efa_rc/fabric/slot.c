@@ -62,6 +62,7 @@ static void efa_rc_slot_free(struct efa_rc_lane *lane, struct efa_rc_slot *slot)
 	if (unlikely(slot->probing)) {
 		slot->probing = false;
 		slot->account->probes--;
+		slot->account->probes_to[slot->bucket]--;
 		lane->nr_probing--;
 	}
 	if (slot->account)
@@ -125,7 +126,7 @@ static inline void efa_rc_slot_report(struct efa_rc_slot *slot, enum ib_wc_statu
 static bool efa_rc_slot_wanted(const struct efa_rc_slot *slot)
 {
 	if (slot->path)
-		return !slot->path->cancelled;
+		return !READ_ONCE(slot->path->cancelled);
 	return slot->job == EFA_RC_JOB_PROBE && !READ_ONCE(slot->peer->dead);
 }
 
@@ -152,14 +153,19 @@ void efa_rc_slot_complete(struct efa_rc_lane *lane, struct efa_rc_slot *slot,
 			  enum ib_wc_status status, u32 vendor_err)
 {
 	/* "Not ready" is the state of one queue pair, and shows that its adapter is alive. */
-	if (slot->peer && unlikely(READ_ONCE(slot->peer->silent)) &&
+	if (slot->peer && unlikely(READ_ONCE(slot->peer->health)) &&
 	    (status == IB_WC_SUCCESS || status == IB_WC_RNR_RETRY_EXC_ERR))
-		WRITE_ONCE(slot->peer->silent, false);
+		WRITE_ONCE(slot->peer->health, EFA_RC_PEER_SOUND);
 
 	if (unlikely(status != IB_WC_SUCCESS) &&
 	    efa_rc_slot_put_off(lane, slot, status, vendor_err))
 		return;
 
+	if (unlikely(slot->timed_from)) {
+		if (status == IB_WC_SUCCESS && slot->path)
+			efa_rc_meter_sample(slot);
+		slot->timed_from = 0;
+	}
 	efa_rc_slot_report(slot, status, vendor_err);
 	efa_rc_slot_free(lane, slot);
 }

@@ -26,6 +26,7 @@ struct efa_rc_slot {
 	bool awaited;
 	/* It counts among the probes, even as an orphan. */
 	bool probing;
+	u8 bucket;
 	struct efa_rc_path *path;
 	union {
 		struct efa_rc_hw_map *hw;
@@ -36,6 +37,8 @@ struct efa_rc_slot {
 	/* When it was taken; and last given to the adapter, or is to be given again. */
 	unsigned long taken;
 	unsigned long posted;
+	/* When it was taken, in nanoseconds, if its path's meter is to know. Otherwise 0. */
+	u64 timed_from;
 	struct efa_rc_packet packet;
 	dma_addr_t packet_dma;
 	struct ib_sge sge;
@@ -58,5 +61,8 @@ void efa_rc_slots_retry(struct efa_rc_lane *lane);
 void efa_rc_slot_complete(struct efa_rc_lane *lane, struct efa_rc_slot *slot,
 			  enum ib_wc_status status, u32 vendor_err);
 void efa_rc_slot_abandon(struct efa_rc_slot *slot, enum ib_wc_status status);
+
+/* meter.c */
+void efa_rc_meter_sample(const struct efa_rc_slot *slot);
 
 #endif /* EFA_RC_SLOT_H */

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * A lane's watchdog ends every wait. Twice a second it gives up on peers that have
- * left a request unanswered, reports requests that the adapter still keeps after
- * that, and gives each path a tick. If the queue pair has failed, or its CQs have
+ * A lane's watchdog ends every wait. Twice a second it gives each path a tick, and
+ * while the adapter has requests it looks at them more often than that. It reports
+ * peers that leave one unanswered, gives them up in the end, and reports requests that
+ * the adapter still keeps after that. If the queue pair has failed, or its CQs have
  * lost their events, it replaces them. It also stops a lane that is idle.
  */
 
@@ -11,10 +12,20 @@
 #include "rail.h"
 
 #define EFA_RC_TICK		(HZ / EFA_RC_TICKS_PER_SEC)
+#define EFA_RC_ALERT_TICK	(HZ / 10)
+/* How long a request waits before its peer is silent; and that, before it is suspect. */
+#define EFA_RC_SILENT_AFTER	(HZ * 3 / 20)
+#define EFA_RC_SUSPECT_AFTER	(HZ * 3 / 20)
 /* In place of EFA_RC_REQUEST_TIMEOUT, while stuck requests leave live hosts no room. */
 #define EFA_RC_CLOGGED_TIMEOUT	HZ
-/* By now giving up on its peer should have brought a request back. */
-#define EFA_RC_ABANDON_TIMEOUT	(EFA_RC_REQUEST_TIMEOUT + 3 * HZ)
+/*
+ * A direct operation or a registration holds up its connection for as long as the
+ * adapter has it. These leave time to fail over within the 10 seconds of iSCSI's ping.
+ */
+#define EFA_RC_OPERATION_TIMEOUT (3UL * HZ)
+#define EFA_RC_MR_TIMEOUT	(4 * HZ)
+/* By then giving up on its peer should have brought a request back. */
+#define EFA_RC_ABANDON_AFTER	(2 * HZ)
 /* A direct WRITE names only a handle, and may land long after its connection closed. */
 #define EFA_RC_QUARANTINE_SECS	120
 #define EFA_RC_MAX_SILENT_TICKS	(4 * EFA_RC_TICKS_PER_SEC)
@@ -29,64 +40,108 @@ void efa_rc_lane_suspect(struct efa_rc_lane *lane)
 	lane->suspect = true;
 }
 
+/* The adapter has a request, and had none when the watchdog last looked. */
+void efa_rc_lane_alert(struct efa_rc_lane *lane)
+{
+	lockdep_assert_held(&lane->lock);
+
+	if (!lane->suspect && !lane->retired)
+		mod_delayed_work(efa_rc_hw_wq, &lane->watchdog, EFA_RC_ALERT_TICK);
+	lane->alert = true;
+}
+
 /* It has been with the adapter for so long. */
 static bool efa_rc_slot_older(const struct efa_rc_slot *slot, unsigned long age)
 {
 	return time_is_before_jiffies(slot->posted + age);
 }
 
-static void efa_rc_set_timeout(struct efa_rc_lane *lane)
+/* Return: whether any request has waited long. It also sets how long they may. */
+static bool efa_rc_has_waiting(struct efa_rc_lane *lane)
 {
 	struct efa_rc_slot *slot;
-	u32 stuck = 0;
+	u32 waiting = 0, stuck = 0;
 
 	guard(spinlock_bh)(&lane->lock);
 
-	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
-		stuck += slot->account &&
-			 time_is_before_jiffies(slot->taken + EFA_RC_CLOGGED_TIMEOUT);
+	/* It may be this host that has stood still, with the answers in its CQ. */
+	while (lane->nr_free < lane->depth && efa_rc_take_results(lane) == EFA_RC_POLL_BATCH)
+		;
+	efa_rc_lane_run(lane);
+
+	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++) {
+		if (slot->account) {
+			waiting += efa_rc_slot_older(slot, EFA_RC_SILENT_AFTER);
+			stuck += time_is_before_jiffies(slot->taken + EFA_RC_CLOGGED_TIMEOUT);
+		}
+	}
 	lane->timeout = efa_rc_lane_is_clogged(lane, stuck) ? EFA_RC_CLOGGED_TIMEOUT :
 							      EFA_RC_REQUEST_TIMEOUT;
+	return waiting;
 }
 
-/*
- * Giving up on a peer loses every path to that adapter, though perhaps only one of
- * its queue pairs is stuck, and any host may have named that. So it is first marked
- * as silent, which has the other paths send something, and it stays if it answers.
- */
+static bool efa_rc_silent_for(const struct efa_rc_peer *peer, unsigned long time)
+{
+	/* Pairs with the exchange in efa_rc_peer_doubt(), on another lane. */
+	return smp_load_acquire(&peer->health) != EFA_RC_PEER_SOUND &&
+	       time_is_before_jiffies(READ_ONCE(peer->silent_since) + time);
+}
+
+static bool efa_rc_peer_in_doubt(const struct efa_rc_lane *lane, const struct efa_rc_slot *slot)
+{
+	int health = READ_ONCE(slot->peer->health);
+
+	if (health == EFA_RC_PEER_SILENT)
+		return efa_rc_silent_for(slot->peer, EFA_RC_SUSPECT_AFTER);
+	return health == EFA_RC_PEER_SOUND;
+}
+
 static bool efa_rc_peer_timed_out(const struct efa_rc_lane *lane, const struct efa_rc_slot *slot)
 {
-	struct efa_rc_peer *peer = slot->peer;
-
-	if (!peer || READ_ONCE(peer->dead) || !efa_rc_slot_older(slot, lane->timeout / 2))
-		return false;
+	if (slot->job != EFA_RC_JOB_OPERATION)
+		return efa_rc_slot_older(slot, lane->timeout) &&
+		       efa_rc_silent_for(slot->peer, lane->timeout / 4);
 
 	/* Nothing else gets its memory back without a risk to the whole lane. */
-	if (slot->job == EFA_RC_JOB_OPERATION && efa_rc_slot_older(slot, lane->timeout))
-		return true;
-
-	/* Pairs with the release below, on another lane. */
-	if (smp_load_acquire(&peer->silent))
-		return efa_rc_slot_older(slot, lane->timeout) &&
-		       time_is_before_jiffies(READ_ONCE(peer->silent_since) + lane->timeout / 4);
-
-	WRITE_ONCE(peer->silent_since, jiffies);
-	/* Pairs with the acquire above. */
-	smp_store_release(&peer->silent, true);
-	return false;
+	return efa_rc_slot_older(slot, min(lane->timeout, EFA_RC_OPERATION_TIMEOUT)) ||
+	       (READ_ONCE(slot->path->cancelled) &&
+		READ_ONCE(slot->peer->health) == EFA_RC_PEER_SUSPECT);
 }
 
-/* Return: a peer that has left a request unanswered, with a reference, or NULL. */
-static struct efa_rc_peer *efa_rc_silent_peer(struct efa_rc_lane *lane)
+/* Call @act, which may sleep, on the peer of each request that has waited and passes @test. */
+static void efa_rc_for_waiting(struct efa_rc_lane *lane,
+			       bool (*test)(const struct efa_rc_lane *lane,
+					    const struct efa_rc_slot *slot),
+			       void (*act)(struct efa_rc_peer *peer))
 {
 	struct efa_rc_slot *slot;
 
-	guard(spinlock_bh)(&lane->lock);
+	spin_lock_bh(&lane->lock);
+	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++) {
+		struct efa_rc_peer *peer = slot->peer;
 
-	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
-		if (efa_rc_peer_timed_out(lane, slot) && refcount_inc_not_zero(&slot->peer->users))
-			return slot->peer;
-	return NULL;
+		if (!peer || READ_ONCE(peer->dead) ||
+		    !efa_rc_slot_older(slot, EFA_RC_SILENT_AFTER) || !test(lane, slot) ||
+		    !refcount_inc_not_zero(&peer->users))
+			continue;
+
+		spin_unlock_bh(&lane->lock);
+		act(peer);
+		efa_rc_peer_put(peer);
+		spin_lock_bh(&lane->lock);
+	}
+	spin_unlock_bh(&lane->lock);
+}
+
+/* A registration has no peer to blame. If the adapter has hung, a packet shows it. */
+static void efa_rc_ping_for(struct efa_rc_slot *slot)
+{
+	struct efa_rc_path *path = slot->hw->path;
+
+	if (path && !path->slots && efa_rc_slot_older(slot, EFA_RC_SILENT_AFTER)) {
+		path->ops->ping(path);
+		efa_rc_lane_wake(path);
+	}
 }
 
 /* Return: false if only destroying the queue pair can end a request. */
@@ -98,10 +153,15 @@ static bool efa_rc_expire_slots(struct efa_rc_lane *lane)
 	lockdep_assert_held(&lane->lock);
 
 	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++) {
-		if (slot->job == EFA_RC_JOB_MR)
-			sound &= !efa_rc_slot_older(slot, EFA_RC_REQUEST_TIMEOUT);
-		else if (slot->path && efa_rc_slot_older(slot, EFA_RC_ABANDON_TIMEOUT))
+		unsigned long limit = slot->job == EFA_RC_JOB_OPERATION ? EFA_RC_OPERATION_TIMEOUT :
+									  EFA_RC_REQUEST_TIMEOUT;
+
+		if (slot->job == EFA_RC_JOB_MR) {
+			efa_rc_ping_for(slot);
+			sound &= !efa_rc_slot_older(slot, EFA_RC_MR_TIMEOUT);
+		} else if (slot->path && efa_rc_slot_older(slot, limit + EFA_RC_ABANDON_AFTER)) {
 			efa_rc_slot_abandon(slot, IB_WC_RETRY_EXC_ERR);
+		}
 	}
 	return sound;
 }
@@ -123,7 +183,7 @@ static void efa_rc_tick_paths(struct efa_rc_lane *lane)
 
 	lockdep_assert_held(&lane->lock);
 
-	/* A suspicion runs the watchdog early. */
+	/* The watchdog may run more often. */
 	if (time_is_after_jiffies(lane->last_tick + EFA_RC_TICK))
 		return;
 
@@ -132,9 +192,9 @@ static void efa_rc_tick_paths(struct efa_rc_lane *lane)
 	efa_rc_check_events(lane, &lane->arrivals);
 	irq_poll_sched(&lane->poller);
 	list_for_each_entry(path, &lane->paths, lane_node) {
-		bool ping = path->peer && READ_ONCE(path->peer->silent) && !path->slots;
-
-		if (path->ops->tick(path, ping))
+		/* A sample of the round trip, if anything is sent. */
+		path->timed = true;
+		if (path->ops->tick(path))
 			efa_rc_lane_wake(path);
 	}
 }
@@ -142,13 +202,11 @@ static void efa_rc_tick_paths(struct efa_rc_lane *lane)
 /* Return: false if the lane needs a new queue pair. */
 static bool efa_rc_lane_check(struct efa_rc_lane *lane)
 {
-	struct efa_rc_peer *peer;
 	bool suspect = false;
 
-	efa_rc_set_timeout(lane);
-	while ((peer = efa_rc_silent_peer(lane))) {
-		efa_rc_peer_fail(peer);
-		efa_rc_peer_put(peer);
+	if (efa_rc_has_waiting(lane)) {
+		efa_rc_for_waiting(lane, efa_rc_peer_in_doubt, efa_rc_peer_doubt);
+		efa_rc_for_waiting(lane, efa_rc_peer_timed_out, efa_rc_peer_fail);
 	}
 
 	scoped_guard(spinlock_bh, &lane->lock) {
@@ -160,6 +218,7 @@ static bool efa_rc_lane_check(struct efa_rc_lane *lane)
 			return false;
 
 		swap(suspect, lane->suspect);
+		lane->alert = lane->nr_free < lane->depth;
 	}
 	return !suspect || efa_rc_srd_healthy(&lane->srd);
 }
@@ -174,6 +233,13 @@ static void efa_rc_end_quarantines(struct efa_rc_lane *lane)
 			xa_erase(&lane->handles, handle);
 }
 
+static unsigned long efa_rc_until_tick(const struct efa_rc_lane *lane)
+{
+	unsigned long since = jiffies - lane->last_tick;
+
+	return since < EFA_RC_TICK ? EFA_RC_TICK - since : EFA_RC_TICK;
+}
+
 /* While the lane is watched, only this changes @live. */
 void efa_rc_watchdog(struct work_struct *work)
 {
@@ -186,7 +252,7 @@ void efa_rc_watchdog(struct work_struct *work)
 		return;
 
 	if (lane->live && !efa_rc_lane_check(lane)) {
-		pr_warn_ratelimited("%s: lane %u failed, and its connections with it\n",
+		pr_warn_ratelimited("%s: lane %u failed, and is being replaced\n",
 				    dev_name(&lane->rail->ibdev->dev), lane->index);
 		efa_rc_count(&efa_rc_host_stats, EFA_RC_STAT_LANE_RESETS, 1);
 		efa_rc_lane_stop(lane);
@@ -195,5 +261,6 @@ void efa_rc_watchdog(struct work_struct *work)
 		efa_rc_lane_start(lane);
 
 	efa_rc_end_quarantines(lane);
-	queue_delayed_work(efa_rc_hw_wq, &lane->watchdog, EFA_RC_TICK);
+	queue_delayed_work(efa_rc_hw_wq, &lane->watchdog,
+			   READ_ONCE(lane->alert) ? EFA_RC_ALERT_TICK : efa_rc_until_tick(lane));
 }

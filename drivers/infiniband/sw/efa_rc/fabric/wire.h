@@ -9,7 +9,7 @@
 #include <linux/bits.h>
 #include <linux/types.h>
 
-#define EFA_RC_HDR_SIZE		32
+#define EFA_RC_HDR_SIZE		40
 #define EFA_RC_MIN_PACKET	1024
 #define EFA_RC_MAX_PACKET	9216
 /* The one type of packet that is for no path. */

@@ -4,7 +4,7 @@
  *
  * The adapter's own shows only that a packet has reached the peer's memory. Its
  * requests may still be dropped there, so they complete on the peer's word: a
- * message once it is on the peer's CQ, and a relayed WRITE once it is in place.
+ * message once it is on the peer's CQ, and a WRITE once it is in place.
  *
  * Every packet carries that word, and so does a close. It gets a packet of its
  * own when the peer has requested it, when the peer may run short of credit,
@@ -13,8 +13,7 @@
 
 #include "internal.h"
 
-/* Return: false if it is for something that we have not sent. */
-bool efa_rc_ack_take(struct efa_rc_conn *conn, struct efa_rc_ack ack)
+static bool efa_rc_ack_advance(struct efa_rc_conn *conn, struct efa_rc_ack ack)
 {
 	struct efa_rc_ack *acked = &conn->tx.acked;
 
@@ -30,6 +29,18 @@ bool efa_rc_ack_take(struct efa_rc_conn *conn, struct efa_rc_ack ack)
 		acked->msn = ack.msn;
 	}
 	return true;
+}
+
+/* Return: false if it is for something that we have not sent, which ends the connection. */
+bool efa_rc_ack_take(struct efa_rc_conn *conn, struct efa_rc_ack ack)
+{
+	bool valid = efa_rc_ack_advance(conn, ack);
+
+	/* ORDER: these point to requests that may now complete. */
+	efa_rc_replay_prune(conn);
+	if (!list_empty(&conn->transfers.active))
+		efa_rc_transfers_prune(conn);
+	return valid;
 }
 
 /* Have the next packet request an acknowledgment, which will cover @wqe. */

@@ -4,8 +4,7 @@
 #include <linux/random.h>
 #include <linux/slab.h>
 
-#include "../fabric/peer.h"
-#include "../fabric/rail.h"
+#include "../fabric/adapters.h"
 #include "channel.h"
 
 static void efa_rc_channel_recall(struct efa_rc_channel *channel, struct efa_rc_region *region)
@@ -59,6 +58,8 @@ static void efa_rc_channel_work(struct work_struct *work)
 
 	if (to_recall)
 		efa_rc_channel_recall(channel, to_recall);
+	if (!closed)
+		efa_rc_channel_close_dropped(channel);
 	if (!closed || completion_done(&channel->detached))
 		return;
 
@@ -67,10 +68,7 @@ static void efa_rc_channel_work(struct work_struct *work)
 	if (!READ_ONCE(channel->dying))
 		efa_rc_channel_raise_events(channel);
 
-	mutex_lock(&channel->path_lock);
-	if (channel->path.lane)
-		efa_rc_path_close(&channel->path, channel->conn.grants.any_writable);
-	mutex_unlock(&channel->path_lock);
+	efa_rc_channel_close_dropped(channel);
 	complete_all(&channel->detached);
 }
 
@@ -86,6 +84,7 @@ struct efa_rc_channel *efa_rc_channel_create(struct ib_qp *ibqp, const struct ib
 	}
 
 	spin_lock_init(&channel->lock);
+	INIT_LIST_HEAD(&channel->all_paths);
 	mutex_init(&channel->path_lock);
 	efa_rc_channel_init_turns(channel);
 	INIT_WORK(&channel->work, efa_rc_channel_work);
@@ -112,7 +111,6 @@ static void efa_rc_channel_release(struct kref *kref)
 {
 	struct efa_rc_channel *channel = container_of(kref, struct efa_rc_channel, kref);
 
-	efa_rc_path_release(&channel->path);
 	kfree_rcu(channel, rcu);
 }
 
@@ -129,60 +127,58 @@ int efa_rc_channel_node(struct efa_rc_channel *channel)
 }
 
 /**
- * efa_rc_channel_attach() - open a new channel's path, on the lane that suits its receive CQ
+ * efa_rc_channel_attach() - open a new channel's first path
  * @channel: the channel
  * @rail: the rail
  * @host: its peer's
- * @watcher: is run if the connection fails, until efa_rc_channel_unwatch()
+ * @watcher: is run for what the endpoint has to act on, until efa_rc_channel_unwatch()
  * @terms: gets the terms to tell the peer
- * @address: gets the address to tell it
+ * @name: gets the path's name to tell it
  *
  * Return: 0, or -EINVAL if the channel has been used before, or another error.
  */
 int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *rail, u64 host,
 			  struct delayed_work *watcher, struct efa_rc_terms *terms,
-			  struct efa_rc_msg_address *address)
+			  struct efa_rc_path_name *name)
 {
 	struct efa_rc_conn *conn = &channel->conn;
 	struct efa_rc_cq *cq = conn->rq.queue.cq;
-	bool polled;
 	int err;
 
 	*terms = (struct efa_rc_terms) {
 		.cookie = get_random_u64(),
 		.first_seq = get_random_u32(),
 		.window = EFA_RC_WINDOW,
-		.mtu = rail->mtu,
+		/* A packet may have to go again by any other path. */
+		.mtu = min(rail->mtu, efa_rc_rails_mtu()),
 		.grant_slots = EFA_RC_GRANT_SLOTS,
 		.read_depth = EFA_RC_READ_DEPTH,
 	};
 
-	guard(mutex)(&channel->path_lock);
-
 	scoped_guard(spinlock_bh, &channel->lock) {
-		if (channel->path.lane || conn->state != EFA_RC_CONN_IDLE)
+		if (channel->watcher || conn->paths.epoch || conn->state != EFA_RC_CONN_IDLE)
 			return -EINVAL;
 		channel->watcher = watcher;
 		efa_rc_conn_listen(conn, terms);
 	}
 
 	/* A CQ drives the lane of one connection, so its others need interrupts. */
-	polled = cq->ibcq.poll_ctx == IB_POLL_DIRECT && !cmpxchg(&cq->driven, NULL, conn);
-	err = efa_rc_path_open(&channel->path, rail, host, cq->vector, polled, address);
+	channel->polled = cq->ibcq.poll_ctx == IB_POLL_DIRECT && !cmpxchg(&cq->driven, NULL, conn);
+	channel->vector = cq->vector;
+	efa_rc_rail_start_lane(rail, channel->vector, channel->polled);
+	err = efa_rc_channel_open_path(channel, 0, EFA_RC_FIRST_EPOCH, rail, host, name);
 	if (err)
 		efa_rc_channel_unwatch(channel);
-	terms->handle = channel->path.handle;
 	return err;
 }
 
 /* Start sending, on the peer's terms. @policy has what the handshake settled. */
-void efa_rc_channel_start(struct efa_rc_channel *channel, struct efa_rc_peer *peer,
-			  const struct efa_rc_terms *terms,
-			  const struct efa_rc_msg_address *address, struct efa_rc_policy policy)
+void efa_rc_channel_start(struct efa_rc_channel *channel, const struct efa_rc_terms *terms,
+			  struct efa_rc_policy policy, const struct efa_rc_far_end *far)
 {
-	/* Grants that lie unused must leave MRs for others. */
-	if (policy.theirs && efa_rc_rail_may_lend(peer->rail))
-		policy.max_grants = min_t(u32, peer->rail->pool.wanted / 2, EFA_RC_GRANT_SLOTS);
+	struct efa_rc_path_terms first = efa_rc_far_end_terms(far);
+	struct efa_rc_path *path;
+
 	policy.threshold = READ_ONCE(efa_rc_params.direct_threshold);
 
 	guard(mutex)(&channel->path_lock);
@@ -190,16 +186,32 @@ void efa_rc_channel_start(struct efa_rc_channel *channel, struct efa_rc_peer *pe
 	scoped_guard(spinlock_bh, &channel->lock) {
 		if (channel->conn.state != EFA_RC_CONN_IDLE)
 			return;
-		efa_rc_conn_start(&channel->conn, terms, &policy);
+		efa_rc_conn_start(&channel->conn, terms, &policy, &first);
+		path = efa_rc_channel_path(channel, 0);
 	}
-	efa_rc_path_connect(&channel->path, peer, address);
+	efa_rc_path_connect(path, far->peer, &far->name.address);
+}
+
+static void efa_rc_channel_catch_up(struct efa_rc_channel *channel)
+{
+	u8 number;
+
+	for (number = 0; number < EFA_RC_MAX_PATHS; number++) {
+		struct efa_rc_path *path;
+
+		guard(rcu)();
+
+		path = efa_rc_channel_path(channel, number);
+		if (path)
+			efa_rc_path_catch_up(path);
+	}
 }
 
 /* The peer has closed. On return the connection has failed. */
 void efa_rc_channel_close(struct efa_rc_channel *channel, const struct efa_rc_closing *closing)
 {
 	/* What has arrived, or has been done, is not to be flushed. */
-	efa_rc_path_catch_up(&channel->path);
+	efa_rc_channel_catch_up(channel);
 	scoped_guard(spinlock_bh, &channel->lock)
 		efa_rc_conn_close(&channel->conn, closing);
 	efa_rc_channel_run(channel);
@@ -211,10 +223,11 @@ void efa_rc_channel_fail(struct efa_rc_channel *channel, enum ib_wc_status statu
 	/* A last message is to leave, as it would have without the cork. */
 	if (READ_ONCE(channel->conn.state) == EFA_RC_CONN_RUNNING) {
 		efa_rc_channel_uncork(channel);
-		efa_rc_path_catch_up(&channel->path);
+		efa_rc_channel_catch_up(channel);
 	}
 	scoped_guard(spinlock_bh, &channel->lock)
-		efa_rc_conn_fail(&channel->conn, status, 0);
+		efa_rc_conn_fail(&channel->conn, status, status == IB_WC_RETRY_EXC_ERR ?
+							 channel->conn.paths.vendor_err : 0);
 	efa_rc_channel_run(channel);
 }
 

@@ -3,15 +3,16 @@
  * DOC: A channel
  *
  * A channel makes a connection run. The connection is only a state machine: the
- * channel gives it a lock, a path through the fabric, a timer for the requests that
+ * channel gives it a lock, paths through the fabric, a timer for the requests that
  * it holds back, and work for what has to sleep. But for posts, which have a lock
  * of their own, the verbs and the handshake change a connection only through it.
  *
- * A post puts its requests in a queue's inbox, and has the path's lane give the
+ * A post puts its requests in a queue's inbox, and has the home path's lane give the
  * connection a turn. What arrives comes from the lane too, and a turn follows. So
  * whoever changes a connection under its lock calls efa_rc_channel_run() afterwards,
  * with that lock dropped, as the lane's lock comes first. Both locks leave
- * interrupts on. A consumer that has them off gets its turn from a work item.
+ * interrupts on. A consumer that has them off gets its turn from a work item. One lane's
+ * lock is never taken under another's, so a turn that has work for another path kicks it.
  *
  * The queue pair holds the first reference. The handshake's endpoint and iw_cm may
  * keep theirs for longer, and then find the connection closed.
@@ -19,7 +20,7 @@
  * A failure is only noted by whoever finds it. The next turn starts to take the
  * consumer's memory back from the adapter, and the turn that finds all of it back
  * flushes the queues. The work then raises the queue pair's events and closes the
- * path, and the endpoint, which watches the channel, tells the peer.
+ * paths, and the endpoint, which watches the channel, tells the peer.
  */
 #ifndef EFA_RC_CHANNEL_H
 #define EFA_RC_CHANNEL_H
@@ -28,19 +29,63 @@
 
 #include "conn.h"
 
+/* A path of the fabric's, in a channel's use. */
+struct efa_rc_channel_path {
+	struct efa_rc_path path;
+	struct efa_rc_channel *channel;
+	/* The rest is under the channel's lock. */
+	struct list_head node;
+	/* The connection's for it; EFA_RC_NO_PATH before it is open and once it is dropped. */
+	u8 number;
+	bool dropped;
+	/* The peer's direct WRITEs may be on their way to it. */
+	bool writable;
+	/* It is closed once it has been dropped and has none of these. */
+	u32 maps;
+	struct rcu_head rcu;
+};
+
+/* What the other end of a path sends to. */
+struct efa_rc_path_name {
+	struct efa_rc_msg_address address;
+	u16 handle;
+};
+
+struct efa_rc_far_end {
+	struct efa_rc_peer *peer;
+	struct efa_rc_path_name name;
+	/* As in struct efa_rc_path_terms. */
+	u8 ours;
+	u8 theirs;
+};
+
+/* What the endpoint acts on. */
+struct efa_rc_channel_view {
+	struct efa_rc_roster roster;
+	unsigned long proven;
+};
+
 struct efa_rc_channel {
-	/* Guards @conn and the two fields after it. It nests inside a lane's lock. */
+	/* Guards @conn and the fields down to @alone. It nests inside a lane's lock. */
 	spinlock_t lock;
 	struct efa_rc_conn conn;
 	/* What @work and @watcher have been told of. */
 	enum efa_rc_conn_state noticed;
-	/* Is run when the connection fails. */
+	unsigned long noticed_proven;
+	/* Is run when the connection fails, and when a path is dropped, doubted or proven. */
 	struct delayed_work *watcher;
+	/* By number, and always NULL for EFA_RC_NO_PATH. They are freed by RCU. */
+	struct efa_rc_channel_path *paths[EFA_RC_MAX_PATHS + 1];
+	/* Those that have not been closed. If that is one that is open, every turn is its own. */
+	struct list_head all_paths;
+	struct efa_rc_channel_path *alone;
 
-	/* Is held while @path is opened, connected or closed. */
+	/* Is held while a path is opened, connected or closed. */
 	struct mutex path_lock;
-	struct efa_rc_path path;
-	/* For the administrator. It is set before @path is connected. */
+	/* That of its receive CQ, and whether that drives the lane of its home path. */
+	u32 vector;
+	bool polled;
+	/* For the administrator. It is set before a path is connected. */
 	struct sockaddr_storage remote;
 
 	struct hrtimer uncorker;
@@ -61,11 +106,22 @@ static inline struct efa_rc_channel *to_efa_rc_channel(struct efa_rc_conn *conn)
 	return container_of(conn, struct efa_rc_channel, conn);
 }
 
-/* Return: its path, once that is open. */
-static inline struct efa_rc_path *efa_rc_channel_path(struct efa_rc_channel *channel)
+/* For a reader of RCU. Return: the path, which may be dropped at any time, or NULL. */
+static inline struct efa_rc_path *efa_rc_channel_path(struct efa_rc_channel *channel, u8 number)
 {
-	/* Pairs with the release in efa_rc_path_open(). */
-	return smp_load_acquire(&channel->path.lane) ? &channel->path : NULL;
+	struct efa_rc_channel_path *own = READ_ONCE(channel->paths[number]);
+
+	return own ? &own->path : NULL;
+}
+
+static inline struct efa_rc_path *efa_rc_channel_home(struct efa_rc_channel *channel)
+{
+	return efa_rc_channel_path(channel, READ_ONCE(channel->conn.paths.home));
+}
+
+static inline struct efa_rc_channel_path *to_efa_rc_channel_path(struct efa_rc_path *path)
+{
+	return container_of(path, struct efa_rc_channel_path, path);
 }
 
 /* These may sleep. */
@@ -77,15 +133,31 @@ void efa_rc_channel_put(struct efa_rc_channel *channel);
 int efa_rc_channel_node(struct efa_rc_channel *channel);
 int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *rail, u64 host,
 			  struct delayed_work *watcher, struct efa_rc_terms *terms,
-			  struct efa_rc_msg_address *address);
-void efa_rc_channel_start(struct efa_rc_channel *channel, struct efa_rc_peer *peer,
-			  const struct efa_rc_terms *terms,
-			  const struct efa_rc_msg_address *address, struct efa_rc_policy policy);
+			  struct efa_rc_path_name *name);
+void efa_rc_channel_start(struct efa_rc_channel *channel, const struct efa_rc_terms *terms,
+			  struct efa_rc_policy policy, const struct efa_rc_far_end *far);
 void efa_rc_channel_close(struct efa_rc_channel *channel, const struct efa_rc_closing *closing);
 void efa_rc_channel_fail(struct efa_rc_channel *channel, enum ib_wc_status status);
 void efa_rc_channel_unwatch(struct efa_rc_channel *channel);
 
+/* channel_path.c. These may sleep too. */
+int efa_rc_channel_open_path(struct efa_rc_channel *channel, u8 number, u32 epoch,
+			     struct efa_rc_rail *rail, u64 host, struct efa_rc_path_name *name);
+struct efa_rc_path_terms efa_rc_far_end_terms(const struct efa_rc_far_end *far);
+void efa_rc_channel_use_path(struct efa_rc_channel *channel, u8 number,
+			     const struct efa_rc_far_end *far);
+void efa_rc_channel_drop_path(struct efa_rc_channel *channel, u8 number);
+void efa_rc_channel_take_roster(struct efa_rc_channel *channel, struct efa_rc_roster roster);
+void efa_rc_channel_note_epoch(struct efa_rc_channel *channel, u32 epoch);
+void efa_rc_channel_doubt(struct efa_rc_channel *channel);
+void efa_rc_channel_challenge(struct efa_rc_channel *channel);
+struct efa_rc_channel_view efa_rc_channel_view(struct efa_rc_channel *channel);
+struct efa_rc_roster efa_rc_channel_roster(struct efa_rc_channel *channel);
+unsigned long efa_rc_channel_silence(struct efa_rc_channel *channel);
+void efa_rc_channel_close_dropped(struct efa_rc_channel *channel);
+
 /* turn.c. These are for any context, with no lock of ours held. */
+extern const struct efa_rc_path_ops efa_rc_channel_path_ops;
 void efa_rc_channel_init_turns(struct efa_rc_channel *channel);
 void efa_rc_channel_run(struct efa_rc_channel *channel);
 void efa_rc_channel_posted(struct efa_rc_channel *channel);

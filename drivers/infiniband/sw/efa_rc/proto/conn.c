@@ -4,8 +4,8 @@
  *
  * Each turn applies what has waited, prepares and completes what it can, and then
  * sends at most one packet or direct operation. Requests complete in the order of
- * their posts: a message or a relayed WRITE when the peer has said that it was
- * applied, a direct operation when the adapter has, and a READ when its data is in.
+ * their posts: a message or a WRITE when the peer has said that it was applied, and
+ * a READ when its data is in. The loss of a path is no error.
  *
  * A connection gets all its memory when its queue pair is made. A request's buffer
  * is ours from its post until its completion, and the adapter has it only by a map.
@@ -20,8 +20,6 @@
 #include "internal.h"
 #include "quirks.h"
 
-#define EFA_RC_CLOSE_TICKS	(1 * EFA_RC_TICKS_PER_SEC)
-
 static void efa_rc_conn_init_lists(struct efa_rc_conn *conn)
 {
 	INIT_LIST_HEAD(&conn->registered);
@@ -33,9 +31,11 @@ static void efa_rc_conn_init_lists(struct efa_rc_conn *conn)
 	INIT_LIST_HEAD(&conn->rq.waiter);
 	INIT_LIST_HEAD(&conn->reads.active);
 	INIT_LIST_HEAD(&conn->reads.free);
+	INIT_LIST_HEAD(&conn->reads.responses);
 	INIT_LIST_HEAD(&conn->maps.all);
 	INIT_LIST_HEAD(&conn->maps.planned);
-	INIT_LIST_HEAD(&conn->maps.running);
+	INIT_LIST_HEAD(&conn->transfers.active);
+	INIT_LIST_HEAD(&conn->transfers.free);
 }
 
 static int efa_rc_conn_init_queues(struct efa_rc_conn *conn, struct ib_qp *ibqp,
@@ -68,7 +68,7 @@ int efa_rc_conn_init(struct efa_rc_conn *conn, struct ib_qp *ibqp,
 	conn->domain = *domain;
 	conn->stats = stats;
 	conn->access = EFA_RC_REMOTE_ACCESS;
-	conn->source = EFA_RC_UNKNOWN_SOURCE;
+	conn->paths.sender = EFA_RC_NO_PATH;
 	conn->sq.signal_all = attr->sq_sig_type == IB_SIGNAL_ALL_WR;
 	conn->sq.half_depth = attr->cap.max_send_wr / 2;
 	conn->sq.max_inline = attr->cap.max_inline_data;
@@ -110,8 +110,9 @@ void efa_rc_conn_listen(struct efa_rc_conn *conn, const struct efa_rc_terms *loc
 	efa_rc_lease_init(conn);
 }
 
+/* Its first path is open, and @path has the terms for that. */
 void efa_rc_conn_start(struct efa_rc_conn *conn, const struct efa_rc_terms *peer,
-		       const struct efa_rc_policy *policy)
+		       const struct efa_rc_policy *policy, const struct efa_rc_path_terms *path)
 {
 	u32 i;
 
@@ -120,8 +121,6 @@ void efa_rc_conn_start(struct efa_rc_conn *conn, const struct efa_rc_terms *peer
 
 	conn->peer = *peer;
 	conn->policy = *policy;
-	conn->policy.max_grants = min3(policy->max_grants, peer->grant_slots,
-				       (u16)EFA_RC_GRANT_SLOTS);
 	conn->domain.host = policy->host;
 	conn->tx.next = peer->first_seq;
 	conn->tx.acked.seq = peer->first_seq;
@@ -131,8 +130,11 @@ void efa_rc_conn_start(struct efa_rc_conn *conn, const struct efa_rc_terms *peer
 		conn->tables->reads[i].id = i;
 		list_add_tail(&conn->tables->reads[i].node, &conn->reads.free);
 	}
+	for (i = 0; i < EFA_RC_MAX_TRANSFERS; i++)
+		list_add_tail(&conn->tables->transfers[i].node, &conn->transfers.free);
 
 	efa_rc_lease_start(conn);
+	efa_rc_conn_use_path(conn, 0, path);
 	/* Have the first turn apply what has arrived before the start. */
 	conn->rx.blocked = true;
 	WRITE_ONCE(conn->state, EFA_RC_CONN_RUNNING);
@@ -155,7 +157,7 @@ static enum ib_wc_status efa_rc_fault_status(enum efa_rc_fault fault)
 /* The peer has closed. What it acknowledges in doing so completes in the flush. */
 void efa_rc_conn_close(struct efa_rc_conn *conn, const struct efa_rc_closing *closing)
 {
-	if (conn->state != EFA_RC_CONN_RUNNING && conn->state != EFA_RC_CONN_DRAINING)
+	if (conn->state != EFA_RC_CONN_RUNNING)
 		return;
 
 	efa_rc_ack_take(conn, closing->ack);
@@ -163,23 +165,6 @@ void efa_rc_conn_close(struct efa_rc_conn *conn, const struct efa_rc_closing *cl
 	conn->end.status = efa_rc_fault_status(closing->fault);
 	conn->end.vendor_err = 0;
 	WRITE_ONCE(conn->state, EFA_RC_CONN_FAILED);
-}
-
-/*
- * Something of ours was not delivered. The peer may just have closed, so wait a
- * little for its word, which tells what has succeeded and why the rest has not.
- */
-void efa_rc_conn_lose(struct efa_rc_conn *conn, enum ib_wc_status status, u32 vendor_err)
-{
-	if (conn->state >= EFA_RC_CONN_DRAINING)
-		return;
-
-	conn->end.status = status;
-	conn->end.vendor_err = vendor_err;
-	conn->end.ours.unanswered = status == IB_WC_RETRY_EXC_ERR;
-	if (status != IB_WC_WR_FLUSH_ERR || conn->end.ours.fault)
-		efa_rc_count(conn->stats, EFA_RC_STAT_RESETS, 1);
-	WRITE_ONCE(conn->state, EFA_RC_CONN_DRAINING);
 }
 
 /*
@@ -191,26 +176,33 @@ void efa_rc_conn_fail(struct efa_rc_conn *conn, enum ib_wc_status status, u32 ve
 	if (efa_rc_conn_failed(conn))
 		return;
 
-	efa_rc_conn_lose(conn, status, vendor_err);
+	conn->end.status = status;
+	conn->end.vendor_err = vendor_err;
+	conn->end.ours.unanswered = status == IB_WC_RETRY_EXC_ERR;
+	if (status != IB_WC_WR_FLUSH_ERR || conn->end.ours.fault)
+		efa_rc_count(conn->stats, EFA_RC_STAT_RESETS, 1);
 	WRITE_ONCE(conn->state, EFA_RC_CONN_FAILED);
 }
 
 /* Call this EFA_RC_TICKS_PER_SEC times a second. Return: whether a turn is due. */
 bool efa_rc_conn_tick(struct efa_rc_conn *conn)
 {
-	if (conn->state != EFA_RC_CONN_RUNNING && conn->state != EFA_RC_CONN_DRAINING)
+	if (conn->state != EFA_RC_CONN_RUNNING)
 		return false;
 
 	efa_rc_grants_tick(conn);
+	/* An outage has a time limit of its own, and a fence waits for our adapter. */
+	if (!conn->paths.proven || conn->paths.fences)
+		return false;
+
+	efa_rc_paths_tick(conn);
 	if (conn->rq.shared)
 		efa_rc_srq_tick(conn);
 	if (conn->lease.lapsed)
 		efa_rc_lease_tick(conn);
 	else if (conn->rx.held && !conn->rx.blocked && ++conn->rx.gap_ticks > EFA_RC_GAP_TICKS)
 		efa_rc_conn_fail(conn, IB_WC_RESP_TIMEOUT_ERR, 0);
-	if (conn->state == EFA_RC_CONN_DRAINING && ++conn->end.ticks > EFA_RC_CLOSE_TICKS)
-		efa_rc_conn_fail(conn, IB_WC_WR_FLUSH_ERR, 0);
-	return conn->tx.owed || efa_rc_conn_failed(conn);
+	return conn->tx.owed || conn->paths.to_ping || efa_rc_conn_failed(conn);
 }
 
 /* Have the next turn send something. */
@@ -419,21 +411,22 @@ static void efa_rc_settle(struct efa_rc_conn *conn)
 /**
  * efa_rc_conn_turn() - make progress, and hand the carrier at most one request
  * @conn: the connection
- * @room: what the carrier can take
+ * @path: whose turn it is, or EFA_RC_NO_PATH
+ * @room: what the carrier can take on that path
  *
  * Return: whether, and when, to call again.
  */
-enum efa_rc_turn efa_rc_conn_turn(struct efa_rc_conn *conn, enum efa_rc_room room)
+enum efa_rc_turn efa_rc_conn_turn(struct efa_rc_conn *conn, u8 path, enum efa_rc_room room)
 {
 	enum efa_rc_turn turn = EFA_RC_TURN_IDLE;
 
 	/* Whoever posts after this look asks for another turn. */
 	if (unlikely(!list_empty_careful(&conn->sq.queue.inbox)))
 		efa_rc_conn_take_sends(conn);
-	if (conn->state == EFA_RC_CONN_RUNNING || conn->state == EFA_RC_CONN_DRAINING)
+	if (conn->state == EFA_RC_CONN_RUNNING)
 		efa_rc_settle(conn);
 	if (conn->state == EFA_RC_CONN_RUNNING)
-		turn = efa_rc_transmit(conn, room);
+		turn = efa_rc_transmit(conn, path, room);
 	if (!efa_rc_conn_failed(conn))
 		return turn;
 
@@ -441,11 +434,13 @@ enum efa_rc_turn efa_rc_conn_turn(struct efa_rc_conn *conn, enum efa_rc_room roo
 	return EFA_RC_TURN_IDLE;
 }
 
-void efa_rc_conn_sent(struct efa_rc_conn *conn, struct efa_rc_packet *packet,
+void efa_rc_conn_sent(struct efa_rc_conn *conn, u8 path, struct efa_rc_packet *packet,
 		      enum ib_wc_status status, u32 vendor_err)
 {
-	if (status != IB_WC_SUCCESS)
-		efa_rc_conn_lose(conn, status, vendor_err);
 	if (packet == conn->tx.control)
 		conn->tx.control = NULL;
+	if (status == IB_WC_SUCCESS)
+		efa_rc_paths_answered(conn, path);
+	else
+		efa_rc_conn_lose_path(conn, path, status, vendor_err);
 }

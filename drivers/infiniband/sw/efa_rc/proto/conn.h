@@ -18,9 +18,8 @@
  * adapter as direct operations. receive.c puts the peer's requests back in
  * order and applies them, and ack.c tells the peer so.
  *
- * It has one path. What would differ between two is the handle and the MTU in both
- * ends' terms, policy.ours and .theirs, @source, tx.control, and the adapter that a
- * grant's hardware key is for. A packet that is lost is not sent again.
+ * It has any number of paths, and a turn is for one of them. paths.c says what
+ * happens when one is lost, and stripe.c which one a transfer takes.
  */
 #ifndef EFA_RC_CONN_H
 #define EFA_RC_CONN_H
@@ -31,6 +30,7 @@
 #include "../stats.h"
 #include "carrier.h"
 #include "mr.h"
+#include "paths.h"
 #include "queue.h"
 #include "ranges.h"
 #include "srq.h"
@@ -47,6 +47,9 @@
 #define EFA_RC_GRANT_SLOTS	256
 #define EFA_RC_GRANT_HASH_BITS	6
 #define EFA_RC_HAZARDS		64
+/* The records, and the direct operations, that may be unacknowledged. */
+#define EFA_RC_LOG_SIZE		512
+#define EFA_RC_MAX_TRANSFERS	64
 /* What an adapter may give as the sender of anything, even of a peer that it knows. */
 #define EFA_RC_UNKNOWN_SOURCE	0xffff
 
@@ -54,8 +57,6 @@ enum efa_rc_conn_state {
 	/* Holds the peer's requests, and sends nothing. */
 	EFA_RC_CONN_IDLE,
 	EFA_RC_CONN_RUNNING,
-	/* Something was not delivered. The peer may have closed, and its word is awaited. */
-	EFA_RC_CONN_DRAINING,
 	EFA_RC_CONN_FAILED,
 	/* Waiting for the adapter to let go of the consumer's memory. */
 	EFA_RC_CONN_FENCING,
@@ -67,8 +68,6 @@ enum efa_rc_conn_state {
 struct efa_rc_terms {
 	u64 cookie;
 	u32 first_seq;
-	/* The fabric's name for its path. */
-	u16 handle;
 	u16 window;
 	u16 mtu;
 	u16 grant_slots;
@@ -82,9 +81,6 @@ struct efa_rc_policy {
 	bool active;
 	/* The peer's host, as in struct efa_rc_domain. */
 	u64 host;
-	/* EFA_RC_DIRECT_* that this end may use, and that the peer may. */
-	u8 ours;
-	u8 theirs;
 	u16 max_grants;
 	/* The READs that this end may have under way, as the consumers agreed. */
 	u16 read_depth;
@@ -98,22 +94,79 @@ struct efa_rc_policy {
 struct efa_rc_read {
 	struct list_head node;
 	struct efa_rc_wqe *wqe;
+	/* That of the request, and that under which its data is to come now. */
+	u32 first_id;
 	u32 id;
 	u32 offset;
 	u32 length;
+	/* It is to be asked for again; and has been, up to @retried_end. */
+	bool to_retry;
+	bool retried;
+	u32 retried_end;
 };
 
-/* A relayed READ of the peer's, or an atomic, which has been carried out. */
+/* The last relayed READ or atomic of the peer's under one index, which it may ask for again. */
 struct efa_rc_response {
+	/* On the list of those that are due, if @due. */
+	struct list_head node;
 	union {
 		u64 addr;
 		__le64 result;
 	};
 	u32 key;
+	/* That of the request, and the latest that has been named for an answer. */
 	u32 id;
+	u32 answer_id;
 	u32 length;
 	u32 sent;
+	u32 end;
 	bool atomic;
+	bool due;
+};
+
+enum efa_rc_transfer_state {
+	/* The adapter has it, or at least its map. */
+	EFA_RC_TRANSFER_RUNNING,
+	/* The adapter has not carried it out, so its bytes are being relayed. */
+	EFA_RC_TRANSFER_RELAYING,
+	/* A WRITE that awaits its acknowledgment, having gone by the adapter or in packets. */
+	EFA_RC_TRANSFER_WRITTEN,
+	EFA_RC_TRANSFER_REPAIRED,
+};
+
+/* A direct operation, from its start until it is known to have taken effect. */
+struct efa_rc_transfer {
+	struct list_head node;
+	enum efa_rc_transfer_state state;
+	/* EFA_RC_NO_PATH once that has been dropped. */
+	u8 path;
+	bool read;
+	bool succeeded;
+	bool ack_requested;
+	u32 key;
+	u64 addr;
+	u32 length;
+	/* Its number, if it is a WRITE, and the messages that were sent before it. */
+	u32 seq;
+	u32 msn;
+	/* Where it starts among the requests; and how far it has been relayed. */
+	struct efa_rc_wqe *first;
+	u32 first_offset;
+	struct efa_rc_wqe *wqe;
+	u32 offset;
+	u32 relayed;
+};
+
+/* A record of ours that the peer has not acknowledged. */
+struct efa_rc_logged {
+	/* Of its packet: the number, and the messages that were sent before it. */
+	u32 seq;
+	u32 msn;
+	/* Where its payload is, if it has one. */
+	struct efa_rc_wqe *wqe;
+	u32 offset;
+	u32 size;
+	u64 fixed[sizeof(struct efa_rc_rec_grant) / sizeof(u64)];
 };
 
 /* What the end that closes tells the other. */
@@ -136,6 +189,7 @@ struct efa_rc_grant {
 	u32 hw_key;
 	u32 length;
 	u8 rights;
+	u8 path;
 };
 
 /* A superset of the relayed WRITEs, to keys of one hash, that may not be applied yet. */
@@ -157,8 +211,10 @@ struct efa_rc_tables {
 	struct efa_rc_hazard hazards[EFA_RC_HAZARDS];
 	/* What has come of relayed READs, by their index, and after them of repairs, by cell. */
 	struct efa_rc_ranges arrived;
-	/* For each of our numbers that starts something, whether that is a completed WRITE. */
-	DECLARE_BITMAP(written, EFA_RC_MAX_WINDOW + 1);
+	struct efa_rc_transfer transfers[EFA_RC_MAX_TRANSFERS];
+	struct efa_rc_logged log[EFA_RC_LOG_SIZE];
+	struct efa_rc_schedule grant_schedule;
+	struct efa_rc_schedule packet_schedule;
 };
 
 /* See lease.c. Times are in milliseconds, and all but the first count from @epoch. */
@@ -168,6 +224,7 @@ struct efa_rc_lease {
 	/* The peer's clock had reached @peer_clock when ours read @heard. */
 	u64 heard;
 	u32 peer_clock;
+	u64 last_packet;
 	/* Something waits for a renewal, and has for so long. */
 	bool lapsed;
 	u8 lapsed_ticks;
@@ -264,13 +321,24 @@ struct efa_rc_conn {
 	struct efa_rc_lease lease;
 
 	struct {
+		/* Free-running indices into its table. @next is the next to be resent. */
+		u32 first;
+		u32 end;
+		u32 next;
+		bool resending;
+	} log;
+
+	struct {
 		struct list_head active;
 		struct list_head free;
 		/* The active ones, and the direct ones that have started. */
 		u32 under_way;
-		/* Free-running indices into the table of responses. */
-		u32 first_response;
-		u32 end_response;
+		/* Of data that have come, only to tell that any has. */
+		u32 pieces;
+		/* Some active one is to be asked for again. */
+		bool to_retry;
+		/* The peer's, of which an answer is due. */
+		struct list_head responses;
 		/* Bytes of direct ones that have finished, and that the peer has yet to hear of. */
 		u64 unreported;
 	} reads;
@@ -278,10 +346,17 @@ struct efa_rc_conn {
 	struct {
 		struct list_head all;
 		struct list_head planned;
-		struct list_head running;
 		u32 operations;
-		u32 refused;
 	} maps;
+
+	struct {
+		/* In the order of their starts. */
+		struct list_head active;
+		struct list_head free;
+		u32 count;
+		u32 running;
+		u32 relaying;
+	} transfers;
 
 	struct {
 		/* Slots of the peer's table. Each set lies within the one before. */
@@ -301,9 +376,6 @@ struct efa_rc_conn {
 		bool any_writable;
 	} grants;
 
-	/* The adapter that the peer's packets come from, as completions name it. */
-	u32 source;
-
 	/* A region, with a reference, that the owner is to recall before we can go on. */
 	struct efa_rc_region *to_recall;
 
@@ -313,9 +385,9 @@ struct efa_rc_conn {
 		u32 vendor_err;
 		struct efa_rc_closing ours;
 		struct efa_rc_closing theirs;
-		/* How long we have waited for @theirs, since a loss. */
-		u32 ticks;
 	} end;
+
+	struct efa_rc_paths paths;
 };
 
 /* It needs no lock, as a connection that has failed stays so. */
@@ -361,23 +433,31 @@ static inline bool efa_rc_control_wanted(const struct efa_rc_conn *conn)
 /* Waiting for credit for a whole packet keeps a stalled stream from going on in slivers. */
 static inline bool efa_rc_has_credit(const struct efa_rc_conn *conn)
 {
-	return conn->tx.next - conn->tx.acked.seq + efa_rc_cells(conn->tx.mtu) <= conn->peer.window;
+	return conn->log.end - conn->log.first < EFA_RC_LOG_SIZE &&
+	       conn->tx.next - conn->tx.acked.seq + efa_rc_cells(conn->tx.mtu) <= conn->peer.window;
 }
 
 /* Whether anything is held up until the carrier reports on what it has been given. */
 static inline bool efa_rc_conn_awaits_acks(struct efa_rc_conn *conn)
 {
 	if (unlikely(conn->state != EFA_RC_CONN_RUNNING))
-		return !list_empty(&conn->maps.running);
+		return conn->transfers.running;
 	if (conn->tx.control && efa_rc_control_wanted(conn))
 		return true;
-	if (list_empty(&conn->maps.running))
+	if (!conn->transfers.running)
 		return false;
 	/* The consumer may be waiting for a WRITE, and so may its receives, and the peer. */
 	if (conn->sq.awaited || !list_empty(&conn->rq.filled) || conn->tx.queried)
 		return true;
 	return !conn->tx.corked && efa_rc_has_credit(conn) &&
 	       !(list_empty(&conn->sq.posted) && list_empty(&conn->sq.prepared));
+}
+
+/* Whether efa_rc_conn_sent() need not hear of a success. This needs no lock. */
+static inline bool efa_rc_conn_ignores_sent(const struct efa_rc_conn *conn, u8 path,
+					    const struct efa_rc_packet *packet)
+{
+	return packet != READ_ONCE(conn->tx.control) && (READ_ONCE(conn->paths.proven) & BIT(path));
 }
 
 /* These sleep, and need no lock. */
@@ -389,12 +469,20 @@ void efa_rc_conn_destroy(struct efa_rc_conn *conn);
 /* Life cycle. */
 void efa_rc_conn_listen(struct efa_rc_conn *conn, const struct efa_rc_terms *local);
 void efa_rc_conn_start(struct efa_rc_conn *conn, const struct efa_rc_terms *peer,
-		       const struct efa_rc_policy *policy);
+		       const struct efa_rc_policy *policy, const struct efa_rc_path_terms *path);
 void efa_rc_conn_close(struct efa_rc_conn *conn, const struct efa_rc_closing *closing);
 void efa_rc_conn_fail(struct efa_rc_conn *conn, enum ib_wc_status status, u32 vendor_err);
 bool efa_rc_conn_tick(struct efa_rc_conn *conn);
 void efa_rc_conn_ping(struct efa_rc_conn *conn);
-enum efa_rc_turn efa_rc_conn_turn(struct efa_rc_conn *conn, enum efa_rc_room room);
+void efa_rc_conn_challenge(struct efa_rc_conn *conn);
+enum efa_rc_turn efa_rc_conn_turn(struct efa_rc_conn *conn, u8 path, enum efa_rc_room room);
+
+/* Its paths. */
+void efa_rc_conn_open_path(struct efa_rc_conn *conn, u8 path, u32 epoch);
+void efa_rc_conn_use_path(struct efa_rc_conn *conn, u8 path, const struct efa_rc_path_terms *terms);
+void efa_rc_conn_drop_path(struct efa_rc_conn *conn, u8 path);
+void efa_rc_conn_take_roster(struct efa_rc_conn *conn, struct efa_rc_roster roster);
+void efa_rc_conn_doubt(struct efa_rc_conn *conn);
 
 /* From the consumer. The posts are for any context, and take only their queue's lock. */
 int efa_rc_conn_post_send(struct efa_rc_conn *conn, const struct ib_send_wr *wr,
@@ -405,12 +493,17 @@ void efa_rc_conn_take_sends(struct efa_rc_conn *conn);
 void efa_rc_conn_recall(struct efa_rc_conn *conn, struct efa_rc_region *region);
 struct efa_rc_region *efa_rc_conn_overgranted(struct efa_rc_conn *conn);
 
-/* From the carrier. The first two return false if they drop what arrived. */
-bool efa_rc_conn_receive(struct efa_rc_conn *conn, const void *packet, u32 len, u32 source);
-bool efa_rc_conn_landed(struct efa_rc_conn *conn, u16 seq, u32 source);
-void efa_rc_conn_sent(struct efa_rc_conn *conn, struct efa_rc_packet *packet,
+/* From the carrier. The first two are for an open path, and return false if they drop it. */
+bool efa_rc_conn_receive(struct efa_rc_conn *conn, u8 path, const void *packet, u32 len,
+			 u32 source);
+bool efa_rc_conn_landed(struct efa_rc_conn *conn, u8 path, u16 seq, u32 source);
+void efa_rc_conn_sent(struct efa_rc_conn *conn, u8 path, struct efa_rc_packet *packet,
 		      enum ib_wc_status status, u32 vendor_err);
-void efa_rc_direct_done(struct efa_rc_map *map, enum ib_wc_status status, u32 vendor_err);
+void efa_rc_conn_ping_path(struct efa_rc_conn *conn, u8 path);
+void efa_rc_conn_suspect(struct efa_rc_conn *conn, u8 path);
+void efa_rc_conn_lose_path(struct efa_rc_conn *conn, u8 path, enum ib_wc_status status,
+			   u32 vendor_err);
+void efa_rc_transfer_done(struct efa_rc_map *map, enum ib_wc_status status, u32 vendor_err);
 void efa_rc_map_registered(struct efa_rc_map *map, bool ok);
 void efa_rc_map_invalidated(struct efa_rc_map *map, bool ok);
 void efa_rc_map_finish(struct efa_rc_map *map);

@@ -5,7 +5,7 @@
  * An operation is planned early, so that its pages are registered by the time
  * its turn comes, and may span several requests. It escapes the order of
  * packets, so at its turn it waits for, or gives way to, whatever it overlaps.
- * If the peer's adapter refuses it, the grant was stale and its bytes are relayed.
+ * It goes by the path of its grant, and transfer.c follows it from there.
  */
 
 #include <linux/mm.h>
@@ -131,7 +131,7 @@ static u32 efa_rc_plan_next(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 		return len;
 
 	map = efa_rc_map_new(conn, wqe->opcode == IB_WC_RDMA_READ ? EFA_RC_MAP_READ :
-								   EFA_RC_MAP_WRITE);
+								   EFA_RC_MAP_WRITE, grant->path);
 	if (!map)
 		return 0;
 
@@ -188,7 +188,7 @@ void efa_rc_direct_note_relayed(struct efa_rc_conn *conn, u32 key, u64 addr, u32
 	struct efa_rc_hazard *hazard = efa_rc_hazard_of(conn, key);
 	u64 last = addr + len - 1;
 
-	if (!conn->policy.ours || !len)
+	if (!len)
 		return;
 
 	if (!efa_rc_hazard_live(conn, hazard))
@@ -218,13 +218,9 @@ static bool efa_rc_overlaps_relayed(const struct efa_rc_map *map)
 static bool efa_rc_must_wait(const struct efa_rc_map *map)
 {
 	struct efa_rc_conn *conn = map->conn;
-	struct efa_rc_map *earlier;
 
-	list_for_each_entry(earlier, &conn->maps.running, stage_node)
-		if (earlier->key == map->key && earlier->role == EFA_RC_MAP_WRITE &&
-		    efa_rc_ranges_overlap(earlier->addr, earlier->length, map->addr, map->length))
-			return true;
-
+	if (!list_empty(&conn->transfers.active) && efa_rc_transfers_hold_up(map))
+		return true;
 	if (map->role == EFA_RC_MAP_READ)
 		return !efa_rc_may_start_read(conn);
 	return efa_rc_read_overlaps(conn, map->key, map->addr, map->length);
@@ -233,31 +229,33 @@ static bool efa_rc_must_wait(const struct efa_rc_map *map)
 /**
  * efa_rc_direct_start() - hand the adapter the operation that is next in order
  * @map: the operation, registered
+ * @path: whose turn it is
  *
  * Return: 0, -EAGAIN if it has to wait, or -ECANCELED if it is to be relayed.
  */
-int efa_rc_direct_start(struct efa_rc_map *map)
+int efa_rc_direct_start(struct efa_rc_map *map, u8 path)
 {
 	struct efa_rc_conn *conn = map->conn;
 	const struct efa_rc_grant *grant;
-	u32 left, offset;
+	u32 left, offset, seq = conn->tx.next;
 
 	grant = efa_rc_grant_find(conn, map->key, map->addr, efa_rc_right_for(map->wqe));
 	offset = grant ? map->addr - grant->addr : 0;
-	if (!grant || map->length > grant->length - offset || efa_rc_overlaps_relayed(map)) {
+	if (!grant || grant->path != map->path || map->length > grant->length - offset ||
+	    efa_rc_overlaps_relayed(map)) {
 		efa_rc_map_end(map, false);
 		return -ECANCELED;
 	}
 	if (efa_rc_must_wait(map))
 		return -EAGAIN;
+	if (unlikely(map->path != path)) {
+		efa_rc_paths_wake(conn, map->path);
+		return -EAGAIN;
+	}
 
-	map->seq = conn->tx.next;
 	trace_efa_rc_direct(map);
 	efa_rc_count(conn->stats, EFA_RC_STAT_GRANT_HITS, 1);
-	if (map->role == EFA_RC_MAP_WRITE)
-		efa_rc_take_seq(conn, 1);
-	else
-		conn->reads.under_way++;
+	efa_rc_transfer_begin(map);
 
 	/* Completion is in order, so holding the first request holds them all. */
 	map->waiter = map->wqe;
@@ -273,164 +271,12 @@ int efa_rc_direct_start(struct efa_rc_map *map)
 	}
 
 	map->state = EFA_RC_MAP_RUNNING;
-	list_move_tail(&map->stage_node, &conn->maps.running);
+	list_del_init(&map->stage_node);
 	conn->tx.flags |= EFA_RC_HDR_GRANT_USED;
+	if (conn->paths.striping)
+		efa_rc_carrier_time(conn, path);
 	efa_rc_carrier_start(map, grant->hw_key, grant->hw_addr + offset,
-			     FIELD_PREP(EFA_RC_IMM_HANDLE, conn->peer.handle) |
-			     FIELD_PREP(EFA_RC_IMM_SEQ, (u16)map->seq));
+			     FIELD_PREP(EFA_RC_IMM_HANDLE, conn->paths.at[path].terms.handle) |
+			     FIELD_PREP(EFA_RC_IMM_SEQ, (u16)seq));
 	return 0;
-}
-
-void efa_rc_direct_done(struct efa_rc_map *map, enum ib_wc_status status, u32 vendor_err)
-{
-	struct efa_rc_conn *conn = map->conn;
-
-	if (status == IB_WC_SUCCESS) {
-		efa_rc_count(conn->stats, EFA_RC_STAT_DIRECT_BYTES, map->length);
-		if (map->role == EFA_RC_MAP_READ) {
-			efa_rc_count(conn->stats, EFA_RC_STAT_RX_BYTES, map->length);
-			conn->reads.unreported += map->length;
-		} else {
-			efa_rc_count(conn->stats, EFA_RC_STAT_TX_BYTES, map->length);
-			if (!efa_rc_seq_before(map->seq, conn->tx.acked.seq))
-				__set_bit(efa_rc_written_bit(map->seq), conn->tables->written);
-		}
-		efa_rc_map_finish(map);
-		return;
-	}
-
-	/* Nothing can be relayed from an MR that has been recalled meanwhile. */
-	if (status == IB_WC_REM_ACCESS_ERR && conn->state == EFA_RC_CONN_RUNNING &&
-	    !(map->region && READ_ONCE(map->region->recalls))) {
-		efa_rc_count(conn->stats, EFA_RC_STAT_STALE_GRANTS, 1);
-		efa_rc_grant_forget(conn, map->key);
-		map->state = EFA_RC_MAP_REFUSED;
-		conn->maps.refused++;
-		return;
-	}
-
-	/* After any other failure, late packets of the operation may still arrive. */
-	efa_rc_conn_lose(conn, status, vendor_err);
-	efa_rc_map_destroy(map);
-}
-
-/* It is only for the peer's counters, so it rides on a packet that leaves anyway. */
-void efa_rc_direct_tally(struct efa_rc_conn *conn, struct efa_rc_builder *b)
-{
-	struct efa_rc_rec_tally *rec = efa_rc_builder_reserve(b, sizeof(*rec), NULL);
-	u32 bytes = min_t(u64, conn->reads.unreported, U32_MAX);
-
-	if (!rec)
-		return;
-
-	rec->bytes = cpu_to_le32(bytes);
-	efa_rc_builder_commit(b, EFA_RC_OP_TALLY, 0, sizeof(*rec), 0);
-	conn->reads.unreported -= bytes;
-}
-
-static struct efa_rc_map *efa_rc_first_refused(struct efa_rc_conn *conn, enum efa_rc_map_role role)
-{
-	struct efa_rc_map *map;
-
-	list_for_each_entry(map, &conn->maps.running, stage_node)
-		if (map->state == EFA_RC_MAP_REFUSED && map->role == role)
-			return map;
-	return NULL;
-}
-
-/* The bytes of a refused operation that are left in its current request. */
-static u32 efa_rc_refused_part(const struct efa_rc_map *map)
-{
-	return min(map->length - map->relayed, map->wqe->length - map->offset);
-}
-
-/* Return: whether that was the last of it. */
-static bool efa_rc_refused_advance(struct efa_rc_map *map, u32 len)
-{
-	struct efa_rc_conn *conn = map->conn;
-
-	efa_rc_count(conn->stats, EFA_RC_STAT_RELAYED_BYTES, len);
-	map->relayed += len;
-	map->offset += len;
-	if (map->relayed == map->length) {
-		efa_rc_map_finish(map);
-		return true;
-	}
-
-	if (map->offset == map->wqe->length) {
-		/* The last request that it spans may have more that is not sent yet. */
-		if (list_is_last(&map->wqe->node, &conn->sq.sent))
-			map->wqe = efa_rc_first_wqe(&conn->sq.prepared);
-		else
-			map->wqe = list_next_entry(map->wqe, node);
-		map->offset = 0;
-	}
-	return false;
-}
-
-/* A refused READ can be asked for late, as whatever would change its data has waited. */
-void efa_rc_direct_reread(struct efa_rc_conn *conn, struct efa_rc_builder *b)
-{
-	struct efa_rc_map *map;
-
-	while ((map = efa_rc_first_refused(conn, EFA_RC_MAP_READ))) {
-		u32 len = efa_rc_refused_part(map);
-
-		if (!efa_rc_read_request(conn, b, map->wqe, map->offset, len))
-			return;
-		efa_rc_refused_advance(map, len);
-	}
-}
-
-/*
- * The peer is holding everything behind a refused WRITE, credit included, so
- * the data goes outside the sequence and stands in for the WRITE's number.
- */
-void efa_rc_direct_repair(struct efa_rc_conn *conn, struct efa_rc_builder *b)
-{
-	struct efa_rc_map *map = efa_rc_first_refused(conn, EFA_RC_MAP_WRITE);
-	struct efa_rc_rec_repair *rec;
-	u32 len;
-
-	if (!map)
-		return;
-
-	efa_rc_direct_note_relayed(conn, map->key, map->addr, map->length, map->seq + 1);
-	do {
-		len = efa_rc_refused_part(map);
-		rec = efa_rc_builder_reserve(b, sizeof(*rec), &len);
-		if (!rec)
-			return;
-		if (efa_rc_sge_read(&conn->domain, map->wqe->sge, map->offset, rec + 1, len)) {
-			efa_rc_conn_fail_wqe(conn, map->wqe, IB_WC_LOC_PROT_ERR);
-			return;
-		}
-
-		rec->key = cpu_to_le32(map->key);
-		rec->addr = cpu_to_le64(map->addr + map->relayed);
-		rec->seq = cpu_to_le32(map->seq);
-		rec->total = cpu_to_le32(map->length);
-		rec->offset = cpu_to_le32(map->relayed);
-		rec->reserved = 0;
-		efa_rc_builder_commit(b, EFA_RC_OP_REPAIR, 0, sizeof(*rec), len);
-		efa_rc_count(conn->stats, EFA_RC_STAT_TX_BYTES, len);
-		map->wqe->flags |= EFA_RC_WQE_RELAYED;
-	} while (!efa_rc_refused_advance(map, len));
-}
-
-/* Answer the peer's query, for the WRITEs behind that one too. @b is empty. */
-void efa_rc_direct_confirm(struct efa_rc_conn *conn, struct efa_rc_builder *b)
-{
-	struct efa_rc_rec_landed *rec = efa_rc_builder_reserve(b, sizeof(*rec), NULL);
-	u32 count = 1;
-
-	while (efa_rc_is_written(conn, conn->tx.acked.seq + count))
-		count++;
-
-	*rec = (struct efa_rc_rec_landed) {
-		.seq = cpu_to_le32(conn->tx.acked.seq),
-		.count = cpu_to_le32(count),
-	};
-	efa_rc_builder_commit(b, EFA_RC_OP_LANDED, 0, sizeof(*rec), 0);
-	conn->tx.queried = false;
 }

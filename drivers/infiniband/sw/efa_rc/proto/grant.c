@@ -15,43 +15,44 @@ static u8 efa_rc_direct_rights(int access)
 	       (access & IB_ACCESS_REMOTE_WRITE ? EFA_RC_DIRECT_WRITE : 0);
 }
 
-static u8 efa_rc_grantable(struct efa_rc_conn *conn, const struct efa_rc_key *key)
+/* Return: the paths on which the peer could use some of @rights. */
+static unsigned long efa_rc_lenders(const struct efa_rc_conn *conn, u8 rights)
 {
-	u8 rights = efa_rc_direct_rights(key->access & conn->access) & conn->policy.theirs;
+	unsigned long lenders = 0, left;
 
-	if (key->region->recalls)
-		return 0;
-
-	/* Another connection may invalidate it again, and would have to recall the grant. */
-	if (key->shared)
-		return 0;
-
-	if (rights && conn->grants.unused == EFA_RC_UNUSED_LIMIT &&
-	    ++conn->grants.passed % EFA_RC_BACKED_OFF_RATE)
-		return 0;
-	return rights;
+	for (left = conn->paths.proven; left; left &= left - 1)
+		if (conn->paths.at[__ffs(left)].terms.theirs & rights)
+			lenders |= BIT(__ffs(left));
+	return lenders;
 }
 
-/* Back as much of the new @key, whose region is locked, as is worth it and can be had now. */
-void efa_rc_grant_offer(struct efa_rc_conn *conn, struct efa_rc_key *key, struct efa_rc_wqe *wqe)
+static bool efa_rc_grantable(struct efa_rc_conn *conn, const struct efa_rc_key *key)
 {
-	u8 rights = efa_rc_grantable(conn, key);
-	u64 addr = key->iova;
-	u32 left = min_t(u64, key->region->live.length, EFA_RC_MAX_GRANTED);
+	/* Another connection may invalidate a shared one again, and would have to recall it. */
+	if (key->region->recalls || key->shared)
+		return false;
 
-	while (rights && left && left >= conn->policy.threshold) {
+	return conn->grants.unused < EFA_RC_UNUSED_LIMIT ||
+	       !(++conn->grants.passed % EFA_RC_BACKED_OFF_RATE);
+}
+
+static void efa_rc_grant_range(struct efa_rc_conn *conn, struct efa_rc_key *key,
+			       struct efa_rc_wqe *wqe, u8 path, u64 addr, u32 left)
+{
+	while (left && left >= conn->policy.threshold) {
 		u32 slot = find_first_zero_bit(conn->grants.taken, conn->policy.max_grants);
 		struct efa_rc_map *map;
 
 		if (slot >= conn->policy.max_grants)
 			return;
-		map = efa_rc_map_new(conn, EFA_RC_MAP_GRANT);
+		map = efa_rc_map_new(conn, EFA_RC_MAP_GRANT, path);
 		if (!map)
 			return;
 
 		map->key = key->value;
 		map->addr = addr;
-		map->rights = rights;
+		map->rights = efa_rc_direct_rights(key->access & conn->access) &
+			      conn->paths.at[path].terms.theirs;
 		map->slot = slot;
 		efa_rc_map_add_range(map, key, addr, left);
 		if (!efa_rc_map_register(map, wqe)) {
@@ -63,6 +64,29 @@ void efa_rc_grant_offer(struct efa_rc_conn *conn, struct efa_rc_key *key, struct
 		__set_bit(slot, conn->grants.taken);
 		addr += map->length;
 		left -= map->length;
+	}
+}
+
+/* Back as much of the new @key, whose region is locked, as is worth it and can be had now. */
+void efa_rc_grant_offer(struct efa_rc_conn *conn, struct efa_rc_key *key, struct efa_rc_wqe *wqe)
+{
+	u8 rights = efa_rc_direct_rights(key->access & conn->access);
+	unsigned long paths = efa_rc_lenders(conn, rights);
+	u32 len = min_t(u64, key->region->live.length, EFA_RC_MAX_GRANTED);
+	u32 share[EFA_RC_MAX_PATHS];
+	u64 addr = key->iova;
+
+	if (!paths || !efa_rc_grantable(conn, key))
+		return;
+
+	if (paths & (paths - 1))
+		paths = efa_rc_stripe_split(conn, paths, len, share);
+	else
+		share[__ffs(paths)] = len;
+
+	for (; paths; paths &= paths - 1) {
+		efa_rc_grant_range(conn, key, wqe, __ffs(paths), addr, share[__ffs(paths)]);
+		addr += share[__ffs(paths)];
 	}
 }
 
@@ -80,6 +104,7 @@ bool efa_rc_grant_announce(struct efa_rc_builder *b, struct efa_rc_map *map)
 		.slot = cpu_to_le32(map->slot),
 		.hw_addr = cpu_to_le64(map->hw_addr),
 		.hw_key = cpu_to_le32(map->hw_key),
+		.epoch = cpu_to_le32(map->conn->paths.at[map->path].epoch),
 	};
 	efa_rc_builder_commit(b, EFA_RC_OP_GRANT, map->rights, sizeof(*rec), 0);
 	efa_rc_count(map->conn->stats, EFA_RC_STAT_GRANTS, 1);
@@ -227,9 +252,10 @@ int efa_rc_grant_install(struct efa_rc_conn *conn, const struct efa_rc_rec_grant
 	grant->length = le32_to_cpu(rec->length);
 	grant->hw_key = le32_to_cpu(rec->hw_key);
 	grant->hw_addr = le64_to_cpu(rec->hw_addr);
-	/* An operation that our adapter lacks could fail the lane for everyone. */
-	grant->rights = rec->rec.flags & conn->policy.ours;
-	hash_add(conn->tables->grants_by_key, &grant->node, grant->key);
+	grant->rights = rec->rec.flags;
+	grant->path = efa_rc_path_of_epoch(conn, le32_to_cpu(rec->epoch));
+	if (grant->path != EFA_RC_NO_PATH)
+		hash_add(conn->tables->grants_by_key, &grant->node, grant->key);
 	return 0;
 }
 
@@ -248,9 +274,10 @@ const struct efa_rc_grant *efa_rc_grant_find(struct efa_rc_conn *conn, u32 key, 
 {
 	struct efa_rc_grant *grant;
 
+	/* An operation that our adapter lacks could fail the lane for everyone. */
 	hash_for_each_possible(conn->tables->grants_by_key, grant, node, key)
 		if (grant->key == key && addr - grant->addr < grant->length &&
-		    (grant->rights & right))
+		    (grant->rights & right & conn->paths.at[grant->path].terms.ours))
 			return grant;
 	return NULL;
 }
@@ -263,4 +290,13 @@ void efa_rc_grant_forget(struct efa_rc_conn *conn, u32 key)
 	hash_for_each_possible_safe(conn->tables->grants_by_key, grant, next, node, key)
 		if (grant->key == key)
 			hash_del(&grant->node);
+}
+
+void efa_rc_grants_drop_path(struct efa_rc_conn *conn, u8 path)
+{
+	u32 slot;
+
+	for (slot = 0; slot < EFA_RC_GRANT_SLOTS; slot++)
+		if (conn->tables->grants[slot].path == path)
+			hash_del(&conn->tables->grants[slot].node);
 }

@@ -14,7 +14,21 @@ struct efa_rc_builder {
 	struct efa_rc_packet *packet;
 	u32 used;
 	u32 size;
+	u8 path;
+	/* For new requests: the connection whose log gets them, and tx.msn at the start. */
+	struct efa_rc_conn *logger;
+	u32 msn;
 };
+
+static inline struct efa_rc_logged *efa_rc_log_at(struct efa_rc_conn *conn, u32 index)
+{
+	return &conn->tables->log[index % EFA_RC_LOG_SIZE];
+}
+
+static inline u32 efa_rc_log_used(const struct efa_rc_conn *conn)
+{
+	return conn->log.end - conn->log.first;
+}
 
 static inline bool efa_rc_builder_empty(const struct efa_rc_builder *b)
 {
@@ -35,7 +49,7 @@ static inline void *efa_rc_builder_reserve(struct efa_rc_builder *b, u32 fixed, 
 	u32 room = b->size - b->used;
 	void *rec = b->packet->buf + b->used;
 
-	if (room < fixed + least)
+	if (room < fixed + least || (b->logger && efa_rc_log_used(b->logger) == EFA_RC_LOG_SIZE))
 		return NULL;
 
 	if (least) {
@@ -46,13 +60,22 @@ static inline void *efa_rc_builder_reserve(struct efa_rc_builder *b, u32 fixed, 
 	return rec;
 }
 
-static inline void efa_rc_builder_commit(struct efa_rc_builder *b, enum efa_rc_op op, u8 flags,
-					 u32 fixed, u32 payload)
+static __always_inline void efa_rc_builder_commit(struct efa_rc_builder *b, enum efa_rc_op op,
+						  u8 flags, u32 fixed, u32 payload)
 {
 	struct efa_rc_rec *rec = b->packet->buf + b->used;
 
 	*rec = (struct efa_rc_rec) { .op = op, .flags = flags, .payload = cpu_to_le16(payload) };
 	b->used += fixed + ALIGN(payload, EFA_RC_RECORD_ALIGN);
+
+	if (b->logger) {
+		struct efa_rc_logged *entry = efa_rc_log_at(b->logger, b->logger->log.end++);
+
+		entry->seq = b->logger->tx.next;
+		entry->msn = b->msn;
+		entry->size = fixed;
+		memcpy(entry->fixed, rec, fixed);
+	}
 }
 
 /* Ranges are not empty, and may wrap. */
@@ -66,15 +89,11 @@ static inline struct efa_rc_map *efa_rc_first_planned(struct efa_rc_conn *conn)
 	return list_first_entry_or_null(&conn->maps.planned, struct efa_rc_map, stage_node);
 }
 
-static inline u32 efa_rc_written_bit(u32 seq)
+/* Whether the peer has what went with the number @seq, after @msn messages. */
+static inline bool efa_rc_peer_has(const struct efa_rc_conn *conn, u32 seq, u32 msn)
 {
-	return seq % (EFA_RC_MAX_WINDOW + 1);
-}
-
-static inline void efa_rc_take_seq(struct efa_rc_conn *conn, u32 count)
-{
-	__clear_bit(efa_rc_written_bit(conn->tx.next), conn->tables->written);
-	conn->tx.next += count;
+	return efa_rc_seq_before(seq, conn->tx.acked.seq) ||
+	       efa_rc_seq_before(msn, conn->tx.acked.msn);
 }
 
 /* ack.c */
@@ -95,7 +114,6 @@ static inline bool efa_rc_is_acked(const struct efa_rc_conn *conn, const struct 
 int efa_rc_conn_refuse(struct efa_rc_conn *conn, enum efa_rc_fault fault);
 int efa_rc_conn_fail_wqe(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 			 enum ib_wc_status status);
-void efa_rc_conn_lose(struct efa_rc_conn *conn, enum ib_wc_status status, u32 vendor_err);
 
 /* Return: 0, or -EPROTO with the connection failed. */
 static inline int efa_rc_conn_permit(struct efa_rc_conn *conn, int access)
@@ -116,6 +134,37 @@ static inline u64 efa_rc_clock(struct efa_rc_conn *conn)
 	return efa_rc_carrier_now(conn) - conn->lease.epoch;
 }
 
+/* paths.c */
+void efa_rc_paths_prove(struct efa_rc_conn *conn, u8 path);
+void efa_rc_paths_tick(struct efa_rc_conn *conn);
+u8 efa_rc_path_of_epoch(const struct efa_rc_conn *conn, u32 epoch);
+
+/* The peer's adapter has answered a request on @path, which may have been dropped since. */
+static inline void efa_rc_paths_answered(struct efa_rc_conn *conn, u8 path)
+{
+	if (unlikely(!(conn->paths.proven & BIT(path))))
+		efa_rc_paths_prove(conn, path);
+}
+
+/* Have @path get a turn, unless it is going to get one when it has room. */
+static inline void efa_rc_paths_wake(struct efa_rc_conn *conn, u8 path)
+{
+	if (conn->paths.up & ~conn->paths.stalled & BIT(path))
+		efa_rc_carrier_kick(conn, path);
+}
+
+/* replay.c */
+void efa_rc_replay_prune(struct efa_rc_conn *conn);
+void efa_rc_replay_rewind(struct efa_rc_conn *conn);
+bool efa_rc_replay_fill(struct efa_rc_conn *conn, struct efa_rc_builder *b, u32 *seq);
+
+/* stripe.c */
+unsigned long efa_rc_stripe_split(struct efa_rc_conn *conn, unsigned long among, u32 len,
+				  u32 *share);
+void efa_rc_stripe_packet(struct efa_rc_conn *conn, u32 len);
+void efa_rc_stripe_report(struct efa_rc_conn *conn, struct efa_rc_builder *b);
+int efa_rc_stripe_take_cost(struct efa_rc_conn *conn, const struct efa_rc_rec_cost *rec);
+
 /* srq.c */
 void efa_rc_srq_take(struct efa_rc_conn *conn);
 void efa_rc_srq_tick(struct efa_rc_conn *conn);
@@ -128,7 +177,7 @@ void efa_rc_prepare(struct efa_rc_conn *conn);
 /* transmit.c */
 void efa_rc_pass_local(struct efa_rc_conn *conn, u32 end_seq);
 void efa_rc_mark_sent(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, u32 end_seq);
-enum efa_rc_turn efa_rc_transmit(struct efa_rc_conn *conn, enum efa_rc_room room);
+enum efa_rc_turn efa_rc_transmit(struct efa_rc_conn *conn, u8 path, enum efa_rc_room room);
 
 /* receive.c */
 void efa_rc_apply_waiting(struct efa_rc_conn *conn);
@@ -140,29 +189,35 @@ bool efa_rc_atomic_request(struct efa_rc_conn *conn, struct efa_rc_builder *b,
 			   struct efa_rc_wqe *wqe);
 bool efa_rc_read_overlaps(struct efa_rc_conn *conn, u32 key, u64 addr, u32 len);
 bool efa_rc_read_outstanding(struct efa_rc_conn *conn, const u32 *key);
-int efa_rc_read_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_read *rec);
-int efa_rc_atomic_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_atomic *rec);
-void efa_rc_read_respond(struct efa_rc_conn *conn, struct efa_rc_builder *b);
 int efa_rc_read_place(struct efa_rc_conn *conn, const struct efa_rc_rec_read_data *rec);
+void efa_rc_reads_retry(struct efa_rc_conn *conn);
+void efa_rc_reads_ask_again(struct efa_rc_conn *conn, struct efa_rc_builder *b);
 
 static inline bool efa_rc_may_start_read(const struct efa_rc_conn *conn)
 {
 	return conn->reads.under_way < conn->policy.read_depth;
 }
 
-static inline bool efa_rc_responses_due(const struct efa_rc_conn *conn)
+/* respond.c */
+int efa_rc_read_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_read *rec);
+int efa_rc_atomic_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_atomic *rec);
+int efa_rc_retry_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_retry *rec);
+void efa_rc_respond(struct efa_rc_conn *conn, struct efa_rc_builder *b);
+
+static inline struct efa_rc_response *efa_rc_first_response(struct efa_rc_conn *conn)
 {
-	return conn->reads.first_response != conn->reads.end_response;
+	return list_first_entry_or_null(&conn->reads.responses, struct efa_rc_response, node);
 }
 
 /* map.c */
-struct efa_rc_map *efa_rc_map_new(struct efa_rc_conn *conn, enum efa_rc_map_role role);
+struct efa_rc_map *efa_rc_map_new(struct efa_rc_conn *conn, enum efa_rc_map_role role, u8 path);
 u32 efa_rc_map_add(struct efa_rc_map *map, const void *mem, u32 len);
 u32 efa_rc_map_add_range(struct efa_rc_map *map, const struct efa_rc_key *key, u64 addr, u32 len);
 void efa_rc_map_link(struct efa_rc_map *map, struct efa_rc_region *region);
 bool efa_rc_map_register(struct efa_rc_map *map, struct efa_rc_wqe *wqe);
 void efa_rc_map_end(struct efa_rc_map *map, bool abort);
 void efa_rc_map_destroy(struct efa_rc_map *map);
+void efa_rc_maps_drop_path(struct efa_rc_conn *conn, u8 path);
 int efa_rc_invalidate(struct efa_rc_conn *conn, u32 value, struct efa_rc_wqe *waiter, bool by_peer);
 
 /* grant.c */
@@ -176,24 +231,28 @@ int efa_rc_grant_install(struct efa_rc_conn *conn, const struct efa_rc_rec_grant
 int efa_rc_grant_remove(struct efa_rc_conn *conn, const struct efa_rc_rec_slot *rec);
 const struct efa_rc_grant *efa_rc_grant_find(struct efa_rc_conn *conn, u32 key, u64 addr, u8 right);
 void efa_rc_grant_forget(struct efa_rc_conn *conn, u32 key);
+void efa_rc_grants_drop_path(struct efa_rc_conn *conn, u8 path);
 
 /* direct.c */
 bool efa_rc_direct_plan(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe);
-int efa_rc_direct_start(struct efa_rc_map *map);
+int efa_rc_direct_start(struct efa_rc_map *map, u8 path);
 void efa_rc_direct_note_relayed(struct efa_rc_conn *conn, u32 key, u64 addr, u32 len, u32 until);
-void efa_rc_direct_tally(struct efa_rc_conn *conn, struct efa_rc_builder *b);
-void efa_rc_direct_reread(struct efa_rc_conn *conn, struct efa_rc_builder *b);
-void efa_rc_direct_repair(struct efa_rc_conn *conn, struct efa_rc_builder *b);
-void efa_rc_direct_confirm(struct efa_rc_conn *conn, struct efa_rc_builder *b);
 
-static inline bool efa_rc_is_written(const struct efa_rc_conn *conn, u32 seq)
-{
-	return seq != conn->tx.next && test_bit(efa_rc_written_bit(seq), conn->tables->written);
-}
+/* transfer.c */
+void efa_rc_transfer_begin(struct efa_rc_map *map);
+void efa_rc_transfer_unmapped(struct efa_rc_conn *conn, struct efa_rc_transfer *transfer);
+bool efa_rc_transfers_hold_up(const struct efa_rc_map *map);
+void efa_rc_transfers_prune(struct efa_rc_conn *conn);
+void efa_rc_transfers_drop_path(struct efa_rc_conn *conn, u8 path);
+void efa_rc_transfers_tally(struct efa_rc_conn *conn, struct efa_rc_builder *b);
+void efa_rc_transfers_reread(struct efa_rc_conn *conn, struct efa_rc_builder *b);
+void efa_rc_transfers_repair(struct efa_rc_conn *conn, struct efa_rc_builder *b);
+u32 efa_rc_transfers_written(const struct efa_rc_conn *conn);
+void efa_rc_transfers_confirm(struct efa_rc_conn *conn, struct efa_rc_builder *b);
 
 static inline bool efa_rc_confirmation_due(const struct efa_rc_conn *conn)
 {
-	return unlikely(conn->tx.queried) && efa_rc_is_written(conn, conn->tx.acked.seq);
+	return unlikely(conn->tx.queried) && efa_rc_transfers_written(conn);
 }
 
 #endif /* EFA_RC_INTERNAL_H */

@@ -36,6 +36,7 @@ void efa_rc_lease_start(struct efa_rc_conn *conn)
 {
 	conn->lease.peer_clock = 0;
 	conn->lease.heard = efa_rc_clock(conn);
+	conn->lease.last_packet = conn->lease.heard;
 }
 
 u32 efa_rc_lease_echo(const struct efa_rc_lease *lease, u64 now)
@@ -70,11 +71,13 @@ void efa_rc_lease_renew(struct efa_rc_conn *conn, const struct efa_rc_hdr *hdr)
 		lease->peer_clock = clock;
 		lease->heard = now;
 	}
+	lease->last_packet = now;
 	conn->tx.owed |= challenged;
 	efa_rc_lease_extend(lease, now, (s32)(now - le32_to_cpu(hdr->echo)));
 }
 
-static void efa_rc_challenge(struct efa_rc_conn *conn)
+/* Have the peer send a packet. */
+void efa_rc_conn_challenge(struct efa_rc_conn *conn)
 {
 	conn->tx.flags |= EFA_RC_HDR_CHALLENGE;
 	conn->tx.owed = true;
@@ -87,7 +90,7 @@ bool efa_rc_lease_allows(struct efa_rc_conn *conn, bool completing)
 		return true;
 
 	if (!conn->lease.lapsed)
-		efa_rc_challenge(conn);
+		efa_rc_conn_challenge(conn);
 	conn->lease.lapsed = true;
 	return false;
 }
@@ -98,5 +101,5 @@ void efa_rc_lease_tick(struct efa_rc_conn *conn)
 	if (++conn->lease.lapsed_ticks > EFA_RC_GAP_TICKS)
 		efa_rc_conn_fail(conn, IB_WC_RESP_TIMEOUT_ERR, 0);
 	else
-		efa_rc_challenge(conn);
+		efa_rc_conn_challenge(conn);
 }

@@ -10,9 +10,9 @@
 
 #include "internal.h"
 
-struct efa_rc_map *efa_rc_map_new(struct efa_rc_conn *conn, enum efa_rc_map_role role)
+struct efa_rc_map *efa_rc_map_new(struct efa_rc_conn *conn, enum efa_rc_map_role role, u8 path)
 {
-	struct efa_rc_map *map = efa_rc_carrier_get_map(conn);
+	struct efa_rc_map *map = efa_rc_carrier_get_map(conn, path);
 
 	if (!map)
 		return NULL;
@@ -20,6 +20,7 @@ struct efa_rc_map *efa_rc_map_new(struct efa_rc_conn *conn, enum efa_rc_map_role
 	memset(map, 0, offsetof(struct efa_rc_map, sg));
 	map->conn = conn;
 	map->role = role;
+	map->path = path;
 	INIT_LIST_HEAD(&map->stage_node);
 	list_add_tail(&map->conn_node, &conn->maps.all);
 	if (role != EFA_RC_MAP_GRANT)
@@ -89,6 +90,12 @@ bool efa_rc_map_register(struct efa_rc_map *map, struct efa_rc_wqe *wqe)
 	return true;
 }
 
+/* Whether a WRITE that the peer has given up, and is going to repair, may yet land in it. */
+static bool efa_rc_map_fences(const struct efa_rc_map *map)
+{
+	return map->path == EFA_RC_NO_PATH && (map->rights & EFA_RC_DIRECT_WRITE);
+}
+
 /* The adapter is done with the pages. */
 void efa_rc_map_finish(struct efa_rc_map *map)
 {
@@ -107,12 +114,12 @@ void efa_rc_map_finish(struct efa_rc_map *map)
 	}
 	if (map->waiter)
 		map->waiter->pending--;
-	if (map->waiter && map->role == EFA_RC_MAP_READ)
-		conn->reads.under_way--;
+	if (map->transfer)
+		efa_rc_transfer_unmapped(conn, map->transfer);
 	if (map->role != EFA_RC_MAP_GRANT)
 		conn->maps.operations--;
-	if (map->state == EFA_RC_MAP_REFUSED)
-		conn->maps.refused--;
+	if (unlikely(efa_rc_map_fences(map)) && !--conn->paths.fences)
+		conn->rx.blocked = true;
 
 	list_del(&map->stage_node);
 	list_del(&map->conn_node);
@@ -146,7 +153,7 @@ void efa_rc_map_end(struct efa_rc_map *map, bool abort)
 		efa_rc_map_destroy(map);
 
 	/* In any other state, the carrier or the peer will call back. */
-	if (map->state != EFA_RC_MAP_VALID && map->state != EFA_RC_MAP_REFUSED)
+	if (map->state != EFA_RC_MAP_VALID)
 		return;
 
 	if (map->role != EFA_RC_MAP_GRANT) {
@@ -156,6 +163,20 @@ void efa_rc_map_end(struct efa_rc_map *map, bool abort)
 	} else {
 		map->state = EFA_RC_MAP_INVALIDATING;
 		efa_rc_carrier_invalidate(map);
+	}
+}
+
+/* Neither end knows what is still under way on a path that has been dropped. */
+void efa_rc_maps_drop_path(struct efa_rc_conn *conn, u8 path)
+{
+	struct efa_rc_map *map, *next;
+
+	list_for_each_entry_safe(map, next, &conn->maps.all, conn_node) {
+		if (map->path == path) {
+			map->path = EFA_RC_NO_PATH;
+			conn->paths.fences += efa_rc_map_fences(map);
+			efa_rc_map_end(map, true);
+		}
 	}
 }
 
@@ -263,12 +284,7 @@ void efa_rc_conn_recall(struct efa_rc_conn *conn, struct efa_rc_region *region)
 
 	list_for_each_entry_safe(map, next, &conn->maps.all, conn_node) {
 		/* A running operation ends by itself, within the carrier's time limit. */
-		if (map->region != region || map->state == EFA_RC_MAP_RUNNING)
-			continue;
-
-		/* The peer has been promised these bytes, and they can no longer be had. */
-		if (map->state == EFA_RC_MAP_REFUSED)
-			efa_rc_conn_fail_wqe(conn, map->wqe, IB_WC_LOC_PROT_ERR);
-		efa_rc_map_end(map, true);
+		if (map->region == region && map->state != EFA_RC_MAP_RUNNING)
+			efa_rc_map_end(map, true);
 	}
 }

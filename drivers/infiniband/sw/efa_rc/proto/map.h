@@ -12,6 +12,7 @@
 
 struct efa_rc_conn;
 struct efa_rc_region;
+struct efa_rc_transfer;
 struct efa_rc_wqe;
 
 enum efa_rc_map_role {
@@ -25,8 +26,6 @@ enum efa_rc_map_state {
 	EFA_RC_MAP_VALID,
 	/* Its READ or WRITE is with the adapter. */
 	EFA_RC_MAP_RUNNING,
-	/* The peer's adapter refused it, and its bytes are being relayed. */
-	EFA_RC_MAP_REFUSED,
 	EFA_RC_MAP_INVALIDATING,
 	/* A revoked grant whose key is dead, but which the peer has yet to release. */
 	EFA_RC_MAP_INVALID,
@@ -37,11 +36,12 @@ enum efa_rc_map_state {
  * struct efa_rc_map - pages lent to the adapter
  * @conn: its user, whose lock guards it
  * @conn_node: on the list of all that connection's maps
- * @stage_node: on the planned list, and for an operation then on the running one
+ * @stage_node: on the planned list, until it takes effect
  * @region: the region that the pages came from, if any
  * @region_node: on that region's list, under its lock
  * @recalled: a recall has seen it; under the region's lock
  * @role: what it is for
+ * @path: the path whose rail it is from, or EFA_RC_NO_PATH once that has been dropped
  * @state: what it is waiting for
  * @ending: it is to go as soon as @state allows
  * @aborted: a transfer may be under way, which only deregistration stops
@@ -51,16 +51,15 @@ enum efa_rc_map_state {
  * @rights: EFA_RC_DIRECT_* that this grant gives
  * @slot: this grant's place in the peer's table
  * @uses_before: the connection's count of uses when this grant was announced
- * @wqe: the request at which it takes effect; when refused, the next to relay
+ * @wqe: the request at which it takes effect
  * @offset: the byte of @wqe at which it does
  * @waiter: the request that cannot complete until it has gone
  * @key: the RC key that it grants, or that it reads or writes at the peer
  * @addr: the first address under @key
  * @length: bytes in @sg
- * @relayed: bytes of a refused operation that have been relayed
  * @hw_key: the hardware key of its own pages, set when it is registered
  * @hw_addr: their hardware address
- * @seq: a WRITE's place in the sequence
+ * @transfer: its operation, once that has started
  * @end: the address after the last byte in @sg
  * @nents: entries in @sg
  * @sg: the pages, with no gap between them; last, as it is not cleared for each use
@@ -74,6 +73,7 @@ struct efa_rc_map {
 	bool recalled;
 
 	enum efa_rc_map_role role;
+	u8 path;
 	enum efa_rc_map_state state;
 	bool ending;
 	bool aborted;
@@ -90,10 +90,9 @@ struct efa_rc_map {
 	u32 key;
 	u64 addr;
 	u32 length;
-	u32 relayed;
 	u32 hw_key;
 	u64 hw_addr;
-	u32 seq;
+	struct efa_rc_transfer *transfer;
 
 	const void *end;
 	unsigned int nents;

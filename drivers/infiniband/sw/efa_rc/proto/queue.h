@@ -22,10 +22,8 @@ enum efa_rc_wqe_flags {
 	EFA_RC_WQE_AWAITED	= BIT(7),
 	/* Its completion may wait for others, before the consumer is called. */
 	EFA_RC_WQE_UNHURRIED	= BIT(8),
-	/* Some of a WRITE's bytes have gone in packets, so only the peer knows that it is done. */
-	EFA_RC_WQE_RELAYED	= BIT(9),
 	/* The peer has been asked to acknowledge it, and all before it. */
-	EFA_RC_WQE_ACK_REQUESTED = BIT(10),
+	EFA_RC_WQE_ACK_REQUESTED = BIT(9),
 };
 
 /**
@@ -126,7 +124,7 @@ static inline bool efa_rc_wqe_is_message(const struct efa_rc_wqe *wqe)
 
 static inline bool efa_rc_wqe_needs_ack(const struct efa_rc_wqe *wqe)
 {
-	return efa_rc_wqe_is_message(wqe) || (wqe->flags & EFA_RC_WQE_RELAYED);
+	return wqe->opcode == IB_WC_SEND || wqe->opcode == IB_WC_RDMA_WRITE;
 }
 
 static inline bool efa_rc_wqe_is_local(const struct efa_rc_wqe *wqe)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 
+#include <linux/minmax.h>
 #include <linux/string.h>
 
 #include "ranges.h"
@@ -68,6 +69,19 @@ enum efa_rc_piece efa_rc_ranges_add(struct efa_rc_ranges *ranges, u32 transfer, 
 
 	efa_rc_ranges_replace(ranges, first, end, &range);
 	return EFA_RC_PIECE_NEW;
+}
+
+/* Find the first bytes that an unfinished transfer of @total lacks. */
+void efa_rc_ranges_first_gap(const struct efa_rc_ranges *ranges, u32 transfer, u32 total,
+			     u32 *start, u32 *end)
+{
+	u64 base = efa_rc_transfer_start(transfer);
+	u32 next = efa_rc_ranges_find(ranges, base);
+
+	*start = 0;
+	if (next < ranges->count && ranges->at[next].start == base)
+		*start = ranges->at[next++].end - base;
+	*end = next < ranges->count ? min_t(u64, ranges->at[next].start - base, total) : total;
 }
 
 void efa_rc_ranges_forget(struct efa_rc_ranges *ranges, u32 transfer)

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Relayed READs, and atomics, at both ends.
+ * Relayed READs, and atomics, at the end that asks.
  *
  * The request is in sequence. The data is not: each piece names its request
  * and offset, and goes straight to the sink. As the responder copies it only
  * when there is room to send, the requester holds back whatever would change it.
- * An atomic is carried out in its turn, and only its result waits for room.
+ * So what was lost with a path can be asked for again, and is still the same.
  */
 
 #include "internal.h"
@@ -19,6 +19,9 @@ static __le32 efa_rc_read_expect(struct efa_rc_conn *conn, struct efa_rc_wqe *wq
 	list_move_tail(&read->node, &conn->reads.active);
 	/* The same entry, under an id that data for its last use does not match. */
 	read->id += EFA_RC_READ_DEPTH;
+	read->first_id = read->id;
+	read->to_retry = false;
+	read->retried = false;
 	read->wqe = wqe;
 	read->offset = offset;
 	read->length = len;
@@ -65,6 +68,67 @@ bool efa_rc_atomic_request(struct efa_rc_conn *conn, struct efa_rc_builder *b,
 	return true;
 }
 
+static void efa_rc_read_gap(struct efa_rc_conn *conn, const struct efa_rc_read *read, u32 *start,
+			    u32 *end)
+{
+	efa_rc_ranges_first_gap(&conn->tables->arrived, read->id % EFA_RC_READ_DEPTH, read->length,
+				start, end);
+}
+
+/* With a new id it finishes only by the new answer, so the peer reads nothing after that. */
+static void efa_rc_read_retry(struct efa_rc_conn *conn, struct efa_rc_read *read)
+{
+	read->id += EFA_RC_READ_DEPTH;
+	read->to_retry = true;
+	conn->reads.to_retry = true;
+}
+
+/* Any part of any answer may have been lost. */
+void efa_rc_reads_retry(struct efa_rc_conn *conn)
+{
+	struct efa_rc_read *read;
+
+	list_for_each_entry(read, &conn->reads.active, node)
+		efa_rc_read_retry(conn, read);
+}
+
+/* For one gap at a time, as an integrity MR must get each byte once. */
+void efa_rc_reads_ask_again(struct efa_rc_conn *conn, struct efa_rc_builder *b)
+{
+	struct efa_rc_rec_retry *rec;
+	struct efa_rc_read *read;
+	u32 start;
+
+	list_for_each_entry(read, &conn->reads.active, node) {
+		if (!read->to_retry)
+			continue;
+		rec = efa_rc_builder_reserve(b, sizeof(*rec), NULL);
+		if (!rec)
+			return;
+
+		efa_rc_read_gap(conn, read, &start, &read->retried_end);
+		*rec = (struct efa_rc_rec_retry) {
+			.id = cpu_to_le32(read->first_id),
+			.new_id = cpu_to_le32(read->id),
+			.offset = cpu_to_le32(start),
+			.end = cpu_to_le32(read->retried_end),
+		};
+		efa_rc_builder_commit(b, EFA_RC_OP_RETRY, 0, sizeof(*rec), 0);
+		read->to_retry = false;
+		read->retried = true;
+	}
+	conn->reads.to_retry = false;
+}
+
+static void efa_rc_read_go_on(struct efa_rc_conn *conn, struct efa_rc_read *read)
+{
+	u32 start, end;
+
+	efa_rc_read_gap(conn, read, &start, &end);
+	if (start >= read->retried_end)
+		efa_rc_read_retry(conn, read);
+}
+
 int efa_rc_read_place(struct efa_rc_conn *conn, const struct efa_rc_rec_read_data *rec)
 {
 	u32 len = le16_to_cpu(rec->rec.payload);
@@ -81,7 +145,7 @@ int efa_rc_read_place(struct efa_rc_conn *conn, const struct efa_rc_rec_read_dat
 			piece = efa_rc_ranges_add(&conn->tables->arrived, index, read->length,
 						  offset, len);
 	} else if (!efa_rc_seq_before(read->id, id)) {
-		/* That READ has finished. */
+		/* That READ has finished, or has been asked for again. */
 		piece = EFA_RC_PIECE_REPEATED;
 	}
 
@@ -100,11 +164,14 @@ int efa_rc_read_place(struct efa_rc_conn *conn, const struct efa_rc_rec_read_dat
 		return efa_rc_conn_fail_wqe(conn, wqe, IB_WC_LOC_PROT_ERR);
 
 	efa_rc_count(conn->stats, EFA_RC_STAT_RX_BYTES, len);
+	conn->reads.pieces++;
 	if (piece == EFA_RC_PIECE_LAST) {
 		read->wqe = NULL;
 		list_move(&read->node, &conn->reads.free);
 		wqe->pending--;
 		conn->reads.under_way--;
+	} else if (unlikely(read->retried)) {
+		efa_rc_read_go_on(conn, read);
 	}
 	return 0;
 }
@@ -112,17 +179,17 @@ int efa_rc_read_place(struct efa_rc_conn *conn, const struct efa_rc_rec_read_dat
 /* Is any unfinished READ, direct or relayed, still to see this range? */
 bool efa_rc_read_overlaps(struct efa_rc_conn *conn, u32 key, u64 addr, u32 len)
 {
+	struct efa_rc_transfer *transfer;
 	struct efa_rc_read *read;
-	struct efa_rc_map *map;
 
 	list_for_each_entry(read, &conn->reads.active, node)
 		if (read->wqe->key == key && !efa_rc_wqe_is_atomic(read->wqe) &&
 		    efa_rc_ranges_overlap(read->wqe->addr + read->offset, read->length, addr, len))
 			return true;
 
-	list_for_each_entry(map, &conn->maps.running, stage_node)
-		if (map->key == key && map->role == EFA_RC_MAP_READ &&
-		    efa_rc_ranges_overlap(map->addr, map->length, addr, len))
+	list_for_each_entry(transfer, &conn->transfers.active, node)
+		if (transfer->key == key && transfer->read &&
+		    efa_rc_ranges_overlap(transfer->addr, transfer->length, addr, len))
 			return true;
 	return false;
 }
@@ -130,114 +197,15 @@ bool efa_rc_read_overlaps(struct efa_rc_conn *conn, u32 key, u64 addr, u32 len)
 /* Is any READ or atomic unfinished, through @key or, if that is NULL, at all? */
 bool efa_rc_read_outstanding(struct efa_rc_conn *conn, const u32 *key)
 {
+	struct efa_rc_transfer *transfer;
 	struct efa_rc_read *read;
-	struct efa_rc_map *map;
 
 	list_for_each_entry(read, &conn->reads.active, node)
 		if (!key || read->wqe->key == *key)
 			return true;
 
-	list_for_each_entry(map, &conn->maps.running, stage_node)
-		if ((!key || map->key == *key) && map->role == EFA_RC_MAP_READ)
+	list_for_each_entry(transfer, &conn->transfers.active, node)
+		if ((!key || transfer->key == *key) && transfer->read)
 			return true;
 	return false;
-}
-
-static struct efa_rc_response *efa_rc_response_at(struct efa_rc_conn *conn, u32 index)
-{
-	return &conn->tables->responses[index % EFA_RC_READ_DEPTH];
-}
-
-static int efa_rc_admit_response(struct efa_rc_conn *conn, int access)
-{
-	if (conn->reads.end_response - conn->reads.first_response >= conn->local.read_depth)
-		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
-	return efa_rc_conn_permit(conn, access);
-}
-
-int efa_rc_read_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_read *rec)
-{
-	struct efa_rc_response response = {
-		.addr = le64_to_cpu(rec->addr),
-		.key = le32_to_cpu(rec->key),
-		.id = le32_to_cpu(rec->id),
-		.length = le32_to_cpu(rec->length),
-	};
-
-	if (efa_rc_admit_response(conn, IB_ACCESS_REMOTE_READ))
-		return -EPROTO;
-
-	/* Checked now as well, so that no request behind a bad one takes effect. */
-	if (response.length && !efa_rc_key_allows(&conn->domain, response.key, response.addr,
-						  response.length, IB_ACCESS_REMOTE_READ))
-		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_ACCESS);
-
-	*efa_rc_response_at(conn, conn->reads.end_response++) = response;
-	return 0;
-}
-
-int efa_rc_atomic_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_atomic *rec)
-{
-	u64 compare = le64_to_cpu(rec->compare);
-	u64 value = le64_to_cpu(rec->operand);
-	int err;
-
-	if (efa_rc_admit_response(conn, IB_ACCESS_REMOTE_ATOMIC))
-		return -EPROTO;
-
-	err = efa_rc_key_atomic(&conn->domain, le32_to_cpu(rec->key), le64_to_cpu(rec->addr),
-				rec->rec.flags & EFA_RC_ATOMIC_SWAP ? &compare : NULL, &value);
-	if (err)
-		return efa_rc_conn_refuse(conn, err == -EINVAL ? EFA_RC_FAULT_REQUEST :
-								 EFA_RC_FAULT_ACCESS);
-
-	*efa_rc_response_at(conn, conn->reads.end_response++) = (struct efa_rc_response) {
-		.atomic = true,
-		.result = cpu_to_le64(value),
-		.id = le32_to_cpu(rec->id),
-		.length = sizeof(value),
-	};
-	return 0;
-}
-
-/* The key is checked for each piece, so an invalidation ends the response. */
-static int efa_rc_response_fill(struct efa_rc_conn *conn, const struct efa_rc_response *response,
-				void *to, u32 len)
-{
-	if (response->atomic) {
-		*(__le64 *)to = response->result;
-		return 0;
-	}
-	return efa_rc_key_read(&conn->domain, response->key, response->addr + response->sent, to,
-			       len, IB_ACCESS_REMOTE_READ);
-}
-
-void efa_rc_read_respond(struct efa_rc_conn *conn, struct efa_rc_builder *b)
-{
-	while (efa_rc_responses_due(conn)) {
-		struct efa_rc_response *response;
-		struct efa_rc_rec_read_data *rec;
-		u32 len;
-
-		response = efa_rc_response_at(conn, conn->reads.first_response);
-		len = response->length - response->sent;
-		rec = efa_rc_builder_reserve(b, sizeof(*rec), &len);
-		if (!rec)
-			return;
-
-		if (efa_rc_response_fill(conn, response, rec + 1, len)) {
-			efa_rc_conn_refuse(conn, EFA_RC_FAULT_ACCESS);
-			return;
-		}
-
-		rec->id = cpu_to_le32(response->id);
-		rec->offset = cpu_to_le32(response->sent);
-		rec->reserved = 0;
-		efa_rc_builder_commit(b, EFA_RC_OP_READ_DATA, 0, sizeof(*rec), len);
-
-		efa_rc_count(conn->stats, EFA_RC_STAT_TX_BYTES, len);
-		response->sent += len;
-		if (response->sent == response->length)
-			conn->reads.first_response++;
-	}
 }

@@ -278,6 +278,10 @@ static int efa_rc_apply_record(struct efa_rc_conn *conn, const void *rec)
 		return efa_rc_grant_released(conn, rec);
 	case EFA_RC_OP_TALLY:
 		return efa_rc_apply_tally(conn, rec);
+	case EFA_RC_OP_COST:
+		return efa_rc_stripe_take_cost(conn, rec);
+	case EFA_RC_OP_RETRY:
+		return efa_rc_retry_accept(conn, rec);
 	case EFA_RC_OP_READ_DATA:
 		return efa_rc_read_place(conn, rec);
 	case EFA_RC_OP_LANDED:
@@ -354,6 +358,9 @@ void efa_rc_apply_waiting(struct efa_rc_conn *conn)
 			efa_rc_query_claim(conn);
 		if (efa_rc_cell_vacant(cell) || cell == EFA_RC_CELL_REPAIRING)
 			return;
+		/* If it was repaired, the WRITE itself could still land, over what follows. */
+		if (cell == EFA_RC_CELL_LANDED && unlikely(conn->paths.fences))
+			return;
 		if (cell == EFA_RC_CELL_LANDED)
 			efa_rc_consume(conn, 1);
 		else if (efa_rc_apply_next(conn, efa_rc_cell_data(conn, conn->rx.head), cell))
@@ -406,10 +413,11 @@ static bool efa_rc_may_apply(const struct efa_rc_conn *conn)
 	return conn->state != EFA_RC_CONN_IDLE && !efa_rc_conn_failed(conn) && !conn->rx.blocked;
 }
 
-/* @packet is aligned, holds at least a header, and has this connection's handle. */
-bool efa_rc_conn_receive(struct efa_rc_conn *conn, const void *packet, u32 len, u32 source)
+/* @packet is aligned, holds at least a header, and has the handle of @path. */
+bool efa_rc_conn_receive(struct efa_rc_conn *conn, u8 path, const void *packet, u32 len, u32 source)
 {
 	const struct efa_rc_hdr *hdr = packet;
+	struct efa_rc_roster roster = efa_rc_roster_unpack(hdr->roster);
 	bool started = conn->state != EFA_RC_CONN_IDLE;
 	u32 offset = 0;
 	bool is_new;
@@ -424,7 +432,10 @@ bool efa_rc_conn_receive(struct efa_rc_conn *conn, const void *packet, u32 len, 
 	}
 
 	if (likely(source != EFA_RC_UNKNOWN_SOURCE))
-		conn->source = source;
+		conn->paths.at[path].source = source;
+	/* ORDER: the records may stand in for something that was lost with a path. */
+	if (unlikely(conn->paths.open & ~roster.open) && started)
+		efa_rc_conn_take_roster(conn, roster);
 	if (hdr->flags & EFA_RC_HDR_GRANT_USED) {
 		conn->grants.unused = 0;
 		conn->grants.uses++;
@@ -445,7 +456,7 @@ bool efa_rc_conn_receive(struct efa_rc_conn *conn, const void *packet, u32 len, 
 }
 
 /* An immediate has come, which says that a direct WRITE has landed. */
-bool efa_rc_conn_landed(struct efa_rc_conn *conn, u16 seq, u32 source)
+bool efa_rc_conn_landed(struct efa_rc_conn *conn, u8 path, u16 seq, u32 source)
 {
 	u16 ahead = seq - conn->rx.next;
 	u32 index;
@@ -454,7 +465,7 @@ bool efa_rc_conn_landed(struct efa_rc_conn *conn, u16 seq, u32 source)
 		return false;
 
 	index = efa_rc_cell_index(conn, ahead);
-	if (likely(source == conn->source && source != EFA_RC_UNKNOWN_SOURCE)) {
+	if (likely(source == conn->paths.at[path].source && source != EFA_RC_UNKNOWN_SOURCE)) {
 		if (!efa_rc_mark_landed(conn, index))
 			return false;
 	} else if (conn->tables->cells[index] == EFA_RC_CELL_EMPTY) {

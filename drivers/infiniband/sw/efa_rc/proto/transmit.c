@@ -4,6 +4,9 @@
  *
  * Each step takes the oldest prepared request a little further. It returns
  * false when the packet is full or the request has to wait.
+ *
+ * Packets go by one path at a time, the sender. The turn of any other is only for
+ * the direct operation that is next in order, if that is on it, or for a ping.
  */
 
 #include "internal.h"
@@ -58,6 +61,10 @@ void efa_rc_pass_local(struct efa_rc_conn *conn, u32 end_seq)
 static inline bool efa_rc_load_payload(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, void *to,
 				       u32 len)
 {
+	struct efa_rc_logged *entry = efa_rc_log_at(conn, conn->log.end);
+
+	entry->wqe = wqe;
+	entry->offset = wqe->done;
 	if (efa_rc_sge_read(&conn->domain, wqe->sge, wqe->done, to, len))
 		wqe->status = IB_WC_LOC_PROT_ERR;
 	else
@@ -147,7 +154,6 @@ static bool efa_rc_step_write(struct efa_rc_conn *conn, struct efa_rc_builder *b
 	rec->addr = cpu_to_le64(addr);
 	efa_rc_builder_commit(b, EFA_RC_OP_WRITE, 0, sizeof(*rec), len);
 	efa_rc_direct_note_relayed(conn, wqe->key, addr, len, conn->tx.next + 1);
-	wqe->flags |= EFA_RC_WQE_RELAYED;
 	efa_rc_advance(conn, b, wqe, len, !immediate && efa_rc_is_rest(wqe, len));
 	return true;
 }
@@ -198,13 +204,19 @@ static bool efa_rc_step_relayed(struct efa_rc_conn *conn, struct efa_rc_builder 
 	}
 }
 
+static bool efa_rc_is_fenced(struct efa_rc_conn *conn, const struct efa_rc_wqe *wqe)
+{
+	return (wqe->flags & EFA_RC_WQE_FENCED) && !wqe->done &&
+	       efa_rc_read_outstanding(conn, NULL);
+}
+
 /* Return: whether a direct operation has taken the turn. */
 static bool efa_rc_fill_requests(struct efa_rc_conn *conn, struct efa_rc_builder *b)
 {
 	struct efa_rc_wqe *wqe;
 
-	if (unlikely(conn->maps.refused))
-		efa_rc_direct_reread(conn, b);
+	if (unlikely(conn->transfers.relaying))
+		efa_rc_transfers_reread(conn, b);
 	if (conn->grants.news && !efa_rc_grant_send_news(conn, b))
 		return false;
 
@@ -214,8 +226,7 @@ static bool efa_rc_fill_requests(struct efa_rc_conn *conn, struct efa_rc_builder
 
 		if (map && map->wqe != wqe)
 			map = NULL;
-		if ((wqe->flags & EFA_RC_WQE_FENCED) && !wqe->done &&
-		    efa_rc_read_outstanding(conn, NULL))
+		if (efa_rc_is_fenced(conn, wqe))
 			break;
 
 		if (!map || map->offset != wqe->done) {
@@ -228,7 +239,7 @@ static bool efa_rc_fill_requests(struct efa_rc_conn *conn, struct efa_rc_builder
 				break;
 		} else {
 			/* The records so far have the earlier sequence number, and go first. */
-			err = efa_rc_builder_empty(b) ? efa_rc_direct_start(map) : -EAGAIN;
+			err = efa_rc_builder_empty(b) ? efa_rc_direct_start(map, b->path) : -EAGAIN;
 			if (err != -ECANCELED)
 				return !err;
 		}
@@ -236,15 +247,17 @@ static bool efa_rc_fill_requests(struct efa_rc_conn *conn, struct efa_rc_builder
 	return false;
 }
 
-static void efa_rc_builder_init(struct efa_rc_conn *conn, struct efa_rc_builder *b)
+static void efa_rc_builder_init(struct efa_rc_conn *conn, struct efa_rc_builder *b, u8 path)
 {
-	b->packet = efa_rc_carrier_packet(conn);
+	b->packet = efa_rc_carrier_packet(conn, path);
 	b->used = sizeof(struct efa_rc_hdr);
 	b->size = conn->tx.mtu;
+	b->path = path;
+	b->logger = NULL;
 }
 
 static void efa_rc_send_packet(struct efa_rc_conn *conn, struct efa_rc_builder *b,
-			       enum efa_rc_packet_type type)
+			       enum efa_rc_packet_type type, u32 seq)
 {
 	struct efa_rc_hdr *hdr = b->packet->buf;
 	u64 now = efa_rc_clock(conn);
@@ -252,34 +265,36 @@ static void efa_rc_send_packet(struct efa_rc_conn *conn, struct efa_rc_builder *
 	*hdr = (struct efa_rc_hdr) {
 		.type = type,
 		.flags = conn->tx.flags,
-		.handle = cpu_to_le16(conn->peer.handle),
-		.seq = cpu_to_le32(conn->tx.next),
+		.handle = cpu_to_le16(conn->paths.at[b->path].terms.handle),
+		.seq = cpu_to_le32(seq),
 		.cookie = cpu_to_le64(conn->peer.cookie),
 		.ack = cpu_to_le32(conn->rx.next),
 		.clock = cpu_to_le32(now),
 		.echo = cpu_to_le32(efa_rc_lease_echo(&conn->lease, now)),
 		.msn = cpu_to_le32(conn->rx.msn),
+		.roster = efa_rc_roster_pack(efa_rc_roster_of(&conn->paths)),
 	};
 	conn->tx.flags = 0;
 	conn->tx.owed = false;
 	conn->rx.advertised = efa_rc_conn_ack(conn);
 	conn->rx.ack_age = 0;
 
-	if (type == EFA_RC_PACKET_REQUESTS)
-		efa_rc_take_seq(conn, efa_rc_cells(b->used));
+	if (conn->paths.striping && b->path == conn->paths.sender)
+		efa_rc_stripe_packet(conn, b->used);
 	trace_efa_rc_packet_out(conn, hdr, b->used);
-	efa_rc_carrier_send(conn, b->used);
+	efa_rc_carrier_send(conn, b->path, b->used);
 }
 
 static bool efa_rc_requests_due(const struct efa_rc_conn *conn)
 {
-	return (!list_empty(&conn->sq.prepared) || conn->maps.refused || conn->grants.news) &&
+	return (!list_empty(&conn->sq.prepared) || conn->transfers.relaying || conn->grants.news) &&
 	       !conn->tx.corked && efa_rc_has_credit(conn);
 }
 
 static inline bool efa_rc_unsequenced_due(const struct efa_rc_conn *conn)
 {
-	return efa_rc_responses_due(conn) || conn->maps.refused || efa_rc_confirmation_due(conn);
+	return !list_empty(&conn->reads.responses) || conn->transfers.relaying ||
+	       conn->reads.to_retry || efa_rc_confirmation_due(conn);
 }
 
 static bool efa_rc_control_due(const struct efa_rc_conn *conn)
@@ -290,23 +305,53 @@ static bool efa_rc_control_due(const struct efa_rc_conn *conn)
 static inline bool efa_rc_anything_due(const struct efa_rc_conn *conn)
 {
 	return efa_rc_requests_due(conn) || efa_rc_unsequenced_due(conn) ||
-	       efa_rc_control_due(conn);
+	       efa_rc_control_due(conn) || conn->log.resending;
 }
 
-static bool efa_rc_send_requests(struct efa_rc_conn *conn)
+static bool efa_rc_resend_requests(struct efa_rc_conn *conn, u8 path)
 {
+	u8 request = conn->tx.flags & EFA_RC_HDR_ACK_REQUEST;
+	struct efa_rc_builder b;
+	u32 seq;
+
+	efa_rc_builder_init(conn, &b, path);
+	if (!efa_rc_replay_fill(conn, &b, &seq))
+		return false;
+
+	/* A request for an acknowledgment needs a packet with the latest number. */
+	conn->tx.flags &= ~request;
+	efa_rc_send_packet(conn, &b, EFA_RC_PACKET_REQUESTS, seq);
+	conn->tx.flags = request;
+	conn->tx.owed = request;
+	return true;
+}
+
+static bool efa_rc_send_requests(struct efa_rc_conn *conn, u8 path)
+{
+	u32 seq = conn->tx.next, logged = efa_rc_log_used(conn);
 	struct efa_rc_builder b;
 
+	if (unlikely(conn->log.resending))
+		return efa_rc_resend_requests(conn, path);
 	if (!efa_rc_requests_due(conn))
 		return false;
 
-	efa_rc_builder_init(conn, &b);
+	efa_rc_builder_init(conn, &b, path);
+	b.logger = conn;
+	b.msn = conn->tx.msn;
 	if (!efa_rc_fill_requests(conn, &b)) {
 		if (efa_rc_builder_empty(&b))
 			return false;
 		if (conn->reads.unreported)
-			efa_rc_direct_tally(conn, &b);
-		efa_rc_send_packet(conn, &b, EFA_RC_PACKET_REQUESTS);
+			efa_rc_transfers_tally(conn, &b);
+		if (conn->paths.to_report)
+			efa_rc_stripe_report(conn, &b);
+
+		/* Short records fill the log before the peer finds that credit is due. */
+		if (efa_rc_log_used(conn) > EFA_RC_LOG_SIZE / 2 && logged <= EFA_RC_LOG_SIZE / 2)
+			conn->tx.flags |= EFA_RC_HDR_ACK_REQUEST;
+		conn->tx.next += efa_rc_cells(b.used);
+		efa_rc_send_packet(conn, &b, EFA_RC_PACKET_REQUESTS, seq);
 	}
 
 	if (!list_empty(&conn->sq.prepared) && !efa_rc_has_credit(conn))
@@ -314,48 +359,93 @@ static bool efa_rc_send_requests(struct efa_rc_conn *conn)
 	return true;
 }
 
-static bool efa_rc_send_responses(struct efa_rc_conn *conn)
+static bool efa_rc_send_responses(struct efa_rc_conn *conn, u8 path)
 {
 	struct efa_rc_builder b;
 
 	if (!efa_rc_unsequenced_due(conn))
 		return false;
 
-	efa_rc_builder_init(conn, &b);
+	efa_rc_builder_init(conn, &b, path);
 	if (efa_rc_confirmation_due(conn))
-		efa_rc_direct_confirm(conn, &b);
-	if (unlikely(conn->maps.refused))
-		efa_rc_direct_repair(conn, &b);
-	efa_rc_read_respond(conn, &b);
+		efa_rc_transfers_confirm(conn, &b);
+	if (unlikely(conn->reads.to_retry))
+		efa_rc_reads_ask_again(conn, &b);
+	if (unlikely(conn->transfers.relaying))
+		efa_rc_transfers_repair(conn, &b);
+	efa_rc_respond(conn, &b);
 	if (efa_rc_builder_empty(&b))
 		return false;
 
-	efa_rc_send_packet(conn, &b, EFA_RC_PACKET_RESPONSES);
+	efa_rc_send_packet(conn, &b, EFA_RC_PACKET_RESPONSES, conn->tx.next);
 	return true;
 }
 
 /* Requests and responses take turns, so that neither starves. */
-static bool efa_rc_send_data(struct efa_rc_conn *conn)
+static bool efa_rc_send_data(struct efa_rc_conn *conn, u8 path)
 {
 	conn->tx.responses_first = !conn->tx.responses_first;
-	if (conn->tx.responses_first && efa_rc_send_responses(conn))
+	if (conn->tx.responses_first && efa_rc_send_responses(conn, path))
 		return true;
 	if (efa_rc_conn_failed(conn))
 		return false;
-	return efa_rc_send_requests(conn) ||
-	       (!conn->tx.responses_first && efa_rc_send_responses(conn));
+	return efa_rc_send_requests(conn, path) ||
+	       (!conn->tx.responses_first && efa_rc_send_responses(conn, path));
 }
 
-static void efa_rc_send_control(struct efa_rc_conn *conn)
+/* Return: a packet with no records, which has been sent. */
+static struct efa_rc_packet *efa_rc_send_control(struct efa_rc_conn *conn, u8 path)
 {
 	struct efa_rc_builder b;
 
-	efa_rc_builder_init(conn, &b);
-	conn->tx.control = b.packet;
-	efa_rc_send_packet(conn, &b, EFA_RC_PACKET_RESPONSES);
+	efa_rc_builder_init(conn, &b, path);
+	efa_rc_send_packet(conn, &b, EFA_RC_PACKET_RESPONSES, conn->tx.next);
+	return b.packet;
 }
 
-enum efa_rc_turn efa_rc_transmit(struct efa_rc_conn *conn, enum efa_rc_room room)
+static enum efa_rc_turn efa_rc_send_ping(struct efa_rc_conn *conn, u8 path, enum efa_rc_room room)
+{
+	if (room == EFA_RC_ROOM_NONE)
+		return EFA_RC_TURN_STALLED;
+
+	conn->paths.to_ping &= ~BIT(path);
+	efa_rc_carrier_time(conn, path);
+	efa_rc_send_control(conn, path);
+	return EFA_RC_TURN_MORE;
+}
+
+/* Return: the direct operation that nothing precedes, if it is registered and has credit. */
+static struct efa_rc_map *efa_rc_next_direct(struct efa_rc_conn *conn)
+{
+	struct efa_rc_wqe *wqe = efa_rc_first_wqe(&conn->sq.prepared);
+	struct efa_rc_map *map = efa_rc_first_planned(conn);
+
+	if (!map || map->wqe != wqe || map->role == EFA_RC_MAP_GRANT ||
+	    map->state != EFA_RC_MAP_VALID || map->offset != wqe->done)
+		return NULL;
+	return wqe->status == IB_WC_SUCCESS && efa_rc_requests_due(conn) &&
+	       !efa_rc_is_fenced(conn, wqe) ? map : NULL;
+}
+
+/* The turn of a path that is not the sender, or of none. */
+static enum efa_rc_turn efa_rc_transmit_aside(struct efa_rc_conn *conn, u8 path,
+					      enum efa_rc_room room)
+{
+	struct efa_rc_map *map = efa_rc_next_direct(conn);
+	enum efa_rc_turn turn = EFA_RC_TURN_IDLE;
+
+	if (map && map->path == path && room != EFA_RC_ROOM_DATA)
+		turn = EFA_RC_TURN_STALLED;
+	else if (map && map->path == path && !efa_rc_direct_start(map, path))
+		return EFA_RC_TURN_MORE;
+
+	if (efa_rc_anything_due(conn) || efa_rc_control_wanted(conn))
+		efa_rc_paths_wake(conn, conn->paths.sender);
+	return turn;
+}
+
+static enum efa_rc_turn efa_rc_transmit_packets(struct efa_rc_conn *conn, u8 path,
+						enum efa_rc_room room)
 {
 	struct efa_rc_wqe *oldest = efa_rc_first_wqe(&conn->sq.prepared);
 	bool was_sound = oldest && oldest->status == IB_WC_SUCCESS;
@@ -364,13 +454,13 @@ enum efa_rc_turn efa_rc_transmit(struct efa_rc_conn *conn, enum efa_rc_room room
 	if (!oldest && !efa_rc_anything_due(conn) && !efa_rc_control_wanted(conn))
 		return EFA_RC_TURN_IDLE;
 
-	if (room == EFA_RC_ROOM_DATA && efa_rc_send_data(conn))
+	if (room == EFA_RC_ROOM_DATA && efa_rc_send_data(conn, path))
 		return efa_rc_anything_due(conn) ? EFA_RC_TURN_MORE : EFA_RC_TURN_IDLE;
 
 	/* The reserve is for one at a time. On a long path that is not enough to keep up. */
 	if (room == EFA_RC_ROOM_DATA ? efa_rc_control_wanted(conn) :
 	    room == EFA_RC_ROOM_CONTROL && efa_rc_control_due(conn)) {
-		efa_rc_send_control(conn);
+		conn->tx.control = efa_rc_send_control(conn, path);
 		return EFA_RC_TURN_MORE;
 	}
 
@@ -381,4 +471,27 @@ enum efa_rc_turn efa_rc_transmit(struct efa_rc_conn *conn, enum efa_rc_room room
 	if (room != EFA_RC_ROOM_DATA && efa_rc_anything_due(conn))
 		return EFA_RC_TURN_STALLED;
 	return EFA_RC_TURN_IDLE;
+}
+
+enum efa_rc_turn efa_rc_transmit(struct efa_rc_conn *conn, u8 path, enum efa_rc_room room)
+{
+	struct efa_rc_paths *paths = &conn->paths;
+	enum efa_rc_turn turn;
+
+	if (unlikely(paths->to_ping & BIT(path)))
+		turn = efa_rc_send_ping(conn, path, room);
+	else if (likely(path == paths->sender && path != EFA_RC_NO_PATH))
+		turn = efa_rc_transmit_packets(conn, path, room);
+	else
+		turn = efa_rc_transmit_aside(conn, path, room);
+
+	if (unlikely(turn == EFA_RC_TURN_STALLED)) {
+		paths->stalled |= BIT(path);
+		/* A ping must not hold up what this turn has prepared. */
+		if (path != paths->sender)
+			efa_rc_paths_wake(conn, paths->sender);
+	} else if (unlikely(paths->stalled)) {
+		paths->stalled &= ~BIT(path);
+	}
+	return turn;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* A connection's turns, and all else that its lane reports to it. */
+/* A connection's turns, and all else that its lanes report to it. */
 
 #include "../efa_rc.h"
 #include "../trace.h"
@@ -7,7 +7,12 @@
 
 static struct efa_rc_channel *efa_rc_owner(struct efa_rc_path *path)
 {
-	return container_of(path, struct efa_rc_channel, path);
+	return to_efa_rc_channel_path(path)->channel;
+}
+
+static u8 efa_rc_number(struct efa_rc_path *path)
+{
+	return READ_ONCE(to_efa_rc_channel_path(path)->number);
 }
 
 static void efa_rc_uncork(struct efa_rc_channel *channel)
@@ -17,6 +22,27 @@ static void efa_rc_uncork(struct efa_rc_channel *channel)
 	efa_rc_batch_end(&channel->conn);
 }
 
+static void efa_rc_notice_change(struct efa_rc_channel *channel)
+{
+	struct efa_rc_conn *conn = &channel->conn;
+	struct efa_rc_channel_path *own;
+
+	channel->noticed_proven = conn->paths.proven;
+	if (channel->watcher)
+		mod_delayed_work(efa_rc_conn_wq, channel->watcher, 0);
+	if (conn->state == channel->noticed)
+		return;
+
+	trace_efa_rc_state(conn);
+	channel->noticed = conn->state;
+	efa_rc_uncork(channel);
+	if (efa_rc_conn_failed(conn))
+		list_for_each_entry(own, &channel->all_paths, node)
+			WRITE_ONCE(own->path.cancelled, true);
+	if (conn->state == EFA_RC_CONN_CLOSED)
+		queue_work(efa_rc_conn_wq, &channel->work);
+}
+
 /* After a turn, hand on what needs a context that can sleep. */
 static __always_inline void efa_rc_notice(struct efa_rc_channel *channel)
 {
@@ -24,17 +50,9 @@ static __always_inline void efa_rc_notice(struct efa_rc_channel *channel)
 
 	if (unlikely(conn->to_recall))
 		queue_work(efa_rc_conn_wq, &channel->work);
-
-	if (likely(conn->state == channel->noticed))
-		return;
-
-	trace_efa_rc_state(conn);
-	channel->noticed = conn->state;
-	efa_rc_uncork(channel);
-	if (efa_rc_conn_failed(conn) && channel->watcher)
-		mod_delayed_work(efa_rc_conn_wq, channel->watcher, 0);
-	if (conn->state == EFA_RC_CONN_CLOSED)
-		queue_work(efa_rc_conn_wq, &channel->work);
+	if (unlikely(conn->state != channel->noticed ||
+		     conn->paths.proven != channel->noticed_proven))
+		efa_rc_notice_change(channel);
 }
 
 static enum efa_rc_turn efa_rc_on_turn(struct efa_rc_path *path, enum efa_rc_room room)
@@ -42,17 +60,21 @@ static enum efa_rc_turn efa_rc_on_turn(struct efa_rc_path *path, enum efa_rc_roo
 	struct efa_rc_channel *channel = efa_rc_owner(path);
 	struct efa_rc_conn *conn = &channel->conn;
 	enum efa_rc_turn turn;
+	bool owes;
 
 	guard(spinlock)(&channel->lock);
 
-	turn = efa_rc_conn_turn(conn, room);
-	if (turn != EFA_RC_TURN_MORE) {
-		bool owes = conn->state == EFA_RC_CONN_RUNNING && efa_rc_conn_owes_ack(conn);
+	turn = efa_rc_conn_turn(conn, efa_rc_number(path), room);
+	if (turn == EFA_RC_TURN_MORE)
+		return turn;
 
-		path->cancelled = efa_rc_conn_failed(conn);
+	owes = conn->state == EFA_RC_CONN_RUNNING && efa_rc_conn_owes_ack(conn);
+	/* One that has been dropped may even have been closed, and must stay off all lists. */
+	if (likely(efa_rc_number(path) != EFA_RC_NO_PATH))
 		efa_rc_path_expect(path, efa_rc_conn_awaits_acks(conn), owes);
-		efa_rc_notice(channel);
-	}
+	else if (owes)
+		efa_rc_conn_ping_path(conn, conn->paths.home);
+	efa_rc_notice(channel);
 	return turn;
 }
 
@@ -61,7 +83,8 @@ static bool efa_rc_on_receive(struct efa_rc_path *path, const void *packet, u32 
 	struct efa_rc_channel *channel = efa_rc_owner(path);
 
 	guard(spinlock)(&channel->lock);
-	return efa_rc_conn_receive(&channel->conn, packet, len, source);
+	return efa_rc_number(path) != EFA_RC_NO_PATH &&
+	       efa_rc_conn_receive(&channel->conn, efa_rc_number(path), packet, len, source);
 }
 
 static bool efa_rc_on_landed(struct efa_rc_path *path, u16 seq, u32 len, u32 source)
@@ -70,7 +93,8 @@ static bool efa_rc_on_landed(struct efa_rc_path *path, u16 seq, u32 len, u32 sou
 
 	guard(spinlock)(&channel->lock);
 
-	if (!efa_rc_conn_landed(&channel->conn, seq, source))
+	if (efa_rc_number(path) == EFA_RC_NO_PATH ||
+	    !efa_rc_conn_landed(&channel->conn, efa_rc_number(path), seq, source))
 		return false;
 
 	efa_rc_count(channel->conn.stats, EFA_RC_STAT_RX_BYTES, len);
@@ -83,11 +107,12 @@ static void efa_rc_on_sent(struct efa_rc_path *path, struct efa_rc_packet *packe
 	struct efa_rc_channel *channel = efa_rc_owner(path);
 
 	/* It is the peer's word that requests wait for. A turn on this lane set tx.control. */
-	if (likely(status == IB_WC_SUCCESS && packet != READ_ONCE(channel->conn.tx.control)))
+	if (likely(status == IB_WC_SUCCESS &&
+		   efa_rc_conn_ignores_sent(&channel->conn, efa_rc_number(path), packet)))
 		return;
 
 	guard(spinlock)(&channel->lock);
-	efa_rc_conn_sent(&channel->conn, packet, status, vendor_err);
+	efa_rc_conn_sent(&channel->conn, efa_rc_number(path), packet, status, vendor_err);
 }
 
 static void efa_rc_on_map_done(struct efa_rc_hw_map *hw, enum ib_wc_status status, u32 vendor_err)
@@ -99,30 +124,48 @@ static void efa_rc_on_map_done(struct efa_rc_hw_map *hw, enum ib_wc_status statu
 	if (map->state == EFA_RC_MAP_REGISTERING)
 		efa_rc_map_registered(map, status == IB_WC_SUCCESS);
 	else if (map->state == EFA_RC_MAP_RUNNING)
-		efa_rc_direct_done(map, status, vendor_err);
+		efa_rc_transfer_done(map, status, vendor_err);
 	else if (map->state == EFA_RC_MAP_INVALIDATING)
 		efa_rc_map_invalidated(map, status == IB_WC_SUCCESS);
 	else
 		efa_rc_map_finish(map);
 }
 
-/* It has no other path to turn to. */
+static void efa_rc_on_ping(struct efa_rc_path *path)
+{
+	struct efa_rc_channel *channel = efa_rc_owner(path);
+
+	guard(spinlock)(&channel->lock);
+	efa_rc_conn_ping_path(&channel->conn, efa_rc_number(path));
+}
+
+static void efa_rc_on_suspect(struct efa_rc_path *path)
+{
+	struct efa_rc_channel *channel = efa_rc_owner(path);
+
+	guard(spinlock)(&channel->lock);
+	efa_rc_conn_suspect(&channel->conn, efa_rc_number(path));
+}
+
 static void efa_rc_on_lost(struct efa_rc_path *path, enum ib_wc_status status)
 {
 	struct efa_rc_channel *channel = efa_rc_owner(path);
 
 	guard(spinlock)(&channel->lock);
-	efa_rc_conn_fail(&channel->conn, status, 0);
+
+	efa_rc_conn_lose_path(&channel->conn, efa_rc_number(path), status, 0);
+	/* It may not have been given its number yet. */
+	to_efa_rc_channel_path(path)->dropped = true;
 }
 
-static bool efa_rc_on_tick(struct efa_rc_path *path, bool ping)
+static bool efa_rc_on_tick(struct efa_rc_path *path)
 {
 	struct efa_rc_channel *channel = efa_rc_owner(path);
 
-	guard(spinlock)(&channel->lock);
+	if (path != efa_rc_channel_home(channel))
+		return false;
 
-	if (ping)
-		efa_rc_conn_ping(&channel->conn);
+	guard(spinlock)(&channel->lock);
 	return efa_rc_conn_tick(&channel->conn);
 }
 
@@ -143,12 +186,14 @@ static bool efa_rc_on_sweep(struct efa_rc_path *path)
 	return true;
 }
 
-static const struct efa_rc_path_ops efa_rc_channel_path_ops = {
+const struct efa_rc_path_ops efa_rc_channel_path_ops = {
 	.turn = efa_rc_on_turn,
 	.receive = efa_rc_on_receive,
 	.landed = efa_rc_on_landed,
 	.sent = efa_rc_on_sent,
 	.map_done = efa_rc_on_map_done,
+	.ping = efa_rc_on_ping,
+	.suspect = efa_rc_on_suspect,
 	.lost = efa_rc_on_lost,
 	.tick = efa_rc_on_tick,
 	.sweep = efa_rc_on_sweep,
@@ -168,20 +213,22 @@ static bool efa_rc_defer(struct efa_rc_channel *channel)
 /* Give it a turn. Unless interrupts are off, it has had that on return. */
 void efa_rc_channel_run(struct efa_rc_channel *channel)
 {
+	struct efa_rc_path *path;
+
 	if (efa_rc_defer(channel))
 		return;
 
-	if (unlikely(!efa_rc_channel_path(channel))) {
-		guard(spinlock_bh)(&channel->lock);
+	guard(rcu)();
 
-		/* Under the lock, a connection that has no path has not started either. */
-		if (!efa_rc_channel_path(channel)) {
-			efa_rc_conn_turn(&channel->conn, EFA_RC_ROOM_NONE);
-			efa_rc_notice(channel);
-			return;
-		}
+	path = efa_rc_channel_home(channel);
+	if (likely(path)) {
+		efa_rc_path_run(path);
+		return;
 	}
-	efa_rc_path_run(&channel->path);
+
+	guard(spinlock_bh)(&channel->lock);
+	efa_rc_conn_turn(&channel->conn, EFA_RC_NO_PATH, EFA_RC_ROOM_NONE);
+	efa_rc_notice(channel);
 }
 
 /* Let go of the requests that it holds back, and give it a turn. */
@@ -252,7 +299,6 @@ static void efa_rc_turn_work(struct work_struct *work)
 
 void efa_rc_channel_init_turns(struct efa_rc_channel *channel)
 {
-	channel->path.ops = &efa_rc_channel_path_ops;
 	INIT_WORK(&channel->turn_work, efa_rc_turn_work);
 	hrtimer_setup(&channel->uncorker, efa_rc_uncork_timer, CLOCK_MONOTONIC,
 		      HRTIMER_MODE_REL_SOFT);

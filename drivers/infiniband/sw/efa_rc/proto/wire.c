@@ -17,6 +17,8 @@ static_assert(sizeof(struct efa_rc_rec_read) == 24);
 static_assert(sizeof(struct efa_rc_rec_grant) == 40);
 static_assert(sizeof(struct efa_rc_rec_slot) == 8);
 static_assert(sizeof(struct efa_rc_rec_tally) == 8);
+static_assert(sizeof(struct efa_rc_rec_cost) == 8);
+static_assert(sizeof(struct efa_rc_rec_retry) == 24);
 static_assert(sizeof(struct efa_rc_rec_read_data) == 16);
 static_assert(sizeof(struct efa_rc_rec_repair) == 32);
 static_assert(sizeof(struct efa_rc_rec_landed) == 16);
@@ -48,6 +50,9 @@ static const struct efa_rc_syntax {
 	[EFA_RC_OP_REVOKE] = { EFA_RC_PACKET_REQUESTS, sizeof(struct efa_rc_rec_slot) },
 	[EFA_RC_OP_RELEASE] = { EFA_RC_PACKET_REQUESTS, sizeof(struct efa_rc_rec_slot) },
 	[EFA_RC_OP_TALLY] = { EFA_RC_PACKET_REQUESTS, sizeof(struct efa_rc_rec_tally) },
+	[EFA_RC_OP_COST] = {
+		EFA_RC_PACKET_REQUESTS, sizeof(struct efa_rc_rec_cost), EFA_RC_MAX_PATHS - 1,
+	},
 
 	[EFA_RC_OP_READ_DATA] = {
 		EFA_RC_PACKET_RESPONSES, sizeof(struct efa_rc_rec_read_data), .payload = true,
@@ -56,6 +61,7 @@ static const struct efa_rc_syntax {
 		EFA_RC_PACKET_RESPONSES, sizeof(struct efa_rc_rec_repair), .payload = true,
 	},
 	[EFA_RC_OP_LANDED] = { EFA_RC_PACKET_RESPONSES, sizeof(struct efa_rc_rec_landed) },
+	[EFA_RC_OP_RETRY] = { EFA_RC_PACKET_RESPONSES, sizeof(struct efa_rc_rec_retry) },
 };
 
 /**

@@ -14,6 +14,8 @@
 /* A packet of requests takes one sequence number for each cell that it fills. */
 #define EFA_RC_CELL		256
 #define EFA_RC_RECORD_ALIGN	8
+/* A roster has a bit for each. */
+#define EFA_RC_MAX_PATHS	32
 
 enum efa_rc_packet_type {
 	EFA_RC_PACKET_REQUESTS	= 1,
@@ -29,6 +31,12 @@ enum efa_rc_packet_type {
 /* It waits for the acknowledgment of this packet, and of all before it. */
 #define EFA_RC_HDR_ACK_REQUEST	BIT(3)
 
+/* Of the paths that were made up to @epoch, a bit for each that the sender still has. */
+struct efa_rc_msg_roster {
+	__le32 epoch;
+	__le32 open;
+};
+
 struct efa_rc_hdr {
 	u8 type;
 	u8 flags;
@@ -41,6 +49,7 @@ struct efa_rc_hdr {
 	__le32 echo;
 	/* The messages that the sender has delivered. */
 	__le32 msn;
+	struct efa_rc_msg_roster roster;
 };
 
 enum efa_rc_op {
@@ -54,10 +63,12 @@ enum efa_rc_op {
 	EFA_RC_OP_NOTICE	= 9,
 	EFA_RC_OP_ATOMIC	= 10,
 	EFA_RC_OP_TALLY		= 12,
+	EFA_RC_OP_COST		= 13,
 	/* In packets of responses. */
 	EFA_RC_OP_READ_DATA	= 6,
 	EFA_RC_OP_REPAIR	= 7,
 	EFA_RC_OP_LANDED	= 11,
+	EFA_RC_OP_RETRY		= 14,
 };
 
 #define EFA_RC_SEND_LAST	BIT(0)
@@ -124,7 +135,8 @@ struct efa_rc_rec_grant {
 	__le32 slot;
 	__le64 hw_addr;
 	__le32 hw_key;
-	__le32 reserved;
+	/* Of the path on which the hardware key works. */
+	__le32 epoch;
 };
 
 /* A REVOKE, and the RELEASE that answers it. */
@@ -137,6 +149,22 @@ struct efa_rc_rec_slot {
 struct efa_rc_rec_tally {
 	struct efa_rc_rec rec;
 	__le32 bytes;
+};
+
+/* The time that the sender's direct operations take. The flags are the path's number. */
+struct efa_rc_rec_cost {
+	struct efa_rc_rec rec;
+	__le32 ns_per_kib;
+};
+
+/* Answer a READ or an atomic again, from @offset up to @end, under a new id. */
+struct efa_rc_rec_retry {
+	struct efa_rc_rec rec;
+	__le32 id;
+	__le32 new_id;
+	__le32 offset;
+	__le32 end;
+	__le32 reserved;
 };
 
 struct efa_rc_rec_read_data {

@@ -27,14 +27,16 @@ static int efa_rc_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 
 static void efa_rc_drive(struct efa_rc_cq *cq)
 {
+	struct efa_rc_path *path;
 	struct efa_rc_conn *conn;
 
 	guard(rcu)();
 
 	conn = READ_ONCE(cq->driven);
+	path = conn ? efa_rc_channel_home(to_efa_rc_channel(conn)) : NULL;
 	/* With interrupts off, the lane's own polls have to do. */
-	if (conn && efa_rc_channel_path(to_efa_rc_channel(conn)) && !irqs_disabled())
-		efa_rc_path_drive(&to_efa_rc_channel(conn)->path);
+	if (path && !irqs_disabled())
+		efa_rc_path_drive(path);
 }
 
 /* The consumer has come back for more, so it has posted all its replies. */

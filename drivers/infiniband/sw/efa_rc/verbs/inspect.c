@@ -47,28 +47,82 @@ static int efa_rc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask
 	return 0;
 }
 
-/* Return: false if @msg is full. */
-static bool efa_rc_put_path(struct sk_buff *msg, struct efa_rc_channel *channel)
+static bool efa_rc_report_path(struct efa_rc_channel *channel, u8 number,
+			       struct efa_rc_path_report *report)
 {
-	char peer[INET6_ADDRSTRLEN + sizeof("[]:65535")], rail[IB_DEVICE_NAME_MAX];
-	struct efa_rc_path *path = efa_rc_channel_path(channel);
-	int lane = path ? efa_rc_path_locate(path, rail) : -ENOTCONN;
-	const struct efa_rc_conn *conn = &channel->conn;
+	struct efa_rc_path *path;
 
-	if (lane < 0)
+	guard(rcu)();
+
+	path = efa_rc_channel_path(channel, number);
+	return path && efa_rc_path_describe(path, report);
+}
+
+/* Down to efa_rc_fill_qp_entry(), each function returns false if @msg is full. */
+
+/* One string for each, as "rdma -j" would make one key of many. */
+static bool efa_rc_put_path(struct sk_buff *msg, struct efa_rc_channel *channel, u8 number)
+{
+	char name[sizeof("path255")], text[IB_DEVICE_NAME_MAX + INET6_ADDRSTRLEN + 64];
+	struct efa_rc_path_report report;
+
+	if (!efa_rc_report_path(channel, number, &report))
 		return true;
+
+	snprintf(name, sizeof(name), "path%u", number);
+	snprintf(text, sizeof(text), "%s,%pI6c,%s,%llu,%u", report.rail, report.peer.raw,
+		 READ_ONCE(channel->conn.paths.proven) & BIT(number) ? "up" : "silent",
+		 report.bytes, report.round_trip_us);
+	return !rdma_nl_put_driver_string(msg, name, text);
+}
+
+static bool efa_rc_put_home(struct sk_buff *msg, struct efa_rc_channel *channel)
+{
+	struct efa_rc_path_report report;
+
+	if (!efa_rc_report_path(channel, READ_ONCE(channel->conn.paths.home), &report))
+		return true;
+
+	return !rdma_nl_put_driver_string(msg, "rail", report.rail) &&
+	       !rdma_nl_put_driver_u32(msg, "lane", report.lane);
+}
+
+static bool efa_rc_put_conn(struct sk_buff *msg, struct efa_rc_channel *channel)
+{
+	const struct efa_rc_conn *conn = &channel->conn;
+	const struct efa_rc_paths *paths = &conn->paths;
+	bool direct;
 
 	guard(spinlock_bh)(&channel->lock);
 
-	snprintf(peer, sizeof(peer), "%pISpc", &channel->remote);
-	return !rdma_nl_put_driver_string(msg, "peer", peer) &&
-	       !rdma_nl_put_driver_string(msg, "rail", rail) &&
-	       !rdma_nl_put_driver_u32(msg, "lane", lane) &&
-	       !rdma_nl_put_driver_u32(msg, "window", conn->peer.window * EFA_RC_CELL) &&
+	direct = paths->home != EFA_RC_NO_PATH && paths->at[paths->home].terms.ours;
+	return !rdma_nl_put_driver_u32(msg, "window", conn->peer.window * EFA_RC_CELL) &&
 	       !rdma_nl_put_driver_u32(msg, "window_used",
 				       (conn->tx.next - conn->tx.acked.seq) * EFA_RC_CELL) &&
-	       !rdma_nl_put_driver_string(msg, "path", conn->policy.ours ? "direct" : "relayed") &&
-	       !rdma_nl_put_driver_u32(msg, "version", conn->policy.version);
+	       !rdma_nl_put_driver_string(msg, "path", direct ? "direct" : "relayed") &&
+	       !rdma_nl_put_driver_u32(msg, "version", conn->policy.version) &&
+	       !rdma_nl_put_driver_u32(msg, "paths", hweight_long(paths->proven)) &&
+	       !rdma_nl_put_driver_u32(msg, "failovers", paths->failovers);
+}
+
+static bool efa_rc_put_channel(struct sk_buff *msg, struct efa_rc_channel *channel)
+{
+	char peer[INET6_ADDRSTRLEN + sizeof("[]:65535")];
+	u8 number;
+
+	scoped_guard(spinlock_bh, &channel->lock)
+		if (channel->conn.state != EFA_RC_CONN_RUNNING)
+			return true;
+
+	snprintf(peer, sizeof(peer), "%pISpc", &channel->remote);
+	if (rdma_nl_put_driver_string(msg, "peer", peer) || !efa_rc_put_home(msg, channel) ||
+	    !efa_rc_put_conn(msg, channel))
+		return false;
+
+	for (number = 0; number < EFA_RC_MAX_PATHS; number++)
+		if (!efa_rc_put_path(msg, channel, number))
+			return false;
+	return true;
 }
 
 static int efa_rc_fill_qp_entry(struct sk_buff *msg, struct ib_qp *ibqp)
@@ -76,7 +130,7 @@ static int efa_rc_fill_qp_entry(struct sk_buff *msg, struct ib_qp *ibqp)
 	struct efa_rc_channel *channel __free(efa_rc_channel) = efa_rc_qp_get_channel(ibqp);
 	struct nlattr *table = nla_nest_start(msg, RDMA_NLDEV_ATTR_DRIVER);
 
-	if (!table || (channel && !efa_rc_put_path(msg, channel))) {
+	if (!table || (channel && !efa_rc_put_channel(msg, channel))) {
 		nla_nest_cancel(msg, table);
 		return -EMSGSIZE;
 	}

@@ -97,12 +97,13 @@ static void efa_rc_raise_port_event(struct ib_device *ibdev, bool active)
 	ib_dispatch_event(&event);
 }
 
-static void efa_rc_link_adapters_changed(struct efa_rc_user *user)
+static void efa_rc_link_adapters_changed(struct efa_rc_user *user, bool port_changed)
 {
 	struct ib_device *ibdev = &container_of(user, struct efa_rc_link, user)->ibdev;
 	struct ib_port_attr port;
 
-	if (!ib_device_try_get(ibdev))
+	efa_rc_endpoints_wake();
+	if (!port_changed || !ib_device_try_get(ibdev))
 		return;
 
 	if (!ib_query_port(ibdev, 1, &port))
@@ -147,7 +148,7 @@ static struct rdma_link_ops efa_rc_rdma_link = {
 	.newlink = efa_rc_newlink,
 };
 
-/* Connections outlive a short outage of the interface, as their sockets do. */
+/* Connections outlive an outage of the interface, for as long as SRD works. */
 static int efa_rc_netdev_event(struct notifier_block *block, unsigned long event, void *info)
 {
 	struct net_device *netdev = netdev_notifier_info_to_dev(info);
@@ -192,6 +193,7 @@ int efa_rc_links_init(void)
 void efa_rc_links_exit(void)
 {
 	rdma_link_unregister(&efa_rc_rdma_link);
+	efa_rc_outages_give_up();
 	ib_unregister_driver(EFA_RC_DRIVER_ID);
 	unregister_netdevice_notifier(&efa_rc_netdev_notifier);
 }

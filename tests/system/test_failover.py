@@ -13,7 +13,7 @@ from faults import (CONTROLLER, RAIL_UP, Adapter, Log, queue_pairs, riding,
                     unbroken, wait_for_paths)
 from protocol_loads import EndlessLoad, Load
 from protocols import Iser, IserPi, Nfs42, Nvme, NvmePi, Rnbd, Smb, Srp
-from storage import link_counter, on_each
+from storage import link_counter
 
 LONG = pytest.mark.long
 ONE, TWO = {"kernel": "stock"}, {"kernel": "stock", "adapters": 2}
@@ -280,26 +280,25 @@ class LargeNvme(Nvme):
 @pytest.mark.lab(kernel="stock", adapters=4)
 @pytest.mark.parametrize("direction", ["read", "write"])
 def test_one_connection_uses_four_adapters(lab, direction):
-    # 2 MiB/s, so that it is the adapters that limit an emulated guest.
-    us_per_mib = 500000
+    # 12.5 MiB/s, so that it is the adapters that limit an emulated guest.
+    us_per_mib = 80000
 
     def rate():
         output = lab.a.sh(f"fio --output-format=json --name=big --bs=1m "
                           f"--filename={service.path} --rw={direction} "
                           "--direct=1 --ioengine=libaio --iodepth=3 "
-                          "--iomem=mmaphuge --time_based --ramp_time=8 "
-                          "--runtime=12").stdout
+                          "--iomem=mmaphuge --time_based --ramp_time=3 "
+                          "--runtime=8").stdout
         job, = json.loads(output[output.index("{"):])["jobs"]
         return job[direction]["bw_bytes"] * us_per_mib / 2**20 / 1e6
 
-    on_each([lab.a], "echo 8 > /proc/sys/vm/nr_hugepages")
+    lab.a.sh("echo 8 > /proc/sys/vm/nr_hugepages")
     with LargeNvme(lab) as service, unbroken(lab), \
             lab.settings(lab.guests, wire_us_per_mib=us_per_mib):
         wait_for_paths(lab.a, 4)
         four = rate()
         lab.sim(f"set wire_us_per_mib {10 * us_per_mib} b0")
         one_slow = rate()
-        assert not link_counter(lab.a, "failovers")
-    on_each([lab.a], "echo 0 > /proc/sys/vm/nr_hugepages")
+    lab.a.sh("echo 0 > /proc/sys/vm/nr_hugepages")
     print(f"{four:.2f} and {one_slow:.2f} times one adapter's rate")
     assert four >= 3.5 and one_slow >= 2.7

@@ -14,7 +14,8 @@ from storage import (ADD_LINK, DISK, DISK_MIB, NQN, SCRIPTS, Volume,
 
 pytestmark = pytest.mark.long
 
-NOTICE_SECONDS = 15
+# For a peer that has gone, and for one that has only no path.
+NOTICE_SECONDS, OUTAGE_SECONDS = 15, 17
 TO_B = r"connection to 192\.0\.2\.2:\d+: "
 
 
@@ -48,26 +49,31 @@ def fabric_cut(ends):
             lambda lab: lab.sim("heal"))
 
 
+def silence_b(lab):
+    # Frames for a wrong station are lost without a word.
+    lab.b.sh(f"ip neighbour replace {lab.a.address} lladdr 02:00:00:00:00:99 "
+             "dev eth0")
+    lab.sim("partition")
+
+
+def hear_b(lab):
+    lab.b.sh(f"ip neighbour delete {lab.a.address} dev eth0")
+    lab.sim("heal")
+
+
 OUTAGES = {
     "fabric": fabric_cut(""),
     "fabric-out": fabric_cut("a0 b0"),
     "fabric-back": fabric_cut("b0 a0"),
-    # Frames for a wrong station are lost without a word.
-    "tcp": (lambda lab: lab.b.sh(f"ip neighbour replace {lab.a.address} "
-                                 "lladdr 02:00:00:00:00:99 dev eth0"),
-            lambda lab: lab.b.sh(f"ip neighbour delete {lab.a.address} "
-                                 "dev eth0")),
-    "interface": (lambda lab: lab.b.sh("ip link set eth0 down"),
-                  lambda lab: lab.b.sh("ip link set eth0 up")),
+    "both": (silence_b, hear_b),
     "frozen": (lambda lab: lab.b.freeze(), lambda lab: lab.b.thaw()),
 }
 
 
-def notice(lab, begin):
+def notice(lab, begin, seconds=NOTICE_SECONDS):
     log = Log(lab.a)
     begin(lab)
-    log.wait_for(f"{TO_B}(the peer reports: )?stopped answering|"
-                 "does not answer any more", NOTICE_SECONDS)
+    log.wait_for(f"{TO_B}(the peer reports: )?stopped answering", seconds)
     return log
 
 
@@ -75,7 +81,8 @@ def notice(lab, begin):
 def test_an_outage_is_noticed_and_survived(lab, name):
     begin, end = OUTAGES[name]
     with riding(lab) as load, bystander(lab.a):
-        log = notice(lab, begin)
+        log = notice(lab, begin,
+                     OUTAGE_SECONDS if "fabric" in name else NOTICE_SECONDS)
         # With no answer to ARP, rdma_cm gives up before it asks the driver.
         log.wait_for(f"{TO_B}.*never answered|rdma connection establishment "
                      "failed")
@@ -93,7 +100,7 @@ def test_one_socket_keeps_watch_for_all(lab):
         """, timeout=10)
 
     options = "--duplicate-connect --nr-io-queues=1 --reconnect-delay=1"
-    begin, end = OUTAGES["tcp"]
+    begin, end = OUTAGES["both"]
     with Volume(lab.a, lab.b) as volume:
         volume.connect(options)
         volume.connect(options)

@@ -13,7 +13,7 @@ from faults import (COMPLETER_ABORT, MALFORMED_TLP, RAIL_UP, STARTED, Adapter,
                     Log, riding)
 from protocol_loads import EndlessLoad, check_mixed
 from protocols import Iser, Nfs42, Nvme
-from storage import ADD_LINK, counting
+from storage import ADD_LINK, PARAMETERS, counting
 
 LONG = pytest.mark.long
 STOCK = {"kernel": "stock"}
@@ -123,10 +123,9 @@ def test_isert_keeps_its_tags_while_a_completion_is_missing(lab):
         load = EndlessLoad(service)
         # It may be a packet's, an RDMA's or a registration's.
         for _ in range(10):
-            log = Log(lab.a)
             Adapter(lab, lab.b).lie("missing_completion")
-            log.wait_for("detected conn error")
             load.wait_for_progress()
+            assert not lab.sim("adapters")["adapters"]["b0"]["lies"]
         load.finish()
 
 
@@ -152,18 +151,24 @@ class FreezableIser(Iser):
 @LONG
 @pytest.mark.lab(kernel="stock")
 def test_iser_survives_a_fault_during_its_login(lab):
-    adapter = Adapter(lab, lab.a)
+    def break_connections(count):
+        limit = f"{PARAMETERS}/outage_secs"
+        lab.a.sh(f"echo 1 > {limit}")
+        with lab.cut_off(lab.a):
+            Adapter(lab, lab.a).fault("qp")
+            lab.b.wait_until("rdma resource show qp | "
+                             f"grep -c 'RC state ERR' | grep -x {count}")
+        lab.a.sh(f"echo 15 > {limit}")
+
     with FreezableIser(lab) as service:
         lab.b.sh("fsfreeze -f /mnt")
         write = lab.a.start(f"dd if=/dev/zero of={service.path} bs=4k count=1 "
                             "oflag=direct")
         lab.b.wait_until("grep '1$' /sys/block/loop0/inflight")
-        adapter.fault("qp")
+        break_connections(1)
         # The new login waits for the old session's write.
         lab.b.wait_until("grep session_reinstatement /proc/*/stack")
-        adapter.fault("qp")
-        lab.b.wait_until("rdma resource show qp | grep -c 'RC state ERR' | "
-                         "grep -x 2")
+        break_connections(2)
         lab.b.sh("fsfreeze -u /mnt")
         write.wait(timeout=60)
 
@@ -345,8 +350,7 @@ def test_connections_prefer_the_local_node(lab, near):
     """The guest has node 0 alone, and its adapters start with none."""
     node = f"{Adapter(lab, lab.a, near).sysfs}/numa_node"
     lab.a.sh(f"echo 0 > {node}")
-    with Nvme(lab) as service:
-        before = sends(lab)
-        check_mixed(service)
-        assert sorted(sends(lab) - before) == [f"a{near}", "b0", "b1"]
+    with Nvme(lab):
+        listing = lab.a.sh("rdma -dd resource show qp link efarc0/1").stdout
+        assert re.findall(r"drv_rail\s+(\S+)", listing) == [f"efa_{near}"] * 3
     lab.a.sh(f"echo -1 > {node}")

@@ -90,7 +90,9 @@ def test_a_process_takes_all_memory_through_resets(lab):
         hog = lab.a.start(f"""
             {leave_little_memory(service)}
             echo $$ > /tmp/hog
-            exec python3 -S /src/tests/system/guest/hog.py {SWAP_MIB - 1}
+            read -r _ free _ < <(grep MemAvailable /proc/meminfo)
+            exec python3 -S /src/tests/system/guest/hog.py \\
+                $((free / 1024 + {SWAP_MIB - FREE_MIB}))
         """)
         fail_each_adapter(lab, hog)
         lab.a.sh("kill -USR1 $(< /tmp/hog)")

@@ -12,9 +12,9 @@
 #include "rail.h"
 
 #define EFA_RC_TICK		(HZ / EFA_RC_TICKS_PER_SEC)
-#define EFA_RC_ALERT_TICK	(HZ / 10)
+#define EFA_RC_ALERT_TICK	(HZ / 20)
 /* How long a request waits before its peer is silent; and that, before it is suspect. */
-#define EFA_RC_SILENT_AFTER	(HZ * 3 / 20)
+#define EFA_RC_SILENT_AFTER	(HZ / 10)
 #define EFA_RC_SUSPECT_AFTER	(HZ * 3 / 20)
 /* In place of EFA_RC_REQUEST_TIMEOUT, while stuck requests leave live hosts no room. */
 #define EFA_RC_CLOGGED_TIMEOUT	HZ

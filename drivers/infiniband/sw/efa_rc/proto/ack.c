@@ -34,8 +34,12 @@ static bool efa_rc_ack_advance(struct efa_rc_conn *conn, struct efa_rc_ack ack)
 /* Return: false if it is for something that we have not sent, which ends the connection. */
 bool efa_rc_ack_take(struct efa_rc_conn *conn, struct efa_rc_ack ack)
 {
-	bool valid = efa_rc_ack_advance(conn, ack);
+	bool valid;
 
+	if (ack.seq == conn->tx.acked.seq && ack.msn == conn->tx.acked.msn)
+		return true;
+
+	valid = efa_rc_ack_advance(conn, ack);
 	/* ORDER: these point to requests that may now complete. */
 	efa_rc_replay_prune(conn);
 	if (!list_empty(&conn->transfers.active))

@@ -30,7 +30,7 @@ packets_GOALS := $(addprefix efa_rc_,apply_repair apply_notice key_atomic check_
 
 handshake_SOURCES := $(wildcard $(HERE)/handshake/*.c) \
 	$(patsubst %,$(RC)/%.c,cm/handshake cm/message cm/actions cm/endpoint cm/host cm/iw \
-		cm/join cm/outage cm/pairing cm/reason)
+		cm/attempt cm/join cm/outage cm/pairing cm/reason)
 handshake_RUNS := 100000
 handshake_GOALS := $(addprefix efa_rc_,start_qp iw_established iw_refused take_close iw_closed \
 	accept closing_pack join_agree join_finish try_all)

@@ -14,6 +14,7 @@ from storage import PARAMETERS, on_each
 MANUAL = CHECKOUT / "Documentation/conformance.rst"
 ANSWER = "/sys/module/rc_conformance/parameters/answered"
 SUITE_SECONDS = 1200
+ORDINARY = "*,-scale.gibibyte_*,-scale.thousand_*,-timeout.*,-fault.*"
 
 
 @contextlib.contextmanager

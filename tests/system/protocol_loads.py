@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """Verified loads for any connected Protocol."""
 
+import itertools
 import json
 import random
 
-from storage import DISK_MIB, FIO_SECONDS
+from storage import DISK_MIB, FIO_SECONDS, fio_command, stop_fio
 
 MIB = 1 << 20
 # Around a page, the inline limits, a packet and the direct threshold.
@@ -47,20 +48,20 @@ def read_backing(service, length):
 class Load:
     """fio on both CPUs, each with "mib" MiB of the disk, from "start" on."""
 
+    _serials = itertools.count()
+
     def __init__(self, service, options, mib=DISK_MIB // 2, start=0):
         self._service = service
-        self._stop_file = f"/tmp/stop-{service.recipe}"
+        self._name = f"{service.recipe}-{next(self._serials)}"
         jobs = " ".join(f"--name=cpu{cpu} --cpus_allowed={cpu} "
                         f"--offset={start + cpu * mib}m" for cpu in range(2))
         options = " ".join(f"--{option}" for option in options.split())
-        self.job = service.client.start(f"""
-            cd /tmp
-            fio --output-format=json --trigger-file={self._stop_file} \\
-                --filename={service.path} --size={mib}m --ioengine=libaio \\
-                --thread --direct=1 --verify=crc32c --verify_fatal=1 \\
-                --verify_state_save=0 --randseed={random.getrandbits(31)} \\
-                {options} {jobs}
-        """)
+        self.job = service.client.start(fio_command(
+            self._name,
+            f"--filename={service.path} --size={mib}m --ioengine=libaio "
+            "--thread --direct=1 --verify=crc32c --verify_fatal=1 "
+            f"--verify_state_save=0 --randseed={random.getrandbits(31)} "
+            f"{options} {jobs}"))
 
     def wait(self):
         """Return the bytes read and written, with no error."""
@@ -90,7 +91,7 @@ class EndlessLoad(Load):
 
     def finish(self):
         __tracebackhide__ = True
-        self._service.client.sh(f"touch {self._stop_file}")
+        stop_fio(self._service.client, self._name)
         assert all(self.wait())
 
 

@@ -71,6 +71,20 @@ def counting(lab):
                    if isinstance(value, int)})
 
 
+def fio_command(name, arguments):
+    """stop_fio() ends it by a signal, after which fio's status is 128.
+
+    With --trigger-file, fio's main thread reads what its jobs have freed.
+    """
+    return (f"cd /tmp; fio --output-format=json {arguments} <&0 &\n"
+            f"echo $! > /tmp/fio-{name}.pid\n"
+            "wait $! || (($? == 128))")
+
+
+def stop_fio(guest, name="volume"):
+    guest.sh(f"kill $(< /tmp/fio-{name}.pid)")
+
+
 class Volume:
     """A RAM disk on the target, which the initiator can connect to."""
 
@@ -135,16 +149,15 @@ class Volume:
             dd if={self.device} bs=128k count=2 iflag=direct
         """, input=data, text=False).stdout
 
-    def start_fio(self, jobs, arguments=""):
+    def start_fio(self, jobs, name="volume"):
         """jobs maps a name to its options, a string."""
         text = ("[global]\n"
                 f"filename={self.device}\n"
                 "thread\nioengine=libaio\ndirect=1\n"
                 "verify=crc32c\nverify_fatal=1\nverify_state_save=0\n")
-        for name, options in jobs.items():
-            text += "\n".join([f"[{name}]", *options.split(), ""])
-        return self.initiator.start(
-            f"cd /tmp; fio --output-format=json {arguments} -", input=text)
+        for job, options in jobs.items():
+            text += "\n".join([f"[{job}]", *options.split(), ""])
+        return self.initiator.start(fio_command(name, "-"), input=text)
 
     def fio(self, jobs):
         """Run the jobs, and return fio's report of each."""

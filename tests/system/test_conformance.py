@@ -7,7 +7,8 @@ import time
 
 import pytest
 
-from conformance import expect_conformance, links, run_suite, surprises
+from conformance import (ORDINARY, expect_conformance, links, run_suite,
+                         surprises)
 from efalab import builds, kernels
 from efalab.paths import inside
 from storage import counting, link_counter, on_each
@@ -15,7 +16,6 @@ from storage import counting, link_counter, on_each
 LONG = pytest.mark.long
 STOCK = {"kernel": "stock"}
 
-ORDINARY = "*,-scale.gibibyte_*,-scale.thousand_*,-timeout.*,-fault.*"
 QUICK = ("*,-scale.*,-timeout.*,-fault.*,-cm.abort_at_every_moment,"
          "-cm.backlog_overflows,-keys.one_mr_many_times")
 DATA_PATH = "send.*,rdma.*,random.*"

@@ -8,7 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from conformance import expect_conformance, links
+from adapter_losses import (faults_for, lose_one_of_two, lose_the_only_one,
+                            restart)
+from conformance import ORDINARY, SUITE_SECONDS, expect_conformance, links
 from faults import (CONTROLLER, RAIL_UP, Adapter, Log, queue_pairs, riding,
                     unbroken, wait_for_paths)
 from protocol_loads import EndlessLoad, Load
@@ -19,57 +21,8 @@ LONG = pytest.mark.long
 ONE, TWO = {"kernel": "stock"}, {"kernel": "stock", "adapters": 2}
 PROTOCOLS = [Nvme, Iser, Nfs42, Srp, Smb, Rnbd, NvmePi, IserPi]
 TOOL = "/src/tools/efa-rc/efa-rc"
-# Enough to outlast the faults.
-ROUNDS = 400
+CASES_BETWEEN_FAULTS = 5
 PAUSE_SECONDS, OUTAGE_SECONDS = 1, 15
-
-
-def restart(adapters, provoke=lambda adapter: adapter.fault("fatal")):
-    logs = [Log(adapter.guest) for adapter in adapters]
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(provoke, adapters))
-    for log in logs:
-        log.wait_for(RAIL_UP, 120)
-
-
-def lose_one_of_two(lab, goes_on):
-    """Each fault at one end, and at both, where it leaves no path whole."""
-    a0, a1, b0, b1 = (Adapter(lab, guest, index)
-                      for guest in lab.guests for index in range(2))
-
-    def unplug(adapters):
-        for adapter in adapters:
-            lab.unplug(adapter.name, surprise=True)
-        goes_on()
-        for adapter in adapters:
-            lab.plug(adapter.name)
-
-    def cut_off(adapters):
-        for adapter in adapters:
-            adapter.cut_off()
-        goes_on()
-        for adapter in adapters:
-            adapter.heal()
-
-    for fault, adapters in [(restart, [a0]), (restart, [a1, b1]),
-                            (cut_off, [b0]), (cut_off, [a0, b0]),
-                            (cut_off, [a0, b1]), (unplug, [a1]),
-                            (unplug, [a0, b1])]:
-        fault(adapters)
-        goes_on()
-
-
-def lose_the_only_one(lab, goes_on):
-    a0, b0 = (Adapter(lab, guest) for guest in lab.guests)
-    for adapters in [a0], [b0], [a0, b0]:
-        restart(adapters)
-        goes_on()
-        restart(adapters, Adapter.reload)
-        goes_on()
-
-
-def faults_for(lab):
-    return lose_one_of_two if lab.config.adapters > 1 else lose_the_only_one
 
 
 @pytest.mark.parametrize("lab, protocol", [
@@ -97,18 +50,26 @@ def test_a_protocol_does_not_notice(lab, protocol):
 @LONG
 @pytest.mark.parametrize("lab", [{}, {"adapters": 2}], indirect=True)
 def test_the_conformance_suite_does_not_notice(lab):
-    """A connect needs its adapters, so the faults strike one long case."""
-    def goes_on():
-        goal = link_counter(lab.b, "rx_messages") + 10
-        while link_counter(lab.b, "rx_messages") < goal:
-            assert not suite.done(), suite.result()
+    """Each case makes its own connections, so faults strike connects too."""
+    def cases_done():
+        return len(re.findall(r"\bok \d+ ", log.text()))
 
-    with links(lab.guests, "efa_rc"), ThreadPoolExecutor() as pool:
-        suite = pool.submit(expect_conformance, lab.a, lab.b,
-                            "random.both_ways", rounds=ROUNDS, patience=60)
+    def goes_on():
+        goal = cases_done() + CASES_BETWEEN_FAULTS
+        while cases_done() < goal and not suite.done():
+            assert time.monotonic() < log.since + SUITE_SECONDS
+            time.sleep(0.05)
+
+    log, rounds = Log(lab.a), 0
+    with links(lab.guests, "efa_rc", integrity=1, max_sge=252), \
+            ThreadPoolExecutor() as pool:
+        suite = pool.submit(expect_conformance, lab.a, lab.b, ORDINARY)
         goes_on()
-        faults_for(lab)(lab, goes_on)
+        while not suite.done():
+            faults_for(lab)(lab, goes_on)
+            rounds += 1
         suite.result()
+        assert rounds > 1 and link_counter(lab.a, "failovers")
 
 
 def longest_io(load):
@@ -286,13 +247,13 @@ def test_one_connection_uses_four_adapters(lab, direction):
     def rate():
         output = lab.a.sh(f"fio --output-format=json --name=big --bs=1m "
                           f"--filename={service.path} --rw={direction} "
-                          "--direct=1 --ioengine=libaio --iodepth=3 "
+                          "--direct=1 --ioengine=libaio --iodepth=8 "
                           "--iomem=mmaphuge --time_based --ramp_time=3 "
                           "--runtime=8").stdout
         job, = json.loads(output[output.index("{"):])["jobs"]
         return job[direction]["bw_bytes"] * us_per_mib / 2**20 / 1e6
 
-    lab.a.sh("echo 8 > /proc/sys/vm/nr_hugepages")
+    lab.a.sh("echo 12 > /proc/sys/vm/nr_hugepages")
     with LargeNvme(lab) as service, unbroken(lab), \
             lab.settings(lab.guests, wire_us_per_mib=us_per_mib):
         wait_for_paths(lab.a, 4)

@@ -10,7 +10,7 @@ from faults import CONTROLLER, Log, riding
 from protocol_loads import EndlessLoad
 from protocols import Nvme
 from storage import (ADD_LINK, DISK, DISK_MIB, NQN, SCRIPTS, Volume,
-                     connections)
+                     connections, stop_fio)
 
 pytestmark = pytest.mark.long
 
@@ -35,9 +35,9 @@ def bystander(guest):
     assert len(before) == 4
     fio = volume.start_fio(
         {"slow": "rw=randwrite bsrange=4k-64k verify_backlog=4 rate_iops=2 "
-                 "loops=1000000"}, "--trigger-file=/tmp/stop-bystander")
+                 "loops=1000000"}, "bystander")
     yield
-    guest.sh("touch /tmp/stop-bystander")
+    stop_fio(guest, "bystander")
     volume.wait_for_fio(fio)
     assert queue_pairs() == before
     volume.disconnect()

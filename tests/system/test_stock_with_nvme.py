@@ -6,11 +6,10 @@ import contextlib
 import pytest
 
 from stock import PROGRAMS, STOCK_LAB
-from storage import ADD_LINK, DISK_MIB, Volume, link_counter
+from storage import ADD_LINK, DISK_MIB, Volume, link_counter, stop_fio
 
 pytestmark = pytest.mark.lab(**STOCK_LAB)
 
-STOP_FILE = "/tmp/stop-fio"
 LOAD = (f"rw=randrw size={DISK_MIB}m bssplit=4k/60:12k/20:128k/20 iodepth=4 "
         "verify_backlog=16 time_based runtime=1h")
 
@@ -23,12 +22,12 @@ LISTS = {
 
 @contextlib.contextmanager
 def verified_load(volume):
-    fio = volume.start_fio({"load": LOAD}, f"--trigger-file={STOP_FILE}")
+    fio = volume.start_fio({"load": LOAD})
     volume.initiator.wait_until(
         f"awk '{{ exit !$5 }}' /sys/block/$(basename {volume.device})/stat")
     yield
     assert fio.running()
-    volume.initiator.sh(f"touch {STOP_FILE}")
+    stop_fio(volume.initiator)
     [report] = volume.wait_for_fio(fio)
     assert report["read"]["total_ios"] and report["write"]["total_ios"]
     volume.compare_with_target()

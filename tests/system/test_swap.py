@@ -4,9 +4,11 @@
 import contextlib
 import re
 import time
+from functools import partial
 
 import pytest
 
+from adapter_losses import lose_one_of_two, lose_the_only_one
 from faults import RAIL_UP, Adapter, Log, unbroken
 from protocol_loads import MIB
 from protocols import Iser, Nvme
@@ -62,7 +64,7 @@ def fail_each_adapter(lab, hog):
 @pytest.mark.lab(kernel="stock")
 @pytest.mark.parametrize("protocol", [SwapNvme, SwapIser])
 def test_a_limited_process_grows_through_resets(lab, protocol):
-    with protocol(lab) as service:
+    with protocol(lab) as service, unbroken(lab):
         hog = lab.a.start(f"""
             set -e
             mkswap {service.path} >&2
@@ -74,7 +76,8 @@ def test_a_limited_process_grows_through_resets(lab, protocol):
             echo $$ > {CGROUP}/cgroup.procs
             exec python3 -S /src/tests/system/guest/hog.py {SWAP_MIB - 1}
         """)
-        fail_each_adapter(lab, hog)
+        wait_for_swapping(lab.a, hog)
+        lose_the_only_one(lab, partial(wait_for_swapping, lab.a, hog))
         lab.a.sh(f"kill -USR1 $(< {CGROUP}/cgroup.procs)")
         assert int(hog.wait(timeout=600).stdout) > CGROUP_MIB * MIB
         lab.a.sh(f"swapoff {service.path} && rmdir {CGROUP} && "
@@ -94,7 +97,13 @@ def test_a_process_takes_all_memory_through_resets(lab):
             exec python3 -S /src/tests/system/guest/hog.py \\
                 $((free / 1024 + {SWAP_MIB - FREE_MIB}))
         """)
-        fail_each_adapter(lab, hog)
+        goes_on = partial(wait_for_swapping, lab.a, hog)
+        goes_on()
+        if lab.config.adapters > 1:
+            lose_one_of_two(lab, goes_on)
+        else:
+            # With no swap and no free page, the host could not run modprobe.
+            lose_the_only_one(lab, goes_on, keeps_driver=lab.a)
         lab.a.sh("kill -USR1 $(< /tmp/hog)")
         assert int(hog.wait(timeout=600).stdout) > FREE_MIB * MIB
         lab.a.sh("echo 0 > /proc/sys/vm/nr_hugepages; "

@@ -30,6 +30,8 @@ struct habits {
 	/* It disconnects when a request has taken so long. */
 	u64 patience;
 	u32 vector;
+	/* Its ORD, or 0 for any. */
+	u32 read_depth;
 	bool two_cqs, polls;
 };
 

@@ -244,7 +244,7 @@ static void handshake(struct end *end, bool accepts)
 		.private_data = &end->id,
 		.private_data_len = sizeof(end->id),
 		.ird = any_of(1, 4, 128),
-		.ord = any_of(1, 16, 128),
+		.ord = end->habits.read_depth ?: any_of(1, 16, 128),
 	};
 
 	if (accepts)

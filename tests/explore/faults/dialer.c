@@ -86,6 +86,7 @@ static void falsify(struct call *call, enum false_hello kind, struct adapter *vi
 		hello->terms.address.qpn = cpu_to_le32(UNREADY_QPN);
 	hello->terms.handle = cpu_to_le16(below(8));
 	hello->private.length = 0;
+	hello->attempt = one_in(4) ? below(256) : 0;
 
 	call->says_ready = kind < HELLO_NO_READY;
 	if (kind == HELLO_CUT_SHORT)

@@ -45,6 +45,8 @@ static inline void free_kfree(void *pointer)
 #define is_vmalloc_addr(p)		((void)(p), false)
 #define memalloc_noio_save()		0
 #define memalloc_noio_restore(flags)	((void)(flags))
+#define memalloc_noreclaim_save		memalloc_noio_save
+#define memalloc_noreclaim_restore	memalloc_noio_restore
 
 /* The checker watches consumers' memory, as a consumer could by reading it all the time. */
 void *watched_memcpy(void *to, const void *from, size_t len);

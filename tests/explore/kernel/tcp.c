@@ -170,6 +170,9 @@ static bool deliver_bytes(struct tcp *tcp)
 	u32 left = peer->written - peer->arrived;
 
 	if (forgotten(peer) || (peer->released && left)) {
+		/* A reset does not overtake what was sent before it. */
+		if (!forgotten(peer))
+			tcp->arrived = tcp->written;
 		tcp_abort(&tcp->sk, ECONNRESET);
 		return true;
 	}

@@ -151,6 +151,26 @@ static void fault_beside_a_hung_adapter(void)
 	await(!client->busy && !target->busy, 30 * SEC);
 }
 
+/* The idle ones' questions to the adapter that is cut off take all of their host's slots. */
+static void many_on_one_lane(void)
+{
+	target = boot((struct host_spec) { .adapters = 2 });
+	client = boot((struct host_spec) {});
+	for (int i = 0; i < 150; i++)
+		connect_ends(client, target, quiet);
+
+	for (int i = 0; i < 2; i++) {
+		end = connect_ends(client, target, quiet);
+		task_sleep(20 * SEC);
+		for (int adapter = 0; adapter < 2; adapter++) {
+			cut_off(target->adapters[adapter], 12 * SEC);
+			end_ask(end, send_one);
+			task_sleep(30 * SEC);
+		}
+		expect(end->completions == 2 && end->longest_pause < PAUSE_LIMIT);
+	}
+}
+
 static void write_all(struct end *end)
 {
 	post_access(end, IB_WR_RDMA_WRITE, first_borrowed(end), 0, SZ_32K);
@@ -342,6 +362,7 @@ const struct scenario failover_scenarios[] = {
 	{ "cut-off-adapter", cut_off_adapter },
 	{ "hung-adapter", hung_adapter },
 	{ "beside-a-hung-adapter", fault_beside_a_hung_adapter },
+	{ "many-on-one-lane", many_on_one_lane },
 	{ "late-direct-write", late_direct_write },
 	{ "old-roster", old_roster },
 	{ "fewest-paths", fewest_paths },

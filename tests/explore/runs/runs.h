@@ -24,7 +24,7 @@ struct scenario {
 extern struct totals *totals;
 /* Each list ends with an empty entry. */
 extern const struct scenario data_scenarios[], crowd_scenarios[], adapter_scenarios[];
-extern const struct scenario failover_scenarios[], stripe_scenarios[];
+extern const struct scenario failover_scenarios[], connect_scenarios[], stripe_scenarios[];
 
 /* random.c */
 void explore(void);

@@ -9,6 +9,7 @@
 #define TRANSFERS	48
 
 static enum ib_wr_opcode opcode;
+static u32 read_depth;
 
 static void lend(struct end *end)
 {
@@ -83,6 +84,7 @@ static struct end *connect_limited(int ours, int theirs, bool relayed)
 	struct habits habits = quiet;
 
 	habits.max_length = SZ_1M;
+	habits.read_depth = read_depth;
 	request_limit = SEC;
 	return connect_ends(limited_host(ours, relayed), limited_host(theirs, relayed), habits);
 }
@@ -107,7 +109,31 @@ static void striped_writes(void)
 
 static void striped_reads(void)
 {
+	/* The worst case, as only one request at a time can keep the adapters busy. */
+	read_depth = 1;
 	striped(IB_WR_RDMA_READ);
+}
+
+static bool fell_silent;
+
+static void note_silence(const char *line)
+{
+	fell_silent |= !!strstr(line, "does not answer");
+}
+
+/* It comes back so slow that a full share would take it half a second. */
+static void slow_return(void)
+{
+	struct end *end = connect_limited(4, 4, false);
+
+	opcode = IB_WR_RDMA_READ;
+	transfer(end, TRANSFERS);
+	take_out(end->remote->adapters[0], true, 0, SEC);
+	transfer(end, 4 * TRANSFERS);
+	end->remote->adapters[0]->ns_per_kib *= 200;
+	log_tap = note_silence;
+	transfer(end, 8 * TRANSFERS);
+	expect(!end->remote->busy && !fell_silent);
 }
 
 static void striped_relayed(void)
@@ -136,6 +162,7 @@ static void unequal_hosts(void)
 const struct scenario stripe_scenarios[] = {
 	{ "striped-writes", striped_writes },
 	{ "striped-reads", striped_reads },
+	{ "slow-return", slow_return },
 	{ "striped-relayed", striped_relayed },
 	{ "unequal-hosts", unequal_hosts },
 	{}

@@ -33,7 +33,7 @@ static struct efa_rc_rail *new_rail(u8 gid)
 	return rail;
 }
 
-struct efa_rc_rail *efa_rc_rail_pick(int node, u64 host)
+struct efa_rc_rail *efa_rc_rail_pick(int node, u64 host, u32 wanted)
 {
 	return one_in(32) ? NULL : new_rail(0);
 }
@@ -63,7 +63,12 @@ bool efa_rc_rail_responds(struct efa_rc_rail *rail)
 	return !one_in(32);
 }
 
-void efa_rc_rail_avoid(struct efa_rc_rail *rail, u64 host)
+bool efa_rc_adapters_expected(void)
+{
+	return !one_in(2);
+}
+
+void efa_rc_rail_avoid(struct efa_rc_rail *rail, u64 host, bool avoid)
 {
 	assert(rail);
 }
@@ -87,16 +92,23 @@ int efa_rc_rail_describe(struct efa_rc_rail *rail, struct efa_rc_msg_adapter *ad
 
 struct efa_rc_peer *efa_rc_peer_get(struct efa_rc_rail *rail, const u8 *gid)
 {
+	struct efa_rc_peer *peer;
+
 	if (!ep->received)
 		tcp_check_accepted();
 	if (one_in(32))
 		return ERR_PTR(take_from(-ENODEV, -ENOMEM, -EINVAL));
-	return calloc(1, sizeof(struct efa_rc_peer));
+
+	peer = calloc(1, sizeof(*peer));
+	peer->health = one_in(16) ? EFA_RC_PEER_SUSPECT : EFA_RC_PEER_SOUND;
+	return peer;
 }
 
 struct efa_rc_peer *efa_rc_rail_prepare(struct efa_rc_rail *rail, const u8 *gid, u32 vector,
-					bool polled)
+					bool polled, bool urgent)
 {
+	if (!gid)
+		return one_in(32) ? ERR_PTR(take_from(-ETIMEDOUT, -ENOMEM)) : NULL;
 	return efa_rc_peer_get(rail, gid);
 }
 
@@ -138,22 +150,25 @@ void efa_rc_probe_cancel(struct efa_rc_probe *probe)
 	for (u32 i = 0; i < nr_running; i++)
 		if (running_probes[i] == probe)
 			running_probes[i] = running_probes[--nr_running];
+	probe->peer = NULL;
 }
 
-int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *rail, u64 host,
-			  struct delayed_work *watcher, struct efa_rc_terms *terms,
-			  struct efa_rc_path_name *name)
+int efa_rc_channel_attach(struct efa_rc_channel *channel, struct delayed_work *watcher)
 {
-	*name = (struct efa_rc_path_name) {};
-	*terms = (struct efa_rc_terms) {
-		.window = EFA_RC_WINDOW, .mtu = EFA_RC_MAX_PACKET, .read_depth = EFA_RC_READ_DEPTH,
-	};
-
 	if (one_in(32))
-		return take_from(-ENODEV, -ENOMEM);
+		return -EINVAL;
 
 	channel->watcher = watcher;
+	channel->conn.paths.epoch = EFA_RC_FIRST_EPOCH;
 	return 0;
+}
+
+struct efa_rc_terms efa_rc_channel_terms(struct efa_rc_channel *channel, struct efa_rc_rail *rail)
+{
+	assert(rail && !channel->conn.paths.open);
+	return (struct efa_rc_terms) {
+		.window = EFA_RC_WINDOW, .mtu = EFA_RC_MAX_PACKET, .read_depth = EFA_RC_READ_DEPTH,
+	};
 }
 
 void efa_rc_channel_start(struct efa_rc_channel *channel, const struct efa_rc_terms *terms,
@@ -167,7 +182,7 @@ void efa_rc_channel_start(struct efa_rc_channel *channel, const struct efa_rc_te
 	assert(policy.read_depth && policy.read_depth <= EFA_RC_READ_DEPTH);
 
 	conn->policy = policy;
-	conn->paths = (struct efa_rc_paths) { .open = 1, .proven = 1, .epoch = EFA_RC_FIRST_EPOCH };
+	conn->paths.proven = conn->paths.open;
 	conn->paths.at[0].epoch = EFA_RC_FIRST_EPOCH;
 	if (conn->state == EFA_RC_CONN_IDLE)
 		conn->state = EFA_RC_CONN_RUNNING;
@@ -178,9 +193,10 @@ int efa_rc_channel_open_path(struct efa_rc_channel *channel, u8 number, u32 epoc
 {
 	struct efa_rc_paths *paths = &channel->conn.paths;
 
-	assert(!(paths->open & BIT(number)) && efa_rc_seq_before(paths->epoch, epoch));
+	assert(!(paths->open & BIT(number)));
+	assert(ep->state != EFA_RC_CM_ESTABLISHED || efa_rc_seq_before(paths->epoch, epoch));
 	if (one_in(32))
-		return -ENOMEM;
+		return take_from(-ENODEV, -ENOMEM);
 
 	*name = (struct efa_rc_path_name) {};
 	paths->open |= BIT(number);
@@ -204,7 +220,7 @@ void efa_rc_channel_drop_path(struct efa_rc_channel *channel, u8 number)
 
 void fabric_lose_path(void)
 {
-	if (channel->watcher && channel->conn.state == EFA_RC_CONN_RUNNING) {
+	if (channel->watcher && !efa_rc_conn_failed(&channel->conn)) {
 		efa_rc_channel_drop_path(channel, take_below(3));
 		wake_endpoint();
 	}

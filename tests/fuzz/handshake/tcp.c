@@ -151,6 +151,7 @@ static void take_body(struct efa_rc_msg *msg)
 	case EFA_RC_MSG_HELLO:
 		msg->hdr.version = bend(self.version, FAULT_RATE);
 		msg->hello.oldest_version = bend(EFA_RC_OLDEST_VERSION, FAULT_RATE);
+		msg->hello.attempt = take(1);
 		msg->hello.dst_port = cpu_to_le16(one_in(4 * FAULT_RATE) ? 0 : 4420);
 		take_address(&msg->hello.adapter.address);
 		take_terms(&msg->hello.terms);
@@ -164,7 +165,7 @@ static void take_body(struct efa_rc_msg *msg)
 		msg->accept.private.length = take(1);
 		break;
 	case EFA_RC_MSG_REJECT:
-		msg->reject.reason = bend(take_below(EFA_RC_REASON_ZONE + 2), FAULT_RATE);
+		msg->reject.reason = bend(take_below(EFA_RC_REASON_ADAPTER_AWAY + 2), FAULT_RATE);
 		msg->reject.private.length = take(1);
 		break;
 	case EFA_RC_MSG_PATHS:
@@ -254,7 +255,11 @@ int efa_rc_socket_connected(struct efa_rc_socket *socket)
 
 void efa_rc_socket_close(struct efa_rc_socket *socket)
 {
-	ep = NULL;
+	socket->sock = NULL;
+	if (ep->state == EFA_RC_CM_CLOSED)
+		ep = NULL;
+	else
+		tcp_start();
 }
 
 __be16 *efa_rc_addr_port(struct sockaddr_storage *addr)

@@ -60,7 +60,12 @@ static void establish(void)
 
 	policy.read_depth = take_from(EFA_RC_READ_DEPTH, 1);
 	policy.threshold = take_from(256, 1, SZ_4K);
-	efa_rc_conn_start(conn, &terms, &policy, &path);
+	if (conn->state != EFA_RC_CONN_IDLE)
+		return;
+
+	efa_rc_conn_start(conn, &terms, &policy);
+	if (conn->paths.open & BIT(0))
+		efa_rc_conn_use_path(conn, 0, &path);
 }
 
 static void pass_time(void)

@@ -65,6 +65,7 @@
 
 #define IB_DEVICE_NAME_MAX	64
 
+#define MSEC_PER_SEC		1000L
 #define SZ_512			(1 << 9)
 #define SZ_1K			(1 << 10)
 #define SZ_4K			(1 << 12)
@@ -74,6 +75,7 @@
 #define SZ_1M			(1 << 20)
 #define SZ_4M			(1 << 22)
 #define SZ_32M			(1 << 25)
+#define SZ_128M			(1 << 27)
 #define SZ_1G			(1 << 30)
 #define PAGE_SIZE		4096UL
 #define offset_in_page(p)	((uintptr_t)(p) % PAGE_SIZE)

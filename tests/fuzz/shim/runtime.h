@@ -95,6 +95,11 @@ void shim_end_guard(struct mutex **lock);
 #define shim_guard_efa_qp_cqs(qp) \
 	struct efa_qp *cqs_ __attribute__((cleanup(shim_drop_efa_qp_cqs), unused)) = \
 		shim_take_efa_qp_cqs(qp)
+#define si_mem_available()		LONG_MAX
+#define memalloc_noio_save()		0
+#define memalloc_noreclaim_save()	0
+#define memalloc_noio_restore(flags)	((void)(flags))
+#define memalloc_noreclaim_restore	memalloc_noio_restore
 #define DEFINE_LOCK_GUARD_0(kind, ...)	static inline void shim_guard_##kind(void) {}
 
 struct semaphore {

@@ -304,7 +304,8 @@ int fake_init(struct kunit *test)
 
 	fake->verbs.dev = &fake->dev;
 	fake->dev.regs.base = (void __force __iomem *)fake->bars[0];
-	KUNIT_ASSERT_EQ(test, efa_dev_init(&fake->dev, &fake->pdev), 0);
+	efa_dev_init(&fake->dev, &fake->pdev, alloc_ordered_workqueue("efa-fake", WQ_MEM_RECLAIM));
+	KUNIT_ASSERT_NOT_NULL(test, fake->dev.wq);
 	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, fake_exit, test), 0);
 
 	return efa_regs_init(&fake->dev);

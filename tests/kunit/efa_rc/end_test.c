@@ -178,6 +178,23 @@ static void a_stalled_message_yields_its_shared_receive_to_others(struct kunit *
 	KUNIT_EXPECT_EQ(test, model->b.srq.queue.nr_posted, 1);
 }
 
+static void failovers_excuse_a_stalled_message_only_for_a_while(struct kunit *test)
+{
+	struct model *model = filling_a_shared_receive(test, LENGTH);
+	struct list_head other;
+	u32 seconds;
+
+	list_add(&other, &model->b.srq.waiters);
+	for (seconds = 0; seconds < 60 && !model->b.srq.queue.nr_posted; seconds++) {
+		efa_rc_conn_open_path(&model->b.conn, 1, ++model->epoch);
+		efa_rc_conn_drop_path(&model->b.conn, 1);
+		model_turn(&model->b);
+		model_wait(&model->b, 1);
+	}
+	list_del(&other);
+	KUNIT_EXPECT_EQ(test, seconds, 21);
+}
+
 static void a_half_filled_shared_receive_goes_back(struct kunit *test)
 {
 	struct model *model = filling_a_shared_receive(test, LENGTH);
@@ -242,6 +259,7 @@ static struct kunit_case end_cases[] = {
 	KUNIT_CASE(the_peers_fault_becomes_our_status),
 	KUNIT_CASE(a_message_that_is_too_long_costs_no_shared_receive),
 	KUNIT_CASE(a_stalled_message_yields_its_shared_receive_to_others),
+	KUNIT_CASE(failovers_excuse_a_stalled_message_only_for_a_while),
 	KUNIT_CASE(a_half_filled_shared_receive_goes_back),
 	KUNIT_CASE(a_peer_cannot_keep_shared_receives_behind_a_read),
 	KUNIT_CASE(a_direct_cq_gets_no_flush_of_an_unsignalled_invalidation),

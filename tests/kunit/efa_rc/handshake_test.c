@@ -51,6 +51,14 @@ static int walk(struct kunit *test, enum efa_rc_cm_state state, enum id_state id
 		unsigned long actions = efa_rc_cm_step(&next, event);
 		enum id_state now = raise(test, id, actions, event);
 
+		/* Only a connect that no consumer has heard of can start again. */
+		if (next == EFA_RC_CM_DIALING) {
+			KUNIT_EXPECT_EQ(test, event, EFA_RC_EVENT_RETRY);
+			KUNIT_EXPECT_EQ(test, now, ID_CONNECTING);
+			KUNIT_EXPECT_EQ(test, actions & ~DO(SEND_REJECT), DO(HANG_UP));
+			continue;
+		}
+
 		if (next == state) {
 			KUNIT_EXPECT_EQ(test, state, EFA_RC_CM_ESTABLISHED);
 			KUNIT_EXPECT_EQ(test, actions,

@@ -485,7 +485,8 @@ static void end_start(struct model_end *end)
 	};
 	struct efa_rc_path_terms terms = path_terms(end);
 
-	efa_rc_conn_start(&end->conn, &end->peer->conn.local, &policy, &terms);
+	efa_rc_conn_start(&end->conn, &end->peer->conn.local, &policy);
+	efa_rc_conn_use_path(&end->conn, 0, &terms);
 	model_turn(end);
 }
 

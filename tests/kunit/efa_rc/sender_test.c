@@ -78,10 +78,32 @@ static void a_forged_immediate_neither_hastens_nor_harms(struct kunit *test)
 	}
 }
 
+/* Its 16 bits could then be those of a WRITE that was confirmed long ago. */
+static void an_immediate_is_doubted_on_a_path_that_has_long_had_no_packet(struct kunit *test)
+{
+	struct model *model = model_create(test, &model_defaults);
+	struct efa_rc_conn *conn = &model->b.conn;
+	u32 next;
+
+	region_share(&model->b, LENGTH, IB_ACCESS_REMOTE_WRITE);
+	write_and_send(model, NULL, 0);
+	model_run(model);
+	next = conn->rx.next;
+
+	conn->paths.at[0].heard = next - U16_MAX;
+	efa_rc_conn_landed(conn, 0, next, MODEL_SOURCE);
+	KUNIT_EXPECT_EQ(test, conn->rx.next, next);
+
+	conn->paths.at[0].heard = next - S16_MAX;
+	efa_rc_conn_landed(conn, 0, next, MODEL_SOURCE);
+	KUNIT_EXPECT_EQ(test, conn->rx.next, next + 1);
+}
+
 static struct kunit_case sender_cases[] = {
 	KUNIT_CASE(writes_land_though_no_sender_is_ever_named),
 	KUNIT_CASE(a_confirmation_is_as_specified),
 	KUNIT_CASE(a_forged_immediate_neither_hastens_nor_harms),
+	KUNIT_CASE(an_immediate_is_doubted_on_a_path_that_has_long_had_no_packet),
 	{}
 };
 

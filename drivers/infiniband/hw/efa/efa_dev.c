@@ -13,10 +13,11 @@ static void efa_stop_work(struct work_struct *work)
 	efa_stop(dev, dev->fault_reason);
 }
 
-/* Set up all that efa_stop() relies on, without touching the device. The caller frees ->wq. */
-int efa_dev_init(struct efa_dev *dev, struct pci_dev *pdev)
+/* Set up all that efa_stop() relies on, without touching the device. */
+void efa_dev_init(struct efa_dev *dev, struct pci_dev *pdev, struct workqueue_struct *wq)
 {
 	dev->pdev = pdev;
+	dev->wq = wq;
 	dev->mr_wait_ms = EFA_MR_WAIT_MS;
 	dev->busy_wait_ms = EFA_BUSY_WAIT_MS;
 	efa_admin_init(&dev->admin);
@@ -28,8 +29,4 @@ int efa_dev_init(struct efa_dev *dev, struct pci_dev *pdev)
 	INIT_LIST_HEAD(&dev->cqs);
 	INIT_LIST_HEAD(&dev->qps);
 	INIT_WORK(&dev->stop_work, efa_stop_work);
-
-	/* Writeback may be waiting for the completions that a stop produces. */
-	dev->wq = alloc_ordered_workqueue("efa-%s", WQ_MEM_RECLAIM, pci_name(pdev));
-	return dev->wq ? 0 : -ENOMEM;
 }

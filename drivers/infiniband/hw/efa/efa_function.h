@@ -30,6 +30,7 @@ enum efa_function_state {
 struct efa_function {
 	struct pci_dev *pdev;
 	struct efa_dev *dev;		/* NULL between runs */
+	struct workqueue_struct *wq;	/* for each run, as a new thread could wait for swap */
 	bool unconfirmed_reset;		/* of the last run, or the last owner's */
 	bool unregistering;		/* @unregister_work has been queued for this run */
 	struct work_struct unregister_work;

@@ -12,7 +12,9 @@
  * While the PCI core is suspending, resetting or removing the function, it has a
  * bit in function->holds, and no restart begins.
  */
+#include <linux/mm.h>
 #include <linux/sched/mm.h>
+#include <linux/sizes.h>
 
 #include "efa_function.h"
 
@@ -23,6 +25,7 @@
 #define EFA_FAILURES_TO_RESET	3
 /* Suspend, shutdown and the diagnosis wait for this too. */
 #define EFA_UNREGISTER_WAIT	(5 * HZ)
+#define EFA_SHORT_OF_MEMORY	SZ_32M
 
 DEFINE_GUARD(efa_function, struct efa_function *, devl_lock(priv_to_devlink(_T)),
 	     devl_unlock(priv_to_devlink(_T)))
@@ -77,6 +80,24 @@ void efa_after_link_reset(struct efa_function *function)
 	}
 }
 
+/*
+ * If swap waits for this adapter, no page comes free until it runs. The emergency reserves
+ * are only for that case, as the core objects to them if it has to unregister the device.
+ */
+static int efa_run_again(struct efa_function *function)
+{
+	unsigned int flags;
+	int err;
+
+	if (si_mem_available() >= EFA_SHORT_OF_MEMORY / PAGE_SIZE)
+		return efa_run_begin(function);
+
+	flags = memalloc_noreclaim_save();
+	err = efa_run_begin(function);
+	memalloc_noreclaim_restore(flags);
+	return err;
+}
+
 /* Return: NULL, or what stands in the way. */
 static const char *efa_replace_run(struct efa_function *function)
 {
@@ -97,7 +118,7 @@ static const char *efa_replace_run(struct efa_function *function)
 	if (function->unconfirmed_reset)
 		return "the adapter cannot be reset";
 
-	return efa_run_begin(function) ? "the adapter does not start" : NULL;
+	return efa_run_again(function) ? "the adapter does not start" : NULL;
 }
 
 static int efa_restart(struct efa_function *function)
@@ -303,8 +324,16 @@ struct efa_function *efa_function_create(struct pci_dev *pdev)
 	function->holds = BIT(EFA_HOLD_UNBOUND);
 	INIT_DELAYED_WORK(&function->work, efa_recovery_work);
 
+	/* Writeback may be waiting for the completions that a stop produces. */
+	function->wq = alloc_ordered_workqueue("efa-%s", WQ_MEM_RECLAIM, pci_name(pdev));
+	if (!function->wq) {
+		devlink_free(devlink);
+		return ERR_PTR(-ENOMEM);
+	}
+
 	reporter = devlink_health_reporter_create(devlink, &efa_health_ops, function);
 	if (IS_ERR(reporter)) {
+		destroy_workqueue(function->wq);
 		devlink_free(devlink);
 		return ERR_CAST(reporter);
 	}
@@ -317,5 +346,6 @@ void efa_function_destroy(struct efa_function *function)
 {
 	cancel_delayed_work_sync(&function->work);
 	devlink_health_reporter_destroy(function->reporter);
+	destroy_workqueue(function->wq);
 	devlink_free(priv_to_devlink(function));
 }

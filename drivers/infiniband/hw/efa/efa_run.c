@@ -159,8 +159,7 @@ static int efa_bring_up(struct efa_dev *dev)
 static void efa_run_free(struct efa_function *function, struct efa_dev *dev)
 {
 	function->unconfirmed_reset = dev->unconfirmed_reset;
-	if (dev->wq)
-		destroy_workqueue(dev->wq);
+	drain_workqueue(dev->wq);
 	devres_release_group(&function->pdev->dev, dev);
 	kfree(dev);
 }
@@ -183,7 +182,8 @@ static int efa_run_try(struct efa_function *function, bool basic_admin)
 
 	/* For after a reset of the link or the function. Each restore uses it up. */
 	pci_save_state(pdev);
-	err = efa_dev_init(dev, pdev) ?: efa_bring_up(dev);
+	efa_dev_init(dev, pdev, function->wq);
+	err = efa_bring_up(dev);
 	devres_close_group(&pdev->dev, dev);
 	if (err) {
 		if (dev->admin.checksums && !dev->limits.features && !dev->unconfirmed_reset)

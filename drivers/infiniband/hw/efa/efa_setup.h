@@ -18,7 +18,7 @@ int efa_register(struct efa_dev *dev);
 void efa_unregister(struct efa_dev *dev);
 
 /* efa_dev.c */
-int efa_dev_init(struct efa_dev *dev, struct pci_dev *pdev);
+void efa_dev_init(struct efa_dev *dev, struct pci_dev *pdev, struct workqueue_struct *wq);
 
 /* efa_watchdog.c */
 void efa_watchdog_start(struct efa_dev *dev);

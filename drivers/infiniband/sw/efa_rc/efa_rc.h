@@ -4,7 +4,9 @@
 #define EFA_RC_H
 
 #include <linux/cleanup.h>
+#include <linux/mm.h>
 #include <linux/sched/mm.h>
+#include <linux/sizes.h>
 #include <linux/workqueue.h>
 
 #include "stats.h"
@@ -41,5 +43,32 @@ DECLARE_PER_CPU(struct efa_rc_stats, efa_rc_host_stats);
 /* Consumers reconnect while writeback waits for them, so no allocation may wait for I/O. */
 DEFINE_LOCK_GUARD_0(efa_rc_noio, _T->flags = memalloc_noio_save(),
 		    memalloc_noio_restore(_T->flags), unsigned int flags)
+
+/* What a connection can do without is then not allocated. */
+static inline bool efa_rc_memory_is_short(void)
+{
+	return si_mem_available() < SZ_128M / PAGE_SIZE;
+}
+
+static inline unsigned int efa_rc_reserves_enter(bool *dips)
+{
+	*dips = efa_rc_memory_is_short();
+	return *dips ? memalloc_noreclaim_save() : memalloc_noio_save();
+}
+
+static inline void efa_rc_reserves_leave(bool dips, unsigned int flags)
+{
+	if (dips)
+		memalloc_noreclaim_restore(flags);
+	else
+		memalloc_noio_restore(flags);
+}
+
+/*
+ * For work that a failover waits for. If swap waits for it too, no page comes free until
+ * it is done, and an allocation would wait for ever. So it may use the emergency reserves.
+ */
+DEFINE_LOCK_GUARD_0(efa_rc_reserves, _T->flags = efa_rc_reserves_enter(&_T->dips),
+		    efa_rc_reserves_leave(_T->dips, _T->flags), unsigned int flags; bool dips)
 
 #endif /* EFA_RC_H */

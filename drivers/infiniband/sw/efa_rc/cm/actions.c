@@ -3,6 +3,7 @@
 
 #include <linux/slab.h>
 
+#include "../fabric/errand.h"
 #include "endpoint.h"
 
 static enum efa_rc_reason efa_rc_send_msg(struct efa_rc_endpoint *ep, enum efa_rc_msg_type type)
@@ -14,6 +15,7 @@ static enum efa_rc_reason efa_rc_send_msg(struct efa_rc_endpoint *ep, enum efa_r
 	switch (type) {
 	case EFA_RC_MSG_HELLO:
 		msg->hello.oldest_version = EFA_RC_OLDEST_VERSION;
+		msg->hello.attempt = ep->attempts.flags;
 		msg->hello.port_space = cpu_to_le16(ep->port_space);
 		msg->hello.src_port = cpu_to_le16(ntohs(*efa_rc_addr_port(&ep->local.addr)));
 		msg->hello.dst_port = cpu_to_le16(ntohs(*efa_rc_addr_port(&ep->remote.addr)));
@@ -51,64 +53,75 @@ static enum efa_rc_reason efa_rc_send_msg(struct efa_rc_endpoint *ep, enum efa_r
 	return err ? EFA_RC_REASON_TCP : 0;
 }
 
-enum efa_rc_reason efa_rc_endpoint_pick_rail(struct efa_rc_endpoint *ep, int node)
-{
-	if (!efa_rc_quota_take(ep, EFA_RC_QUOTA_CONNECTIONS))
-		return EFA_RC_REASON_BUSY;
-
-	ep->rail = efa_rc_rail_pick(node, ep->host->id);
-	if (!ep->rail || efa_rc_rail_describe(ep->rail, &ep->local.adapter))
-		return EFA_RC_REASON_NO_ADAPTER;
-	return 0;
-}
-
-/* For a front end: give the endpoint, which has a rail, its consumer's queue pair. */
+/* For a front end: give the endpoint its consumer's queue pair. */
 int efa_rc_endpoint_attach(struct efa_rc_endpoint *ep, struct efa_rc_channel *channel, u32 ird,
 			   u32 ord)
 {
-	struct efa_rc_path_name name;
-	struct efa_rc_terms terms;
 	int err;
 
 	ep->joins = kzalloc(sizeof(*ep->joins), GFP_KERNEL);
 	if (!ep->joins)
 		return -ENOMEM;
 
-	err = efa_rc_channel_attach(channel, ep->rail, ep->host->id, &ep->work, &terms, &name);
+	err = efa_rc_channel_attach(channel, &ep->work);
 	if (err)
 		return err;
 
 	channel->remote = ep->remote.addr;
 	kref_get(&channel->kref);
 	ep->channel = channel;
+	ep->local.terms.ird = min_t(u32, ird, EFA_RC_READ_DEPTH);
+	ep->local.terms.ord = min_t(u32, ord, EFA_RC_READ_DEPTH);
+
+	/* An adapter that has gone since the probes is only the connection's first outage. */
+	err = ep->passive ? efa_rc_endpoint_open_path(ep) : 0;
+	return err == -ENODEV ? 0 : err;
+}
+
+/* Open the first path, on its rail. The terms are fit to be sent even if that fails. */
+int efa_rc_endpoint_open_path(struct efa_rc_endpoint *ep)
+{
+	struct efa_rc_path_name name = { ep->local.adapter.address };
+	struct efa_rc_channel *channel = ep->channel;
+	struct efa_rc_terms terms = efa_rc_channel_terms(channel, ep->rail);
+	int err;
+
+	err = PTR_ERR(efa_rc_rail_prepare(ep->rail, NULL, channel->vector, channel->polled, false));
+	if (!err)
+		err = efa_rc_channel_open_path(channel, 0, EFA_RC_FIRST_EPOCH, ep->rail,
+					       ep->host->id, &name);
+
 	efa_rc_terms_pack(&ep->local.terms, &terms);
 	ep->local.terms.address = name.address;
 	ep->local.terms.handle = cpu_to_le16(name.handle);
-	ep->local.terms.ird = min_t(u32, ird, EFA_RC_READ_DEPTH);
-	ep->local.terms.ord = min_t(u32, ord, EFA_RC_READ_DEPTH);
-	return 0;
+	return err == -ETIMEDOUT ? -ENODEV : err;
 }
 
 /* Before the peer probes us, as our adapter answers READs only from those it has a handle for. */
 static enum efa_rc_reason efa_rc_get_peer(struct efa_rc_endpoint *ep)
 {
-	struct efa_rc_peer *peer = efa_rc_peer_get(ep->rail, ep->remote.adapter.gid);
+	struct efa_rc_peer *peer;
 
-	switch (PTR_ERR_OR_ZERO(peer)) {
-	case 0:
+	peer = efa_rc_rail_prepare(ep->rail, ep->remote.adapter.gid, 0, false, false);
+	if (!IS_ERR(peer)) {
 		ep->peer = peer;
 		return 0;
+	}
+
+	efa_rc_rail_avoid(ep->rail, ep->host->id, true);
+	switch (PTR_ERR(peer)) {
 	case -ENOMEM:
 		return EFA_RC_REASON_BUSY;
 	case -EINVAL:
 		return EFA_RC_REASON_ZONE;
 	default:
-		return EFA_RC_REASON_NO_ADAPTER;
+		return efa_rc_attempt_lacks_adapter(ep);
 	}
 }
 
 static enum efa_rc_reason efa_rc_start_probe(struct efa_rc_endpoint *ep)
 {
+	ep->probed_at = jiffies;
 	return efa_rc_probe_start(&ep->probe, ep->peer, ep->host->id, &ep->remote.adapter,
 				  ep->local.adapter.direct, &ep->work) ? EFA_RC_REASON_BUSY : 0;
 }
@@ -124,11 +137,18 @@ void efa_rc_endpoint_end_probe(struct efa_rc_endpoint *ep)
 /* The fabric may give the peer up in mid-handshake, for the sake of another connection. */
 enum efa_rc_reason efa_rc_endpoint_renew_peer(struct efa_rc_endpoint *ep, bool probing)
 {
+	enum efa_rc_reason reason;
+
 	if (!ep->peer || !READ_ONCE(ep->peer->dead))
 		return 0;
 
 	efa_rc_endpoint_end_probe(ep);
-	return efa_rc_get_peer(ep) ?: probing ? efa_rc_start_probe(ep) : 0;
+	reason = efa_rc_get_peer(ep);
+	if (probing)
+		return reason ?: efa_rc_start_probe(ep);
+
+	/* Once its own probe is over, it can start without the path. */
+	return ep->state == EFA_RC_CM_AWAIT_READY ? reason : 0;
 }
 
 /* Nothing can listen at port 0, so a connect to it asks only for the probes. */
@@ -150,8 +170,9 @@ static enum efa_rc_reason efa_rc_take_hello(struct efa_rc_endpoint *ep)
 
 	if (!efa_rc_is_path_check(ep) && !ep->ops->listens(ep))
 		return EFA_RC_REASON_NO_LISTENER;
-	/* The consumer has not made its queue pair yet, so no node is better. */
-	return efa_rc_endpoint_pick_rail(ep, NUMA_NO_NODE) ?: efa_rc_get_peer(ep);
+	if (!efa_rc_quota_take(ep, EFA_RC_QUOTA_CONNECTIONS))
+		return EFA_RC_REASON_BUSY;
+	return efa_rc_attempt_answer(ep, hello->attempt) ?: efa_rc_get_peer(ep);
 }
 
 static enum efa_rc_reason efa_rc_raise_request(struct efa_rc_endpoint *ep)
@@ -192,6 +213,8 @@ static void efa_rc_start_qp(struct efa_rc_endpoint *ep)
 	efa_rc_terms_unpack(&terms, &ep->remote.terms);
 	efa_rc_channel_start(ep->channel, &terms, policy, &far);
 	efa_rc_joins_start(ep);
+	if (far.peer)
+		efa_rc_rail_avoid(ep->rail, ep->host->id, false);
 	efa_rc_endpoint_end_probe(ep);
 }
 
@@ -206,7 +229,7 @@ static void efa_rc_take_close(struct efa_rc_endpoint *ep)
 
 static void efa_rc_send_reject(struct efa_rc_endpoint *ep)
 {
-	if (ep->passive) {
+	if (ep->passive && !efa_rc_attempt_will_repeat(ep)) {
 		efa_rc_count(&efa_rc_host_stats, EFA_RC_STAT_REFUSALS, 1);
 		efa_rc_log_refusal(ep);
 	}
@@ -264,6 +287,9 @@ enum efa_rc_reason efa_rc_endpoint_act(struct efa_rc_endpoint *ep, enum efa_rc_c
 		break;
 	case EFA_RC_DO_SEND_CLOSE:
 		efa_rc_send_msg(ep, EFA_RC_MSG_CLOSE);
+		break;
+	case EFA_RC_DO_HANG_UP:
+		efa_rc_attempt_hang_up(ep);
 		break;
 	case EFA_RC_DO_RAISE_FAILURE:
 		efa_rc_log_refusal(ep);

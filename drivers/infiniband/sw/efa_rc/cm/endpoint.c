@@ -9,8 +9,8 @@
 
 /* So that a peer that keeps sending cannot keep its endpoint from all else. */
 #define EFA_RC_EVENTS_AT_ONCE	64
-/* The other end's probe needs our address handle, of whose loss no one tells us. */
-#define EFA_RC_PEER_CHECK	(HZ / 4)
+/* No one tells a handshake that its peer is suspect, or has lost its address handle. */
+#define EFA_RC_PEER_CHECK	(HZ / 10)
 
 static DEFINE_XARRAY_ALLOC1(efa_rc_endpoints);
 static u32 efa_rc_next_endpoint;
@@ -36,9 +36,12 @@ void efa_rc_endpoint_handle(struct efa_rc_endpoint *ep, unsigned int event)
 
 	do {
 		enum efa_rc_cm_state state = ep->state;
-		unsigned long actions = efa_rc_cm_step(&state, event);
+		unsigned long actions;
 		unsigned int action;
 
+		if (!ep->passive && efa_rc_attempt_will_repeat(ep))
+			event = EFA_RC_EVENT_RETRY;
+		actions = efa_rc_cm_step(&state, event);
 		efa_rc_endpoint_enter(ep, state);
 		if (state == EFA_RC_CM_CLOSED && !ep->reason)
 			ep->reason = EFA_RC_REASON_PROTOCOL;
@@ -84,11 +87,20 @@ static unsigned int efa_rc_tcp_event(struct efa_rc_endpoint *ep, int err)
 
 static unsigned int efa_rc_endpoint_dial(struct efa_rc_endpoint *ep)
 {
+	enum efa_rc_reason reason;
 	int err = 0;
 
-	if (!ep->socket.sock)
+	if (!ep->socket.sock) {
+		if (time_is_after_jiffies(ep->attempts.next_at))
+			return 0;
+
+		reason = efa_rc_attempt_begin(ep);
+		if (reason)
+			return efa_rc_ends_with(ep, reason);
+
 		err = efa_rc_socket_connect(&ep->socket, ep->local.addr, ep->remote.addr,
 					    &ep->work);
+	}
 	err = err ?: efa_rc_socket_connected(&ep->socket);
 	return err ? efa_rc_tcp_event(ep, err) : EFA_RC_EVENT_TCP_UP;
 }
@@ -123,13 +135,13 @@ static unsigned int efa_rc_endpoint_read(struct efa_rc_endpoint *ep)
 
 static unsigned int efa_rc_endpoint_tend(struct efa_rc_endpoint *ep)
 {
-	enum efa_rc_reason reason;
-
+	if (ep->joins->send_error)
+		return efa_rc_tcp_event(ep, ep->joins->send_error);
 	if (!efa_rc_keepalive_tend(ep))
 		return efa_rc_tcp_event(ep, -ETIMEDOUT);
 
-	reason = efa_rc_joins_tend(ep);
-	return reason ? efa_rc_ends_with(ep, reason) : 0;
+	efa_rc_joins_tend(ep);
+	return 0;
 }
 
 static unsigned int efa_rc_endpoint_next_event(struct efa_rc_endpoint *ep, bool may_read)
@@ -159,9 +171,11 @@ static unsigned int efa_rc_endpoint_next_event(struct efa_rc_endpoint *ep, bool 
 	probed = probing ? efa_rc_probe_status(&ep->probe) : -EINPROGRESS;
 	if (!probed)
 		return EFA_RC_EVENT_PROBED;
-	if (probed != -EINPROGRESS && probed != -ESTALE)
-		return efa_rc_ends_with(ep, probed == -ENODEV ? EFA_RC_REASON_NO_ADAPTER :
-								EFA_RC_REASON_NO_PATH);
+	if (probed == -ENODEV)
+		return efa_rc_ends_with(ep, efa_rc_attempt_lacks_adapter(ep));
+	if ((probed != -EINPROGRESS && probed != -ESTALE) ||
+	    (probing && efa_rc_attempt_is_unanswered(ep)))
+		return efa_rc_ends_with(ep, EFA_RC_REASON_NO_PATH);
 	if (efa_rc_cm_timeout(ep->state) && time_is_before_eq_jiffies(ep->deadline))
 		return efa_rc_ends_with(ep, probing ? EFA_RC_REASON_NO_PATH :
 						      EFA_RC_REASON_TIMEOUT);
@@ -174,14 +188,9 @@ static void efa_rc_endpoint_dismantle(struct efa_rc_endpoint *ep)
 	lockdep_assert_held(&ep->lock);
 
 	efa_rc_keepalive_leave(ep);
-	efa_rc_socket_close(&ep->socket);
-	efa_rc_endpoint_end_probe(ep);
+	efa_rc_attempt_end(ep);
 	efa_rc_joins_end(ep);
 	efa_rc_quota_return(ep, EFA_RC_QUOTA_CONNECTIONS);
-	if (ep->rail && ep->reason == EFA_RC_REASON_NO_PATH)
-		efa_rc_rail_avoid(ep->rail, ep->host->id);
-	if (ep->rail)
-		efa_rc_rail_unpick(ep->rail);
 	if (ep->channel) {
 		efa_rc_channel_unwatch(ep->channel);
 		efa_rc_channel_put(ep->channel);
@@ -198,13 +207,21 @@ static void efa_rc_endpoint_free(struct kref *kref)
 	kfree(container_of(kref, struct efa_rc_endpoint, kref));
 }
 
+/* Return: the jiffies until its work is due, if nothing happens before. */
+static long efa_rc_endpoint_rest(const struct efa_rc_endpoint *ep)
+{
+	unsigned long until = ep->socket.sock ? ep->deadline : ep->attempts.next_at;
+
+	return clamp_t(long, until - jiffies, 0, ep->peer ? EFA_RC_PEER_CHECK : LONG_MAX);
+}
+
 static void efa_rc_endpoint_work(struct work_struct *work)
 {
 	struct efa_rc_endpoint *ep = container_of(work, struct efa_rc_endpoint, work.work);
 	unsigned int event, events = 0;
 	bool closed;
 
-	guard(efa_rc_noio)();
+	guard(efa_rc_reserves)();
 
 	mutex_lock(&ep->lock);
 	ep->has_deadline = false;
@@ -219,9 +236,7 @@ static void efa_rc_endpoint_work(struct work_struct *work)
 		efa_rc_endpoint_dismantle(ep);
 	else if (efa_rc_cm_timeout(ep->state) || ep->has_deadline)
 		/* Not mod_delayed_work(), which would put off a run that is due now. */
-		queue_delayed_work(efa_rc_conn_wq, &ep->work,
-				   clamp_t(long, ep->deadline - jiffies, 0,
-					   ep->peer ? EFA_RC_PEER_CHECK : LONG_MAX));
+		queue_delayed_work(efa_rc_conn_wq, &ep->work, efa_rc_endpoint_rest(ep));
 	mutex_unlock(&ep->lock);
 
 	if (closed)
@@ -245,6 +260,7 @@ struct efa_rc_endpoint *efa_rc_endpoint_create(const struct efa_rc_cm_ops *ops,
 	ep->passive = state == EFA_RC_CM_AWAIT_HELLO;
 	ep->remote.addr = *remote;
 	ep->version = EFA_RC_VERSION;
+	efa_rc_attempts_init(ep);
 	kref_init(&ep->kref);
 	kref_get(&ep->kref);
 	INIT_DELAYED_WORK(&ep->work, efa_rc_endpoint_work);

@@ -16,7 +16,8 @@
  * that one, so a second would need HELLO to say which it is for.
  *
  * Every failure and time limit is the same event. It fails the channel, tells the
- * peer why if the socket allows, and gives the front end exactly one last call.
+ * peer why if the socket allows, and gives the front end exactly one last call. But a
+ * connect that has only had the wrong adapters starts again, with others (attempt.c).
  */
 #ifndef EFA_RC_ENDPOINT_H
 #define EFA_RC_ENDPOINT_H
@@ -90,6 +91,16 @@ struct efa_rc_keepalive {
 	unsigned long alarmed_at;
 };
 
+struct efa_rc_attempts {
+	/* EFA_RC_ATTEMPT_* of the one that is under way. The rest is the connecting end's. */
+	u8 flags;
+	u32 unanswered;
+	/* In jiffies: when the first began, when the next may, and after when that is the last. */
+	unsigned long first_at;
+	unsigned long next_at;
+	unsigned long last_at;
+};
+
 enum efa_rc_join_state {
 	/* The connecting end waits for the other to agree. */
 	EFA_RC_JOIN_ASKED,
@@ -135,6 +146,8 @@ struct efa_rc_joins {
 	bool stranded;
 	/* The peer is owed PATHS, whatever else has changed. */
 	bool news;
+	/* Why the socket takes no more. */
+	int send_error;
 	/* The connection's own, which the rest replace. */
 	struct efa_rc_join first;
 };
@@ -165,8 +178,9 @@ struct efa_rc_endpoint {
 	u16 port_space;
 	struct efa_rc_party local;
 	struct efa_rc_party remote;
+	struct efa_rc_attempts attempts;
 
-	/* Each is held from when it is known until the end. */
+	/* Each is held from when it is known until the end; the rail and socket, of an attempt. */
 	struct efa_rc_host *host;
 	/* The front end's own. */
 	void *context;
@@ -177,6 +191,7 @@ struct efa_rc_endpoint {
 	/* For the first path, until the channel has that. */
 	struct efa_rc_peer *peer;
 	struct efa_rc_probe probe;
+	unsigned long probed_at;
 
 	/* Why it ended, whether that is the peer's word, and the error for EFA_RC_REASON_TCP. */
 	enum efa_rc_reason reason;
@@ -201,16 +216,26 @@ void efa_rc_endpoints_cancel(void);
 
 /* actions.c */
 enum efa_rc_reason efa_rc_endpoint_act(struct efa_rc_endpoint *ep, enum efa_rc_cm_action action);
-enum efa_rc_reason efa_rc_endpoint_pick_rail(struct efa_rc_endpoint *ep, int node);
 int efa_rc_endpoint_attach(struct efa_rc_endpoint *ep, struct efa_rc_channel *channel, u32 ird,
 			   u32 ord);
+int efa_rc_endpoint_open_path(struct efa_rc_endpoint *ep);
 enum efa_rc_reason efa_rc_endpoint_renew_peer(struct efa_rc_endpoint *ep, bool probing);
 void efa_rc_endpoint_end_probe(struct efa_rc_endpoint *ep);
+
+/* attempt.c */
+void efa_rc_attempts_init(struct efa_rc_endpoint *ep);
+enum efa_rc_reason efa_rc_attempt_begin(struct efa_rc_endpoint *ep);
+enum efa_rc_reason efa_rc_attempt_answer(struct efa_rc_endpoint *ep, u8 flags);
+enum efa_rc_reason efa_rc_attempt_lacks_adapter(const struct efa_rc_endpoint *ep);
+bool efa_rc_attempt_is_unanswered(const struct efa_rc_endpoint *ep);
+bool efa_rc_attempt_will_repeat(const struct efa_rc_endpoint *ep);
+void efa_rc_attempt_end(struct efa_rc_endpoint *ep);
+void efa_rc_attempt_hang_up(struct efa_rc_endpoint *ep);
 
 /* join.c. A reason other than 0 ends the connection. */
 void efa_rc_joins_start(struct efa_rc_endpoint *ep);
 void efa_rc_joins_end(struct efa_rc_endpoint *ep);
-enum efa_rc_reason efa_rc_joins_tend(struct efa_rc_endpoint *ep);
+void efa_rc_joins_tend(struct efa_rc_endpoint *ep);
 enum efa_rc_reason efa_rc_take_paths(struct efa_rc_endpoint *ep);
 enum efa_rc_reason efa_rc_take_join(struct efa_rc_endpoint *ep);
 bool efa_rc_rail_suits(struct efa_rc_endpoint *ep, struct efa_rc_rail *rail);
@@ -221,6 +246,7 @@ void efa_rc_pairing_tend(struct efa_rc_endpoint *ep);
 void efa_rc_pairing_hasten(struct efa_rc_endpoint *ep);
 
 /* outage.c */
+u32 efa_rc_outage_limit(void);
 void efa_rc_outage_tend(struct efa_rc_endpoint *ep);
 void efa_rc_outage_end(struct efa_rc_endpoint *ep, bool resumed);
 

@@ -13,9 +13,8 @@
 #define EFA_RC_END_CONNECT	(DO(FAIL_QP) | DO(SEND_REJECT) | DO(RAISE_FAILURE))
 #define EFA_RC_END_REQUEST	DO(SEND_REJECT)
 
-/* How long to wait for the peer, a probe and our consumer. */
+/* How long to wait for the peer and for our consumer. */
 #define EFA_RC_PEER_SECS	8
-#define EFA_RC_PROBE_SECS	6
 #define EFA_RC_CONSUMER_SECS	30
 /* Longer than the peer's probe and consumer may take, so that it can give its reason. */
 #define EFA_RC_ANSWER_SECS	(EFA_RC_PROBE_SECS + EFA_RC_CONSUMER_SECS + 4)
@@ -83,6 +82,11 @@ unsigned long efa_rc_cm_step(enum efa_rc_cm_state *state, unsigned int event)
 		return DO(TAKE_PATHS);
 	if (*state == EFA_RC_CM_ESTABLISHED && event == EFA_RC_MSG_JOIN)
 		return DO(TAKE_JOIN);
+
+	if (*state <= EFA_RC_CM_AWAIT_ANSWER && event == EFA_RC_EVENT_RETRY) {
+		*state = EFA_RC_CM_DIALING;
+		return (rule->on_other & DO(SEND_REJECT)) | DO(HANG_UP);
+	}
 
 	*state = event == rule->expects ? rule->next : EFA_RC_CM_CLOSED;
 	return event == rule->expects ? rule->on_expected : rule->on_other;

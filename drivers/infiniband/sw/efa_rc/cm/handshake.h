@@ -14,6 +14,8 @@
 #define EFA_RC_OLDEST_VERSION	4
 /* Later versions may lengthen a message up to this. */
 #define EFA_RC_MAX_MSG		1024
+/* How long a probe may take. */
+#define EFA_RC_PROBE_SECS	6
 
 enum efa_rc_msg_type {
 	EFA_RC_MSG_HELLO	= 1,
@@ -40,6 +42,7 @@ enum efa_rc_reason {
 	EFA_RC_REASON_CANCELLED		= 9,
 	EFA_RC_REASON_TCP		= 10,
 	EFA_RC_REASON_ZONE		= 11,
+	EFA_RC_REASON_ADAPTER_AWAY	= 12,
 };
 
 struct efa_rc_msg_hdr {
@@ -68,9 +71,14 @@ struct efa_rc_msg_private {
 	u8 data[U8_MAX];
 };
 
+/* Which of its adapters the listening end is to take, counted from 1; or 0 for any. */
+#define EFA_RC_ATTEMPT_ADAPTER	GENMASK(6, 0)
+/* If this pair of adapters fails, the sender will try another. */
+#define EFA_RC_ATTEMPT_MORE	BIT(7)
+
 struct efa_rc_msg_hello {
 	u8 oldest_version;
-	u8 reserved;
+	u8 attempt;
 	/* An enum rdma_ucm_port_space. */
 	__le16 port_space;
 	__le16 src_port;
@@ -180,6 +188,8 @@ enum efa_rc_cm_event {
 	EFA_RC_EVENT_ACCEPTED,
 	/* Any failure, time limit, local close or rejection. */
 	EFA_RC_EVENT_ABORT,
+	/* In place of that or of REJECT, if the connecting end is to make another attempt. */
+	EFA_RC_EVENT_RETRY,
 	EFA_RC_EVENT_COUNT
 };
 
@@ -204,6 +214,7 @@ enum efa_rc_cm_action {
 	EFA_RC_DO_FAIL_QP,
 	EFA_RC_DO_SEND_REJECT,
 	EFA_RC_DO_SEND_CLOSE,
+	EFA_RC_DO_HANG_UP,
 	EFA_RC_DO_RAISE_FAILURE,
 	EFA_RC_DO_RAISE_CLOSE,
 	EFA_RC_DO_COUNT

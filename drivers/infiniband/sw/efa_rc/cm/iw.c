@@ -116,15 +116,7 @@ static int efa_rc_attach_consumer(struct efa_rc_endpoint *ep, struct iw_cm_id *c
 /* NFS tries again after a network's errors. Any other reaches its applications. */
 static int efa_rc_network_errno(int err)
 {
-	switch (err) {
-	case -ENODEV:
-		return -ENETDOWN;
-	case -ENOMEM:
-	case -EBUSY:
-		return -ENOBUFS;
-	default:
-		return err;
-	}
+	return err == -ENOMEM ? -ENOBUFS : err;
 }
 
 /* Here and for an accept, @channel is that of the queue pair that @param names, or NULL. */
@@ -150,12 +142,12 @@ int efa_rc_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param,
 
 	ep->local.addr = cm_id->local_addr;
 	ep->port_space = efa_rc_rdma_id(cm_id)->ps;
-	ep->reason = efa_rc_endpoint_pick_rail(ep, efa_rc_channel_node(channel));
-	if (ep->reason) {
+	if (efa_rc_quota_take(ep, EFA_RC_QUOTA_CONNECTIONS)) {
+		err = efa_rc_attach_consumer(ep, cm_id, param, channel);
+	} else {
+		ep->reason = EFA_RC_REASON_BUSY;
 		efa_rc_log_refusal(ep);
 		err = efa_rc_reason_errno(ep);
-	} else {
-		err = efa_rc_attach_consumer(ep, cm_id, param, channel);
 	}
 
 	/* Nothing has been sent, and no event is owed. */
@@ -178,8 +170,7 @@ int efa_rc_accept(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param,
 
 	err = efa_rc_attach_consumer(ep, cm_id, param, channel);
 	if (err)
-		efa_rc_endpoint_abort(ep, err == -ENODEV ? EFA_RC_REASON_NO_ADAPTER :
-							   EFA_RC_REASON_BUSY);
+		efa_rc_endpoint_abort(ep, EFA_RC_REASON_BUSY);
 	else
 		efa_rc_endpoint_handle(ep, EFA_RC_EVENT_ACCEPTED);
 	efa_rc_endpoint_release(ep);

@@ -35,7 +35,7 @@ static void efa_rc_list_adapters(struct efa_rc_joins *joins)
 	efa_rc_rails_put(rails, count);
 }
 
-/* The channel has started, on its first path. */
+/* The channel has started. If its first path is gone, the next look finds that. */
 void efa_rc_joins_start(struct efa_rc_endpoint *ep)
 {
 	struct efa_rc_joins *joins = ep->joins;
@@ -122,15 +122,18 @@ void efa_rc_joins_end(struct efa_rc_endpoint *ep)
 	kfree(ep->joins);
 }
 
-/* Return: whether it has gone. If the socket has failed, that is noted for the next look. */
+/* Return: whether it has gone. A socket that has failed is read first, as it may hold a CLOSE. */
 static bool efa_rc_joins_send(struct efa_rc_endpoint *ep)
 {
-	int err = efa_rc_socket_send(&ep->socket, &ep->out, le16_to_cpu(ep->out.hdr.length));
+	int err = ep->joins->send_error ?:
+		  efa_rc_socket_send(&ep->socket, &ep->out, le16_to_cpu(ep->out.hdr.length));
 
-	if (err == -EAGAIN || err == -ENOMEM)
+	if (err == -EAGAIN || err == -ENOMEM) {
 		efa_rc_endpoint_run_by(ep, jiffies + EFA_RC_SEND_RETRY);
-	else if (err && !ep->tcp_error)
-		ep->tcp_error = err;
+	} else if (err) {
+		ep->joins->send_error = err;
+		efa_rc_endpoint_run_by(ep, jiffies);
+	}
 	return !err;
 }
 
@@ -165,7 +168,7 @@ static struct efa_rc_join *efa_rc_join_open(struct efa_rc_endpoint *ep, u8 numbe
 	if (!join->charged)
 		goto drop;
 
-	peer = efa_rc_rail_prepare(rail, gid, ep->channel->vector, ep->channel->polled);
+	peer = efa_rc_rail_prepare(rail, gid, ep->channel->vector, ep->channel->polled, true);
 	if (IS_ERR(peer))
 		goto drop;
 	join->peer = peer;
@@ -351,7 +354,7 @@ static void efa_rc_tell_paths(struct efa_rc_endpoint *ep)
 }
 
 /* Each time that the work has found no event. */
-enum efa_rc_reason efa_rc_joins_tend(struct efa_rc_endpoint *ep)
+void efa_rc_joins_tend(struct efa_rc_endpoint *ep)
 {
 	struct efa_rc_joins *joins = ep->joins;
 	u32 number;
@@ -372,10 +375,9 @@ enum efa_rc_reason efa_rc_joins_tend(struct efa_rc_endpoint *ep)
 
 	/* TCP gives up at once on data that follows many lost keep-alives. */
 	if (READ_ONCE(ep->keepalive.alarmed))
-		return 0;
+		return;
 
 	if (!ep->passive)
 		efa_rc_pairing_tend(ep);
 	efa_rc_tell_paths(ep);
-	return ep->tcp_error ? EFA_RC_REASON_TCP : 0;
 }

@@ -25,6 +25,12 @@ void efa_rc_outages_give_up(void)
 	flush_workqueue(efa_rc_conn_wq);
 }
 
+/* Return: the seconds that an outage may last. */
+u32 efa_rc_outage_limit(void)
+{
+	return READ_ONCE(efa_rc_unloading) ? 0 : READ_ONCE(efa_rc_params.outage_secs);
+}
+
 void efa_rc_outage_end(struct efa_rc_endpoint *ep, bool resumed)
 {
 	struct efa_rc_joins *joins = ep->joins;
@@ -49,8 +55,8 @@ static void efa_rc_strand(struct efa_rc_endpoint *ep, u32 limit)
 
 void efa_rc_outage_tend(struct efa_rc_endpoint *ep)
 {
-	u32 limit = READ_ONCE(efa_rc_unloading) ? 0 : READ_ONCE(efa_rc_params.outage_secs);
 	struct efa_rc_joins *joins = ep->joins;
+	u32 limit = efa_rc_outage_limit();
 	unsigned long since;
 
 	if (joins->view.proven) {

@@ -34,6 +34,7 @@ static const struct efa_rc_explanation {
 		"the adapter refuses the other's address; both hosts must be in one Availability Zone",
 		true,
 	},
+	[EFA_RC_REASON_ADAPTER_AWAY] = { -ENETDOWN, "no EFA adapter", true },
 };
 
 static const struct efa_rc_explanation *efa_rc_explain(const struct efa_rc_endpoint *ep)

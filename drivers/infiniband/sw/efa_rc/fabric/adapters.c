@@ -24,6 +24,8 @@ static bool efa_rc_usable;
 /* The list and its rails change under both locks, so a connect needs only this one. */
 static DEFINE_SPINLOCK(efa_rc_pick_lock);
 static LIST_HEAD(efa_rc_adapters);
+/* So does this: until when, in jiffies, the last one to take a rail with it may be back. */
+static u64 efa_rc_expected_until;
 
 static size_t efa_rc_map_priv_size;
 
@@ -146,17 +148,36 @@ bool efa_rc_adapters_usable(void)
 	return READ_ONCE(efa_rc_usable);
 }
 
+static u32 efa_rc_rails_count(void)
+{
+	struct efa_rc_adapter *adapter;
+	u32 count = 0;
+
+	lockdep_assert_held(&efa_rc_pick_lock);
+
+	list_for_each_entry(adapter, &efa_rc_adapters, node)
+		count += !!adapter->rail;
+	return count;
+}
+
+/* Return: whether it is worth waiting for a rail that works. */
+bool efa_rc_adapters_expected(void)
+{
+	guard(spinlock)(&efa_rc_pick_lock);
+	return efa_rc_rails_count() || time_before64(get_jiffies_64(), efa_rc_expected_until);
+}
+
 /* For each host apart, or one could steer all others away from the good rails. */
 static u64 *efa_rc_avoided_until(struct efa_rc_rail *rail, u64 host)
 {
 	return &rail->avoided_until[host % EFA_RC_AVOID_BUCKETS];
 }
 
-/* A probe through it has failed. Having no users, it would be picked for ever. */
-void efa_rc_rail_avoid(struct efa_rc_rail *rail, u64 host)
+/* A probe through it has failed, or has worked. One with no users would be picked for ever. */
+void efa_rc_rail_avoid(struct efa_rc_rail *rail, u64 host, bool avoid)
 {
 	guard(spinlock)(&efa_rc_pick_lock);
-	*efa_rc_avoided_until(rail, host) = get_jiffies_64() + EFA_RC_AVOID_TIME;
+	*efa_rc_avoided_until(rail, host) = avoid ? get_jiffies_64() + EFA_RC_AVOID_TIME : 0;
 }
 
 /* The lowest is best. */
@@ -173,17 +194,30 @@ static u64 efa_rc_rail_rank(struct efa_rc_rail *rail, int node, u64 host)
 	return (far ? EFA_RC_RANK_FAR : 0) | rail->picks;
 }
 
-/* Return: the best rail for a connection to @host on NUMA @node, to be unpicked; or NULL. */
-struct efa_rc_rail *efa_rc_rail_pick(int node, u64 host)
+/**
+ * efa_rc_rail_pick() - find the best rail for a handshake
+ * @node: the NUMA node of the connection
+ * @host: its peer's
+ * @wanted: unless 0, the rail to take if it responds. The count goes round and round.
+ *
+ * Return: the rail, to be unpicked; or NULL.
+ */
+struct efa_rc_rail *efa_rc_rail_pick(int node, u64 host, u32 wanted)
 {
 	struct efa_rc_adapter *adapter;
 	struct efa_rc_rail *best = NULL;
 	u64 rank, best_rank = U64_MAX;
+	u32 index = 0;
 
 	guard(spinlock)(&efa_rc_pick_lock);
 	list_for_each_entry(adapter, &efa_rc_adapters, node) {
 		struct efa_rc_rail *rail = adapter->rail;
 
+		if (rail && wanted && wanted % efa_rc_rails_count() == index++ &&
+		    efa_rc_rail_responds(rail)) {
+			best = rail;
+			break;
+		}
 		if (!rail || !READ_ONCE(efa_rc_rail_first_lane(rail)->live))
 			continue;
 
@@ -245,6 +279,8 @@ u32 efa_rc_rails_mtu(void)
 static void efa_rc_adapters_work_fn(struct work_struct *work)
 {
 	guard(mutex)(&efa_rc_setup_lock);
+	guard(efa_rc_reserves)();
+
 	efa_rc_adapters_sync();
 }
 
@@ -275,11 +311,16 @@ static int efa_rc_adapter_add(struct ib_device *ibdev)
 
 static void efa_rc_adapter_remove(struct ib_device *ibdev, void *data)
 {
+	u64 wait = (u64)READ_ONCE(efa_rc_params.outage_secs) * HZ;
 	struct efa_rc_adapter *adapter = data;
 
 	guard(mutex)(&efa_rc_setup_lock);
 	guard(efa_rc_noio)();
 
+	if (adapter->rail) {
+		guard(spinlock)(&efa_rc_pick_lock);
+		efa_rc_expected_until = get_jiffies_64() + wait;
+	}
 	efa_rc_adapter_down(adapter);
 	scoped_guard(spinlock, &efa_rc_pick_lock)
 		list_del(&adapter->node);

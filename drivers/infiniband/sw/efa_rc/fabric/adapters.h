@@ -30,12 +30,13 @@ void efa_rc_adapters_exit(void);
 void efa_rc_adapters_use(struct efa_rc_user *user);
 void efa_rc_adapters_unuse(struct efa_rc_user *user);
 bool efa_rc_adapters_usable(void);
-struct efa_rc_rail *efa_rc_rail_pick(int node, u64 host);
+bool efa_rc_adapters_expected(void);
+struct efa_rc_rail *efa_rc_rail_pick(int node, u64 host, u32 wanted);
 void efa_rc_rail_unpick(struct efa_rc_rail *rail);
 u32 efa_rc_rails_get(struct efa_rc_rail **rails, u32 max);
 void efa_rc_rails_put(struct efa_rc_rail **rails, u32 count);
 u32 efa_rc_rails_mtu(void);
-void efa_rc_rail_avoid(struct efa_rc_rail *rail, u64 host);
+void efa_rc_rail_avoid(struct efa_rc_rail *rail, u64 host, bool avoid);
 
 /* choice.c */
 struct efa_rc_adapter *efa_rc_choose_adapter(struct list_head *adapters, bool settled);

@@ -11,10 +11,14 @@
 /* Return: the path that @handle names, which has got @len bytes and is then due a turn; or NULL. */
 static inline struct efa_rc_path *efa_rc_wake_handle(struct efa_rc_lane *lane, u16 handle, u32 len)
 {
-	struct efa_rc_path *path = xa_load(&lane->handles, handle);
+	struct efa_rc_path *path = lane->last_heard;
 
-	if (!path || xa_is_value(path) || path->lane != lane)
-		return NULL;
+	if (!path || path->handle != handle) {
+		path = xa_load(&lane->handles, handle);
+		if (!path || xa_is_value(path) || path->lane != lane)
+			return NULL;
+		lane->last_heard = path;
+	}
 
 	path->bytes += len;
 	efa_rc_lane_wake(path);

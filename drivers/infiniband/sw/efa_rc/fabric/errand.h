@@ -6,7 +6,7 @@
 #include "peer.h"
 
 struct efa_rc_peer *efa_rc_rail_prepare(struct efa_rc_rail *rail, const u8 *gid, u32 vector,
-					bool polled);
+					bool polled, bool urgent);
 void efa_rc_rail_work(struct work_struct *work);
 void efa_rc_rail_schedule(struct efa_rc_rail *rail);
 

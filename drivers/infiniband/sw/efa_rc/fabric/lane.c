@@ -13,8 +13,6 @@
 #define EFA_RC_CHUNK		max_t(size_t, SZ_32K, PAGE_SIZE)
 /* The rail works without another lane, so no allocation for one may wait for ever. */
 #define EFA_RC_LANE_GFP		(GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
-/* Nor may it take what the rest of a reconnect needs. */
-#define EFA_RC_SPARE_MEMORY	SZ_128M
 /* Longer than consumers pause before they reconnect. */
 #define EFA_RC_LANE_IDLE	(60 * HZ)
 
@@ -182,7 +180,7 @@ int efa_rc_lane_up(struct efa_rc_lane *lane)
 
 	if (depth < EFA_RC_MIN_LANE_DEPTH)
 		return -EOPNOTSUPP;
-	if (lane->index && si_mem_available() < EFA_RC_SPARE_MEMORY / PAGE_SIZE)
+	if (lane->index && efa_rc_memory_is_short())
 		return -ENOMEM;
 
 	err = efa_rc_lane_alloc(lane, depth);

@@ -110,6 +110,8 @@ struct efa_rc_lane {
 	/* A closed path's handle holds the time, until its quarantine ends. */
 	struct xarray handles;
 	u32 next_handle;
+	/* The open path that was last found there, or NULL. */
+	struct efa_rc_path *last_heard;
 
 	struct efa_rc_receive *receives;
 	/* Those that are to be posted again. */

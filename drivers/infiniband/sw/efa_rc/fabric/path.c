@@ -101,6 +101,7 @@ void efa_rc_path_close(struct efa_rc_path *path, bool quarantine)
 			if (slot->path == path)
 				efa_rc_slot_abandon(slot, IB_WC_WR_FLUSH_ERR);
 		efa_rc_lane_run(lane);
+		lane->last_heard = NULL;
 		list_del(&path->lane_node);
 		list_del_init(&path->sweep_node);
 		list_del_init(&path->stall_node);

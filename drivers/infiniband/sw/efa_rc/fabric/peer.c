@@ -91,14 +91,14 @@ static void efa_rc_peer_release(struct efa_rc_peer *peer)
 	kfree(peer);
 }
 
-/* For the rail's work. */
-void efa_rc_peers_release(struct efa_rc_rail *rail)
+/* For the rail's work alone. Return: false if there was none. */
+bool efa_rc_peers_release_one(struct efa_rc_rail *rail)
 {
-	struct llist_node *released = llist_del_all(&rail->released);
-	struct efa_rc_peer *peer, *next;
+	struct llist_node *released = llist_del_first(&rail->released);
 
-	llist_for_each_entry_safe(peer, next, released, released)
-		efa_rc_peer_release(peer);
+	if (released)
+		efa_rc_peer_release(container_of(released, struct efa_rc_peer, released));
+	return released;
 }
 
 /* It does not wait for the adapter, as the rail's work gets the last reference. */

@@ -42,7 +42,7 @@ struct efa_rc_peer *efa_rc_peer_get(struct efa_rc_rail *rail, const u8 *gid);
 void efa_rc_peer_put(struct efa_rc_peer *peer);
 void efa_rc_peer_doubt(struct efa_rc_peer *peer);
 void efa_rc_peer_fail(struct efa_rc_peer *peer);
-void efa_rc_peers_release(struct efa_rc_rail *rail);
+bool efa_rc_peers_release_one(struct efa_rc_rail *rail);
 void efa_rc_peers_down(struct efa_rc_rail *rail);
 
 #endif /* EFA_RC_PEER_H */

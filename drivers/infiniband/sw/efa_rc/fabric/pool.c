@@ -131,7 +131,7 @@ static void efa_rc_pool_work(struct work_struct *work)
 	struct efa_rc_hw_map *hw;
 	LIST_HEAD(busy);
 
-	guard(efa_rc_noio)();
+	guard(efa_rc_reserves)();
 
 	do {
 		while ((hw = efa_rc_pool_pop(pool, &pool->to_dereg))) {
@@ -168,10 +168,12 @@ void efa_rc_pool_init(struct efa_rc_pool *pool, size_t map_priv_size)
 /* Stopping short is no error: transfers that find no MR are relayed. */
 void efa_rc_pool_fill(struct efa_rc_pool *pool)
 {
+	if (efa_rc_memory_is_short())
+		return;
 	if (pool->wanted && !pool->maps)
 		pool->maps = kvcalloc(pool->wanted, pool->map_size, GFP_KERNEL | __GFP_NOWARN);
 
-	while (pool->maps && pool->size < pool->wanted) {
+	while (pool->maps && pool->size < pool->wanted && !efa_rc_memory_is_short()) {
 		if (!efa_rc_pool_refill(pool, pool->maps + pool->size * pool->map_size))
 			return;
 		WRITE_ONCE(pool->size, pool->size + 1);

@@ -48,6 +48,8 @@ static struct efa_rc_rail *efa_rc_rail_alloc(struct ib_device *ibdev, size_t map
 	kref_init(&rail->kref);
 	mutex_init(&rail->peers_lock);
 	INIT_LIST_HEAD(&rail->peers);
+	spin_lock_init(&rail->errands_lock);
+	INIT_LIST_HEAD(&rail->errands);
 	INIT_WORK(&rail->work, efa_rc_rail_work);
 	rail->untested = true;
 	get_random_bytes(&rail->address_key, sizeof(rail->address_key));

@@ -62,7 +62,8 @@ struct efa_rc_rail {
 
 	/* For errand.c. The second list has peers of which it is to put a reference. */
 	struct work_struct work;
-	struct llist_head errands;
+	spinlock_t errands_lock;	/* guards @errands */
+	struct list_head errands;
 	struct llist_head released;
 
 	struct efa_rc_pool pool;

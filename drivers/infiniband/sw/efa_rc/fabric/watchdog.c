@@ -56,24 +56,30 @@ static bool efa_rc_slot_older(const struct efa_rc_slot *slot, unsigned long age)
 	return time_is_before_jiffies(slot->posted + age);
 }
 
-/* Return: whether any request has waited long. It also sets how long they may. */
-static bool efa_rc_has_waiting(struct efa_rc_lane *lane)
+/* It may be this host that has stood still, with the answers in its CQ. */
+static void efa_rc_catch_up(struct efa_rc_lane *lane)
 {
-	struct efa_rc_slot *slot;
-	u32 waiting = 0, stuck = 0;
+	lockdep_assert_held(&lane->lock);
 
-	guard(spinlock_bh)(&lane->lock);
-
-	/* It may be this host that has stood still, with the answers in its CQ. */
 	while (lane->nr_free < lane->depth && efa_rc_take_results(lane) == EFA_RC_POLL_BATCH)
 		;
 	efa_rc_lane_run(lane);
+}
+
+/* Set how long requests may wait. Return: whether any has waited long enough to be looked at. */
+static bool efa_rc_survey_slots(struct efa_rc_lane *lane)
+{
+	struct efa_rc_slot *slot;
+	bool waiting = false;
+	u32 stuck = 0;
+
+	lockdep_assert_held(&lane->lock);
 
 	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++) {
-		if (slot->account) {
-			waiting += efa_rc_slot_older(slot, EFA_RC_SILENT_AFTER);
-			stuck += time_is_before_jiffies(slot->taken + EFA_RC_CLOGGED_TIMEOUT);
-		}
+		waiting |= slot->job != EFA_RC_JOB_NONE &&
+			   efa_rc_slot_older(slot, EFA_RC_SILENT_AFTER);
+		stuck += slot->account &&
+			 time_is_before_jiffies(slot->taken + EFA_RC_CLOGGED_TIMEOUT);
 	}
 	lane->timeout = efa_rc_lane_is_clogged(lane, stuck) ? EFA_RC_CLOGGED_TIMEOUT :
 							      EFA_RC_REQUEST_TIMEOUT;
@@ -87,46 +93,74 @@ static bool efa_rc_silent_for(const struct efa_rc_peer *peer, unsigned long time
 	       time_is_before_jiffies(READ_ONCE(peer->silent_since) + time);
 }
 
-static bool efa_rc_peer_in_doubt(const struct efa_rc_lane *lane, const struct efa_rc_slot *slot)
+static bool efa_rc_peer_in_doubt(const struct efa_rc_peer *peer)
 {
-	int health = READ_ONCE(slot->peer->health);
+	int health = READ_ONCE(peer->health);
 
 	if (health == EFA_RC_PEER_SILENT)
-		return efa_rc_silent_for(slot->peer, EFA_RC_SUSPECT_AFTER);
+		return efa_rc_silent_for(peer, EFA_RC_SUSPECT_AFTER);
 	return health == EFA_RC_PEER_SOUND;
+}
+
+static bool efa_rc_is_suspect(const struct efa_rc_peer *peer)
+{
+	return READ_ONCE(peer->health) == EFA_RC_PEER_SUSPECT;
+}
+
+static void efa_rc_find_starved(struct efa_rc_lane *lane)
+{
+	struct efa_rc_account *account;
+	struct efa_rc_path *path;
+
+	list_for_each_entry(account, &lane->accounts, node) {
+		account->starved = false;
+		if (!account->slots || efa_rc_account_room(lane, account, 0) != EFA_RC_ROOM_NONE)
+			continue;
+
+		list_for_each_entry(path, &account->stalled, stall_node)
+			account->starved |= path->peer && !efa_rc_is_suspect(path->peer);
+	}
 }
 
 static bool efa_rc_peer_timed_out(const struct efa_rc_lane *lane, const struct efa_rc_slot *slot)
 {
+	/* It holds the slots with which its host's other adapters could show that they work. */
+	if (slot->account->starved && efa_rc_is_suspect(slot->peer))
+		return true;
+
 	if (slot->job != EFA_RC_JOB_OPERATION)
 		return efa_rc_slot_older(slot, lane->timeout) &&
 		       efa_rc_silent_for(slot->peer, lane->timeout / 4);
 
 	/* Nothing else gets its memory back without a risk to the whole lane. */
 	return efa_rc_slot_older(slot, min(lane->timeout, EFA_RC_OPERATION_TIMEOUT)) ||
-	       (READ_ONCE(slot->path->cancelled) &&
-		READ_ONCE(slot->peer->health) == EFA_RC_PEER_SUSPECT);
+	       (READ_ONCE(slot->path->cancelled) && efa_rc_is_suspect(slot->peer));
 }
 
-/* Call @act, which may sleep, on the peer of each request that has waited and passes @test. */
-static void efa_rc_for_waiting(struct efa_rc_lane *lane,
-			       bool (*test)(const struct efa_rc_lane *lane,
-					    const struct efa_rc_slot *slot),
-			       void (*act)(struct efa_rc_peer *peer))
+/* Doubt the peers that have left a request waiting, or give them up. */
+static void efa_rc_blame_peers(struct efa_rc_lane *lane)
 {
 	struct efa_rc_slot *slot;
 
 	spin_lock_bh(&lane->lock);
+	efa_rc_find_starved(lane);
 	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++) {
 		struct efa_rc_peer *peer = slot->peer;
+		bool timed_out;
 
-		if (!peer || READ_ONCE(peer->dead) ||
-		    !efa_rc_slot_older(slot, EFA_RC_SILENT_AFTER) || !test(lane, slot) ||
+		if (!peer || READ_ONCE(peer->dead) || !efa_rc_slot_older(slot, EFA_RC_SILENT_AFTER))
+			continue;
+
+		timed_out = efa_rc_peer_timed_out(lane, slot);
+		if (!(timed_out || efa_rc_peer_in_doubt(peer)) ||
 		    !refcount_inc_not_zero(&peer->users))
 			continue;
 
 		spin_unlock_bh(&lane->lock);
-		act(peer);
+		if (timed_out)
+			efa_rc_peer_fail(peer);
+		else
+			efa_rc_peer_doubt(peer);
 		efa_rc_peer_put(peer);
 		spin_lock_bh(&lane->lock);
 	}
@@ -202,15 +236,17 @@ static void efa_rc_tick_paths(struct efa_rc_lane *lane)
 /* Return: false if the lane needs a new queue pair. */
 static bool efa_rc_lane_check(struct efa_rc_lane *lane)
 {
-	bool suspect = false;
-
-	if (efa_rc_has_waiting(lane)) {
-		efa_rc_for_waiting(lane, efa_rc_peer_in_doubt, efa_rc_peer_doubt);
-		efa_rc_for_waiting(lane, efa_rc_peer_timed_out, efa_rc_peer_fail);
-	}
+	bool suspect = false, waiting;
 
 	scoped_guard(spinlock_bh, &lane->lock) {
-		bool sound = efa_rc_expire_slots(lane);
+		efa_rc_catch_up(lane);
+		waiting = efa_rc_survey_slots(lane);
+	}
+	if (waiting)
+		efa_rc_blame_peers(lane);
+
+	scoped_guard(spinlock_bh, &lane->lock) {
+		bool sound = !waiting || efa_rc_expire_slots(lane);
 
 		efa_rc_tick_paths(lane);
 		efa_rc_lane_run(lane);
@@ -245,7 +281,7 @@ void efa_rc_watchdog(struct work_struct *work)
 {
 	struct efa_rc_lane *lane = container_of(work, struct efa_rc_lane, watchdog.work);
 
-	guard(efa_rc_noio)();
+	guard(efa_rc_reserves)();
 
 	/* Pairs with the release in efa_rc_lane_up(). A suspicion may come at any time. */
 	if (!smp_load_acquire(&lane->watched) || efa_rc_lane_release_if_idle(lane))

@@ -49,7 +49,7 @@ static void efa_rc_channel_work(struct work_struct *work)
 	struct efa_rc_region *to_recall;
 	bool closed;
 
-	guard(efa_rc_noio)();
+	guard(efa_rc_reserves)();
 
 	spin_lock_bh(&channel->lock);
 	to_recall = channel->conn.to_recall;
@@ -123,73 +123,67 @@ void efa_rc_channel_put(struct efa_rc_channel *channel)
 /* Where its completions will be handled: completion vector n interrupts CPU n. */
 int efa_rc_channel_node(struct efa_rc_channel *channel)
 {
-	return cpu_to_node(cpumask_local_spread(channel->conn.rq.queue.cq->vector, NUMA_NO_NODE));
+	return cpu_to_node(cpumask_local_spread(channel->vector, NUMA_NO_NODE));
 }
 
 /**
- * efa_rc_channel_attach() - open a new channel's first path
+ * efa_rc_channel_attach() - give a new channel to an endpoint
  * @channel: the channel
- * @rail: the rail
- * @host: its peer's
  * @watcher: is run for what the endpoint has to act on, until efa_rc_channel_unwatch()
- * @terms: gets the terms to tell the peer
- * @name: gets the path's name to tell it
  *
- * Return: 0, or -EINVAL if the channel has been used before, or another error.
+ * Return: 0, or -EINVAL if the channel has been used before.
  */
-int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *rail, u64 host,
-			  struct delayed_work *watcher, struct efa_rc_terms *terms,
-			  struct efa_rc_path_name *name)
+int efa_rc_channel_attach(struct efa_rc_channel *channel, struct delayed_work *watcher)
 {
 	struct efa_rc_conn *conn = &channel->conn;
 	struct efa_rc_cq *cq = conn->rq.queue.cq;
-	int err;
-
-	*terms = (struct efa_rc_terms) {
+	struct efa_rc_terms terms = {
 		.cookie = get_random_u64(),
 		.first_seq = get_random_u32(),
 		.window = EFA_RC_WINDOW,
-		/* A packet may have to go again by any other path. */
-		.mtu = min(rail->mtu, efa_rc_rails_mtu()),
 		.grant_slots = EFA_RC_GRANT_SLOTS,
 		.read_depth = EFA_RC_READ_DEPTH,
 	};
 
 	scoped_guard(spinlock_bh, &channel->lock) {
-		if (channel->watcher || conn->paths.epoch || conn->state != EFA_RC_CONN_IDLE)
+		if (conn->paths.epoch || conn->state != EFA_RC_CONN_IDLE)
 			return -EINVAL;
 		channel->watcher = watcher;
-		efa_rc_conn_listen(conn, terms);
+		conn->paths.epoch = EFA_RC_FIRST_EPOCH;
+		efa_rc_conn_listen(conn, &terms);
 	}
 
 	/* A CQ drives the lane of one connection, so its others need interrupts. */
 	channel->polled = cq->ibcq.poll_ctx == IB_POLL_DIRECT && !cmpxchg(&cq->driven, NULL, conn);
 	channel->vector = cq->vector;
-	efa_rc_rail_start_lane(rail, channel->vector, channel->polled);
-	err = efa_rc_channel_open_path(channel, 0, EFA_RC_FIRST_EPOCH, rail, host, name);
-	if (err)
-		efa_rc_channel_unwatch(channel);
-	return err;
+	return 0;
 }
 
-/* Start sending, on the peer's terms. @policy has what the handshake settled. */
+/* Before it starts. Return: the terms to tell the peer, if its first path is on @rail. */
+struct efa_rc_terms efa_rc_channel_terms(struct efa_rc_channel *channel, struct efa_rc_rail *rail)
+{
+	/* A packet may have to go again by any other path. */
+	u32 mtu = min(rail->mtu, efa_rc_rails_mtu());
+
+	guard(spinlock_bh)(&channel->lock);
+
+	channel->conn.local.mtu = mtu;
+	return channel->conn.local;
+}
+
+/* Start, on the peer's terms. @policy has what the handshake settled. @far may have no peer. */
 void efa_rc_channel_start(struct efa_rc_channel *channel, const struct efa_rc_terms *terms,
 			  struct efa_rc_policy policy, const struct efa_rc_far_end *far)
 {
-	struct efa_rc_path_terms first = efa_rc_far_end_terms(far);
-	struct efa_rc_path *path;
-
 	policy.threshold = READ_ONCE(efa_rc_params.direct_threshold);
+	scoped_guard(spinlock_bh, &channel->lock)
+		efa_rc_conn_start(&channel->conn, terms, &policy);
 
-	guard(mutex)(&channel->path_lock);
-
-	scoped_guard(spinlock_bh, &channel->lock) {
-		if (channel->conn.state != EFA_RC_CONN_IDLE)
-			return;
-		efa_rc_conn_start(&channel->conn, terms, &policy, &first);
-		path = efa_rc_channel_path(channel, 0);
-	}
-	efa_rc_path_connect(path, far->peer, &far->name.address);
+	if (far->peer)
+		efa_rc_channel_use_path(channel, 0, far);
+	else
+		efa_rc_channel_drop_path(channel, 0);
+	efa_rc_channel_run(channel);
 }
 
 static void efa_rc_channel_catch_up(struct efa_rc_channel *channel)

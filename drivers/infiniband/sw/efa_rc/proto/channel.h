@@ -131,9 +131,8 @@ struct efa_rc_channel *efa_rc_channel_create(struct ib_qp *ibqp, const struct ib
 void efa_rc_channel_destroy(struct efa_rc_channel *channel);
 void efa_rc_channel_put(struct efa_rc_channel *channel);
 int efa_rc_channel_node(struct efa_rc_channel *channel);
-int efa_rc_channel_attach(struct efa_rc_channel *channel, struct efa_rc_rail *rail, u64 host,
-			  struct delayed_work *watcher, struct efa_rc_terms *terms,
-			  struct efa_rc_path_name *name);
+int efa_rc_channel_attach(struct efa_rc_channel *channel, struct delayed_work *watcher);
+struct efa_rc_terms efa_rc_channel_terms(struct efa_rc_channel *channel, struct efa_rc_rail *rail);
 void efa_rc_channel_start(struct efa_rc_channel *channel, const struct efa_rc_terms *terms,
 			  struct efa_rc_policy policy, const struct efa_rc_far_end *far);
 void efa_rc_channel_close(struct efa_rc_channel *channel, const struct efa_rc_closing *closing);
@@ -143,7 +142,6 @@ void efa_rc_channel_unwatch(struct efa_rc_channel *channel);
 /* channel_path.c. These may sleep too. */
 int efa_rc_channel_open_path(struct efa_rc_channel *channel, u8 number, u32 epoch,
 			     struct efa_rc_rail *rail, u64 host, struct efa_rc_path_name *name);
-struct efa_rc_path_terms efa_rc_far_end_terms(const struct efa_rc_far_end *far);
 void efa_rc_channel_use_path(struct efa_rc_channel *channel, u8 number,
 			     const struct efa_rc_far_end *far);
 void efa_rc_channel_drop_path(struct efa_rc_channel *channel, u8 number);

@@ -49,7 +49,7 @@ static int efa_rc_channel_add_path(struct efa_rc_channel_path *own, u8 number, u
  * efa_rc_channel_open_path() - open a path, on the lane that suits the channel's receive CQ
  * @channel: the channel
  * @number: a number that no open path has
- * @epoch: later than any so far
+ * @epoch: later than any that the peer has known
  * @rail: the rail, on which the caller has had that lane started
  * @host: the peer's
  * @name: gets what to tell the peer
@@ -85,7 +85,7 @@ int efa_rc_channel_open_path(struct efa_rc_channel *channel, u8 number, u32 epoc
 	return err;
 }
 
-struct efa_rc_path_terms efa_rc_far_end_terms(const struct efa_rc_far_end *far)
+static struct efa_rc_path_terms efa_rc_far_end_terms(const struct efa_rc_far_end *far)
 {
 	const struct efa_rc_rail *rail = far->peer->rail;
 

@@ -18,6 +18,9 @@
 #include <linux/vmalloc.h>
 
 #include "internal.h"
+
+/* The peer repairs a direct WRITE only when its driver has stopped an adapter that hangs. */
+#define EFA_RC_GAP_TICKS	(45 * EFA_RC_TICKS_PER_SEC)
 #include "quirks.h"
 
 static void efa_rc_conn_init_lists(struct efa_rc_conn *conn)
@@ -110,9 +113,9 @@ void efa_rc_conn_listen(struct efa_rc_conn *conn, const struct efa_rc_terms *loc
 	efa_rc_lease_init(conn);
 }
 
-/* Its first path is open, and @path has the terms for that. */
+/* It sends once it has been given a path to use. */
 void efa_rc_conn_start(struct efa_rc_conn *conn, const struct efa_rc_terms *peer,
-		       const struct efa_rc_policy *policy, const struct efa_rc_path_terms *path)
+		       const struct efa_rc_policy *policy)
 {
 	u32 i;
 
@@ -134,7 +137,6 @@ void efa_rc_conn_start(struct efa_rc_conn *conn, const struct efa_rc_terms *peer
 		list_add_tail(&conn->tables->transfers[i].node, &conn->transfers.free);
 
 	efa_rc_lease_start(conn);
-	efa_rc_conn_use_path(conn, 0, path);
 	/* Have the first turn apply what has arrived before the start. */
 	conn->rx.blocked = true;
 	WRITE_ONCE(conn->state, EFA_RC_CONN_RUNNING);

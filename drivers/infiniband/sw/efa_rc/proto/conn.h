@@ -272,6 +272,8 @@ struct efa_rc_conn {
 		struct list_head waiter;
 		/* For how long the peer has left one of its receives half filled. */
 		u32 idle_ticks;
+		/* When a failover first set that back, or 0. */
+		u64 excused_at;
 		/* For quirks.h, under no lock. */
 		bool has_had_chain;
 	} rq;
@@ -469,7 +471,7 @@ void efa_rc_conn_destroy(struct efa_rc_conn *conn);
 /* Life cycle. */
 void efa_rc_conn_listen(struct efa_rc_conn *conn, const struct efa_rc_terms *local);
 void efa_rc_conn_start(struct efa_rc_conn *conn, const struct efa_rc_terms *peer,
-		       const struct efa_rc_policy *policy, const struct efa_rc_path_terms *path);
+		       const struct efa_rc_policy *policy);
 void efa_rc_conn_close(struct efa_rc_conn *conn, const struct efa_rc_closing *closing);
 void efa_rc_conn_fail(struct efa_rc_conn *conn, enum ib_wc_status status, u32 vendor_err);
 bool efa_rc_conn_tick(struct efa_rc_conn *conn);

@@ -221,8 +221,9 @@ static bool efa_rc_must_wait(const struct efa_rc_map *map)
 
 	if (!list_empty(&conn->transfers.active) && efa_rc_transfers_hold_up(map))
 		return true;
+	/* The consumer's depth counts requests, and must not keep one's shares apart. */
 	if (map->role == EFA_RC_MAP_READ)
-		return !efa_rc_may_start_read(conn);
+		return !map->wqe->done && !efa_rc_may_start_read(conn);
 	return efa_rc_read_overlaps(conn, map->key, map->addr, map->length);
 }
 

@@ -6,9 +6,6 @@
 #include "../trace.h"
 #include "conn.h"
 
-/* Longer than the peer takes to give up on a missing packet, if it knows of the loss. */
-#define EFA_RC_GAP_TICKS	(15 * EFA_RC_TICKS_PER_SEC)
-
 /* A packet being filled. */
 struct efa_rc_builder {
 	struct efa_rc_packet *packet;
@@ -168,6 +165,7 @@ int efa_rc_stripe_take_cost(struct efa_rc_conn *conn, const struct efa_rc_rec_co
 /* srq.c */
 void efa_rc_srq_take(struct efa_rc_conn *conn);
 void efa_rc_srq_tick(struct efa_rc_conn *conn);
+void efa_rc_srq_excuse(struct efa_rc_conn *conn);
 void efa_rc_srq_leave(struct efa_rc_conn *conn);
 void efa_rc_srq_give_back(struct efa_rc_conn *conn, struct list_head *receives);
 

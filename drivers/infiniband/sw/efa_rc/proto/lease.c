@@ -24,6 +24,8 @@
 #define EFA_RC_LEASE_GRACE_MS	50
 /* Two clocks' rates differ by less than one part in so many. */
 #define EFA_RC_DRIFT_DIVISOR	512
+/* Longer than the peer takes to give up on a missing packet, if it knows of the loss. */
+#define EFA_RC_LAPSE_TICKS	(15 * EFA_RC_TICKS_PER_SEC)
 
 /* Before the peer is told our terms. */
 void efa_rc_lease_init(struct efa_rc_conn *conn)
@@ -98,7 +100,7 @@ bool efa_rc_lease_allows(struct efa_rc_conn *conn, bool completing)
 /* While the lease has lapsed. The answer may itself have come too late. */
 void efa_rc_lease_tick(struct efa_rc_conn *conn)
 {
-	if (++conn->lease.lapsed_ticks > EFA_RC_GAP_TICKS)
+	if (++conn->lease.lapsed_ticks > EFA_RC_LAPSE_TICKS)
 		efa_rc_conn_fail(conn, IB_WC_RESP_TIMEOUT_ERR, 0);
 	else
 		efa_rc_conn_challenge(conn);

@@ -79,6 +79,7 @@ void efa_rc_paths_prove(struct efa_rc_conn *conn, u8 path)
 	while (paths->suspect)
 		efa_rc_conn_drop_path(conn, __ffs(paths->suspect));
 	efa_rc_paths_choose(conn);
+	efa_rc_srq_excuse(conn);
 }
 
 /* The number is free, and @epoch is later than any so far. */
@@ -186,7 +187,7 @@ void efa_rc_conn_drop_path(struct efa_rc_conn *conn, u8 path)
 	/* Even if it was never up, as the peer may have sent on it. */
 	efa_rc_recover(conn);
 	conn->rx.gap_ticks = 0;
-	conn->rq.idle_ticks = 0;
+	efa_rc_srq_excuse(conn);
 }
 
 /* Something that every path takes for a fault would otherwise be sent again for ever. */
@@ -211,8 +212,7 @@ void efa_rc_conn_lose_path(struct efa_rc_conn *conn, u8 path, enum ib_wc_status 
 	if (!(conn->paths.open & BIT(path)))
 		return;
 
-	/* The handshake has no other path to offer. */
-	if (conn->state == EFA_RC_CONN_IDLE || efa_rc_failover_is_futile(conn, status))
+	if (efa_rc_failover_is_futile(conn, status))
 		efa_rc_conn_fail(conn, status, vendor_err);
 	conn->paths.vendor_err = vendor_err;
 	efa_rc_conn_drop_path(conn, path);

@@ -30,6 +30,8 @@ struct efa_rc_conn_path {
 	u32 epoch;
 	/* The adapter that the peer's packets come from, as completions name it. */
 	u32 source;
+	/* The sequence number in the last of them. */
+	u32 heard;
 	/* Zero unless it is up. */
 	struct efa_rc_path_terms terms;
 	/* What the peer's direct operations cost, by its own word; or 0. */

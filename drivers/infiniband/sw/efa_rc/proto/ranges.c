@@ -67,7 +67,10 @@ enum efa_rc_piece efa_rc_ranges_add(struct efa_rc_ranges *ranges, u32 transfer, 
 	if (first == end && ranges->count == EFA_RC_MAX_RANGES)
 		return EFA_RC_PIECE_BAD;
 
-	efa_rc_ranges_replace(ranges, first, end, &range);
+	if (end == first + 1)
+		ranges->at[first] = range;
+	else
+		efa_rc_ranges_replace(ranges, first, end, &range);
 	return EFA_RC_PIECE_NEW;
 }
 

@@ -127,8 +127,10 @@ static int efa_rc_apply_send(struct efa_rc_conn *conn, const struct efa_rc_rec_s
 		wqe->flags |= EFA_RC_WQE_INVALIDATE;
 	}
 
-	if (len >= EFA_RC_CELL || (rec->rec.flags & EFA_RC_SEND_LAST))
+	if (len >= EFA_RC_CELL || (rec->rec.flags & EFA_RC_SEND_LAST)) {
 		conn->rq.idle_ticks = 0;
+		conn->rq.excused_at = 0;
+	}
 	efa_rc_count(conn->stats, EFA_RC_STAT_RX_BYTES, len);
 	wqe->done += len;
 	wqe->imm = rec->imm;
@@ -433,6 +435,7 @@ bool efa_rc_conn_receive(struct efa_rc_conn *conn, u8 path, const void *packet, 
 
 	if (likely(source != EFA_RC_UNKNOWN_SOURCE))
 		conn->paths.at[path].source = source;
+	conn->paths.at[path].heard = le32_to_cpu(hdr->seq);
 	/* ORDER: the records may stand in for something that was lost with a path. */
 	if (unlikely(conn->paths.open & ~roster.open) && started)
 		efa_rc_conn_take_roster(conn, roster);
@@ -455,6 +458,17 @@ bool efa_rc_conn_receive(struct efa_rc_conn *conn, u8 path, const void *packet, 
 	return is_new || hdr->type == EFA_RC_PACKET_RESPONSES;
 }
 
+/*
+ * An immediate has only 16 bits of its number. It may have lain in its lane's CQ while a
+ * LANDED stood in for it and other paths went on, but not past a later packet on its own.
+ */
+static bool efa_rc_believes_immediate(const struct efa_rc_conn *conn,
+				      const struct efa_rc_conn_path *path, u32 source)
+{
+	return source == path->source && source != EFA_RC_UNKNOWN_SOURCE &&
+	       efa_rc_seq_before(conn->rx.next + 2 * conn->local.window, path->heard + U16_MAX);
+}
+
 /* An immediate has come, which says that a direct WRITE has landed. */
 bool efa_rc_conn_landed(struct efa_rc_conn *conn, u8 path, u16 seq, u32 source)
 {
@@ -465,7 +479,7 @@ bool efa_rc_conn_landed(struct efa_rc_conn *conn, u8 path, u16 seq, u32 source)
 		return false;
 
 	index = efa_rc_cell_index(conn, ahead);
-	if (likely(source == conn->paths.at[path].source && source != EFA_RC_UNKNOWN_SOURCE)) {
+	if (likely(efa_rc_believes_immediate(conn, &conn->paths.at[path], source))) {
 		if (!efa_rc_mark_landed(conn, index))
 			return false;
 	} else if (conn->tables->cells[index] == EFA_RC_CELL_EMPTY) {

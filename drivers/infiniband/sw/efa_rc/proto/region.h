@@ -61,8 +61,24 @@ struct efa_rc_region *efa_rc_region_create(u32 max_pages);
 void efa_rc_region_put(struct efa_rc_region *region);
 
 /* Under its lock, for a range that a key allows. */
-void *efa_rc_region_extent(const struct efa_rc_region *region, u64 offset, u32 *len);
 void efa_rc_region_copy(const struct efa_rc_region *region, u64 offset, void *to, const void *from,
 			u32 len);
+
+/* Likewise. Return: the memory at @offset. Cuts @len where that is no longer contiguous. */
+static inline void *efa_rc_region_extent(const struct efa_rc_region *region, u64 offset, u32 *len)
+{
+	const struct efa_rc_layout *layout = &region->live;
+	u64 position = offset + layout->first_offset;
+	const unsigned long *page = layout->pages + (position >> layout->page_shift);
+	unsigned long page_size = 1UL << layout->page_shift;
+	unsigned long start = *page + (position & (page_size - 1));
+	unsigned long end = *page + page_size;
+
+	while (end - start < *len && *++page == end)
+		end += page_size;
+
+	*len = min_t(unsigned long, *len, end - start);
+	return ib_virt_dma_to_ptr(start);
+}
 
 #endif /* EFA_RC_REGION_H */

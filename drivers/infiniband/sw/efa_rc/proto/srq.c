@@ -3,6 +3,7 @@
 #include "internal.h"
 
 #define EFA_RC_SRQ_IDLE_TICKS	(2 * EFA_RC_TICKS_PER_SEC)
+#define EFA_RC_SRQ_EXCUSED_MS	(20 * MSEC_PER_SEC)
 
 static void efa_rc_srq_raise_limit(struct irq_work *work)
 {
@@ -82,6 +83,21 @@ void efa_rc_srq_tick(struct efa_rc_conn *conn)
 {
 	if (!list_empty(&conn->rq.posted) && ++conn->rq.idle_ticks > EFA_RC_SRQ_IDLE_TICKS &&
 	    !list_empty_careful(&conn->rq.shared->waiters))
+		efa_rc_conn_fail(conn, IB_WC_RESP_TIMEOUT_ERR, 0);
+}
+
+/* A path has gone or has answered. That gives the peer more time, but it could do so for ever. */
+void efa_rc_srq_excuse(struct efa_rc_conn *conn)
+{
+	u64 now = efa_rc_carrier_now(conn);
+
+	if (!conn->rq.shared || list_empty(&conn->rq.posted))
+		return;
+
+	conn->rq.excused_at = conn->rq.excused_at ?: now;
+	if (now - conn->rq.excused_at < EFA_RC_SRQ_EXCUSED_MS)
+		conn->rq.idle_ticks = 0;
+	else if (!list_empty_careful(&conn->rq.shared->waiters))
 		efa_rc_conn_fail(conn, IB_WC_RESP_TIMEOUT_ERR, 0);
 }
 

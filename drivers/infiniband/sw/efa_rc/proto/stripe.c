@@ -19,7 +19,10 @@
 /* A path gets a share however slow it seems, or we would not see it recover. */
 #define EFA_RC_MAX_COST_RATIO	32
 
-/* @cost is 0 for a path that has not been measured, which is taken to be as good as any. */
+/*
+ * @cost is 0 for a path that has not been measured, which is taken to be as bad as can be.
+ * If it were very slow, a full share would get it dropped, and so again each time it came back.
+ */
 static void efa_rc_bound_costs(u32 *cost, unsigned long among)
 {
 	unsigned int path;
@@ -30,7 +33,7 @@ static void efa_rc_bound_costs(u32 *cost, unsigned long among)
 	least = clamp_t(u32, least, 1, U32_MAX / EFA_RC_MAX_COST_RATIO);
 
 	for_each_set_bit(path, &among, EFA_RC_MAX_PATHS) {
-		u64 more = max(cost[path], least) - least;
+		u64 more = (cost[path] ?: U32_MAX) - (u64)least;
 
 		/* Too much for a slow path holds all up, and too little hardly shows. */
 		if (more > least)

@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# A suspect peer keeps the slots that its host's other adapters need.
+# file: fabric/watchdog.c
+# scenario: many-on-one-lane
+# finds: expected:
+s/if (slot->account->starved &&/if (false \&\&/

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Scenarios of faults that a connect outlives, at whatever moment they come. */
+
+#include "runs.h"
+
+/* They go past the end of an undisturbed handshake. */
+#define STEP_TIME	(200 * USEC)
+#define STEPS		20
+
+static struct host *target, *client;
+static unsigned int complaints;
+static u64 hang_time;
+
+static void count_complaint(const char *line)
+{
+	complaints += strstr(line, "connection to") || strstr(line, "connection from");
+}
+
+static void start(int adapters)
+{
+	target = boot((struct host_spec) { .adapters = adapters, .cpus = 2 });
+	client = boot((struct host_spec) { .adapters = adapters, .cpus = 2 });
+	log_tap = count_complaint;
+}
+
+static void expect_to_connect(struct end *end, u64 limit)
+{
+	await(end->established && end->peer->established && end->completions, limit);
+	expect(end_is_up(end) && end_is_up(end->peer) && !complaints);
+	end_ask(end, end_disconnect);
+	await(end->gone && end->peer->gone, 5 * SEC);
+}
+
+/* @fault comes just before a connect, and then ever later in one, which may need a new lane. */
+static void sweep(void (*fault)(void), u64 limit)
+{
+	for (int step = 0; step <= STEPS; step++) {
+		struct habits habits = busy;
+		struct end *end;
+
+		habits.vector = below(2);
+		habits.max_length = SZ_4K;
+		end = consumer_connect(client, target, habits);
+		if (step)
+			task_sleep((step - 1) * STEP_TIME + below(STEP_TIME));
+		fault();
+		expect_to_connect(end, limit);
+		await(!client->busy && !target->busy, 40 * SEC);
+		task_sleep(any_of(5 * SEC, 5 * SEC, 70 * SEC));
+	}
+}
+
+/* At one end, or at both. */
+static void strike(void (*fault)(struct adapter *adapter))
+{
+	int ends = between(1, 3);
+
+	if (ends & 1)
+		fault(any_adapter(client));
+	if (ends & 2)
+		fault(any_adapter(target));
+}
+
+static void die(struct adapter *adapter)
+{
+	take_out(adapter, true, 0, 4 * SEC);
+}
+
+static void hang(struct adapter *adapter)
+{
+	take_out(adapter, true, hang_time, SEC);
+}
+
+static void lose_cable(struct adapter *adapter)
+{
+	cut_off(adapter, 4 * SEC);
+}
+
+static void lose_lane(struct adapter *adapter)
+{
+	srd_qp_fail(any_lane(adapter));
+}
+
+static void any_quick_fault(void)
+{
+	void (*const faults[])(struct adapter *adapter) = { die, lose_cable, lose_lane };
+
+	strike(faults[below(ARRAY_SIZE(faults))]);
+}
+
+static void any_hang(void)
+{
+	strike(hang);
+}
+
+static void one_of_two(void)
+{
+	start(2);
+	for (int round = 0; round < 2; round++)
+		sweep(any_quick_fault, 3500 * MSEC);
+	hang_time = 30 * SEC;
+	sweep(any_hang, 10 * SEC);
+}
+
+static void the_only_one(void)
+{
+	start(1);
+	for (int round = 0; round < 2; round++)
+		sweep(any_quick_fault, 5 * SEC);
+	hang_time = 8 * SEC;
+	sweep(any_hang, 11 * SEC);
+}
+
+/* Of sixteen pairs, each in turn is the one that works. */
+static void one_pair_left(void)
+{
+	start(4);
+	for (int pair = 0; pair < 16; pair++) {
+		for (int i = 1; i < 4; i++) {
+			cut_off(client->adapters[(pair + i) % 4], 20 * SEC);
+			cut_off(target->adapters[(pair / 4 + i) % 4], 20 * SEC);
+		}
+		expect_to_connect(consumer_connect(client, target, busy), 10 * SEC);
+		task_sleep(60 * SEC);
+	}
+}
+
+/* An application has taken all of one adapter's address handles. */
+static void no_address_handle(void)
+{
+	struct end *end;
+
+	start(2);
+	target->adapters[0]->short_until[RESOURCE_AH] = NEVER;
+	trouble_host(target, now, HARMS_SRD);
+	end = consumer_connect(client, target, quiet);
+	await(end->gone, SEC);
+	expect_to_work(connect_ends(client, target, quiet));
+}
+
+/* Each end says so once. */
+static void no_pair_left(void)
+{
+	struct end *end;
+
+	start(2);
+	cut(client, target, 20 * SEC, 0);
+	end = consumer_connect(client, target, busy);
+	await(end->gone, 8 * SEC);
+	task_sleep(SEC);
+	expect(!end->established && complaints == 2);
+}
+
+static void adapter_stays_away(void)
+{
+	start(1);
+	for (int i = 0; i < 2; i++) {
+		u64 began = now;
+		struct end *end;
+
+		take_out((i ? client : target)->adapters[0], true, 0, 30 * SEC);
+		task_sleep(SEC);
+		end = consumer_connect(client, target, busy);
+		await(end->gone, 15 * SEC);
+		expect(!end->established && now >= began + 15 * SEC);
+
+		end = consumer_connect(client, target, busy);
+		await(end->gone, 100 * MSEC);
+		task_sleep(20 * SEC);
+	}
+}
+
+const struct scenario connect_scenarios[] = {
+	{ "connect-one-of-two", one_of_two },
+	{ "connect-only-adapter", the_only_one },
+	{ "connect-one-pair-left", one_pair_left },
+	{ "connect-no-handle", no_address_handle },
+	{ "connect-no-pair-left", no_pair_left },
+	{ "connect-adapter-away", adapter_stays_away },
+	{}
+};

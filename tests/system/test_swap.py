@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 
-from adapter_losses import lose_one_of_two, lose_the_only_one
+from adapter_losses import lose_one_of_two, lose_the_only_one, restart
 from faults import RAIL_UP, Adapter, Log, unbroken
 from protocol_loads import MIB
 from protocols import Iser, Nvme
@@ -48,6 +48,14 @@ def wait_for_swapping(guest, hog):
         assert hog.running(), hog.wait()
         assert time.monotonic() < deadline, \
             guest.sh("cat /proc/meminfo").stdout
+
+
+def fail_with_no_page_free(adapter):
+    """The hog takes the last while swap stands still."""
+    adapter.cut_off()
+    time.sleep(4)
+    adapter.fault("fatal")
+    adapter.heal()
 
 
 def fail_each_adapter(lab, hog):
@@ -102,12 +110,14 @@ def test_a_process_takes_all_memory_through_resets(lab):
         if lab.config.adapters > 1:
             lose_one_of_two(lab, goes_on)
         else:
+            restart([Adapter(lab, lab.a)], fail_with_no_page_free)
+            goes_on()
             # With no swap and no free page, the host could not run modprobe.
             lose_the_only_one(lab, goes_on, keeps_driver=lab.a)
-        lab.a.sh("kill -USR1 $(< /tmp/hog)")
+        lab.a.sh("kill -USR1 $(< /tmp/hog); "
+                 "echo 0 > /proc/sys/vm/nr_hugepages")
         assert int(hog.wait(timeout=600).stdout) > FREE_MIB * MIB
-        lab.a.sh("echo 0 > /proc/sys/vm/nr_hugepages; "
-                 f"swapoff {service.path}")
+        lab.a.sh(f"swapoff {service.path}")
     assert not re.search(TROUBLE, lab.a.dmesg())
 
 

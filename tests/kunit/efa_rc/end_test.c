@@ -103,7 +103,7 @@ static void a_gap_is_waited_for_less_long_than_a_receive(struct kunit *test)
 
 	region_share(&model->b, LENGTH, IB_ACCESS_REMOTE_WRITE);
 	efa_rc_conn_landed(&model->b.conn, 0, model->b.conn.rx.next + 1, MODEL_SOURCE);
-	model_wait(&model->b, 14);
+	model_wait(&model->b, 44);
 	KUNIT_EXPECT_EQ(test, model->b.conn.state, EFA_RC_CONN_RUNNING);
 	model_wait(&model->b, 2);
 	KUNIT_EXPECT_EQ(test, model->b.conn.state, EFA_RC_CONN_CLOSED);

@@ -13,6 +13,8 @@ pytestmark = pytest.mark.parametrize("lab", STOCK_AND_LONG_DEBUG,
                                      indirect=True)
 
 SECONDS = 10
+# A connect waits this long for an adapter that has just gone.
+OUTAGE_SECONDS = 15
 PORT = 3834
 
 
@@ -28,21 +30,21 @@ def nothing_is_left(lab):
         """).stdout
 
 
-def fails_in_time(guest, command):
+def fails_in_time(guest, command, seconds=SECONDS):
     """Return the command's error message, and the lines that efa_rc logged."""
     __tracebackhide__ = True
     logged = len(guest.dmesg())
     start = time.monotonic()
     result = guest.sh(command, check=False)
-    assert time.monotonic() - start < SECONDS
+    assert time.monotonic() - start < seconds
     assert result.returncode
     return result.stderr, re.findall(r"efa_rc: (.*)", guest.dmesg()[logged:])
 
 
-def connect_fails(volume, cause, options=""):
+def connect_fails(volume, cause, options="", seconds=SECONDS):
     __tracebackhide__ = True
     _, (line,) = fails_in_time(volume.initiator,
-                               volume.connect_command(options))
+                               volume.connect_command(options), seconds)
     assert line.startswith(f"connection to {volume.target.address}:")
     assert cause in line
     for guest in volume.hosts:
@@ -85,13 +87,12 @@ def test_connect_names_what_is_missing(lab):
         connect_fails(volume, "TCP works but SRD does not; the security group")
         lab.sim("heal")
 
-        lab.b.sh("rmmod efa")
-        connect_fails(volume, "the peer reports: no EFA adapter")
-        lab.b.sh("modprobe efa")
-
-        lab.a.sh("rmmod efa")
-        connect_fails(volume, ": no EFA adapter")
-        lab.a.sh("modprobe efa")
+        for guest, cause in [(lab.b, "the peer reports: no EFA adapter"),
+                             (lab.a, ": no EFA adapter")]:
+            guest.sh("rmmod efa")
+            connect_fails(volume, cause, seconds=OUTAGE_SECONDS + SECONDS)
+            connect_fails(volume, cause)
+            guest.sh("modprobe efa")
 
         for guest in lab.guests:
             guest.wait_until("dmesg | grep efa_rc: | tail -1 | grep lanes")

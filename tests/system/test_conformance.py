@@ -106,23 +106,29 @@ def test_faults(lab):
         assert any(lab.sim("adapters")["adapters"]["a0"]["writes_on_hold"]
                    for _ in range(100))
 
+    def cut():
+        lab.sim(f"set timeout_ms {timeouts_ms.pop(0)}")
+        lab.sim("partition")
+
     def put_back():
         lab.a.sh("modprobe efa")
         lab.a.wait_until("dmesg | grep 'efa' | tail -1 | grep lanes")
         lab.sim("heal")
 
+    # The adapter gives up first at the first cut, and the driver at the next.
+    timeouts_ms = [50, 6000]
     favours = {
         "slow the fabric": lambda: lab.sim("delay 250000"),
         "speed the fabric up": lambda: lab.sim("delay 0"),
         "hold the client's WRITEs": lambda: lab.sim("hold a0"),
         "see that a WRITE is held": see_a_held_write,
         "release the WRITEs": lambda: lab.sim("release a0"),
-        "cut the fabric": lambda: lab.sim("partition"),
+        "cut the fabric": cut,
         "mend the fabric": lambda: lab.sim("heal"),
         "remove the client's adapter": lambda: lab.a.sh("rmmod efa"),
         "put the adapter back, and mend the fabric": put_back,
     }
-    # Long enough for the operator, and shorter than the driver's own limit.
+    # Long enough for the operator.
     with links(lab.guests, "efa_rc"), \
             lab.settings(lab.guests, timeout_ms=6000):
         expect_conformance(lab.a, lab.b, "fault.*", favours=favours)

@@ -93,22 +93,23 @@ static void any_hang(void)
 	strike(hang);
 }
 
+static void sweep_all(int adapters, u64 quick_limit, u64 hangs_for, u64 hang_limit)
+{
+	start(adapters);
+	for (int round = 0; round < 2; round++)
+		sweep(any_quick_fault, quick_limit);
+	hang_time = hangs_for;
+	sweep(any_hang, hang_limit);
+}
+
 static void one_of_two(void)
 {
-	start(2);
-	for (int round = 0; round < 2; round++)
-		sweep(any_quick_fault, 3500 * MSEC);
-	hang_time = 30 * SEC;
-	sweep(any_hang, 10 * SEC);
+	sweep_all(2, 3500 * MSEC, 30 * SEC, 10 * SEC);
 }
 
 static void the_only_one(void)
 {
-	start(1);
-	for (int round = 0; round < 2; round++)
-		sweep(any_quick_fault, 5 * SEC);
-	hang_time = 8 * SEC;
-	sweep(any_hang, 11 * SEC);
+	sweep_all(1, 5 * SEC, 8 * SEC, 11 * SEC);
 }
 
 /* Of sixteen pairs, each in turn is the one that works. */

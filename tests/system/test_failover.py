@@ -260,6 +260,7 @@ def test_one_connection_uses_four_adapters(lab, direction):
         four = rate()
         lab.sim(f"set wire_us_per_mib {10 * us_per_mib} b0")
         one_slow = rate()
+        assert not link_counter(lab.a, "failovers")
     lab.a.sh("echo 0 > /proc/sys/vm/nr_hugepages")
     print(f"{four:.2f} and {one_slow:.2f} times one adapter's rate")
     assert four >= 3.5 and one_slow >= 2.7

@@ -12,6 +12,8 @@ from storage import DISK, DISK_MIB
 
 DRIVER = "/sys/bus/pci/drivers/efa"
 CONTROLLER = "/sys/class/nvme/nvme0"
+# The default of outage_secs.
+OUTAGE_SECONDS = 15
 STARTED = r"efa_\d+: interface"
 RAIL_UP = r"efa_rc: efa_\d+: up to \d+ lanes"
 # The uncorrectable errors of PCIe: the first is fatal unless masked.

@@ -3,7 +3,6 @@
 
 import contextlib
 import dataclasses
-import json
 import shutil
 import subprocess
 import tempfile
@@ -152,7 +151,9 @@ class Lab:
     def sim(self, line):
         """Return the simulator's answer; an error fails the test."""
         __tracebackhide__ = True
-        return json.loads(Job("sim", line).wait().stdout)
+        answer = simulator.ask(line)
+        assert "error" not in answer, answer
+        return answer
 
     def counters(self):
         return simulator.ask("counters")
@@ -164,15 +165,10 @@ class Lab:
         places = [(name, adapter) for name in values for guest in guests
                   for adapter in self.config.adapters_of(guest.name)]
         for name, adapter in places:
-            self._set(name, values[name], adapter)
+            self.sim(f"set {name} {values[name]} {adapter}")
         yield
         for name, adapter in places:
-            self._set(name, before[adapter][name], adapter)
-
-    @staticmethod
-    def _set(name, value, adapter):
-        answer = simulator.ask(f"set {name} {value} {adapter}")
-        assert "error" not in answer, answer
+            self.sim(f"set {name} {before[adapter][name]} {adapter}")
 
     @contextlib.contextmanager
     def cut_off(self, guest):

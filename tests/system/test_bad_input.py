@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from faults import OUTAGE_SECONDS
 from storage import (ADD_LINK, STOCK_AND_LONG_DEBUG, Volume, adapter_objects,
                      connections)
 
@@ -13,8 +14,6 @@ pytestmark = pytest.mark.parametrize("lab", STOCK_AND_LONG_DEBUG,
                                      indirect=True)
 
 SECONDS = 10
-# A connect waits this long for an adapter that has just gone.
-OUTAGE_SECONDS = 15
 PORT = 3834
 
 

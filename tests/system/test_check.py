@@ -114,7 +114,7 @@ def test_another_wire_version(lab, version, older):
     lab.b.wait_until("ss -ltn | grep -q 3834")
     with links([lab.a], "efa_rc"):
         assert "no wire version in common" in complaint(lab.a, "b")[1]
-    assert f"has {version} and this host 4; upgrade efa_rc on {older}" \
+    assert f"has {version} and this host 5; upgrade efa_rc on {older}" \
         in lab.a.dmesg()
 
 

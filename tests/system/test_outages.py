@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from faults import CONTROLLER, Log, riding
+from faults import CONTROLLER, OUTAGE_SECONDS, Log, riding
 from protocol_loads import EndlessLoad
 from protocols import Nvme
 from storage import (ADD_LINK, DISK, DISK_MIB, NQN, SCRIPTS, Volume,
@@ -15,7 +15,7 @@ from storage import (ADD_LINK, DISK, DISK_MIB, NQN, SCRIPTS, Volume,
 pytestmark = pytest.mark.long
 
 # For a peer that has gone, and for one that has only no path.
-NOTICE_SECONDS, OUTAGE_SECONDS = 15, 17
+NOTICE_SECONDS, NO_PATH_SECONDS = 15, OUTAGE_SECONDS + 2
 TO_B = r"connection to 192\.0\.2\.2:\d+: "
 
 
@@ -82,7 +82,7 @@ def test_an_outage_is_noticed_and_survived(lab, name):
     begin, end = OUTAGES[name]
     with riding(lab) as load, bystander(lab.a):
         log = notice(lab, begin,
-                     OUTAGE_SECONDS if "fabric" in name else NOTICE_SECONDS)
+                     NO_PATH_SECONDS if "fabric" in name else NOTICE_SECONDS)
         # With no answer to ARP, rdma_cm gives up before it asks the driver.
         log.wait_for(f"{TO_B}.*never answered|rdma connection establishment "
                      "failed")

@@ -114,8 +114,8 @@ def burst(adapters, done):
         faults = faults_of(adapter, seconds)
         name = random.choice(list(faults))
         done[name] += 1
-        print(f"{done.total()}: {name} at {adapter.name}, {seconds} s",
-              flush=True)
+        print(f"{time.strftime('%T')} {done.total()}: {name} at "
+              f"{adapter.name}, {seconds} s", flush=True)
         faults[name]()
         too_long |= seconds == LONG_SECONDS and name in ("cut", "freeze")
         time.sleep(random.random())

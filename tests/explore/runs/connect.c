@@ -61,19 +61,9 @@ static void strike(void (*fault)(struct adapter *adapter))
 		fault(any_adapter(target));
 }
 
-static void die(struct adapter *adapter)
-{
-	take_out(adapter, true, 0, 4 * SEC);
-}
-
 static void hang(struct adapter *adapter)
 {
 	take_out(adapter, true, hang_time, SEC);
-}
-
-static void lose_cable(struct adapter *adapter)
-{
-	cut_off(adapter, 4 * SEC);
 }
 
 static void lose_lane(struct adapter *adapter)

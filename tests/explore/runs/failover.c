@@ -85,19 +85,9 @@ static void strike_each(void (*fault)(struct adapter *adapter))
 	finish(0, PAUSE_LIMIT);
 }
 
-static void die(struct adapter *adapter)
-{
-	take_out(adapter, true, 0, 3 * SEC);
-}
-
 static void failed_adapter(void)
 {
 	strike_each(die);
-}
-
-static void lose_cable(struct adapter *adapter)
-{
-	cut_off(adapter, 3 * SEC);
 }
 
 static void cut_off_adapter(void)
@@ -196,6 +186,36 @@ static void late_direct_write(void)
 	expect_to_work(end);
 }
 
+static void read_and_send(struct end *end)
+{
+	post_access(end, IB_WR_RDMA_READ, first_borrowed(end), 0, SZ_256K);
+	for (int i = 0; i <= RECEIVES; i++)
+		post_message(end, IB_WR_SEND, 64);
+}
+
+/* A direct READ is lost, and a SEND behind it gets its receive only when that has completed. */
+static void read_before_a_stalled_send(void)
+{
+	struct request *read;
+
+	target = boot((struct host_spec) {});
+	client = boot((struct host_spec) { .adapters = 2 });
+	end = connect_ends(client, target, quiet);
+	borrow(end, SZ_256K);
+	task_sleep(SEC);
+
+	end->excused = true;
+	end->peer->excused = true;
+	end->peer->starved_until = now + 2 * PAUSE_LIMIT;
+	cut_off(client->adapters[0], 3 * SEC);
+	on_end(end, read_and_send);
+	read = list_first_entry(&end->requests, struct request, node);
+	await(read->completed, PAUSE_LIMIT);
+	expect(end->longest_pause > 100 * MSEC && end->outstanding);
+	task_sleep(5 * SEC);
+	expect_to_work(end);
+}
+
 static unsigned int messages;
 
 static void count_message(void *bytes, size_t len)
@@ -246,10 +266,10 @@ static void only_adapter(void)
 			die(client->adapters[0]);
 		if (ends & 2)
 			die(target->adapters[0]);
-		task_sleep(4 * SEC);
+		task_sleep(LOSS_TIME + SEC);
 	}
 	expect_all_in_use(client);
-	finish(0, 3 * SEC + PAUSE_LIMIT);
+	finish(0, LOSS_TIME + PAUSE_LIMIT);
 }
 
 static void ethernet_down(void)
@@ -364,6 +384,7 @@ const struct scenario failover_scenarios[] = {
 	{ "beside-a-hung-adapter", fault_beside_a_hung_adapter },
 	{ "many-on-one-lane", many_on_one_lane },
 	{ "late-direct-write", late_direct_write },
+	{ "read-before-a-stalled-send", read_before_a_stalled_send },
 	{ "old-roster", old_roster },
 	{ "fewest-paths", fewest_paths },
 	{ "only-adapter", only_adapter },

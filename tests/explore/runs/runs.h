@@ -45,4 +45,9 @@ struct window *borrow(struct end *borrower, u32 length);
 struct window *first_borrowed(struct end *end);
 void expect_to_work(struct end *end);
 
+/* The adapter is back after this. */
+#define LOSS_TIME	(4 * SEC)
+void die(struct adapter *adapter);
+void lose_cable(struct adapter *adapter);
+
 #endif /* RUNS_H */

@@ -70,3 +70,13 @@ void expect_to_work(struct end *end)
 	await(!window->buffer && !end->outstanding, 2 * request_limit);
 	expect(end_is_up(end) && end_is_up(end->peer));
 }
+
+void die(struct adapter *adapter)
+{
+	take_out(adapter, true, 0, LOSS_TIME);
+}
+
+void lose_cable(struct adapter *adapter)
+{
+	cut_off(adapter, LOSS_TIME);
+}

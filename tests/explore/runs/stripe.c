@@ -136,6 +136,20 @@ static void slow_return(void)
 	expect(!end->remote->busy && !fell_silent);
 }
 
+/* Its full shares are already queued, and each now takes a quarter of a second. */
+static void sudden_slowness(void)
+{
+	struct end *end = connect_limited(4, 4, false);
+
+	opcode = IB_WR_RDMA_READ;
+	request_limit = 3 * SEC;
+	transfer(end, 2 * TRANSFERS);
+	end->remote->adapters[0]->ns_per_kib *= 100;
+	log_tap = note_silence;
+	transfer(end, 2 * TRANSFERS);
+	expect(!fell_silent);
+}
+
 static void striped_relayed(void)
 {
 	struct end *end = connect_limited(4, 4, true);
@@ -163,6 +177,7 @@ const struct scenario stripe_scenarios[] = {
 	{ "striped-writes", striped_writes },
 	{ "striped-reads", striped_reads },
 	{ "slow-return", slow_return },
+	{ "sudden-slowness", sudden_slowness },
 	{ "striped-relayed", striped_relayed },
 	{ "unequal-hosts", unequal_hosts },
 	{}

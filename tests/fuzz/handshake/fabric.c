@@ -43,9 +43,14 @@ void efa_rc_rail_unpick(struct efa_rc_rail *rail)
 	efa_rc_rail_put(rail);
 }
 
+u32 efa_rc_rails_count(void)
+{
+	return take_from(2, 1, 0);
+}
+
 u32 efa_rc_rails_get(struct efa_rc_rail **rails, u32 max)
 {
-	u32 count = take_from(2, 1, 0);
+	u32 count = efa_rc_rails_count();
 
 	for (u32 i = 0; i < count; i++)
 		rails[i] = new_rail(i);
@@ -68,7 +73,12 @@ bool efa_rc_adapters_expected(void)
 	return !one_in(2);
 }
 
-void efa_rc_rail_avoid(struct efa_rc_rail *rail, u64 host, bool avoid)
+void efa_rc_rail_avoid(struct efa_rc_rail *rail, u64 host)
+{
+	assert(rail);
+}
+
+void efa_rc_rail_trust(struct efa_rc_rail *rail, u64 host)
 {
 	assert(rail);
 }

@@ -22,7 +22,7 @@ static struct {
 void tcp_start(void)
 {
 	memset(&self, 0, sizeof(self));
-	self.version = one_in(4 * FAULT_RATE) ? 3 : 4;
+	self.version = one_in(4 * FAULT_RATE) ? 4 : 5;
 }
 
 static void check_address(const struct efa_rc_msg_address *address)
@@ -47,7 +47,7 @@ static void check_message(const struct efa_rc_msg *msg, u32 length)
 	assert(length >= sizeof(*hdr) + body_sizes[hdr->type - 1]);
 
 	if (hdr->type == EFA_RC_MSG_HELLO) {
-		assert(msg->hello.oldest_version <= 4 && ep->version <= hdr->version);
+		assert(msg->hello.oldest_version <= 5 && ep->version <= hdr->version);
 		check_address(&msg->hello.adapter.address);
 		check_terms(&msg->hello.terms);
 		return;
@@ -72,7 +72,7 @@ void tcp_check_accepted(void)
 	u32 length = self.read - self.message_start;
 	struct efa_rc_msg msg = {};
 
-	assert(ep->version == 4);
+	assert(ep->version == 5);
 	if (length) {
 		memcpy(&msg, self.stream + self.message_start, length);
 		check_message(&msg, length);

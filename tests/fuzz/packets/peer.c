@@ -188,6 +188,20 @@ static void put_read(void)
 	}
 }
 
+static void put_reread(void)
+{
+	struct efa_rc_rec_reread rec;
+	struct range range;
+
+	if (!take_range(&range, IB_ACCESS_REMOTE_READ, UINT32_MAX))
+		return;
+	rec = (struct efa_rc_rec_reread) { .key = range.key, .addr = range.addr };
+	rec.id = take_id();
+	rec.offset = cpu_to_le32(bend(take_from(0, range.length / 2), EDGE_FAULT_RATE));
+	rec.end = cpu_to_le32(field(range.length));
+	put_record(&rec, sizeof(rec), EFA_RC_OP_REREAD, 0, 0);
+}
+
 static void put_notice(void)
 {
 	struct efa_rc_rec_notice rec;
@@ -416,7 +430,7 @@ void peer_send_responses(void)
 {
 	static void (*const records[])(void) = {
 		put_read_data, put_read_data, put_read_data, put_repair, put_repair, put_landed,
-		put_retry,
+		put_retry, put_reread,
 	};
 
 	send_packet(EFA_RC_PACKET_RESPONSES, records, ARRAY_SIZE(records));

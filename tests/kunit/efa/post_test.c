@@ -314,6 +314,34 @@ static struct ib_srd_rdma_wr *chain(struct kunit *test, int count)
 	return wrs;
 }
 
+static void whole_pages_map_as_any_list_does(struct kunit *test)
+{
+	static const u64 pages[] = { 0x50000, 0x51000, 0x20000, 0x21000 };
+	struct ib_mr *mr = make_mr(test, ARRAY_SIZE(pages));
+	struct scatterlist sg[2];
+	unsigned int i, offset = 0;
+
+	sg_init_table(sg, ARRAY_SIZE(sg));
+	for (i = 0; i < ARRAY_SIZE(sg); i++) {
+		sg_dma_address(&sg[i]) = pages[2 * i];
+		sg_dma_len(&sg[i]) = 0x2000;
+	}
+
+	/* With an offset, the core walks the list. */
+	mr->page_size = 4096;
+	for (int pass = 0; pass < 2; pass++) {
+		KUNIT_ASSERT_EQ(test, efa_map_mr_sg(mr, sg, 2, pass ? &offset : NULL), 2);
+		KUNIT_EXPECT_EQ(test, mr->iova, pages[0]);
+		KUNIT_EXPECT_EQ(test, mr->length, 0x4000);
+		KUNIT_ASSERT_EQ(test, to_efa_mr(mr)->num_pages, ARRAY_SIZE(pages));
+		for (i = 0; i < ARRAY_SIZE(pages); i++)
+			KUNIT_EXPECT_EQ(test, le64_to_cpu(to_efa_mr(mr)->pages[i]), pages[i]);
+	}
+
+	sg_dma_len(&sg[1]) = 0x3000;
+	KUNIT_EXPECT_EQ(test, efa_map_mr_sg(mr, sg, 2, NULL), 1);
+}
+
 static void batch_limit_splits_a_chain(struct kunit *test)
 {
 	fake->dev.limits.max_batch = 2;
@@ -429,6 +457,7 @@ static struct kunit_case post_cases[] = {
 	KUNIT_CASE(invalid_requests_never_reach_the_device),
 	KUNIT_CASE(invalid_registrations_never_reach_the_device),
 	KUNIT_CASE(mapping_stops_at_the_capacity),
+	KUNIT_CASE(whole_pages_map_as_any_list_does),
 	KUNIT_CASE(batch_limit_splits_a_chain),
 	KUNIT_CASE(least_depth_forbids_a_whole_ring),
 	KUNIT_CASE(failed_chain_announces_its_good_part),

@@ -157,19 +157,19 @@ static void the_ends_meet_at_their_newest_common_version(struct kunit *test)
 {
 	/* With 0 for a refusal. */
 	static const struct { u8 type, theirs, their_oldest, before, after; } meetings[] = {
-		{ EFA_RC_MSG_HELLO, 9, 1, 4, 4 },
-		{ EFA_RC_MSG_HELLO, 4, 4, 5, 4 },
-		{ EFA_RC_MSG_HELLO, 9, 5, 4, 0 },
-		{ EFA_RC_MSG_HELLO, 3, 1, 4, 0 },
-		{ EFA_RC_MSG_HELLO, 0, 0, 4, 0 },
-		{ EFA_RC_MSG_OFFER, 4, 0, 5, 4 },
-		{ EFA_RC_MSG_OFFER, 3, 0, 4, 0 },
-		{ EFA_RC_MSG_OFFER, 5, 0, 4, 0 },
-		{ EFA_RC_MSG_READY, 4, 0, 4, 4 },
-		{ EFA_RC_MSG_READY, 5, 0, 4, 0 },
-		{ EFA_RC_MSG_READY, 4, 0, 5, 0 },
-		{ EFA_RC_MSG_REJECT, 9, 0, 4, 4 },
-		{ EFA_RC_MSG_REJECT, 3, 0, 4, 4 },
+		{ EFA_RC_MSG_HELLO, 9, 1, 5, 5 },
+		{ EFA_RC_MSG_HELLO, 5, 5, 6, 5 },
+		{ EFA_RC_MSG_HELLO, 9, 6, 5, 0 },
+		{ EFA_RC_MSG_HELLO, 4, 1, 5, 0 },
+		{ EFA_RC_MSG_HELLO, 0, 0, 5, 0 },
+		{ EFA_RC_MSG_OFFER, 5, 0, 6, 5 },
+		{ EFA_RC_MSG_OFFER, 4, 0, 5, 0 },
+		{ EFA_RC_MSG_OFFER, 6, 0, 5, 0 },
+		{ EFA_RC_MSG_READY, 5, 0, 5, 5 },
+		{ EFA_RC_MSG_READY, 6, 0, 5, 0 },
+		{ EFA_RC_MSG_READY, 5, 0, 6, 0 },
+		{ EFA_RC_MSG_REJECT, 9, 0, 5, 5 },
+		{ EFA_RC_MSG_REJECT, 4, 0, 5, 5 },
 	};
 	int i;
 

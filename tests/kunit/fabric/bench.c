@@ -142,6 +142,11 @@ static void owner_ping(struct efa_rc_path *path)
 	owner_of(path)->pinged++;
 }
 
+static void owner_silent(struct efa_rc_path *path)
+{
+	owner_of(path)->silences++;
+}
+
 static void owner_suspect(struct efa_rc_path *path)
 {
 	owner_of(path)->suspected++;
@@ -159,6 +164,7 @@ static const struct efa_rc_path_ops owner_ops = {
 	.sent = owner_sent,
 	.map_done = owner_map_done,
 	.ping = owner_ping,
+	.silent = owner_silent,
 	.suspect = owner_suspect,
 	.lost = owner_lost,
 	.tick = owner_tick,

@@ -25,6 +25,7 @@ struct owner {
 	u32 sent;
 	u32 maps_done;
 	u32 pinged;
+	u32 silences;
 	u32 suspected;
 	u32 lost;
 	enum ib_wc_status status;

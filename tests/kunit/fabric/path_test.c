@@ -124,6 +124,8 @@ static void a_silent_peer_is_suspect_only_if_it_answers_no_path(struct kunit *te
 	cancel_delayed_work_sync(&bench->lane->watchdog);
 	efa_rc_peer_doubt(peer);
 	KUNIT_EXPECT_EQ(test, idle->pinged, 1);
+	KUNIT_EXPECT_EQ(test, stuck->silences, 1);
+	KUNIT_EXPECT_EQ(test, idle->silences + other->silences, 0);
 
 	complete_oldest(bench, IB_WC_SUCCESS);
 	efa_rc_peer_doubt(peer);

@@ -25,12 +25,12 @@ courier = subprocess.Popen("courier", stdin=subprocess.PIPE,
 own = courier.stdout.read(24)
 
 
-def message(kind, body=b"", version=4, length=None):
+def message(kind, body=b"", version=5, length=None):
     return struct.pack("<4sBBH", b"EFRC", version, kind,
                        8 + len(body) if length is None else length) + body
 
 
-def hello(oldest=4, window=1536, version=4):
+def hello(oldest=5, window=1536, version=5):
     terms = own[16:] + struct.pack("<QI5H2B", 1, 0, 0, window, 4096, 0, 1, 1,
                                    1)
     admin_queue = struct.pack("<B4H", 32, 0, 0, 32, 31).ljust(256, b"\0")
@@ -114,7 +114,7 @@ def handshakes():
         "out of turn": Connection(message(READY, bytes(8))),
         "replayed": Connection(good, good),
         "from the future": Connection(hello(oldest=200, version=200)),
-        "from the past": Connection(hello(oldest=1, version=3)),
+        "from the past": Connection(hello(oldest=1, version=4)),
         "no window": Connection(hello(window=0)),
         "slow": Connection(*(good[i:i + 1] for i in range(40)), pause=0.3),
     }

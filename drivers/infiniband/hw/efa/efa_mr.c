@@ -193,6 +193,33 @@ static int efa_add_page(struct ib_mr *ibmr, u64 addr)
 	return 0;
 }
 
+/* The usual list has only whole pages. ib_sg_to_pages() would make a call for each one. */
+static bool efa_add_whole_pages(struct efa_mr *mr, struct scatterlist *list, int nents)
+{
+	__le64 *page = mr->pages, *end = page + mr->max_pages;
+	u64 page_size = mr->ibmr.page_size;
+	unsigned int shift = ilog2(page_size);
+	struct scatterlist *sg;
+	int i;
+
+	for_each_sg(list, sg, nents, i) {
+		u64 addr = sg_dma_address(sg), len = sg_dma_len(sg);
+		__le64 *last = page + (len >> shift);
+
+		if (!IS_ALIGNED(addr | len, page_size) || len >> shift > end - page)
+			return false;
+		for (; page != last; addr += page_size)
+			*page++ = cpu_to_le64(addr);
+	}
+	if (page == mr->pages)
+		return false;
+
+	mr->num_pages = page - mr->pages;
+	mr->ibmr.iova = le64_to_cpu(mr->pages[0]);
+	mr->ibmr.length = mr->num_pages * page_size;
+	return true;
+}
+
 /* Any context. The MR must be invalid, as the device reads a valid one's list. */
 int efa_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents, unsigned int *offset)
 {
@@ -207,7 +234,10 @@ int efa_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int nents, unsigne
 		return -EINVAL;
 
 	dma_sync_single_for_cpu(dma_dev, mr->pages_dma, efa_fast_list_size(mr), DMA_TO_DEVICE);
-	mapped = ib_sg_to_pages(ibmr, sg, nents, offset, efa_add_page);
+	if (!offset && efa_add_whole_pages(mr, sg, nents))
+		mapped = nents;
+	else
+		mapped = ib_sg_to_pages(ibmr, sg, nents, offset, efa_add_page);
 	dma_sync_single_for_device(dma_dev, mr->pages_dma, efa_fast_list_size(mr), DMA_TO_DEVICE);
 
 	return mapped;

@@ -108,7 +108,7 @@ static enum efa_rc_reason efa_rc_get_peer(struct efa_rc_endpoint *ep)
 		return 0;
 	}
 
-	efa_rc_rail_avoid(ep->rail, ep->host->id, true);
+	efa_rc_rail_avoid(ep->rail, ep->host->id);
 	switch (PTR_ERR(peer)) {
 	case -ENOMEM:
 		return EFA_RC_REASON_BUSY;
@@ -214,7 +214,7 @@ static void efa_rc_start_qp(struct efa_rc_endpoint *ep)
 	efa_rc_channel_start(ep->channel, &terms, policy, &far);
 	efa_rc_joins_start(ep);
 	if (far.peer)
-		efa_rc_rail_avoid(ep->rail, ep->host->id, false);
+		efa_rc_rail_trust(ep->rail, ep->host->id);
 	efa_rc_endpoint_end_probe(ep);
 }
 

@@ -44,11 +44,9 @@ static bool efa_rc_attempts_may_wait(const struct efa_rc_attempts *attempts)
 /* However many adapters the peer has, @turn and the one that it is given go through every pair. */
 static u8 efa_rc_attempt_flags(const struct efa_rc_attempts *attempts, u32 turn)
 {
-	struct efa_rc_rail *rails[EFA_RC_MAX_PATHS];
-	u32 count = efa_rc_rails_get(rails, ARRAY_SIZE(rails));
+	u32 count = efa_rc_rails_count();
 	u8 flags = 0;
 
-	efa_rc_rails_put(rails, count);
 	if (turn && count)
 		flags = 1 + (turn % count + turn / count) % EFA_RC_ATTEMPT_ADAPTER;
 	if (time_is_after_jiffies(attempts->last_at) ||
@@ -90,7 +88,7 @@ enum efa_rc_reason efa_rc_attempt_answer(struct efa_rc_endpoint *ep, u8 flags)
 bool efa_rc_attempt_is_unanswered(const struct efa_rc_endpoint *ep)
 {
 	return (!ep->passive || (ep->attempts.flags & EFA_RC_ATTEMPT_MORE)) &&
-	       READ_ONCE(ep->peer->health) == EFA_RC_PEER_SUSPECT &&
+	       efa_rc_peer_is_suspect(ep->peer) &&
 	       time_is_before_eq_jiffies(ep->probed_at + EFA_RC_ATTEMPT_TIME);
 }
 
@@ -110,7 +108,7 @@ void efa_rc_attempt_end(struct efa_rc_endpoint *ep)
 		return;
 
 	if (ep->reason == EFA_RC_REASON_NO_PATH)
-		efa_rc_rail_avoid(ep->rail, ep->host->id, true);
+		efa_rc_rail_avoid(ep->rail, ep->host->id);
 	efa_rc_rail_unpick(ep->rail);
 	ep->rail = NULL;
 }

@@ -10,8 +10,8 @@
 #include "../proto/conn.h"
 
 #define EFA_RC_MAGIC		0x43524645	/* "EFRC" */
-#define EFA_RC_VERSION		4
-#define EFA_RC_OLDEST_VERSION	4
+#define EFA_RC_VERSION		5
+#define EFA_RC_OLDEST_VERSION	5
 /* Later versions may lengthen a message up to this. */
 #define EFA_RC_MAX_MSG		1024
 /* How long a probe may take. */

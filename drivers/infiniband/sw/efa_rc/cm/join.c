@@ -174,7 +174,7 @@ static struct efa_rc_join *efa_rc_join_open(struct efa_rc_endpoint *ep, u8 numbe
 	join->peer = peer;
 
 	/* Another path is finding out already, and a probe would only wait for a slot. */
-	if (!ep->passive && !ep->joins->stranded && READ_ONCE(peer->health) == EFA_RC_PEER_SUSPECT)
+	if (!ep->passive && !ep->joins->stranded && efa_rc_peer_is_suspect(peer))
 		goto drop;
 
 	efa_rc_msg_init(&ep->out, EFA_RC_MSG_JOIN, ep->version);

@@ -24,6 +24,7 @@ static bool efa_rc_usable;
 /* The list and its rails change under both locks, so a connect needs only this one. */
 static DEFINE_SPINLOCK(efa_rc_pick_lock);
 static LIST_HEAD(efa_rc_adapters);
+static u32 efa_rc_nr_rails;
 /* So does this: until when, in jiffies, the last one to take a rail with it may be back. */
 static u64 efa_rc_expected_until;
 
@@ -49,19 +50,24 @@ static void efa_rc_adapter_up(struct efa_rc_adapter *adapter)
 
 	guard(spinlock)(&efa_rc_pick_lock);
 	adapter->rail = rail;
+	WRITE_ONCE(efa_rc_nr_rails, efa_rc_nr_rails + 1);
 }
 
 static void efa_rc_adapter_down(struct efa_rc_adapter *adapter)
 {
-	struct efa_rc_rail *rail = NULL;
+	struct efa_rc_rail *rail = adapter->rail;
 
 	lockdep_assert_held(&efa_rc_setup_lock);
 
 	adapter->error = 0;
-	scoped_guard(spinlock, &efa_rc_pick_lock)
-		swap(rail, adapter->rail);
-	if (rail)
-		efa_rc_rail_down(rail);
+	if (!rail)
+		return;
+
+	scoped_guard(spinlock, &efa_rc_pick_lock) {
+		adapter->rail = NULL;
+		WRITE_ONCE(efa_rc_nr_rails, efa_rc_nr_rails - 1);
+	}
+	efa_rc_rail_down(rail);
 }
 
 /* Applications may give back what it lacks. */
@@ -74,14 +80,9 @@ static bool efa_rc_adapter_is_short(const struct efa_rc_adapter *adapter)
 
 static void efa_rc_tell_users(void)
 {
-	struct efa_rc_adapter *adapter;
+	bool usable = efa_rc_nr_rails, port = usable != efa_rc_usable;
 	struct efa_rc_user *user;
-	bool usable = false, port;
 
-	list_for_each_entry(adapter, &efa_rc_adapters, node)
-		usable |= !!adapter->rail;
-
-	port = usable != efa_rc_usable;
 	WRITE_ONCE(efa_rc_usable, usable);
 	list_for_each_entry(user, &efa_rc_users, node)
 		user->changed(user, port);
@@ -148,23 +149,16 @@ bool efa_rc_adapters_usable(void)
 	return READ_ONCE(efa_rc_usable);
 }
 
-static u32 efa_rc_rails_count(void)
+u32 efa_rc_rails_count(void)
 {
-	struct efa_rc_adapter *adapter;
-	u32 count = 0;
-
-	lockdep_assert_held(&efa_rc_pick_lock);
-
-	list_for_each_entry(adapter, &efa_rc_adapters, node)
-		count += !!adapter->rail;
-	return count;
+	return READ_ONCE(efa_rc_nr_rails);
 }
 
 /* Return: whether it is worth waiting for a rail that works. */
 bool efa_rc_adapters_expected(void)
 {
 	guard(spinlock)(&efa_rc_pick_lock);
-	return efa_rc_rails_count() || time_before64(get_jiffies_64(), efa_rc_expected_until);
+	return efa_rc_nr_rails || time_before64(get_jiffies_64(), efa_rc_expected_until);
 }
 
 /* For each host apart, or one could steer all others away from the good rails. */
@@ -173,11 +167,18 @@ static u64 *efa_rc_avoided_until(struct efa_rc_rail *rail, u64 host)
 	return &rail->avoided_until[host % EFA_RC_AVOID_BUCKETS];
 }
 
-/* A probe through it has failed, or has worked. One with no users would be picked for ever. */
-void efa_rc_rail_avoid(struct efa_rc_rail *rail, u64 host, bool avoid)
+/* A probe through it has failed. With no users, it would otherwise be picked for ever. */
+void efa_rc_rail_avoid(struct efa_rc_rail *rail, u64 host)
 {
 	guard(spinlock)(&efa_rc_pick_lock);
-	*efa_rc_avoided_until(rail, host) = avoid ? get_jiffies_64() + EFA_RC_AVOID_TIME : 0;
+	*efa_rc_avoided_until(rail, host) = get_jiffies_64() + EFA_RC_AVOID_TIME;
+}
+
+/* A probe through it has worked. */
+void efa_rc_rail_trust(struct efa_rc_rail *rail, u64 host)
+{
+	guard(spinlock)(&efa_rc_pick_lock);
+	*efa_rc_avoided_until(rail, host) = 0;
 }
 
 /* The lowest is best. */
@@ -213,7 +214,7 @@ struct efa_rc_rail *efa_rc_rail_pick(int node, u64 host, u32 wanted)
 	list_for_each_entry(adapter, &efa_rc_adapters, node) {
 		struct efa_rc_rail *rail = adapter->rail;
 
-		if (rail && wanted && wanted % efa_rc_rails_count() == index++ &&
+		if (rail && wanted && wanted % efa_rc_nr_rails == index++ &&
 		    efa_rc_rail_responds(rail)) {
 			best = rail;
 			break;

@@ -33,10 +33,12 @@ bool efa_rc_adapters_usable(void);
 bool efa_rc_adapters_expected(void);
 struct efa_rc_rail *efa_rc_rail_pick(int node, u64 host, u32 wanted);
 void efa_rc_rail_unpick(struct efa_rc_rail *rail);
+u32 efa_rc_rails_count(void);
 u32 efa_rc_rails_get(struct efa_rc_rail **rails, u32 max);
 void efa_rc_rails_put(struct efa_rc_rail **rails, u32 count);
 u32 efa_rc_rails_mtu(void);
-void efa_rc_rail_avoid(struct efa_rc_rail *rail, u64 host, bool avoid);
+void efa_rc_rail_avoid(struct efa_rc_rail *rail, u64 host);
+void efa_rc_rail_trust(struct efa_rc_rail *rail, u64 host);
 
 /* choice.c */
 struct efa_rc_adapter *efa_rc_choose_adapter(struct list_head *adapters, bool settled);

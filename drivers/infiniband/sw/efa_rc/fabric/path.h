@@ -61,7 +61,8 @@ struct efa_rc_packet {
  * @sent: the adapter has finished with a packet
  * @map_done: it has finished with the last thing that was asked of a map
  * @ping: send something that the peer's adapter can answer, if the path has nothing out
- * @suspect: that adapter has answered no path for some hundreds of milliseconds
+ * @silent: that adapter has left a request waiting, and the path has something out
+ * @suspect: it has answered no path for some hundreds of milliseconds
  * @lost: the lane has failed, or the peer has been given up
  * @tick: comes EFA_RC_TICKS_PER_SEC times a second. Return whether a turn is due.
  * @sweep: comes a timer tick after efa_rc_path_expect() has asked for it, and at
@@ -77,6 +78,7 @@ struct efa_rc_path_ops {
 		     enum ib_wc_status status, u32 vendor_err);
 	void (*map_done)(struct efa_rc_hw_map *hw, enum ib_wc_status status, u32 vendor_err);
 	void (*ping)(struct efa_rc_path *path);
+	void (*silent)(struct efa_rc_path *path);
 	void (*suspect)(struct efa_rc_path *path);
 	void (*lost)(struct efa_rc_path *path, enum ib_wc_status status);
 	bool (*tick)(struct efa_rc_path *path);

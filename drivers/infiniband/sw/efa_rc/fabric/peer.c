@@ -127,11 +127,13 @@ static void efa_rc_peer_warn(struct efa_rc_peer *peer, struct efa_rc_lane *lane,
 	guard(spinlock_bh)(&lane->lock);
 
 	list_for_each_entry(path, &lane->paths, lane_node) {
-		if (path->peer != peer || (!suspect && path->slots))
+		if (path->peer != peer)
 			continue;
 
 		if (suspect)
 			path->ops->suspect(path);
+		else if (path->slots)
+			path->ops->silent(path);
 		else
 			path->ops->ping(path);
 		efa_rc_lane_wake(path);
@@ -175,7 +177,7 @@ void efa_rc_peer_fail(struct efa_rc_peer *peer)
 	if (peer->dead)
 		return;
 
-	if (READ_ONCE(peer->health) != EFA_RC_PEER_SUSPECT)
+	if (!efa_rc_peer_is_suspect(peer))
 		efa_rc_peer_log_silence(peer);
 
 	/* ORDER: each lane sees this once its lock has been taken, and then posts no more. */

@@ -38,6 +38,11 @@ struct efa_rc_peer {
 	u16 slots[2 * EFA_RC_MAX_LANES];
 };
 
+static inline bool efa_rc_peer_is_suspect(const struct efa_rc_peer *peer)
+{
+	return READ_ONCE(peer->health) == EFA_RC_PEER_SUSPECT;
+}
+
 struct efa_rc_peer *efa_rc_peer_get(struct efa_rc_rail *rail, const u8 *gid);
 void efa_rc_peer_put(struct efa_rc_peer *peer);
 void efa_rc_peer_doubt(struct efa_rc_peer *peer);

@@ -16,6 +16,8 @@
 /* How long a request waits before its peer is silent; and that, before it is suspect. */
 #define EFA_RC_SILENT_AFTER	(HZ / 10)
 #define EFA_RC_SUSPECT_AFTER	(HZ * 3 / 20)
+/* One that has had a path may be slow, and a transfer shows nothing until it ends. */
+#define EFA_RC_USED_SUSPECT_AFTER (HZ * 7 / 20)
 /* In place of EFA_RC_REQUEST_TIMEOUT, while stuck requests leave live hosts no room. */
 #define EFA_RC_CLOGGED_TIMEOUT	HZ
 /*
@@ -98,13 +100,9 @@ static bool efa_rc_peer_in_doubt(const struct efa_rc_peer *peer)
 	int health = READ_ONCE(peer->health);
 
 	if (health == EFA_RC_PEER_SILENT)
-		return efa_rc_silent_for(peer, EFA_RC_SUSPECT_AFTER);
+		return efa_rc_silent_for(peer, READ_ONCE(peer->used) ? EFA_RC_USED_SUSPECT_AFTER :
+								       EFA_RC_SUSPECT_AFTER);
 	return health == EFA_RC_PEER_SOUND;
-}
-
-static bool efa_rc_is_suspect(const struct efa_rc_peer *peer)
-{
-	return READ_ONCE(peer->health) == EFA_RC_PEER_SUSPECT;
 }
 
 static void efa_rc_find_starved(struct efa_rc_lane *lane)
@@ -118,14 +116,14 @@ static void efa_rc_find_starved(struct efa_rc_lane *lane)
 			continue;
 
 		list_for_each_entry(path, &account->stalled, stall_node)
-			account->starved |= path->peer && !efa_rc_is_suspect(path->peer);
+			account->starved |= path->peer && !efa_rc_peer_is_suspect(path->peer);
 	}
 }
 
 static bool efa_rc_peer_timed_out(const struct efa_rc_lane *lane, const struct efa_rc_slot *slot)
 {
 	/* It holds the slots with which its host's other adapters could show that they work. */
-	if (slot->account->starved && efa_rc_is_suspect(slot->peer))
+	if (slot->account->starved && efa_rc_peer_is_suspect(slot->peer))
 		return true;
 
 	if (slot->job != EFA_RC_JOB_OPERATION)
@@ -134,7 +132,7 @@ static bool efa_rc_peer_timed_out(const struct efa_rc_lane *lane, const struct e
 
 	/* Nothing else gets its memory back without a risk to the whole lane. */
 	return efa_rc_slot_older(slot, min(lane->timeout, EFA_RC_OPERATION_TIMEOUT)) ||
-	       (READ_ONCE(slot->path->cancelled) && efa_rc_is_suspect(slot->peer));
+	       (READ_ONCE(slot->path->cancelled) && efa_rc_peer_is_suspect(slot->peer));
 }
 
 /* Doubt the peers that have left a request waiting, or give them up. */

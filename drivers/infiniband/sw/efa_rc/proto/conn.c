@@ -18,10 +18,10 @@
 #include <linux/vmalloc.h>
 
 #include "internal.h"
+#include "quirks.h"
 
 /* The peer repairs a direct WRITE only when its driver has stopped an adapter that hangs. */
 #define EFA_RC_GAP_TICKS	(45 * EFA_RC_TICKS_PER_SEC)
-#include "quirks.h"
 
 static void efa_rc_conn_init_lists(struct efa_rc_conn *conn)
 {

@@ -99,6 +99,8 @@ struct efa_rc_read {
 	u32 id;
 	u32 offset;
 	u32 length;
+	/* It stands in for a direct READ, so it has no request in the sequence. */
+	bool stand_in;
 	/* It is to be asked for again; and has been, up to @retried_end. */
 	bool to_retry;
 	bool retried;
@@ -502,6 +504,7 @@ bool efa_rc_conn_landed(struct efa_rc_conn *conn, u8 path, u16 seq, u32 source);
 void efa_rc_conn_sent(struct efa_rc_conn *conn, u8 path, struct efa_rc_packet *packet,
 		      enum ib_wc_status status, u32 vendor_err);
 void efa_rc_conn_ping_path(struct efa_rc_conn *conn, u8 path);
+void efa_rc_conn_ping_paths(struct efa_rc_conn *conn, unsigned long among);
 void efa_rc_conn_suspect(struct efa_rc_conn *conn, u8 path);
 void efa_rc_conn_lose_path(struct efa_rc_conn *conn, u8 path, enum ib_wc_status status,
 			   u32 vendor_err);

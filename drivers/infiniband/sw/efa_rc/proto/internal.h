@@ -188,6 +188,7 @@ bool efa_rc_atomic_request(struct efa_rc_conn *conn, struct efa_rc_builder *b,
 bool efa_rc_read_overlaps(struct efa_rc_conn *conn, u32 key, u64 addr, u32 len);
 bool efa_rc_read_outstanding(struct efa_rc_conn *conn, const u32 *key);
 int efa_rc_read_place(struct efa_rc_conn *conn, const struct efa_rc_rec_read_data *rec);
+bool efa_rc_read_stand_in(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, u32 offset, u32 len);
 void efa_rc_reads_retry(struct efa_rc_conn *conn);
 void efa_rc_reads_ask_again(struct efa_rc_conn *conn, struct efa_rc_builder *b);
 
@@ -200,6 +201,7 @@ static inline bool efa_rc_may_start_read(const struct efa_rc_conn *conn)
 int efa_rc_read_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_read *rec);
 int efa_rc_atomic_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_atomic *rec);
 int efa_rc_retry_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_retry *rec);
+int efa_rc_reread_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_reread *rec);
 void efa_rc_respond(struct efa_rc_conn *conn, struct efa_rc_builder *b);
 
 static inline struct efa_rc_response *efa_rc_first_response(struct efa_rc_conn *conn)
@@ -243,7 +245,7 @@ bool efa_rc_transfers_hold_up(const struct efa_rc_map *map);
 void efa_rc_transfers_prune(struct efa_rc_conn *conn);
 void efa_rc_transfers_drop_path(struct efa_rc_conn *conn, u8 path);
 void efa_rc_transfers_tally(struct efa_rc_conn *conn, struct efa_rc_builder *b);
-void efa_rc_transfers_reread(struct efa_rc_conn *conn, struct efa_rc_builder *b);
+void efa_rc_transfers_reread(struct efa_rc_conn *conn);
 void efa_rc_transfers_repair(struct efa_rc_conn *conn, struct efa_rc_builder *b);
 u32 efa_rc_transfers_written(const struct efa_rc_conn *conn);
 void efa_rc_transfers_confirm(struct efa_rc_conn *conn, struct efa_rc_builder *b);

@@ -47,15 +47,21 @@ void efa_rc_conn_ping_path(struct efa_rc_conn *conn, u8 path)
 	}
 }
 
-/* Have every path prove itself again. */
-void efa_rc_conn_doubt(struct efa_rc_conn *conn)
+void efa_rc_conn_ping_paths(struct efa_rc_conn *conn, unsigned long among)
 {
 	unsigned int path;
 
+	among &= conn->paths.up;
+	for_each_set_bit(path, &among, EFA_RC_MAX_PATHS)
+		efa_rc_conn_ping_path(conn, path);
+}
+
+/* Have every path prove itself again. */
+void efa_rc_conn_doubt(struct efa_rc_conn *conn)
+{
 	WRITE_ONCE(conn->paths.proven, 0);
 	conn->paths.striping = false;
-	for_each_set_bit(path, &conn->paths.up, EFA_RC_MAX_PATHS)
-		efa_rc_conn_ping_path(conn, path);
+	efa_rc_conn_ping_paths(conn, conn->paths.up);
 }
 
 void efa_rc_conn_suspect(struct efa_rc_conn *conn, u8 path)
@@ -128,7 +134,8 @@ static u32 efa_rc_progress(const struct efa_rc_conn *conn)
 
 static bool efa_rc_awaits_peer(const struct efa_rc_conn *conn)
 {
-	return !list_empty(&conn->sq.sent) || efa_rc_log_used(conn);
+	return !list_empty(&conn->sq.sent) || efa_rc_log_used(conn) ||
+	       !list_empty(&conn->reads.active);
 }
 
 /*

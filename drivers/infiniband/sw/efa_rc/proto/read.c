@@ -10,9 +10,9 @@
 
 #include "internal.h"
 
-/* Return: the id under which @len bytes of @wqe are to come back. */
-static __le32 efa_rc_read_expect(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, u32 offset,
-				 u32 len)
+/* Return: the entry under whose id @len bytes of @wqe are to come back. */
+static struct efa_rc_read *efa_rc_read_expect(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
+					      u32 offset, u32 len)
 {
 	struct efa_rc_read *read = list_first_entry(&conn->reads.free, struct efa_rc_read, node);
 
@@ -20,6 +20,7 @@ static __le32 efa_rc_read_expect(struct efa_rc_conn *conn, struct efa_rc_wqe *wq
 	/* The same entry, under an id that data for its last use does not match. */
 	read->id += EFA_RC_READ_DEPTH;
 	read->first_id = read->id;
+	read->stand_in = false;
 	read->to_retry = false;
 	read->retried = false;
 	read->wqe = wqe;
@@ -27,7 +28,7 @@ static __le32 efa_rc_read_expect(struct efa_rc_conn *conn, struct efa_rc_wqe *wq
 	read->length = len;
 	wqe->pending++;
 	conn->reads.under_way++;
-	return cpu_to_le32(read->id);
+	return read;
 }
 
 /* Ask for @len bytes of @wqe. Return: false if it has to wait. */
@@ -42,7 +43,7 @@ bool efa_rc_read_request(struct efa_rc_conn *conn, struct efa_rc_builder *b,
 	rec->key = cpu_to_le32(wqe->key);
 	rec->addr = cpu_to_le64(wqe->addr + offset);
 	rec->length = cpu_to_le32(len);
-	rec->id = efa_rc_read_expect(conn, wqe, offset, len);
+	rec->id = cpu_to_le32(efa_rc_read_expect(conn, wqe, offset, len)->id);
 	efa_rc_builder_commit(b, EFA_RC_OP_READ, 0, sizeof(*rec), 0);
 	return true;
 }
@@ -60,7 +61,7 @@ bool efa_rc_atomic_request(struct efa_rc_conn *conn, struct efa_rc_builder *b,
 	*rec = (struct efa_rc_rec_atomic) {
 		.key = cpu_to_le32(wqe->key),
 		.addr = cpu_to_le64(wqe->addr),
-		.id = efa_rc_read_expect(conn, wqe, 0, wqe->length),
+		.id = cpu_to_le32(efa_rc_read_expect(conn, wqe, 0, wqe->length)->id),
 		.operand = cpu_to_le64(operands->operand),
 		.compare = cpu_to_le64(operands->compare),
 	};
@@ -83,6 +84,25 @@ static void efa_rc_read_retry(struct efa_rc_conn *conn, struct efa_rc_read *read
 	conn->reads.to_retry = true;
 }
 
+/*
+ * Relay @len bytes of a direct READ. In the sequence it would come behind later requests,
+ * and one of those may wait for a receive that is posted only when this has completed.
+ *
+ * Return: false if it has to wait.
+ */
+bool efa_rc_read_stand_in(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, u32 offset, u32 len)
+{
+	struct efa_rc_read *read;
+
+	if (list_empty(&conn->reads.free))
+		return false;
+
+	read = efa_rc_read_expect(conn, wqe, offset, len);
+	read->stand_in = true;
+	efa_rc_read_retry(conn, read);
+	return true;
+}
+
 /* Any part of any answer may have been lost. */
 void efa_rc_reads_retry(struct efa_rc_conn *conn)
 {
@@ -92,30 +112,61 @@ void efa_rc_reads_retry(struct efa_rc_conn *conn)
 		efa_rc_read_retry(conn, read);
 }
 
+static bool efa_rc_put_retry(struct efa_rc_builder *b, const struct efa_rc_read *read, u32 start,
+			     u32 end)
+{
+	struct efa_rc_rec_retry *rec = efa_rc_builder_reserve(b, sizeof(*rec), NULL);
+
+	if (!rec)
+		return false;
+
+	*rec = (struct efa_rc_rec_retry) {
+		.id = cpu_to_le32(read->first_id),
+		.new_id = cpu_to_le32(read->id),
+		.offset = cpu_to_le32(start),
+		.end = cpu_to_le32(end),
+	};
+	efa_rc_builder_commit(b, EFA_RC_OP_RETRY, 0, sizeof(*rec), 0);
+	return true;
+}
+
+static bool efa_rc_put_reread(struct efa_rc_builder *b, const struct efa_rc_read *read, u32 start,
+			      u32 end)
+{
+	struct efa_rc_rec_reread *rec = efa_rc_builder_reserve(b, sizeof(*rec), NULL);
+
+	if (!rec)
+		return false;
+
+	*rec = (struct efa_rc_rec_reread) {
+		.key = cpu_to_le32(read->wqe->key),
+		.addr = cpu_to_le64(read->wqe->addr + read->offset),
+		.id = cpu_to_le32(read->id),
+		.offset = cpu_to_le32(start),
+		.end = cpu_to_le32(end),
+	};
+	efa_rc_builder_commit(b, EFA_RC_OP_REREAD, 0, sizeof(*rec), 0);
+	return true;
+}
+
 /* For one gap at a time, as an integrity MR must get each byte once. */
 void efa_rc_reads_ask_again(struct efa_rc_conn *conn, struct efa_rc_builder *b)
 {
-	struct efa_rc_rec_retry *rec;
 	struct efa_rc_read *read;
-	u32 start;
+	u32 start, end;
 
 	list_for_each_entry(read, &conn->reads.active, node) {
 		if (!read->to_retry)
 			continue;
-		rec = efa_rc_builder_reserve(b, sizeof(*rec), NULL);
-		if (!rec)
+
+		efa_rc_read_gap(conn, read, &start, &end);
+		if (read->stand_in ? !efa_rc_put_reread(b, read, start, end) :
+				     !efa_rc_put_retry(b, read, start, end))
 			return;
 
-		efa_rc_read_gap(conn, read, &start, &read->retried_end);
-		*rec = (struct efa_rc_rec_retry) {
-			.id = cpu_to_le32(read->first_id),
-			.new_id = cpu_to_le32(read->id),
-			.offset = cpu_to_le32(start),
-			.end = cpu_to_le32(read->retried_end),
-		};
-		efa_rc_builder_commit(b, EFA_RC_OP_RETRY, 0, sizeof(*rec), 0);
 		read->to_retry = false;
 		read->retried = true;
+		read->retried_end = end;
 	}
 	conn->reads.to_retry = false;
 }

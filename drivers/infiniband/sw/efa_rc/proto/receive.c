@@ -284,6 +284,8 @@ static int efa_rc_apply_record(struct efa_rc_conn *conn, const void *rec)
 		return efa_rc_stripe_take_cost(conn, rec);
 	case EFA_RC_OP_RETRY:
 		return efa_rc_retry_accept(conn, rec);
+	case EFA_RC_OP_REREAD:
+		return efa_rc_reread_accept(conn, rec);
 	case EFA_RC_OP_READ_DATA:
 		return efa_rc_read_place(conn, rec);
 	case EFA_RC_OP_LANDED:

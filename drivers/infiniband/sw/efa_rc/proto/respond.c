@@ -114,6 +114,30 @@ int efa_rc_retry_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_retry 
 	return 0;
 }
 
+/* It is in no sequence, as the direct READ was not. Its key is checked with its first piece. */
+int efa_rc_reread_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_reread *rec)
+{
+	struct efa_rc_response *response = efa_rc_response_for(conn, rec->id);
+	u32 offset = le32_to_cpu(rec->offset), end = le32_to_cpu(rec->end);
+
+	if (!efa_rc_seq_before(response->answer_id, le32_to_cpu(rec->id)))
+		return 0;
+
+	if (offset > end || response - conn->tables->responses >= conn->local.read_depth)
+		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
+	if (efa_rc_conn_permit(conn, IB_ACCESS_REMOTE_READ))
+		return -EPROTO;
+
+	response->id = le32_to_cpu(rec->id);
+	response->answer_id = response->id;
+	response->atomic = false;
+	response->addr = le64_to_cpu(rec->addr);
+	response->key = le32_to_cpu(rec->key);
+	response->length = end;
+	efa_rc_response_queue(conn, response, offset, end);
+	return 0;
+}
+
 /* The key is checked for each piece, so an invalidation ends the response. */
 static int efa_rc_response_fill(struct efa_rc_conn *conn, const struct efa_rc_response *response,
 				void *to, u32 len)

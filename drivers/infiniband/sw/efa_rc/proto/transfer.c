@@ -230,14 +230,14 @@ static bool efa_rc_relayed_advance(struct efa_rc_conn *conn, struct efa_rc_trans
 }
 
 /* A READ can be asked for late, as whatever would change its data has waited. */
-void efa_rc_transfers_reread(struct efa_rc_conn *conn, struct efa_rc_builder *b)
+void efa_rc_transfers_reread(struct efa_rc_conn *conn)
 {
 	struct efa_rc_transfer *transfer;
 
 	while ((transfer = efa_rc_first_relaying(conn, true))) {
 		u32 len = efa_rc_relayed_part(transfer);
 
-		if (!efa_rc_read_request(conn, b, transfer->wqe, transfer->offset, len))
+		if (!efa_rc_read_stand_in(conn, transfer->wqe, transfer->offset, len))
 			return;
 		if (efa_rc_relayed_advance(conn, transfer, len))
 			efa_rc_transfer_free(conn, transfer);

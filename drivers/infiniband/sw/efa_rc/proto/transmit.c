@@ -215,8 +215,6 @@ static bool efa_rc_fill_requests(struct efa_rc_conn *conn, struct efa_rc_builder
 {
 	struct efa_rc_wqe *wqe;
 
-	if (unlikely(conn->transfers.relaying))
-		efa_rc_transfers_reread(conn, b);
 	if (conn->grants.news && !efa_rc_grant_send_news(conn, b))
 		return false;
 
@@ -287,8 +285,8 @@ static void efa_rc_send_packet(struct efa_rc_conn *conn, struct efa_rc_builder *
 
 static bool efa_rc_requests_due(const struct efa_rc_conn *conn)
 {
-	return (!list_empty(&conn->sq.prepared) || conn->transfers.relaying || conn->grants.news) &&
-	       !conn->tx.corked && efa_rc_has_credit(conn);
+	return (!list_empty(&conn->sq.prepared) || conn->grants.news) && !conn->tx.corked &&
+	       efa_rc_has_credit(conn);
 }
 
 static inline bool efa_rc_unsequenced_due(const struct efa_rc_conn *conn)
@@ -369,6 +367,8 @@ static bool efa_rc_send_responses(struct efa_rc_conn *conn, u8 path)
 	efa_rc_builder_init(conn, &b, path);
 	if (efa_rc_confirmation_due(conn))
 		efa_rc_transfers_confirm(conn, &b);
+	if (unlikely(conn->transfers.relaying))
+		efa_rc_transfers_reread(conn);
 	if (unlikely(conn->reads.to_retry))
 		efa_rc_reads_ask_again(conn, &b);
 	if (unlikely(conn->transfers.relaying))

@@ -139,6 +139,15 @@ static void efa_rc_on_ping(struct efa_rc_path *path)
 	efa_rc_conn_ping_path(&channel->conn, efa_rc_number(path));
 }
 
+/* If its other paths have failed too, the wait that shows that is not to start only later. */
+static void efa_rc_on_silent(struct efa_rc_path *path)
+{
+	struct efa_rc_channel *channel = efa_rc_owner(path);
+
+	guard(spinlock)(&channel->lock);
+	efa_rc_conn_ping_paths(&channel->conn, ~BIT(efa_rc_number(path)));
+}
+
 static void efa_rc_on_suspect(struct efa_rc_path *path)
 {
 	struct efa_rc_channel *channel = efa_rc_owner(path);
@@ -193,6 +202,7 @@ const struct efa_rc_path_ops efa_rc_channel_path_ops = {
 	.sent = efa_rc_on_sent,
 	.map_done = efa_rc_on_map_done,
 	.ping = efa_rc_on_ping,
+	.silent = efa_rc_on_silent,
 	.suspect = efa_rc_on_suspect,
 	.lost = efa_rc_on_lost,
 	.tick = efa_rc_on_tick,

@@ -19,6 +19,7 @@ static_assert(sizeof(struct efa_rc_rec_slot) == 8);
 static_assert(sizeof(struct efa_rc_rec_tally) == 8);
 static_assert(sizeof(struct efa_rc_rec_cost) == 8);
 static_assert(sizeof(struct efa_rc_rec_retry) == 24);
+static_assert(sizeof(struct efa_rc_rec_reread) == 32);
 static_assert(sizeof(struct efa_rc_rec_read_data) == 16);
 static_assert(sizeof(struct efa_rc_rec_repair) == 32);
 static_assert(sizeof(struct efa_rc_rec_landed) == 16);
@@ -62,6 +63,7 @@ static const struct efa_rc_syntax {
 	},
 	[EFA_RC_OP_LANDED] = { EFA_RC_PACKET_RESPONSES, sizeof(struct efa_rc_rec_landed) },
 	[EFA_RC_OP_RETRY] = { EFA_RC_PACKET_RESPONSES, sizeof(struct efa_rc_rec_retry) },
+	[EFA_RC_OP_REREAD] = { EFA_RC_PACKET_RESPONSES, sizeof(struct efa_rc_rec_reread) },
 };
 
 /**

@@ -69,6 +69,7 @@ enum efa_rc_op {
 	EFA_RC_OP_REPAIR	= 7,
 	EFA_RC_OP_LANDED	= 11,
 	EFA_RC_OP_RETRY		= 14,
+	EFA_RC_OP_REREAD	= 15,
 };
 
 #define EFA_RC_SEND_LAST	BIT(0)
@@ -162,6 +163,17 @@ struct efa_rc_rec_retry {
 	struct efa_rc_rec rec;
 	__le32 id;
 	__le32 new_id;
+	__le32 offset;
+	__le32 end;
+	__le32 reserved;
+};
+
+/* In place of a direct READ: answer from @offset up to @end of what lies at @addr. */
+struct efa_rc_rec_reread {
+	struct efa_rc_rec rec;
+	__le32 key;
+	__le64 addr;
+	__le32 id;
 	__le32 offset;
 	__le32 end;
 	__le32 reserved;

@@ -161,6 +161,29 @@ static void adapter_stays_away(void)
 	}
 }
 
+static void give_up(void *end)
+{
+	end_disconnect(end);
+}
+
+/* Each attempt waits for the adapter, and the next is due when it ends. */
+static void given_up_during_a_hang(void)
+{
+	struct habits habits = quiet;
+	struct end *end;
+
+	start(1);
+	hang_time = 14 * SEC;
+	hang(client->adapters[0]);
+	habits.vector = 1;
+	end = consumer_connect(client, target, habits);
+	task_sleep(100 * MSEC);
+	end->excused = true;
+	task_spawn(client, "impatient user", give_up, end);
+	await(end->gone, 3 * SEC);
+	await(!client->busy, 20 * SEC);
+}
+
 const struct scenario connect_scenarios[] = {
 	{ "connect-one-of-two", one_of_two },
 	{ "connect-only-adapter", the_only_one },
@@ -168,5 +191,6 @@ const struct scenario connect_scenarios[] = {
 	{ "connect-no-handle", no_address_handle },
 	{ "connect-no-pair-left", no_pair_left },
 	{ "connect-adapter-away", adapter_stays_away },
+	{ "connect-given-up", given_up_during_a_hang },
 	{}
 };

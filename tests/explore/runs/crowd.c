@@ -66,7 +66,7 @@ static void endure(void (*each_second)(void))
 	       worst_latency() / USEC, undisturbed / USEC, request_limit / USEC);
 }
 
-static void die(int count, u64 bound)
+static void lose_clients(int count, u64 bound)
 {
 	gather(count, false, bound);
 	for (int i = 0; i < count; i++) {
@@ -79,12 +79,12 @@ static void die(int count, u64 bound)
 
 static void dead_peers(void)
 {
-	die(CROWD, CROWD_BOUND);
+	lose_clients(CROWD, CROWD_BOUND);
 }
 
 static void dead_throng(void)
 {
-	die(THRONG, THRONG_BOUND);
+	lose_clients(THRONG, THRONG_BOUND);
 }
 
 /* Each keeps its TCP connection, takes no packet, and tries everything else besides. */

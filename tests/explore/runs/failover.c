@@ -161,6 +161,29 @@ static void many_on_one_lane(void)
 	}
 }
 
+/* The same, but what they keep waiting is the probe of an adapter that has come back. */
+static void probe_behind_many(void)
+{
+	struct end *ends[40];
+
+	target = boot((struct host_spec) { .adapters = 2 });
+	client = boot((struct host_spec) { .queue_depth = 32 });
+	take_out(target->adapters[1], true, 0, 20 * SEC);
+	task_sleep(SEC);
+	for (int i = 0; i < ARRAY_SIZE(ends); i++)
+		ends[i] = connect_ends(client, target, quiet);
+	task_sleep(19 * SEC - now);
+
+	cut_off(target->adapters[0], 12 * SEC);
+	for (int i = 0; i < ARRAY_SIZE(ends); i++)
+		end_ask(ends[i], send_one);
+	await(!target->busy, 2 * SEC);
+	task_sleep(2 * PAUSE_LIMIT);
+	for (int i = 0; i < ARRAY_SIZE(ends); i++)
+		expect(ends[i]->completions == 1);
+	task_sleep(12 * SEC);
+}
+
 static void write_all(struct end *end)
 {
 	post_access(end, IB_WR_RDMA_WRITE, first_borrowed(end), 0, SZ_32K);
@@ -383,8 +406,9 @@ const struct scenario failover_scenarios[] = {
 	{ "hung-adapter", hung_adapter },
 	{ "beside-a-hung-adapter", fault_beside_a_hung_adapter },
 	{ "many-on-one-lane", many_on_one_lane },
+	{ "probe-behind-many", probe_behind_many },
 	{ "late-direct-write", late_direct_write },
-	{ "read-before-a-stalled-send", read_before_a_stalled_send },
+	{ "read-before-send", read_before_a_stalled_send },
 	{ "old-roster", old_roster },
 	{ "fewest-paths", fewest_paths },
 	{ "only-adapter", only_adapter },

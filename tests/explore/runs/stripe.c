@@ -136,7 +136,7 @@ static void slow_return(void)
 	expect(!end->remote->busy && !fell_silent);
 }
 
-/* Its full shares are already queued, and each now takes a quarter of a second. */
+/* Its full shares are already queued, and each now takes over a third of a second. */
 static void sudden_slowness(void)
 {
 	struct end *end = connect_limited(4, 4, false);
@@ -144,7 +144,7 @@ static void sudden_slowness(void)
 	opcode = IB_WR_RDMA_READ;
 	request_limit = 3 * SEC;
 	transfer(end, 2 * TRANSFERS);
-	end->remote->adapters[0]->ns_per_kib *= 100;
+	end->remote->adapters[0]->ns_per_kib *= 140;
 	log_tap = note_silence;
 	transfer(end, 2 * TRANSFERS);
 	expect(!fell_silent);

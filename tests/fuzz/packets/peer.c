@@ -456,8 +456,11 @@ void peer_close(void)
 	closing.ack.seq = bend(conn->tx.next - take_below(4), 8);
 	closing.ack.msn = bend(conn->tx.msn - take_below(4), 8);
 	closing.fault = (u8)bend(take_below(4), 8);
-	closing.has_refused = one_in(2);
-	closing.refused.seq = bend(conn->tx.next - take_below(4), 8);
+	closing.culprit = (u8)bend(take_below(4), 8);
+	if (closing.culprit == EFA_RC_CULPRIT_READ)
+		closing.refused.seq = bend(conn->tables->reads[take_below(4)].id, 8);
+	else
+		closing.refused.seq = bend(conn->tx.next - take_below(4), 8);
 	closing.refused.offset = take(1);
 	efa_rc_conn_close(conn, &closing);
 }

@@ -88,6 +88,63 @@ static void a_repair_takes_effect_only_when_the_old_grant_is_gone(struct kunit *
 	take_wc(model, &model->a.send_cq, IB_WC_SUCCESS);
 }
 
+static void post_two(struct model *model, enum ib_wr_opcode opcode, struct region *regions[2])
+{
+	int i;
+
+	for (i = 0; i < 2; i++)
+		regions[i] = region_share(&model->b, LENGTH, EFA_RC_REMOTE_ACCESS);
+	for (i = 0; i < 2; i++)
+		post_rdma(&model->a, opcode, model_buffer(model, LENGTH), LENGTH, regions[i]->key,
+			  regions[i]->iova);
+}
+
+static void expect_the_second_to_be_blamed(struct model *model)
+{
+	model_hear_close(&model->a);
+	model->held = 0;
+	model_run(model);
+	take_wc(model, &model->a.send_cq, IB_WC_WR_FLUSH_ERR);
+	take_wc(model, &model->a.send_cq, IB_WC_REM_ACCESS_ERR);
+}
+
+static void a_refused_repair_blames_its_own_write(struct kunit *test)
+{
+	struct model *model = model_create(test, &model_defaults);
+	struct region *regions[2];
+
+	model->held = BIT(MODEL_LAND);
+	post_two(model, IB_WR_RDMA_WRITE, regions);
+	model_run(model);
+	KUNIT_ASSERT_EQ(test, model->happened[MODEL_DONE], 2);
+
+	model->held |= BIT(MODEL_DESTROY);
+	post_local_inv(&model->b, regions[1]->key);
+	model_replace_path(model);
+	model_run(model);
+	expect_the_second_to_be_blamed(model);
+}
+
+static void a_refused_answer_blames_its_own_read(struct kunit *test)
+{
+	struct model_config config = model_defaults;
+	struct region *regions[2];
+	struct model *model;
+
+	config.direct = 0;
+	config.mtu = EFA_RC_MIN_PACKET;
+	config.slots = 4;
+	model = model_create(test, &config);
+	post_two(model, IB_WR_RDMA_READ, regions);
+	model->held = BIT(MODEL_ACK);
+	model_run(model);
+
+	model->held = BIT(MODEL_RECEIVE);
+	post_local_inv(&model->b, regions[1]->key);
+	model_run(model);
+	expect_the_second_to_be_blamed(model);
+}
+
 /* An integrity MR must get each byte once. */
 static void a_read_gets_only_what_it_lacks(struct kunit *test)
 {
@@ -127,6 +184,8 @@ static struct kunit_case failover_cases[] = {
 	KUNIT_CASE(a_lost_packet_waits_for_a_path_and_is_delivered_once),
 	KUNIT_CASE(an_atomic_whose_answer_is_lost_is_not_carried_out_again),
 	KUNIT_CASE(a_repair_takes_effect_only_when_the_old_grant_is_gone),
+	KUNIT_CASE(a_refused_repair_blames_its_own_write),
+	KUNIT_CASE(a_refused_answer_blames_its_own_read),
 	KUNIT_CASE(a_read_gets_only_what_it_lacks),
 	KUNIT_CASE(an_old_roster_drops_no_new_path),
 	{}

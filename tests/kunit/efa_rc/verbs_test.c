@@ -135,12 +135,12 @@ static void an_immediate_needs_the_key_of_its_write(struct kunit *test)
 static void a_close_names_its_culprit(struct kunit *test)
 {
 	static const u8 bytes[] = {
-		'E', 'F', 'R', 'C', 4, 6, 32, 0, 1, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 1, 0,
+		'E', 'F', 'R', 'C', 5, 6, 32, 0, 1, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 1, 0,
 		11, 12, 0, 0, 0, 0, 0, 0,
 	};
 	struct efa_rc_closing sent = {
 		.fault = EFA_RC_FAULT_ACCESS, .ack = { 0x04030201, 0x0c0b },
-		.has_refused = true, .refused = { 0x08070605, 0x0a09 },
+		.culprit = EFA_RC_CULPRIT_RECORD, .refused = { 0x08070605, 0x0a09 },
 	};
 	struct efa_rc_msg *msg = kunit_kzalloc(test, sizeof(*msg), GFP_KERNEL);
 	struct efa_rc_closing read;
@@ -150,7 +150,7 @@ static void a_close_names_its_culprit(struct kunit *test)
 	efa_rc_closing_pack(msg, &sent);
 	KUNIT_EXPECT_MEMEQ(test, msg, bytes, sizeof(bytes));
 	efa_rc_closing_unpack(&read, msg);
-	KUNIT_EXPECT_TRUE(test, read.has_refused);
+	KUNIT_EXPECT_EQ(test, read.culprit, sent.culprit);
 	KUNIT_EXPECT_EQ(test, read.refused.offset, sent.refused.offset);
 	msg->hdr.length = cpu_to_le16(24);
 	KUNIT_EXPECT_EQ(test, efa_rc_msg_missing(msg, 8), -EPROTO);

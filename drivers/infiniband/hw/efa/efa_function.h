@@ -41,6 +41,7 @@ struct efa_function {
 	struct delayed_work work;
 	unsigned long start_time;	/* of this run, or when the next is due */
 	unsigned int failures;		/* in a row */
+	bool unannounced;		/* udev may not have heard of this run's device */
 
 	struct devlink_health_reporter *reporter;
 	bool unhealthy;			/* the reporter is in its error state */

@@ -180,7 +180,12 @@ int efa_register(struct efa_dev *dev)
 	err = dev->stopped ? -ENODEV : 0;
 	mutex_unlock(&dev->stop_lock);
 	if (err) {
+		unsigned int flags = current->flags;
+
+		/* The core flushes queues that no one with the emergency reserves may wait for. */
+		current->flags &= ~PF_MEMALLOC;
 		efa_unregister(dev);
+		current_restore_flags(flags, PF_MEMALLOC);
 		return err;
 	}
 

@@ -80,6 +80,11 @@ void efa_after_link_reset(struct efa_function *function)
 	}
 }
 
+static bool efa_memory_is_short(void)
+{
+	return si_mem_available() < EFA_SHORT_OF_MEMORY / PAGE_SIZE;
+}
+
 /*
  * If swap waits for this adapter, no page comes free until it runs. The emergency reserves
  * are only for that case, as the core objects to them if it has to unregister the device.
@@ -89,13 +94,28 @@ static int efa_run_again(struct efa_function *function)
 	unsigned int flags;
 	int err;
 
-	if (si_mem_available() >= EFA_SHORT_OF_MEMORY / PAGE_SIZE)
+	function->unannounced = efa_memory_is_short();
+	if (!function->unannounced)
 		return efa_run_begin(function);
 
 	flags = memalloc_noreclaim_save();
 	err = efa_run_begin(function);
 	memalloc_noreclaim_restore(flags);
+	efa_recovery_queue(function, 0);
 	return err;
+}
+
+/* Ordinary sockets drop what was allocated from the reserves, and udev names the device. */
+static void efa_announce(struct efa_function *function)
+{
+	if (efa_memory_is_short()) {
+		/* Not mod_delayed_work(), which would put off the answer to a stop. */
+		queue_delayed_work(system_dfl_wq, &function->work, HZ);
+		return;
+	}
+
+	function->unannounced = false;
+	kobject_uevent(&function->dev->ibdev->dev.kobj, KOBJ_ADD);
 }
 
 /* Return: NULL, or what stands in the way. */
@@ -170,8 +190,13 @@ static bool efa_recovery_step(struct efa_function *function)
 			efa_restart_if_due(function);
 		return false;
 	}
-	if (function->state == EFA_FUNCTION_FAILED || !READ_ONCE(function->dev->stopped))
+	if (function->state == EFA_FUNCTION_FAILED)
 		return false;
+	if (!READ_ONCE(function->dev->stopped)) {
+		if (function->unannounced)
+			efa_announce(function);
+		return false;
+	}
 
 	if (time_is_before_jiffies(function->start_time + EFA_GOOD_RUN))
 		function->failures = 0;

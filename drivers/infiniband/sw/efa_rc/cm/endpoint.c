@@ -68,6 +68,11 @@ void efa_rc_endpoint_abort(struct efa_rc_endpoint *ep, enum efa_rc_reason reason
 	efa_rc_endpoint_handle(ep, EFA_RC_EVENT_ABORT);
 }
 
+static bool efa_rc_endpoint_is_cancelled(struct efa_rc_endpoint *ep)
+{
+	return READ_ONCE(ep->cancelled) || (ep->channel && efa_rc_conn_failed(&ep->channel->conn));
+}
+
 /* Down to efa_rc_endpoint_next_event(), each function returns an event, or 0 for none. */
 
 static unsigned int efa_rc_ends_with(struct efa_rc_endpoint *ep, enum efa_rc_reason reason)
@@ -91,7 +96,7 @@ static unsigned int efa_rc_endpoint_dial(struct efa_rc_endpoint *ep)
 	int err = 0;
 
 	if (!ep->socket.sock) {
-		if (time_is_after_jiffies(ep->attempts.next_at))
+		if (time_is_after_jiffies(ep->attempts.next_at) || efa_rc_endpoint_is_cancelled(ep))
 			return 0;
 
 		reason = efa_rc_attempt_begin(ep);
@@ -159,7 +164,7 @@ static unsigned int efa_rc_endpoint_next_event(struct efa_rc_endpoint *ep, bool 
 	if (event)
 		return event;
 
-	if (READ_ONCE(ep->cancelled) || (ep->channel && efa_rc_conn_failed(&ep->channel->conn)))
+	if (efa_rc_endpoint_is_cancelled(ep))
 		return efa_rc_ends_with(ep, EFA_RC_REASON_CANCELLED);
 	if (ep->state == EFA_RC_CM_ESTABLISHED)
 		return efa_rc_endpoint_tend(ep);
@@ -215,21 +220,33 @@ static long efa_rc_endpoint_rest(const struct efa_rc_endpoint *ep)
 	return clamp_t(long, until - jiffies, 0, ep->peer ? EFA_RC_PEER_CHECK : LONG_MAX);
 }
 
-static void efa_rc_endpoint_work(struct work_struct *work)
+static void efa_rc_endpoint_run(struct efa_rc_endpoint *ep)
 {
-	struct efa_rc_endpoint *ep = container_of(work, struct efa_rc_endpoint, work.work);
 	unsigned int event, events = 0;
-	bool closed;
 
-	guard(efa_rc_reserves)();
-
-	mutex_lock(&ep->lock);
 	ep->has_deadline = false;
 	while (ep->state != EFA_RC_CM_CLOSED &&
 	       (event = efa_rc_endpoint_next_event(ep, events++ < EFA_RC_EVENTS_AT_ONCE)))
 		efa_rc_endpoint_handle(ep, event);
 	if (events > EFA_RC_EVENTS_AT_ONCE)
 		efa_rc_endpoint_run_by(ep, jiffies + 1);
+}
+
+static void efa_rc_endpoint_work(struct work_struct *work)
+{
+	struct efa_rc_endpoint *ep = container_of(work, struct efa_rc_endpoint, work.work);
+	bool closed;
+
+	guard(efa_rc_noio)();
+
+	mutex_lock(&ep->lock);
+	/* The reserves are not for a peer that no consumer has accepted. */
+	if (ep->passive && ep->state != EFA_RC_CM_ESTABLISHED) {
+		efa_rc_endpoint_run(ep);
+	} else {
+		guard(efa_rc_reserves)();
+		efa_rc_endpoint_run(ep);
+	}
 
 	closed = ep->state == EFA_RC_CM_CLOSED;
 	if (closed)

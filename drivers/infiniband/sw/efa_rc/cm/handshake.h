@@ -115,7 +115,7 @@ struct efa_rc_msg_close {
 	__le32 ack;
 	__le32 refused_seq;
 	__le16 refused_offset;
-	u8 has_refused;
+	u8 culprit;
 	u8 reserved2;
 	__le32 msn;
 	__le32 reserved3;

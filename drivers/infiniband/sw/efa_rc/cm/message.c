@@ -154,7 +154,7 @@ void efa_rc_closing_pack(struct efa_rc_msg *msg, const struct efa_rc_closing *cl
 		.unanswered = closing->unanswered,
 		.ack = cpu_to_le32(closing->ack.seq),
 		.msn = cpu_to_le32(closing->ack.msn),
-		.has_refused = closing->has_refused,
+		.culprit = closing->culprit,
 		.refused_seq = cpu_to_le32(closing->refused.seq),
 		.refused_offset = cpu_to_le16(closing->refused.offset),
 	};
@@ -169,7 +169,7 @@ void efa_rc_closing_unpack(struct efa_rc_closing *closing, const struct efa_rc_m
 		.unanswered = close->unanswered,
 		.ack.seq = le32_to_cpu(close->ack),
 		.ack.msn = le32_to_cpu(close->msn),
-		.has_refused = close->has_refused,
+		.culprit = close->culprit,
 		.refused.seq = le32_to_cpu(close->refused_seq),
 		.refused.offset = le16_to_cpu(close->refused_offset),
 	};

@@ -9,6 +9,7 @@
 
 #include "account.h"
 #include "peer.h"
+#include "probe.h"
 #include "rail.h"
 
 #define EFA_RC_TICK		(HZ / EFA_RC_TICKS_PER_SEC)
@@ -108,6 +109,7 @@ static bool efa_rc_peer_in_doubt(const struct efa_rc_peer *peer)
 static void efa_rc_find_starved(struct efa_rc_lane *lane)
 {
 	struct efa_rc_account *account;
+	struct efa_rc_probe *probe;
 	struct efa_rc_path *path;
 
 	list_for_each_entry(account, &lane->accounts, node) {
@@ -118,6 +120,11 @@ static void efa_rc_find_starved(struct efa_rc_lane *lane)
 		list_for_each_entry(path, &account->stalled, stall_node)
 			account->starved |= path->peer && !efa_rc_peer_is_suspect(path->peer);
 	}
+
+	list_for_each_entry(probe, &lane->probes, node)
+		if (!efa_rc_peer_is_suspect(probe->peer) &&
+		    !efa_rc_account_may_probe(lane, probe->account))
+			probe->account->starved = true;
 }
 
 static bool efa_rc_peer_timed_out(const struct efa_rc_lane *lane, const struct efa_rc_slot *slot)

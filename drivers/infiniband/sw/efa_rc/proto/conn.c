@@ -222,6 +222,14 @@ int efa_rc_conn_refuse(struct efa_rc_conn *conn, enum efa_rc_fault fault)
 	return -EPROTO;
 }
 
+/* After a refusal, note for the close what it was of. Return: -EPROTO. */
+int efa_rc_conn_blame(struct efa_rc_conn *conn, enum efa_rc_culprit culprit, u32 seq, u16 offset)
+{
+	conn->end.ours.culprit = culprit;
+	conn->end.ours.refused = (struct efa_rc_position) { seq, offset };
+	return -EPROTO;
+}
+
 /* Fail with @wqe, rather than the oldest request, to blame. Return: -EPROTO. */
 int efa_rc_conn_fail_wqe(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 			 enum ib_wc_status status)
@@ -309,7 +317,7 @@ static bool efa_rc_precedes_refused(const struct efa_rc_conn *conn, const struct
 	const struct efa_rc_position *refused = &conn->end.theirs.refused;
 	u32 seq = wqe->end_seq - 1;
 
-	if (!conn->end.theirs.has_refused || wqe->status != IB_WC_SUCCESS)
+	if (wqe->status != IB_WC_SUCCESS)
 		return false;
 	return seq == refused->seq ? wqe->end_offset <= refused->offset :
 				     efa_rc_seq_before(seq, refused->seq);
@@ -321,20 +329,29 @@ static bool efa_rc_has_succeeded(const struct efa_rc_conn *conn, const struct ef
 	if (wqe->pending || wqe->opcode == IB_WC_RDMA_READ)
 		return false;
 	return efa_rc_is_acked(conn, wqe) ||
-	       (!efa_rc_wqe_is_message(wqe) && efa_rc_precedes_refused(conn, wqe));
+	       (conn->end.theirs.culprit == EFA_RC_CULPRIT_RECORD && !efa_rc_wqe_is_message(wqe) &&
+		efa_rc_precedes_refused(conn, wqe));
 }
 
 /* Complete what has succeeded. Return: the request to blame, or NULL. */
 static struct efa_rc_wqe *efa_rc_find_failed(struct efa_rc_conn *conn)
 {
+	enum efa_rc_culprit culprit = conn->end.theirs.culprit;
+	bool in_sequence = culprit == EFA_RC_CULPRIT_RECORD || culprit == EFA_RC_CULPRIT_REPAIR;
 	struct efa_rc_wqe *wqe;
 
 	while ((wqe = efa_rc_first_wqe(&conn->sq.sent)) && wqe->status == IB_WC_SUCCESS &&
 	       efa_rc_has_succeeded(conn, wqe))
 		efa_rc_wqe_complete(wqe);
 
+	if (culprit == EFA_RC_CULPRIT_READ) {
+		wqe = efa_rc_read_find(conn, conn->end.theirs.refused.seq);
+		if (wqe)
+			return wqe;
+	}
+
 	list_for_each_entry(wqe, &conn->sq.sent, node)
-		if (!efa_rc_precedes_refused(conn, wqe))
+		if (!in_sequence || !efa_rc_precedes_refused(conn, wqe))
 			return wqe;
 	return efa_rc_first_wqe(&conn->sq.prepared) ?: efa_rc_first_wqe(&conn->sq.posted);
 }

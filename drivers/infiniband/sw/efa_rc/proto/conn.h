@@ -171,14 +171,24 @@ struct efa_rc_logged {
 	u64 fixed[sizeof(struct efa_rc_rec_grant) / sizeof(u64)];
 };
 
+/* What was refused. The values are those of a CLOSE. */
+enum efa_rc_culprit {
+	EFA_RC_CULPRIT_NONE,
+	/* A record in the sequence. All before it was applied. */
+	EFA_RC_CULPRIT_RECORD,
+	/* The answer to a READ, whose id stands in for the sequence number. */
+	EFA_RC_CULPRIT_READ,
+	/* The repair of a direct WRITE, which says nothing of those before it. */
+	EFA_RC_CULPRIT_REPAIR,
+};
+
 /* What the end that closes tells the other. */
 struct efa_rc_closing {
 	struct efa_rc_ack ack;
 	enum efa_rc_fault fault;
 	/* Its adapter got no answer. Only for the log. */
 	bool unanswered;
-	/* The record that it refused, if that was the fault. It applied all before. */
-	bool has_refused;
+	enum efa_rc_culprit culprit;
 	struct efa_rc_position refused;
 };
 

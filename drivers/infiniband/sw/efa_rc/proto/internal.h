@@ -109,6 +109,7 @@ static inline bool efa_rc_is_acked(const struct efa_rc_conn *conn, const struct 
 
 /* conn.c */
 int efa_rc_conn_refuse(struct efa_rc_conn *conn, enum efa_rc_fault fault);
+int efa_rc_conn_blame(struct efa_rc_conn *conn, enum efa_rc_culprit culprit, u32 seq, u16 offset);
 int efa_rc_conn_fail_wqe(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 			 enum ib_wc_status status);
 
@@ -185,6 +186,7 @@ bool efa_rc_read_request(struct efa_rc_conn *conn, struct efa_rc_builder *b,
 			 struct efa_rc_wqe *wqe, u32 offset, u32 len);
 bool efa_rc_atomic_request(struct efa_rc_conn *conn, struct efa_rc_builder *b,
 			   struct efa_rc_wqe *wqe);
+struct efa_rc_wqe *efa_rc_read_find(struct efa_rc_conn *conn, u32 id);
 bool efa_rc_read_overlaps(struct efa_rc_conn *conn, u32 key, u64 addr, u32 len);
 bool efa_rc_read_outstanding(struct efa_rc_conn *conn, const u32 *key);
 int efa_rc_read_place(struct efa_rc_conn *conn, const struct efa_rc_rec_read_data *rec);

@@ -227,6 +227,14 @@ int efa_rc_read_place(struct efa_rc_conn *conn, const struct efa_rc_rec_read_dat
 	return 0;
 }
 
+/* Return: the unfinished request that has had @id, or NULL. */
+struct efa_rc_wqe *efa_rc_read_find(struct efa_rc_conn *conn, u32 id)
+{
+	struct efa_rc_read *read = &conn->tables->reads[id % EFA_RC_READ_DEPTH];
+
+	return id - read->first_id <= read->id - read->first_id ? read->wqe : NULL;
+}
+
 /* Is any unfinished READ, direct or relayed, still to see this range? */
 bool efa_rc_read_overlaps(struct efa_rc_conn *conn, u32 key, u64 addr, u32 len)
 {

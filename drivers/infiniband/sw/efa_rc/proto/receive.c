@@ -219,7 +219,9 @@ static int efa_rc_apply_repair(struct efa_rc_conn *conn, const struct efa_rc_rec
 		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
 	if (piece == EFA_RC_PIECE_LAST)
 		*cell = EFA_RC_CELL_LANDED;
-	return efa_rc_place(conn, rec->key, rec->addr, rec + 1, len);
+	if (efa_rc_place(conn, rec->key, rec->addr, rec + 1, len))
+		return efa_rc_conn_blame(conn, EFA_RC_CULPRIT_REPAIR, le32_to_cpu(rec->seq), 0);
+	return 0;
 }
 
 /* Return: false if the cell holds something else, or did already. */
@@ -333,11 +335,8 @@ static int efa_rc_apply_next(struct efa_rc_conn *conn, const void *packet, u32 l
 		efa_rc_consume(conn, efa_rc_cells(len));
 	conn->rx.blocked = err == -EAGAIN;
 
-	if (unlikely(err == -EPROTO)) {
-		conn->end.ours.has_refused = true;
-		conn->end.ours.refused.seq = conn->rx.next;
-		conn->end.ours.refused.offset = conn->rx.offset;
-	}
+	if (unlikely(err == -EPROTO))
+		efa_rc_conn_blame(conn, EFA_RC_CULPRIT_RECORD, conn->rx.next, conn->rx.offset);
 	return err;
 }
 

@@ -108,7 +108,7 @@ int efa_rc_retry_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_retry 
 	    (response->atomic && end - offset != response->length))
 		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
 	if (!response->atomic && efa_rc_conn_permit(conn, IB_ACCESS_REMOTE_READ))
-		return -EPROTO;
+		return efa_rc_conn_blame(conn, EFA_RC_CULPRIT_READ, response->answer_id, 0);
 
 	efa_rc_response_queue(conn, response, offset, end);
 	return 0;
@@ -126,7 +126,7 @@ int efa_rc_reread_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_rerea
 	if (offset > end || response - conn->tables->responses >= conn->local.read_depth)
 		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
 	if (efa_rc_conn_permit(conn, IB_ACCESS_REMOTE_READ))
-		return -EPROTO;
+		return efa_rc_conn_blame(conn, EFA_RC_CULPRIT_READ, le32_to_cpu(rec->id), 0);
 
 	response->id = le32_to_cpu(rec->id);
 	response->answer_id = response->id;
@@ -164,6 +164,7 @@ void efa_rc_respond(struct efa_rc_conn *conn, struct efa_rc_builder *b)
 
 		if (efa_rc_response_fill(conn, response, rec + 1, len)) {
 			efa_rc_conn_refuse(conn, EFA_RC_FAULT_ACCESS);
+			efa_rc_conn_blame(conn, EFA_RC_CULPRIT_READ, response->answer_id, 0);
 			return;
 		}
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """An adapter that fails comes back, and a mounted volume does not notice."""
 
+import contextlib
 import re
 import time
 from collections import Counter
@@ -9,9 +10,9 @@ from functools import partial
 import pytest
 
 from efalab import builds, kernels
-from faults import (COMPLETER_ABORT, MALFORMED_TLP, RAIL_UP, STARTED, Adapter,
-                    Log, riding)
-from protocol_loads import EndlessLoad, check_mixed
+from faults import (COMPLETER_ABORT, MALFORMED_TLP, OUTAGE_SECONDS, RAIL_UP,
+                    STARTED, Adapter, Log, riding)
+from protocol_loads import EndlessLoad, Load, check_mixed
 from protocols import Iser, Nfs42, Nvme
 from storage import ADD_LINK, PARAMETERS, counting
 
@@ -116,16 +117,34 @@ def test_a_client_waits_for_its_adapter(lab, protocol):
         load.finish()
 
 
+@contextlib.contextmanager
+def broken_connections(lab):
+    """They fail a second into the block."""
+    limit = f"{PARAMETERS}/outage_secs"
+    lab.a.sh(f"echo 1 > {limit}")
+    with lab.cut_off(lab.a):
+        Adapter(lab, lab.a).fault("qp")
+        yield
+    lab.a.sh(f"echo {OUTAGE_SECONDS} > {limit}")
+
+
 @LONG
 @pytest.mark.lab(**STOCK)
-def test_isert_keeps_its_tags_while_a_completion_is_missing(lab):
+@pytest.mark.parametrize("breaks", [False, True])
+def test_isert_keeps_its_tags_while_a_completion_is_missing(lab, breaks):
     with Iser(lab) as service:
         load = EndlessLoad(service)
         # It may be a packet's, an RDMA's or a registration's.
         for _ in range(10):
+            log = Log(lab.a)
             Adapter(lab, lab.b).lie("missing_completion")
+            while lab.sim("adapters")["adapters"]["b0"]["lies"]:
+                assert time.monotonic() < log.since + 30
+            if breaks:
+                with broken_connections(lab):
+                    log.wait_for("detected conn error")
             load.wait_for_progress()
-            assert not lab.sim("adapters")["adapters"]["b0"]["lies"]
+            assert ("detected conn error" in log.text()) == breaks
         load.finish()
 
 
@@ -152,13 +171,9 @@ class FreezableIser(Iser):
 @pytest.mark.lab(kernel="stock")
 def test_iser_survives_a_fault_during_its_login(lab):
     def break_connections(count):
-        limit = f"{PARAMETERS}/outage_secs"
-        lab.a.sh(f"echo 1 > {limit}")
-        with lab.cut_off(lab.a):
-            Adapter(lab, lab.a).fault("qp")
+        with broken_connections(lab):
             lab.b.wait_until("rdma resource show qp | "
                              f"grep -c 'RC state ERR' | grep -x {count}")
-        lab.a.sh(f"echo 15 > {limit}")
 
     with FreezableIser(lab) as service:
         lab.b.sh("fsfreeze -f /mnt")
@@ -350,7 +365,12 @@ def test_connections_prefer_the_local_node(lab, near):
     """The guest has node 0 alone, and its adapters start with none."""
     node = f"{Adapter(lab, lab.a, near).sysfs}/numa_node"
     lab.a.sh(f"echo 0 > {node}")
-    with Nvme(lab):
+    with Nvme(lab) as service:
+        before = sends(lab)
+        Load(service, "rw=write bs=4k iodepth=1", mib=2).wait()
+        sent = sends(lab) - before
+        # The other path carries only its probes, if it is still being made.
+        assert sent[f"a{near}"] >= 1024 > 50 * sent[f"a{1 - near}"]
         listing = lab.a.sh("rdma -dd resource show qp link efarc0/1").stdout
         assert re.findall(r"drv_rail\s+(\S+)", listing) == [f"efa_{near}"] * 3
     lab.a.sh(f"echo -1 > {node}")

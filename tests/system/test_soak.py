@@ -8,6 +8,7 @@ import contextlib
 import random
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
@@ -123,8 +124,17 @@ def burst(adapters, done):
 
 
 def connections_of(clients):
-    return {(client.name, number) for client in clients
-            for number in queue_pairs(client)}
+    with ThreadPoolExecutor() as pool:
+        return {(client.name, number) for client, numbers
+                in zip(clients, pool.map(queue_pairs, clients))
+                for number in numbers}
+
+
+def wait_for_answers(services):
+    for job in [service.client.start(f"dd if={service.path} of=/dev/null "
+                                     "bs=64k count=1 iflag=direct")
+                for service in services]:
+        job.wait(timeout=RESUME_SECONDS)
 
 
 @pytest.mark.soak
@@ -151,15 +161,14 @@ def test_soak(lab, request):
                                              (SoakNfs, lab.a)]]
         loads = [EndlessLoad(service) for service in services]
 
+        connections = connections_of(clients)
         while done.total() < count:
-            before = connections_of(clients)
             too_long = burst(adapters, done)
-            for service, load in zip(services, loads):
-                service.client.sh(f"dd if={service.path} of=/dev/null bs=64k "
-                                  "count=1 iflag=direct",
-                                  timeout=RESUME_SECONDS)
+            wait_for_answers(services)
+            for load in loads:
                 assert load.job.running(), load.wait()
-            if lost := before - connections_of(clients):
+            before, connections = connections, connections_of(clients)
+            if lost := before - connections:
                 print(f"reconnects: {sorted(lost)}", flush=True)
                 reconnects["excused" if too_long else "needless"] += len(lost)
 

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # A suspect peer keeps the slots that a probe of its host's other adapter needs.
 # file: fabric/watchdog.c
-# scenario: probe-behind-many
+# scenario: probe-behind-sends
 # finds: expected:
-s/probe->account->starved = true;/probe->account->starved |= false;/
+s/account->starved = true;/account->starved = false;/

@@ -162,7 +162,7 @@ static void many_on_one_lane(void)
 }
 
 /* The same, but what they keep waiting is the probe of an adapter that has come back. */
-static void probe_behind_many(void)
+static void probe_behind(bool probes)
 {
 	struct end *ends[40];
 
@@ -175,6 +175,8 @@ static void probe_behind_many(void)
 	task_sleep(19 * SEC - now);
 
 	cut_off(target->adapters[0], 12 * SEC);
+	if (probes)
+		srd_qp_fail(any_lane(client->adapters[0]));
 	for (int i = 0; i < ARRAY_SIZE(ends); i++)
 		end_ask(ends[i], send_one);
 	await(!target->busy, 2 * SEC);
@@ -182,6 +184,16 @@ static void probe_behind_many(void)
 	for (int i = 0; i < ARRAY_SIZE(ends); i++)
 		expect(ends[i]->completions == 1);
 	task_sleep(12 * SEC);
+}
+
+static void probe_behind_sends(void)
+{
+	probe_behind(false);
+}
+
+static void probe_behind_probes(void)
+{
+	probe_behind(true);
 }
 
 static void write_all(struct end *end)
@@ -265,6 +277,27 @@ static unsigned int joins;
 static void count_join(void *bytes, size_t len)
 {
 	joins += ((struct efa_rc_msg_hdr *)bytes)->type == EFA_RC_MSG_JOIN;
+}
+
+/* More of them than there are slots wait for the only adapter, and none loses its path. */
+static void short_cut_under_many(void)
+{
+	struct end *ends[40];
+
+	target = boot((struct host_spec) {});
+	client = boot((struct host_spec) { .queue_depth = 32 });
+	for (int i = 0; i < ARRAY_SIZE(ends); i++)
+		ends[i] = connect_ends(client, target, quiet);
+	task_sleep(SEC);
+
+	tcp_tap = count_join;
+	cut(client, target, SEC, 0);
+	for (int i = 0; i < ARRAY_SIZE(ends); i++)
+		end_ask(ends[i], send_one);
+	task_sleep(SEC + PAUSE_LIMIT);
+	for (int i = 0; i < ARRAY_SIZE(ends); i++)
+		expect(ends[i]->completions == 1);
+	expect(!joins);
 }
 
 /* Four paths take three JOINs each way, and none is dropped as spare. */
@@ -406,10 +439,12 @@ const struct scenario failover_scenarios[] = {
 	{ "hung-adapter", hung_adapter },
 	{ "beside-a-hung-adapter", fault_beside_a_hung_adapter },
 	{ "many-on-one-lane", many_on_one_lane },
-	{ "probe-behind-many", probe_behind_many },
+	{ "probe-behind-sends", probe_behind_sends },
+	{ "probe-behind-probes", probe_behind_probes },
 	{ "late-direct-write", late_direct_write },
 	{ "read-before-send", read_before_a_stalled_send },
 	{ "old-roster", old_roster },
+	{ "short-cut-under-many", short_cut_under_many },
 	{ "fewest-paths", fewest_paths },
 	{ "only-adapter", only_adapter },
 	{ "ethernet-down", ethernet_down },

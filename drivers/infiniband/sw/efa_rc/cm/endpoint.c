@@ -154,6 +154,7 @@ static unsigned int efa_rc_endpoint_next_event(struct efa_rc_endpoint *ep, bool 
 	bool probing = ep->state == EFA_RC_CM_PROBING_OUT || ep->state == EFA_RC_CM_PROBING_BACK;
 	enum efa_rc_reason reason;
 	unsigned int event = 0;
+	bool unanswered;
 	int probed;
 
 	/* First, as the peer may have said why. */
@@ -169,7 +170,9 @@ static unsigned int efa_rc_endpoint_next_event(struct efa_rc_endpoint *ep, bool 
 	if (ep->state == EFA_RC_CM_ESTABLISHED)
 		return efa_rc_endpoint_tend(ep);
 
-	reason = efa_rc_endpoint_renew_peer(ep, probing);
+	/* A new peer would have to be found silent all over again. */
+	unanswered = probing && efa_rc_attempt_is_unanswered(ep);
+	reason = unanswered ? 0 : efa_rc_endpoint_renew_peer(ep, probing);
 	if (reason)
 		return efa_rc_ends_with(ep, reason);
 
@@ -178,8 +181,7 @@ static unsigned int efa_rc_endpoint_next_event(struct efa_rc_endpoint *ep, bool 
 		return EFA_RC_EVENT_PROBED;
 	if (probed == -ENODEV)
 		return efa_rc_ends_with(ep, efa_rc_attempt_lacks_adapter(ep));
-	if ((probed != -EINPROGRESS && probed != -ESTALE) ||
-	    (probing && efa_rc_attempt_is_unanswered(ep)))
+	if ((probed != -EINPROGRESS && probed != -ESTALE) || unanswered)
 		return efa_rc_ends_with(ep, EFA_RC_REASON_NO_PATH);
 	if (efa_rc_cm_timeout(ep->state) && time_is_before_eq_jiffies(ep->deadline))
 		return efa_rc_ends_with(ep, probing ? EFA_RC_REASON_NO_PATH :

@@ -19,6 +19,8 @@ struct efa_rc_account {
 	u8 probes_to[EFA_RC_PROBE_BUCKETS];
 	/* For the watchdog: a path to a peer that is not suspect can send nothing at all. */
 	bool starved;
+	/* A probe of such a peer waits, but only for other probes. */
+	bool probe_starved;
 	/* Its paths that wait for room, in order. With any, it is on the lane's list. */
 	struct list_head stalled;
 	struct list_head stall_node;

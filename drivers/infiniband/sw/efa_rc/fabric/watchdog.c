@@ -114,6 +114,7 @@ static void efa_rc_find_starved(struct efa_rc_lane *lane)
 
 	list_for_each_entry(account, &lane->accounts, node) {
 		account->starved = false;
+		account->probe_starved = false;
 		if (!account->slots || efa_rc_account_room(lane, account, 0) != EFA_RC_ROOM_NONE)
 			continue;
 
@@ -121,16 +122,23 @@ static void efa_rc_find_starved(struct efa_rc_lane *lane)
 			account->starved |= path->peer && !efa_rc_peer_is_suspect(path->peer);
 	}
 
-	list_for_each_entry(probe, &lane->probes, node)
-		if (!efa_rc_peer_is_suspect(probe->peer) &&
-		    !efa_rc_account_may_probe(lane, probe->account))
-			probe->account->starved = true;
+	list_for_each_entry(probe, &lane->probes, node) {
+		account = probe->account;
+		if (efa_rc_peer_is_suspect(probe->peer) || efa_rc_account_may_probe(lane, account))
+			continue;
+
+		if (efa_rc_account_room(lane, account, account->probes) == EFA_RC_ROOM_NONE)
+			account->starved = true;
+		else
+			account->probe_starved = true;
+	}
 }
 
 static bool efa_rc_peer_timed_out(const struct efa_rc_lane *lane, const struct efa_rc_slot *slot)
 {
 	/* It holds the slots with which its host's other adapters could show that they work. */
-	if (slot->account->starved && efa_rc_peer_is_suspect(slot->peer))
+	if ((slot->account->starved || (slot->account->probe_starved && slot->probing)) &&
+	    efa_rc_peer_is_suspect(slot->peer))
 		return true;
 
 	if (slot->job != EFA_RC_JOB_OPERATION)
@@ -168,6 +176,8 @@ static void efa_rc_blame_peers(struct efa_rc_lane *lane)
 			efa_rc_peer_doubt(peer);
 		efa_rc_peer_put(peer);
 		spin_lock_bh(&lane->lock);
+		/* Those who wait may be waiting for this very peer. */
+		efa_rc_find_starved(lane);
 	}
 	spin_unlock_bh(&lane->lock);
 }

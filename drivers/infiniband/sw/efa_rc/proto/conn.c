@@ -319,8 +319,10 @@ static bool efa_rc_precedes_refused(const struct efa_rc_conn *conn, const struct
 
 	if (wqe->status != IB_WC_SUCCESS)
 		return false;
-	return seq == refused->seq ? wqe->end_offset <= refused->offset :
-				     efa_rc_seq_before(seq, refused->seq);
+	if (seq != refused->seq)
+		return efa_rc_seq_before(seq, refused->seq);
+	return conn->end.theirs.culprit == EFA_RC_CULPRIT_RECORD &&
+	       wqe->end_offset <= refused->offset;
 }
 
 /* By the peer's word. A READ may have been cut short whatever that says. */

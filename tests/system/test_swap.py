@@ -17,6 +17,8 @@ pytestmark = pytest.mark.long
 
 SWAP_MIB, FREE_MIB, EXCESS_MIB = 1024, 96, 16
 CGROUP, CGROUP_MIB = "/sys/fs/cgroup/hog", 64
+AVAILABLE_MIB = "$(awk '/MemAvailable/ { print int($2 / 1024) }' " \
+    "/proc/meminfo)"
 TROUBLE = "oom-kill|allocation failure|-error on swap"
 
 
@@ -33,9 +35,10 @@ def leave_little_memory(service):
         set -e
         mkswap {service.path} >&2 && swapon {service.path}
         echo 3 > /proc/sys/vm/drop_caches
-        read -r _ free _ < <(grep MemAvailable /proc/meminfo)
-        echo $(((free / 1024 - {FREE_MIB}) / 2)) > \\
+        # No child may be left, as its signal would end the reservation.
+        echo $((({AVAILABLE_MIB} - {FREE_MIB}) / 2)) > \\
             /proc/sys/vm/nr_hugepages
+        (({AVAILABLE_MIB} < {3 * FREE_MIB}))
     """
 
 
@@ -101,9 +104,8 @@ def test_a_process_takes_all_memory_through_resets(lab):
         hog = lab.a.start(f"""
             {leave_little_memory(service)}
             echo $$ > /tmp/hog
-            read -r _ free _ < <(grep MemAvailable /proc/meminfo)
             exec python3 -S /src/tests/system/guest/hog.py \\
-                $((free / 1024 + {SWAP_MIB - FREE_MIB}))
+                $(({AVAILABLE_MIB} + {SWAP_MIB - FREE_MIB}))
         """)
         goes_on = partial(wait_for_swapping, lab.a, hog)
         goes_on()

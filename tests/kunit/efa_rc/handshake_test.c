@@ -115,7 +115,7 @@ static int check(const struct efa_rc_msg *msg)
 
 static void a_hello_is_as_specified(struct kunit *test)
 {
-	static const u8 start[] = { 'E', 'F', 'R', 'C', 4, 1, 0x58, 0x01, 4, 0, 6, 1 };
+	static const u8 start[] = { 'E', 'F', 'R', 'C', 5, 1, 0x58, 0x01, 5, 0, 6, 1 };
 	static const u8 terms[] = {
 		1, 2, 3, 4, 11, 12, 13, 14, 5, 6, 7, 8, 9, 10, 0, 6, 0xe0, 0x22, 0, 1, 0x80, 0,
 	};

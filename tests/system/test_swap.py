@@ -15,7 +15,7 @@ from protocols import Iser, Nvme
 
 pytestmark = pytest.mark.long
 
-SWAP_MIB, FREE_MIB, EXCESS_MIB = 1024, 96, 16
+SWAP_MIB, FREE_MIB, EXCESS_MIB = 2048, 96, 16
 CGROUP, CGROUP_MIB = "/sys/fs/cgroup/hog", 64
 AVAILABLE_MIB = "$(awk '/MemAvailable/ { print int($2 / 1024) }' " \
     "/proc/meminfo)"

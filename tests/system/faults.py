@@ -12,6 +12,7 @@ from storage import DISK, DISK_MIB
 
 DRIVER = "/sys/bus/pci/drivers/efa"
 CONTROLLER = "/sys/class/nvme/nvme0"
+LIST_QPS = "rdma resource show qp"
 # The default of outage_secs.
 OUTAGE_SECONDS = 15
 STARTED = r"efa_\d+: interface"
@@ -102,9 +103,12 @@ class Adapter:
         self.lab.plug(self.name)
 
 
+def queue_pairs_in(listing):
+    return set(re.findall(r"lqpn (\d+) .*type RC state RTS", listing))
+
+
 def queue_pairs(guest):
-    return set(re.findall(r"lqpn (\d+) .*type RC state RTS",
-                          guest.sh("rdma resource show qp").stdout))
+    return queue_pairs_in(guest.sh(LIST_QPS).stdout)
 
 
 @contextlib.contextmanager

@@ -7,13 +7,13 @@ Two clients share one target, and each host has two adapters.
 import contextlib
 import random
 import time
-from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from collections import Counter, defaultdict
 from functools import partial
 
 import pytest
 
-from faults import COMPLETER_ABORT, MALFORMED_TLP, Adapter, queue_pairs
+from faults import (COMPLETER_ABORT, LIST_QPS, MALFORMED_TLP, Adapter,
+                    queue_pairs_in)
 from protocol_loads import EndlessLoad, read_backing
 from protocols import Iser, Nfs42, Nvme
 from storage import DISK_MIB, on_each
@@ -123,18 +123,16 @@ def burst(adapters, done):
     return too_long
 
 
-def connections_of(clients):
-    with ThreadPoolExecutor() as pool:
-        return {(client.name, number) for client, numbers
-                in zip(clients, pool.map(queue_pairs, clients))
-                for number in numbers}
-
-
-def wait_for_answers(services):
-    for job in [service.client.start(f"dd if={service.path} of=/dev/null "
-                                     "bs=64k count=1 iflag=direct")
-                for service in services]:
-        job.wait(timeout=RESUME_SECONDS)
+def connections_once_answering(services):
+    """Each service has answered a read when its client lists them."""
+    scripts = defaultdict(str)
+    for service in services:
+        scripts[service.client] += (f"dd if={service.path} of=/dev/null "
+                                    "bs=64k count=1 iflag=direct && ")
+    jobs = {client.name: client.start(script + LIST_QPS)
+            for client, script in scripts.items()}
+    return {(name, number) for name, job in jobs.items() for number
+            in queue_pairs_in(job.wait(timeout=RESUME_SECONDS).stdout)}
 
 
 @pytest.mark.soak
@@ -147,7 +145,6 @@ def test_soak(lab, request):
     random.seed(seed)
     adapters = [Adapter(lab, guest, index)
                 for guest in lab.guests for index in range(2)]
-    clients = lab.a, lab.c
     done, reconnects = Counter(), Counter()
 
     with contextlib.ExitStack() as stack:
@@ -159,15 +156,16 @@ def test_soak(lab, request):
                     for protocol, client in [(SoakNvme, lab.a),
                                              (SoakIser, lab.c),
                                              (SoakNfs, lab.a)]]
-        loads = [EndlessLoad(service) for service in services]
+        # So that the commands of the faults do not wait for the load.
+        loads = [EndlessLoad(service, "nice=19") for service in services]
 
-        connections = connections_of(clients)
+        connections = connections_once_answering(services)
         while done.total() < count:
             too_long = burst(adapters, done)
-            wait_for_answers(services)
+            before = connections
+            connections = connections_once_answering(services)
             for load in loads:
                 assert load.job.running(), load.wait()
-            before, connections = connections, connections_of(clients)
             if lost := before - connections:
                 print(f"reconnects: {sorted(lost)}", flush=True)
                 reconnects["excused" if too_long else "needless"] += len(lost)

@@ -42,6 +42,8 @@ struct adapter {
 	bool dead;
 	/* Until then its commands do not return; and the fabric carries nothing to or from it. */
 	u64 hung_until, cut_until;
+	/* Until then, every valid MR is busy. */
+	u64 mrs_busy_until;
 	/* Its speed, or 0 for no limit; and when it has moved all that it has been given. */
 	u64 ns_per_kib, busy_until;
 	struct xarray qps, mrs, ahs;

@@ -35,7 +35,8 @@ static int dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	demand(!to_srd_mr(ibmr)->changing);
 	adapter_command(adapter, spread(20, 2000));
 	/* "Busy", as Amazon's driver passes it on. */
-	if (to_srd_mr(ibmr)->valid && !xa_empty(&adapter->qps) && one_in(16))
+	if (to_srd_mr(ibmr)->valid && !xa_empty(&adapter->qps) &&
+	    (now < adapter->mrs_busy_until || one_in(16)))
 		return -EINVAL;
 
 	kfree(xa_erase(&adapter->mrs, ibmr->lkey & MR_INDEX));

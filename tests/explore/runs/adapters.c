@@ -166,11 +166,28 @@ static void many_adapters(void)
 	task_move(NULL);
 }
 
+/* The adapter's first answer takes longer than an MR may stay busy, and is that it is. */
+static void busy_after_a_stall(void)
+{
+	struct host *lender = boot((struct host_spec) {});
+	struct end *end = connect_ends(boot((struct host_spec) {}), lender, quiet);
+	struct adapter *adapter = lender->adapters[0];
+
+	borrow(end, SZ_64K);
+	adapter->hung_until = now + 12 * SEC;
+	adapter->mrs_busy_until = adapter->hung_until + 100 * MSEC;
+	trouble_host(lender, adapter->mrs_busy_until, HARMS_SRD);
+	end_ask(end->peer, end_disconnect);
+	await(end->peer->gone, 13 * SEC);
+	expect(now >= adapter->mrs_busy_until);
+}
+
 const struct scenario adapter_scenarios[] = {
 	{ "unknown-first-sender", unknown_first_sender },
 	{ "unknown-later-sender", unknown_later_sender },
 	{ "unknown-peer", unknown_peer },
 	{ "mr-shortage", mr_shortage },
+	{ "busy-after-a-stall", busy_after_a_stall },
 	{ "lanes-come-and-go", lanes_come_and_go },
 	{ "lane-shortage", lane_shortage },
 	{ "many-adapters", many_adapters },

@@ -13,6 +13,8 @@
 /* For an MR that is busy: the pause, and when its lane's queue pair is replaced for it. */
 #define EFA_RC_BUSY_RETRY	1
 #define EFA_RC_BUSY_TIMEOUT	(2 * HZ)
+/* The most that one try adds to that time, as the host or the adapter may have stood still. */
+#define EFA_RC_BUSY_STEP	(HZ / 2UL)
 
 struct efa_rc_hw_map *efa_rc_hw_map_get(struct efa_rc_path *path)
 {
@@ -50,6 +52,7 @@ void efa_rc_hw_map_deregister(struct efa_rc_hw_map *hw)
 	guard(spinlock)(&pool->lock);
 
 	hw->dereg_at = jiffies;
+	hw->busy_for = 0;
 	list_add_tail(&hw->node, &pool->to_dereg);
 	mod_delayed_work(efa_rc_hw_wq, &pool->work, 0);
 }
@@ -74,16 +77,17 @@ static struct efa_rc_hw_map *efa_rc_pool_pop(struct efa_rc_pool *pool, struct li
  */
 static bool efa_rc_deregister(struct efa_rc_hw_map *hw)
 {
-	unsigned long age = jiffies - hw->dereg_at;
 	struct efa_rc_lane *lane = hw->lane;
 	int err = ib_dereg_mr(hw->mr);
 
-	if (err != -EINVAL || age > EFA_RC_REQUEST_TIMEOUT) {
+	hw->busy_for += min(jiffies - hw->dereg_at, EFA_RC_BUSY_STEP);
+	hw->dereg_at = jiffies;
+	if (err != -EINVAL || hw->busy_for > EFA_RC_REQUEST_TIMEOUT) {
 		WARN_ON_ONCE(err);
 		return true;
 	}
 
-	if (age > EFA_RC_BUSY_TIMEOUT) {
+	if (hw->busy_for > EFA_RC_BUSY_TIMEOUT) {
 		guard(spinlock_bh)(&lane->lock);
 
 		lane->needs_reset = true;

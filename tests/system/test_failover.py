@@ -11,7 +11,7 @@ import pytest
 from adapter_losses import (faults_for, lose_one_of_two, lose_the_only_one,
                             restart)
 from conformance import ORDINARY, SUITE_SECONDS, expect_conformance, links
-from faults import (CONTROLLER, OUTAGE_SECONDS, RAIL_UP, Adapter, Log,
+from faults import (CONTROLLER, OUTAGE_SECONDS, STARTED, Adapter, Log,
                     queue_pairs, riding, unbroken, wait_for_paths)
 from protocol_loads import EndlessLoad, Load
 from protocols import Iser, IserPi, Nfs42, Nvme, NvmePi, Rnbd, Smb, Srp
@@ -96,11 +96,11 @@ def test_io_goes_on_within_a_second_of_the_adapters_return(lab):
     def goes_on():
         load.wait_for_progress()
         for guest in lab.guests:
-            stamps = re.findall(rf"(?s)\[ *([\d.]+)\] ({RAIL_UP}|efa_rc: "
+            stamps = re.findall(rf"\[ *([\d.]+)\] (efa \S+ {STARTED}|efa_rc: "
                                 r"connections with \S+ have a path again)",
                                 logs[guest].text())
             logs[guest] = Log(guest)
-            if len(stamps) > 1 and "lanes" in stamps[-2][1]:
+            if len(stamps) > 1 and "interface" in stamps[-2][1]:
                 delays.append(float(stamps[-1][0]) - float(stamps[-2][0]))
         # The end whose adapter came back last has waited only for us.
         worst.append(min(delays))

@@ -25,6 +25,8 @@ RESUME_SECONDS = 300
 # The long one is past the limit of an outage.
 SHORT_SECONDS, LONG_SECONDS = [0.1, 0.1, 1, 1, 3], 20
 LONG_ODDS = 40
+# Under this load, a debug guest takes minutes to give back a full pool.
+OPTIONS = {"debug": "pool_mrs=64"}
 
 
 class Beside:
@@ -49,6 +51,13 @@ class SoakNvme(Nvme):
 
 class SoakIser(Beside, Iser):
     backing = "/dev/ram1"
+
+    def connect(self):
+        """By default its ping gives up before the limit of an outage."""
+        self.client.sh("sed -i '/noop_out_timeout =/s/5/55/' "
+                       "/etc/iscsi/iscsid.conf")
+        super().connect()
+        self.client.sh("grep -x 55 /sys/class/iscsi_connection/*/ping_tmo")
 
 
 class SoakNfs(Beside, Nfs42):
@@ -151,7 +160,8 @@ def test_soak(lab, request):
         stack.enter_context(stacks_on_failure(lab))
         stack.enter_context(lab.settings(lab.guests, watchdog_hint_ms=4000,
                                          admin_timeout_hint_ms=4000))
-        on_each(lab.guests, "rmmod efa && modprobe efa")
+        on_each(lab.guests, "rmmod efa_rc efa && modprobe efa && "
+                f"modprobe efa_rc {OPTIONS.get(lab.config.kernel, '')}")
         services = [stack.enter_context(protocol(lab, client=client))
                     for protocol, client in [(SoakNvme, lab.a),
                                              (SoakIser, lab.c),

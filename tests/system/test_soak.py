@@ -168,6 +168,8 @@ def test_soak(lab, request):
                                              (SoakNfs, lab.a)]]
         # So that the commands of the faults do not wait for the load.
         loads = [EndlessLoad(service, "nice=19") for service in services]
+        # Nor for the target's workers, which have this priority.
+        on_each(lab.guests, "renice --priority -20 --pid $PPID")
 
         connections = connections_once_answering(services)
         while done.total() < count:

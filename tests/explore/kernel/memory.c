@@ -55,11 +55,15 @@ bool allocation_fails(int gfp)
 {
 	if (gfp & GFP_KERNEL)
 		might_sleep();
+	if ((gfp & GFP_KERNEL) && now < this_host->out_of_memory_until && !task_has_reserves())
+		task_sleep(this_host->out_of_memory_until - now);
 	return now < this_host->short_of_memory_until && one_in(4);
 }
 
 long si_mem_available(void)
 {
+	if (now < this_host->out_of_memory_until)
+		return 0;
 	return now < this_host->short_of_memory_until && one_in(2) ? 0 : LONG_MAX;
 }
 

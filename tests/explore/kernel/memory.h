@@ -17,6 +17,9 @@ struct rcu_head {
 /* May sleep, if @gfp allows. */
 bool allocation_fails(int gfp);
 long si_mem_available(void);
+unsigned int memalloc_noreclaim_save(void);
+void memalloc_noreclaim_restore(unsigned int flags);
+bool task_has_reserves(void);
 void *kmalloc_in(const char *caller, size_t size, int gfp);
 void kfree(const void *mem);
 void kfree_later(void *mem, struct rcu_head *head);
@@ -45,8 +48,6 @@ static inline void free_kfree(void *pointer)
 #define is_vmalloc_addr(p)		((void)(p), false)
 #define memalloc_noio_save()		0
 #define memalloc_noio_restore(flags)	((void)(flags))
-#define memalloc_noreclaim_save		memalloc_noio_save
-#define memalloc_noreclaim_restore	memalloc_noio_restore
 
 /* The checker watches consumers' memory, as a consumer could by reading it all the time. */
 void *watched_memcpy(void *to, const void *from, size_t len);

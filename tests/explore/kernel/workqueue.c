@@ -56,7 +56,8 @@ static void work_due(struct event *event)
 
 	if (worker)
 		worker->again = true;
-	else if (work->queue->running >= work->queue->max_active)
+	else if (work->queue->running >=
+		 (now < this_host->out_of_memory_until ? 1 : work->queue->max_active))
 		event_at(event, now + MSEC, this_host, work_due);
 	else
 		task_run("a worker", run_work, work);

@@ -328,6 +328,29 @@ static void only_adapter(void)
 	finish(0, LOSS_TIME + PAUSE_LIMIT);
 }
 
+/* Swap waits for the failover, and a handshake that has reached any step waits for memory. */
+static void out_of_memory(void)
+{
+	struct host *stranger = boot((struct host_spec) {});
+
+	target = boot((struct host_spec) {});
+	client = boot((struct host_spec) { .cpus = 1 });
+	end = connect_ends(client, target, quiet);
+	for (u64 head_start = 0; head_start < MSEC; head_start += 50 * USEC) {
+		u64 completions = end->completions;
+
+		trouble_host(client, now + 3 * SEC, HARMS_SRD);
+		consumer_connect(stranger, client, quiet);
+		task_sleep(head_start);
+		client->out_of_memory_until = now + 3 * SEC;
+		task_sleep(10 * MSEC);
+		srd_qp_fail(any_lane(client->adapters[0]));
+		end_ask(end, send_one);
+		await(end->completions > completions, 2 * PAUSE_LIMIT);
+		task_sleep(10 * SEC);
+	}
+}
+
 static void ethernet_down(void)
 {
 	struct end *idle;
@@ -447,6 +470,7 @@ const struct scenario failover_scenarios[] = {
 	{ "short-cut-under-many", short_cut_under_many },
 	{ "fewest-paths", fewest_paths },
 	{ "only-adapter", only_adapter },
+	{ "out-of-memory", out_of_memory },
 	{ "ethernet-down", ethernet_down },
 	{ "short-cuts", short_cuts },
 	{ "flapping-adapter", flapping_adapter },

@@ -18,6 +18,7 @@ struct task {
 	void (*fn)(void *data);
 	void *data;
 	void *stack, *sp;
+	bool has_reserves;
 };
 
 struct task *this_task;
@@ -89,6 +90,7 @@ static struct task *task_get(struct host *host, const char *name, void (*fn)(voi
 	task->name = name;
 	task->fn = fn;
 	task->data = data;
+	task->has_reserves = false;
 	return task;
 }
 
@@ -126,6 +128,24 @@ void task_move(struct host *host)
 {
 	this_task->host = host;
 	task_sleep(0);
+}
+
+bool task_has_reserves(void)
+{
+	return this_task->has_reserves;
+}
+
+unsigned int memalloc_noreclaim_save(void)
+{
+	bool had = task_has_reserves();
+
+	this_task->has_reserves = true;
+	return had;
+}
+
+void memalloc_noreclaim_restore(unsigned int had)
+{
+	this_task->has_reserves = had;
 }
 
 void tasks_print(void)

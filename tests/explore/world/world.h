@@ -39,6 +39,8 @@ struct host {
 
 	u64 frozen_until;
 	u64 short_of_memory_until;
+	/* Until then only the reserves give any, and a workqueue has only its rescuer. */
+	u64 out_of_memory_until;
 	/* Its connections are promised no progress if they began before this. */
 	u64 troubled_until;
 

@@ -16,6 +16,13 @@ void *kzalloc(size_t size, int gfp);
 #define vfree				free
 #define kvfree_rcu(p, ...)		free(p)
 #define is_vmalloc_addr(p)		((void)(p), false)
+#define __free(how)			__attribute__((cleanup(shim_##how)))
+#define no_free_ptr(p)			({ __auto_type kept_ = (p); (p) = NULL; kept_; })
+
+static inline void shim_kfree(void *pointer)
+{
+	free(*(void **)pointer);
+}
 
 #define READ_ONCE(x)			(x)
 #define WRITE_ONCE(x, value)		((x) = (value))
@@ -151,6 +158,8 @@ struct workqueue_struct {
 void mod_delayed_work(struct workqueue_struct *wq, struct delayed_work *work, unsigned long delay);
 
 #define INIT_DELAYED_WORK(w, fn)	(*(w) = (struct delayed_work) { .work.func = (fn) })
+#define INIT_WORK(w, fn)		((w)->func = (fn))
+#define queue_work(queue, w)		((w)->func(w), true)
 #define flush_workqueue			discard
 #define cancel_delayed_work(w)		((w)->pending = false)
 #define queue_delayed_work(queue, w, delay) \

@@ -37,6 +37,8 @@ extern struct efa_rc_params efa_rc_params;
 /* Work for connections. It may wait for work on efa_rc_hw_wq, which never waits for it. */
 extern struct workqueue_struct *efa_rc_conn_wq;
 extern struct workqueue_struct *efa_rc_hw_wq;
+/* Work that gets none of the reserves. It may wait for memory, so no failover waits for it. */
+extern struct workqueue_struct *efa_rc_cm_wq;
 
 DECLARE_PER_CPU(struct efa_rc_stats, efa_rc_host_stats);
 

@@ -20,6 +20,7 @@ struct efa_rc_params efa_rc_params = {
 
 struct workqueue_struct *efa_rc_conn_wq;
 struct workqueue_struct *efa_rc_hw_wq;
+struct workqueue_struct *efa_rc_cm_wq;
 DEFINE_PER_CPU(struct efa_rc_stats, efa_rc_host_stats);
 
 static const struct efa_rc_limits {
@@ -102,9 +103,13 @@ static int __init efa_rc_init(void)
 	if (!efa_rc_conn_wq)
 		goto destroy_hw_wq;
 
+	efa_rc_cm_wq = alloc_workqueue("efa_rc_cm", WQ_UNBOUND | WQ_MEM_RECLAIM, WQ_MAX_ACTIVE);
+	if (!efa_rc_cm_wq)
+		goto destroy_conn_wq;
+
 	err = efa_rc_adapters_init(sizeof(struct efa_rc_map));
 	if (err)
-		goto destroy_conn_wq;
+		goto destroy_cm_wq;
 
 	err = efa_rc_links_init();
 	if (err)
@@ -114,6 +119,8 @@ static int __init efa_rc_init(void)
 
 exit_adapters:
 	efa_rc_adapters_exit();
+destroy_cm_wq:
+	destroy_workqueue(efa_rc_cm_wq);
 destroy_conn_wq:
 	destroy_workqueue(efa_rc_conn_wq);
 destroy_hw_wq:
@@ -125,6 +132,7 @@ static void __exit efa_rc_exit(void)
 {
 	efa_rc_links_exit();
 	efa_rc_adapters_exit();
+	destroy_workqueue(efa_rc_cm_wq);
 	destroy_workqueue(efa_rc_conn_wq);
 	destroy_workqueue(efa_rc_hw_wq);
 	/* A softirq may still be on its way out of our code. */

@@ -232,6 +232,34 @@ static void efa_rc_endpoint_run(struct efa_rc_endpoint *ep)
 		efa_rc_endpoint_handle(ep, event);
 	if (events > EFA_RC_EVENTS_AT_ONCE)
 		efa_rc_endpoint_run_by(ep, jiffies + 1);
+
+	/* Not mod_delayed_work(), which would put off a run that is due now. */
+	if (ep->state != EFA_RC_CM_CLOSED && (efa_rc_cm_timeout(ep->state) || ep->has_deadline))
+		queue_delayed_work(efa_rc_conn_wq, &ep->work, efa_rc_endpoint_rest(ep));
+}
+
+/* They are not for a peer that no consumer has accepted. To end one allocates nothing. */
+static bool efa_rc_endpoint_merits_reserves(const struct efa_rc_endpoint *ep)
+{
+	return !ep->passive || ep->state >= EFA_RC_CM_ESTABLISHED;
+}
+
+static void efa_rc_endpoint_plain_work(struct work_struct *work)
+{
+	struct efa_rc_endpoint *ep = container_of(work, struct efa_rc_endpoint, plain_work);
+
+	guard(efa_rc_noio)();
+
+	mutex_lock(&ep->lock);
+	if (!ep->has_reserves) {
+		efa_rc_endpoint_run(ep);
+		if (efa_rc_endpoint_merits_reserves(ep)) {
+			efa_rc_endpoint_release(ep);
+			return;
+		}
+	}
+	mutex_unlock(&ep->lock);
+	kref_put(&ep->kref, efa_rc_endpoint_free);
 }
 
 static void efa_rc_endpoint_work(struct work_struct *work)
@@ -239,13 +267,18 @@ static void efa_rc_endpoint_work(struct work_struct *work)
 	struct efa_rc_endpoint *ep = container_of(work, struct efa_rc_endpoint, work.work);
 	bool closed;
 
+	/* With no memory this queue has one worker, which must not even wait for the lock. */
+	if (!READ_ONCE(ep->has_reserves)) {
+		kref_get(&ep->kref);
+		if (!queue_work(efa_rc_cm_wq, &ep->plain_work))
+			kref_put(&ep->kref, efa_rc_endpoint_free);
+		return;
+	}
+
 	guard(efa_rc_noio)();
 
 	mutex_lock(&ep->lock);
-	/* The reserves are not for a peer that no consumer has accepted. */
-	if (ep->passive && ep->state != EFA_RC_CM_ESTABLISHED) {
-		efa_rc_endpoint_run(ep);
-	} else {
+	if (ep->state != EFA_RC_CM_CLOSED) {
 		guard(efa_rc_reserves)();
 		efa_rc_endpoint_run(ep);
 	}
@@ -253,9 +286,6 @@ static void efa_rc_endpoint_work(struct work_struct *work)
 	closed = ep->state == EFA_RC_CM_CLOSED;
 	if (closed)
 		efa_rc_endpoint_dismantle(ep);
-	else if (efa_rc_cm_timeout(ep->state) || ep->has_deadline)
-		/* Not mod_delayed_work(), which would put off a run that is due now. */
-		queue_delayed_work(efa_rc_conn_wq, &ep->work, efa_rc_endpoint_rest(ep));
 	mutex_unlock(&ep->lock);
 
 	if (closed)
@@ -283,6 +313,7 @@ struct efa_rc_endpoint *efa_rc_endpoint_create(const struct efa_rc_cm_ops *ops,
 	kref_init(&ep->kref);
 	kref_get(&ep->kref);
 	INIT_DELAYED_WORK(&ep->work, efa_rc_endpoint_work);
+	INIT_WORK(&ep->plain_work, efa_rc_endpoint_plain_work);
 	INIT_LIST_HEAD(&ep->keepalive.node);
 	INIT_LIST_HEAD(&ep->keepalive.followers);
 	mutex_init(&ep->lock);
@@ -329,6 +360,7 @@ struct efa_rc_endpoint *efa_rc_endpoint_acquire(u32 id)
 /* Unlock and put it, and have its work carry on from there. */
 void efa_rc_endpoint_release(struct efa_rc_endpoint *ep)
 {
+	WRITE_ONCE(ep->has_reserves, efa_rc_endpoint_merits_reserves(ep));
 	mod_delayed_work(efa_rc_conn_wq, &ep->work, 0);
 	mutex_unlock(&ep->lock);
 	kref_put(&ep->kref, efa_rc_endpoint_free);

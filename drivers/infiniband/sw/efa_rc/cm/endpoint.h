@@ -158,6 +158,9 @@ struct efa_rc_endpoint {
 	/* A front end holds this and not a pointer, as it may drop a request in silence. */
 	u32 id;
 	struct delayed_work work;
+	/* Until this is set, under the lock, @work only starts @plain_work, with a reference. */
+	bool has_reserves;
+	struct work_struct plain_work;
 	/* The last link has gone. */
 	bool cancelled;
 	/* Since its work last looked. */

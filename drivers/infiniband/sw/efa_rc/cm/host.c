@@ -30,7 +30,10 @@ struct efa_rc_host_adapter {
 	u32 users;
 };
 
-/* Guards the table, the totals and every host. Nests inside an endpoint's lock. */
+/*
+ * Guards the table, the totals and every host. Nests inside an endpoint's lock.
+ * A failover takes it, so nothing is allocated under it.
+ */
 static DEFINE_MUTEX(efa_rc_hosts_lock);
 static DEFINE_HASHTABLE(efa_rc_hosts, EFA_RC_HOST_HASH_BITS);
 static u32 efa_rc_totals[EFA_RC_QUOTAS];
@@ -57,6 +60,7 @@ static u64 efa_rc_host_id(const struct sockaddr_storage *addr)
 /* Return: the host at @addr, with a reference, or NULL. */
 struct efa_rc_host *efa_rc_host_get(const struct sockaddr_storage *addr)
 {
+	struct efa_rc_host *fresh __free(kfree) = kzalloc(sizeof(*fresh), GFP_KERNEL);
 	u64 id = efa_rc_host_id(addr);
 	struct efa_rc_host *host;
 
@@ -69,7 +73,7 @@ struct efa_rc_host *efa_rc_host_get(const struct sockaddr_storage *addr)
 		}
 	}
 
-	host = kzalloc(sizeof(*host), GFP_KERNEL);
+	host = no_free_ptr(fresh);
 	if (host) {
 		host->id = id;
 		host->users = 1;
@@ -138,6 +142,7 @@ bool efa_rc_host_strand(struct efa_rc_host *host, bool stranded)
 /* Return: false if there is no memory, or @host has named more adapters than a host has. */
 bool efa_rc_host_get_adapter(struct efa_rc_host *host, const u8 *gid)
 {
+	struct efa_rc_host_adapter *fresh __free(kfree) = kzalloc(sizeof(*fresh), GFP_KERNEL);
 	struct efa_rc_host_adapter *adapter;
 	u32 count = 0;
 
@@ -151,7 +156,7 @@ bool efa_rc_host_get_adapter(struct efa_rc_host *host, const u8 *gid)
 		count++;
 	}
 
-	adapter = count < EFA_RC_MAX_ADAPTERS ? kzalloc(sizeof(*adapter), GFP_KERNEL) : NULL;
+	adapter = count < EFA_RC_MAX_ADAPTERS ? no_free_ptr(fresh) : NULL;
 	if (adapter) {
 		memcpy(adapter->gid.raw, gid, sizeof(adapter->gid));
 		adapter->users = 1;

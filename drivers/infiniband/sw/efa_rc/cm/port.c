@@ -90,7 +90,7 @@ static void efa_rc_port_accept(struct efa_rc_socket *port)
 	if (!err)
 		efa_rc_port_admit(sock);
 	if (err != -EAGAIN)
-		queue_delayed_work(efa_rc_conn_wq, &efa_rc_port_work,
+		queue_delayed_work(efa_rc_cm_wq, &efa_rc_port_work,
 				   err ? EFA_RC_ACCEPT_RETRY : 0);
 }
 
@@ -143,7 +143,7 @@ int efa_rc_port_use(const struct efa_rc_cm_ops *ops)
 	}
 
 	efa_rc_port_users++;
-	mod_delayed_work(efa_rc_conn_wq, &efa_rc_port_work, 0);
+	mod_delayed_work(efa_rc_cm_wq, &efa_rc_port_work, 0);
 	return 0;
 }
 

@@ -26,18 +26,19 @@ static int efa_rc_socket_woken(struct wait_queue_entry *wait, unsigned int mode,
 {
 	struct efa_rc_socket *socket = container_of(wait, struct efa_rc_socket, wait);
 
-	mod_delayed_work(efa_rc_conn_wq, socket->watcher, 0);
+	mod_delayed_work(socket->wq, socket->watcher, 0);
 	return 0;
 }
 
 /* A place on the wait queue, unlike replaced callbacks, is not inherited by accepted sockets. */
 static void efa_rc_socket_watch(struct efa_rc_socket *socket, struct socket *sock,
-				struct delayed_work *watcher)
+				struct workqueue_struct *wq, struct delayed_work *watcher)
 {
 	sock->sk->sk_allocation = GFP_NOIO;
 	efa_avoid_task_frag(sock->sk);
 
 	socket->sock = sock;
+	socket->wq = wq;
 	socket->watcher = watcher;
 	init_waitqueue_func_entry(&socket->wait, efa_rc_socket_woken);
 	add_wait_queue(&sock->wq.wait, &socket->wait);
@@ -49,7 +50,7 @@ void efa_rc_socket_adopt(struct efa_rc_socket *socket, struct socket *sock,
 	tcp_sock_set_nodelay(sock->sk);
 	tcp_sock_set_user_timeout(sock->sk, EFA_RC_USER_TIMEOUT_MS);
 	efa_rc_keepalive_start(sock->sk);
-	efa_rc_socket_watch(socket, sock, watcher);
+	efa_rc_socket_watch(socket, sock, efa_rc_conn_wq, watcher);
 }
 
 /*
@@ -83,7 +84,7 @@ int efa_rc_socket_listen(struct efa_rc_socket *socket, int family, struct delaye
 	if (err)
 		return err;
 
-	efa_rc_socket_watch(socket, sock, watcher);
+	efa_rc_socket_watch(socket, sock, efa_rc_cm_wq, watcher);
 	sock_set_reuseaddr(sock->sk);
 	if (family == AF_INET6)
 		ip6_sock_set_v6only(sock->sk);

@@ -19,6 +19,7 @@ struct efa_rc_socket {
 	/* NULL while it is closed. */
 	struct socket *sock;
 	struct wait_queue_entry wait;
+	struct workqueue_struct *wq;
 	struct delayed_work *watcher;
 };
 

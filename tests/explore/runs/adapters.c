@@ -166,6 +166,13 @@ static void many_adapters(void)
 	task_move(NULL);
 }
 
+static unsigned int replacements;
+
+static void count_replacement(const char *line)
+{
+	replacements += !!strstr(line, "is being replaced");
+}
+
 /* The adapter's first answer takes longer than an MR may stay busy, and is that it is. */
 static void busy_after_a_stall(void)
 {
@@ -174,12 +181,29 @@ static void busy_after_a_stall(void)
 	struct adapter *adapter = lender->adapters[0];
 
 	borrow(end, SZ_64K);
+	log_tap = count_replacement;
 	adapter->hung_until = now + 12 * SEC;
 	adapter->mrs_busy_until = adapter->hung_until + 100 * MSEC;
 	trouble_host(lender, adapter->mrs_busy_until, HARMS_SRD);
 	end_ask(end->peer, end_disconnect);
 	await(end->peer->gone, 13 * SEC);
-	expect(now >= adapter->mrs_busy_until);
+	expect(now >= adapter->mrs_busy_until && !replacements);
+}
+
+/* One lane is replaced for it, once. */
+static void long_busy(void)
+{
+	struct host *lender = boot((struct host_spec) { .cpus = 1 });
+	struct end *end = connect_ends(boot((struct host_spec) {}), lender, quiet);
+	struct adapter *adapter = lender->adapters[0];
+
+	borrow(end, SZ_64K);
+	log_tap = count_replacement;
+	adapter->mrs_busy_until = now + 6 * SEC;
+	trouble_host(lender, adapter->mrs_busy_until, HARMS_SRD);
+	end_ask(end->peer, end_disconnect);
+	await(end->peer->gone, 7 * SEC);
+	expect(replacements == 1);
 }
 
 const struct scenario adapter_scenarios[] = {
@@ -188,6 +212,7 @@ const struct scenario adapter_scenarios[] = {
 	{ "unknown-peer", unknown_peer },
 	{ "mr-shortage", mr_shortage },
 	{ "busy-after-a-stall", busy_after_a_stall },
+	{ "long-busy", long_busy },
 	{ "lanes-come-and-go", lanes_come_and_go },
 	{ "lane-shortage", lane_shortage },
 	{ "many-adapters", many_adapters },

@@ -32,6 +32,8 @@ struct efa_rc_hw_map {
 	struct efa_rc_path *path;
 	/* Of this use, among all of the pool's. */
 	u64 serial;
+	/* Its lane's, when it was lent. */
+	u32 generation;
 	/* When its deregistration was asked for or last tried, and how long it has been busy. */
 	unsigned long dereg_at, busy_for;
 	/* The owner's list, while it has DMA addresses. */

@@ -142,6 +142,7 @@ void efa_rc_lane_stop(struct efa_rc_lane *lane)
 	efa_rc_srd_destroy(&lane->srd);
 
 	guard(spinlock_bh)(&lane->lock);
+	WRITE_ONCE(lane->generation, lane->generation + 1);
 	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
 		if (slot->job != EFA_RC_JOB_NONE)
 			efa_rc_slot_complete(lane, slot, IB_WC_WR_FLUSH_ERR, 0);

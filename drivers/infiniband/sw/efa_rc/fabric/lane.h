@@ -68,6 +68,8 @@ struct efa_rc_lane {
 	/* It has had requests with the adapter, so the watchdog runs more often. */
 	bool alert;
 	struct efa_rc_srd srd;
+	/* The queue pairs that it has had, and that the adapter has destroyed. */
+	u32 generation;
 	struct efa_rc_rail *rail;
 	u32 index;
 	/* Of each queue. */

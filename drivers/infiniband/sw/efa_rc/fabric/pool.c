@@ -29,6 +29,7 @@ struct efa_rc_hw_map *efa_rc_hw_map_get(struct efa_rc_path *path)
 		pool->lent++;
 		hw->serial = pool->uses++;
 		hw->lane = path->lane;
+		hw->generation = READ_ONCE(path->lane->generation);
 		hw->path = path;
 	}
 	return hw;
@@ -82,14 +83,18 @@ static bool efa_rc_deregister(struct efa_rc_hw_map *hw)
 
 	hw->busy_for += min(jiffies - hw->dereg_at, EFA_RC_BUSY_STEP);
 	hw->dereg_at = jiffies;
-	if (err != -EINVAL || hw->busy_for > EFA_RC_REQUEST_TIMEOUT) {
+	if (err != -EINVAL) {
 		WARN_ON_ONCE(err);
 		return true;
 	}
 
-	if (hw->busy_for > EFA_RC_BUSY_TIMEOUT) {
-		guard(spinlock_bh)(&lane->lock);
+	guard(spinlock_bh)(&lane->lock);
 
+	/* Its transfers have ended with their queue pair, and the next one is not to blame. */
+	if (hw->generation != lane->generation)
+		return WARN_ON_ONCE(hw->busy_for > EFA_RC_REQUEST_TIMEOUT);
+
+	if (hw->busy_for > EFA_RC_BUSY_TIMEOUT) {
 		lane->needs_reset = true;
 		efa_rc_lane_suspect(lane);
 	}

@@ -3,4 +3,4 @@
 # file: fabric/watchdog.c
 # scenario: probe-behind-probes
 # finds: expected:
-s/account->probe_starved = true;/account->probe_starved = false;/
+s/account->probe_starved = probe->peer;/account->probe_starved = NULL;/

@@ -4,3 +4,4 @@
 # scenario: short-cut-under-many
 # finds: expected:
 /waiting for this very peer/,+1d
+s/ && starved != slot->peer//

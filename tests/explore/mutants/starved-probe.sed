@@ -3,4 +3,4 @@
 # file: fabric/watchdog.c
 # scenario: probe-behind-sends
 # finds: expected:
-s/account->starved = true;/account->starved = false;/
+s/account->starved = probe->peer;/account->starved = NULL;/

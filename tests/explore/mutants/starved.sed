@@ -3,4 +3,4 @@
 # file: fabric/watchdog.c
 # scenario: many-on-one-lane
 # finds: expected:
-s/if ((slot->account->starved ||/if ((false ||/
+s/starved = slot->account->starved;/starved = NULL;/

@@ -57,6 +57,12 @@ static void efa_rc_probe_post(struct efa_rc_lane *lane, struct efa_rc_probe *pro
 	}
 }
 
+bool efa_rc_probe_may_post(const struct efa_rc_probe *probe)
+{
+	return probe->account->probes_to[efa_rc_probe_bucket(probe)] < EFA_RC_PROBES_TO_ONE &&
+	       efa_rc_account_may_probe(probe->lane, probe->account);
+}
+
 void efa_rc_probes_post(struct efa_rc_lane *lane)
 {
 	struct efa_rc_probe *probe, *next;
@@ -65,8 +71,7 @@ void efa_rc_probes_post(struct efa_rc_lane *lane)
 		if (!lane->live || READ_ONCE(probe->peer->dead)) {
 			list_del_init(&probe->node);
 			efa_rc_probe_finish(probe, lane->live ? -ESTALE : -ENODEV);
-		} else if (probe->account->probes_to[efa_rc_probe_bucket(probe)] <
-			   EFA_RC_PROBES_TO_ONE && efa_rc_account_may_probe(lane, probe->account)) {
+		} else if (efa_rc_probe_may_post(probe)) {
 			list_del_init(&probe->node);
 			efa_rc_probe_post(lane, probe);
 		}

@@ -29,6 +29,7 @@ int efa_rc_probe_status(struct efa_rc_probe *probe);
 void efa_rc_probe_cancel(struct efa_rc_probe *probe);
 
 /* For the fabric itself, under the lane's lock. */
+bool efa_rc_probe_may_post(const struct efa_rc_probe *probe);
 void efa_rc_probes_post(struct efa_rc_lane *lane);
 void efa_rc_probe_done(struct efa_rc_probe *probe, enum ib_wc_status status);
 

@@ -113,32 +113,37 @@ static void efa_rc_find_starved(struct efa_rc_lane *lane)
 	struct efa_rc_path *path;
 
 	list_for_each_entry(account, &lane->accounts, node) {
-		account->starved = false;
-		account->probe_starved = false;
+		account->starved = NULL;
+		account->probe_starved = NULL;
 		if (!account->slots || efa_rc_account_room(lane, account, 0) != EFA_RC_ROOM_NONE)
 			continue;
 
 		list_for_each_entry(path, &account->stalled, stall_node)
-			account->starved |= path->peer && !efa_rc_peer_is_suspect(path->peer);
+			if (path->peer && !efa_rc_peer_is_suspect(path->peer))
+				account->starved = path->peer;
 	}
 
 	list_for_each_entry(probe, &lane->probes, node) {
 		account = probe->account;
-		if (efa_rc_peer_is_suspect(probe->peer) || efa_rc_account_may_probe(lane, account))
+		if (efa_rc_peer_is_suspect(probe->peer) || efa_rc_probe_may_post(probe))
 			continue;
 
 		if (efa_rc_account_room(lane, account, account->probes) == EFA_RC_ROOM_NONE)
-			account->starved = true;
+			account->starved = probe->peer;
 		else
-			account->probe_starved = true;
+			account->probe_starved = probe->peer;
 	}
 }
 
 static bool efa_rc_peer_timed_out(const struct efa_rc_lane *lane, const struct efa_rc_slot *slot)
 {
+	const struct efa_rc_peer *starved = slot->account->starved;
+
+	if (!starved && slot->probing)
+		starved = slot->account->probe_starved;
+
 	/* It holds the slots with which its host's other adapters could show that they work. */
-	if ((slot->account->starved || (slot->account->probe_starved && slot->probing)) &&
-	    efa_rc_peer_is_suspect(slot->peer))
+	if (starved && starved != slot->peer && efa_rc_peer_is_suspect(slot->peer))
 		return true;
 
 	if (slot->job != EFA_RC_JOB_OPERATION)

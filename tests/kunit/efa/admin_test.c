@@ -164,6 +164,15 @@ static void busy_command_is_repeated(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, fake->resets, 0);
 }
 
+/* Two pauses together are longer than the caller's patience. */
+static void a_stall_is_not_time_spent_busy(struct kunit *test)
+{
+	fake->dev.busy_wait_ms = jiffies_to_msecs(4);
+	fake->busy_responses = 4;
+	efa_free_number(&fake->dev, EFA_CMD_FREE_PD, 1);
+	KUNIT_EXPECT_EQ(test, fake->num_commands, 5);
+}
+
 static void statuses_become_errnos(struct kunit *test)
 {
 	static const int errnos[] = {
@@ -365,6 +374,7 @@ static struct kunit_case admin_cases[] = {
 	KUNIT_CASE(responses_with_wrong_ids_are_dropped),
 	KUNIT_CASE(lost_interrupt_is_survived),
 	KUNIT_CASE(busy_command_is_repeated),
+	KUNIT_CASE(a_stall_is_not_time_spent_busy),
 	KUNIT_CASE(statuses_become_errnos),
 	KUNIT_CASE(timeout_stops_the_device),
 	KUNIT_CASE(stop_releases_every_waiter),

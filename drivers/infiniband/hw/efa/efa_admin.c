@@ -19,6 +19,8 @@
 
 #define EFA_ADMIN_TIMEOUT_MS		30000
 #define EFA_ADMIN_POLL_INTERVAL_MS	100
+/* The least number of times that a command is repeated while the device is busy. */
+#define EFA_ADMIN_BUSY_TRIES		4
 
 /* A command in flight, on its caller's stack. */
 struct efa_admin_call {
@@ -280,8 +282,8 @@ static int efa_admin_errno(u8 status)
 int efa_admin_run(struct efa_dev *dev, bool user, unsigned int busy_ms, const struct efa_cmd *cmd,
 		  struct efa_resp *resp)
 {
+	unsigned long patience = msecs_to_jiffies(busy_ms), waited = 0;
 	unsigned int backoff_ms = 1;
-	unsigned long deadline;
 	int err;
 
 	/* Show lockdep the rare path on every call. */
@@ -290,11 +292,14 @@ int efa_admin_run(struct efa_dev *dev, bool user, unsigned int busy_ms, const st
 	err = efa_admin_exec_once(dev, user, cmd, resp);
 
 	/* Only from now, as the wait for room can be a long one. */
-	deadline = jiffies + msecs_to_jiffies(busy_ms);
-	while (!err && resp->status == EFA_ADMIN_BUSY && time_before(jiffies, deadline)) {
+	while (!err && resp->status == EFA_ADMIN_BUSY && waited < patience) {
+		unsigned long start = jiffies;
+
 		msleep(backoff_ms);
 		backoff_ms = min(2 * backoff_ms, dev->admin.poll_interval_ms);
 		err = efa_admin_exec_once(dev, user, cmd, resp);
+		/* The host or the device may have stood still. */
+		waited += min(jiffies - start, DIV_ROUND_UP(patience, EFA_ADMIN_BUSY_TRIES));
 	}
 	if (err)
 		return err;

@@ -92,7 +92,8 @@ static int efa_get_stats(struct ib_device *ibdev, struct rdma_hw_stats *stats, u
 
 	for (kind = 0; kind < ARRAY_SIZE(efa_counters_of_kind); kind++) {
 		err = efa_read_port_counters(dev, kind, stats->value + count);
-		if (err)
+		/* A failed registration flushes queues, which is not allowed with the reserves. */
+		if (err && READ_ONCE(dev->ibdev))
 			return err;
 		count += efa_counters_of_kind[kind];
 	}

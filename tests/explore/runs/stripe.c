@@ -129,8 +129,10 @@ static void slow_return(void)
 	opcode = IB_WR_RDMA_READ;
 	transfer(end, TRANSFERS);
 	take_out(end->remote->adapters[0], true, 0, SEC);
-	transfer(end, 4 * TRANSFERS);
+	transfer(end, TRANSFERS);
+	expect(end->remote->busy);
 	end->remote->adapters[0]->ns_per_kib *= 200;
+	transfer(end, 3 * TRANSFERS);
 	log_tap = note_silence;
 	transfer(end, 8 * TRANSFERS);
 	expect(!end->remote->busy && !fell_silent);

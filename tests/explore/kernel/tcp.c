@@ -252,7 +252,8 @@ void sock_release(struct socket *socket)
 {
 	struct tcp *tcp = to_tcp(socket->sk), *child;
 
-	might_sleep();
+	/* Linux 6.1 may wait for the memory of a reset. */
+	allocation_fails(GFP_KERNEL);
 	if (tcp == tcp->host->listener)
 		tcp->host->listener = NULL;
 	list_for_each_entry(child, &tcp->backlog, node)

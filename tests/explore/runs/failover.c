@@ -328,7 +328,7 @@ static void only_adapter(void)
 	finish(0, LOSS_TIME + PAUSE_LIMIT);
 }
 
-/* Swap waits for the failover, and a handshake that has reached any step waits for memory. */
+/* Swap waits for the failover. A handshake at any step wants memory, and so does a close. */
 static void out_of_memory(void)
 {
 	struct host *stranger = boot((struct host_spec) {});
@@ -337,12 +337,14 @@ static void out_of_memory(void)
 	client = boot((struct host_spec) { .cpus = 1 });
 	end = connect_ends(client, target, quiet);
 	for (u64 head_start = 0; head_start < MSEC; head_start += 50 * USEC) {
+		struct end *leaver = connect_ends(stranger, client, quiet);
 		u64 completions = end->completions;
 
 		trouble_host(client, now + 3 * SEC, HARMS_SRD);
 		consumer_connect(stranger, client, quiet);
 		task_sleep(head_start);
 		client->out_of_memory_until = now + 3 * SEC;
+		end_ask(leaver, end_disconnect);
 		task_sleep(10 * MSEC);
 		srd_qp_fail(any_lane(client->adapters[0]));
 		end_ask(end, send_one);

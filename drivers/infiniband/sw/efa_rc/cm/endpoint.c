@@ -218,8 +218,10 @@ static void efa_rc_endpoint_free(struct kref *kref)
 static long efa_rc_endpoint_rest(const struct efa_rc_endpoint *ep)
 {
 	unsigned long until = ep->socket.sock ? ep->deadline : ep->attempts.next_at;
+	/* The next run of plain_work may get a peer, and find this timer still pending. */
+	bool checks = ep->peer || !ep->has_reserves;
 
-	return clamp_t(long, until - jiffies, 0, ep->peer ? EFA_RC_PEER_CHECK : LONG_MAX);
+	return clamp_t(long, until - jiffies, 0, checks ? EFA_RC_PEER_CHECK : LONG_MAX);
 }
 
 static void efa_rc_endpoint_run(struct efa_rc_endpoint *ep)
@@ -238,7 +240,7 @@ static void efa_rc_endpoint_run(struct efa_rc_endpoint *ep)
 		queue_delayed_work(efa_rc_conn_wq, &ep->work, efa_rc_endpoint_rest(ep));
 }
 
-/* They are not for a peer that no consumer has accepted. To end one allocates nothing. */
+/* They are not for a peer that no consumer has accepted. To end one takes one packet. */
 static bool efa_rc_endpoint_merits_reserves(const struct efa_rc_endpoint *ep)
 {
 	return !ep->passive || ep->state >= EFA_RC_CM_ESTABLISHED;
@@ -262,6 +264,19 @@ static void efa_rc_endpoint_plain_work(struct work_struct *work)
 	kref_put(&ep->kref, efa_rc_endpoint_free);
 }
 
+/* Return: whether it has ended. Closing its socket may wait for memory too. */
+static bool efa_rc_endpoint_run_with_reserves(struct efa_rc_endpoint *ep)
+{
+	guard(efa_rc_reserves)();
+
+	efa_rc_endpoint_run(ep);
+	if (ep->state != EFA_RC_CM_CLOSED)
+		return false;
+
+	efa_rc_endpoint_dismantle(ep);
+	return true;
+}
+
 static void efa_rc_endpoint_work(struct work_struct *work)
 {
 	struct efa_rc_endpoint *ep = container_of(work, struct efa_rc_endpoint, work.work);
@@ -278,14 +293,7 @@ static void efa_rc_endpoint_work(struct work_struct *work)
 	guard(efa_rc_noio)();
 
 	mutex_lock(&ep->lock);
-	if (ep->state != EFA_RC_CM_CLOSED) {
-		guard(efa_rc_reserves)();
-		efa_rc_endpoint_run(ep);
-	}
-
-	closed = ep->state == EFA_RC_CM_CLOSED;
-	if (closed)
-		efa_rc_endpoint_dismantle(ep);
+	closed = efa_rc_endpoint_run_with_reserves(ep);
 	mutex_unlock(&ep->lock);
 
 	if (closed)

@@ -95,6 +95,7 @@ static int destroy_ah(struct ib_ah *ibah)
 	xa_for_each(&adapter->qps, qpn, qp)
 		srd_cancel(qp, ah);
 	free(xa_erase(&adapter->ahs, ah->number));
+	adapter->cancellations++;
 	return 0;
 }
 

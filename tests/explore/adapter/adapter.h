@@ -63,6 +63,8 @@ struct adapter {
 
 	/* What its READs and WRITEs have moved, to and from other hosts. */
 	u64 bytes_read, bytes_written;
+	/* The address handles that it has destroyed. */
+	u32 cancellations;
 };
 
 /* One for each GID. The verbs' AHs share it. */

@@ -3,4 +3,4 @@
 # file: fabric/watchdog.c
 # scenario: probe-behind-probes
 # finds: expected:
-s/account->probe_starved = probe->peer;/account->probe_starved = NULL;/
+s/(slot->probing && efa_rc_probe_waits_for(lane, slot))/false/

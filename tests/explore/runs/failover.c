@@ -300,6 +300,30 @@ static void short_cut_under_many(void)
 	expect(!joins);
 }
 
+/* A probe that waits for those of its own peer costs no other peer its address handle. */
+static void short_cut_of_several(void)
+{
+	struct end *ends[4];
+
+	target = boot((struct host_spec) { .adapters = 4 });
+	client = boot((struct host_spec) { .adapters = 4, .queue_depth = 256 });
+	for (int i = 0; i < ARRAY_SIZE(ends); i++)
+		ends[i] = connect_ends(client, target, quiet);
+	task_sleep(SEC);
+
+	for (int i = 0; i < client->spec.adapters; i++)
+		client->adapters[i]->cancellations = 0;
+	cut(client, target, 2 * SEC, 0);
+	for (int i = 0; i < ARRAY_SIZE(ends); i++)
+		end_ask(ends[i], send_one);
+	task_sleep(3 * SEC / 2);
+	for (int i = 0; i < client->spec.adapters; i++)
+		expect(!client->adapters[i]->cancellations);
+	task_sleep(SEC / 2 + PAUSE_LIMIT);
+	for (int i = 0; i < ARRAY_SIZE(ends); i++)
+		expect(ends[i]->completions == 1);
+}
+
 /* Four paths take three JOINs each way, and none is dropped as spare. */
 static void fewest_paths(void)
 {
@@ -470,6 +494,7 @@ const struct scenario failover_scenarios[] = {
 	{ "read-before-send", read_before_a_stalled_send },
 	{ "old-roster", old_roster },
 	{ "short-cut-under-many", short_cut_under_many },
+	{ "short-cut-of-several", short_cut_of_several },
 	{ "fewest-paths", fewest_paths },
 	{ "only-adapter", only_adapter },
 	{ "out-of-memory", out_of_memory },

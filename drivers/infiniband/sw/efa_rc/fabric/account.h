@@ -19,8 +19,6 @@ struct efa_rc_account {
 	u8 probes_to[EFA_RC_PROBE_BUCKETS];
 	/* For the watchdog to compare: a peer that was not suspect, and can be sent nothing. */
 	const struct efa_rc_peer *starved;
-	/* Such a peer whose probe waits, but only for other probes. */
-	const struct efa_rc_peer *probe_starved;
 	/* Its paths that wait for room, in order. With any, it is on the lane's list. */
 	struct list_head stalled;
 	struct list_head stall_node;

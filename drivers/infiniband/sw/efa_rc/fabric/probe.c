@@ -57,10 +57,24 @@ static void efa_rc_probe_post(struct efa_rc_lane *lane, struct efa_rc_probe *pro
 	}
 }
 
-bool efa_rc_probe_may_post(const struct efa_rc_probe *probe)
+static bool efa_rc_probe_may_post(const struct efa_rc_probe *probe)
 {
 	return probe->account->probes_to[efa_rc_probe_bucket(probe)] < EFA_RC_PROBES_TO_ONE &&
 	       efa_rc_account_may_probe(probe->lane, probe->account);
+}
+
+/* Return: whether @slot, a probe's, holds up a probe of another adapter that is not suspect. */
+bool efa_rc_probe_waits_for(const struct efa_rc_lane *lane, const struct efa_rc_slot *slot)
+{
+	bool all_wait = !efa_rc_account_may_probe(lane, slot->account);
+	struct efa_rc_probe *probe;
+
+	list_for_each_entry(probe, &lane->probes, node)
+		if (probe->account == slot->account && probe->peer != slot->peer &&
+		    !efa_rc_peer_is_suspect(probe->peer) && !efa_rc_probe_may_post(probe) &&
+		    (all_wait || efa_rc_probe_bucket(probe) == slot->bucket))
+			return true;
+	return false;
 }
 
 void efa_rc_probes_post(struct efa_rc_lane *lane)

@@ -7,6 +7,8 @@
 
 #include "wire.h"
 
+struct efa_rc_slot;
+
 struct efa_rc_probe {
 	/* The rest is under this lane's lock. */
 	struct efa_rc_lane *lane;
@@ -29,7 +31,7 @@ int efa_rc_probe_status(struct efa_rc_probe *probe);
 void efa_rc_probe_cancel(struct efa_rc_probe *probe);
 
 /* For the fabric itself, under the lane's lock. */
-bool efa_rc_probe_may_post(const struct efa_rc_probe *probe);
+bool efa_rc_probe_waits_for(const struct efa_rc_lane *lane, const struct efa_rc_slot *slot);
 void efa_rc_probes_post(struct efa_rc_lane *lane);
 void efa_rc_probe_done(struct efa_rc_probe *probe, enum ib_wc_status status);
 

@@ -114,7 +114,6 @@ static void efa_rc_find_starved(struct efa_rc_lane *lane)
 
 	list_for_each_entry(account, &lane->accounts, node) {
 		account->starved = NULL;
-		account->probe_starved = NULL;
 		if (!account->slots || efa_rc_account_room(lane, account, 0) != EFA_RC_ROOM_NONE)
 			continue;
 
@@ -125,13 +124,9 @@ static void efa_rc_find_starved(struct efa_rc_lane *lane)
 
 	list_for_each_entry(probe, &lane->probes, node) {
 		account = probe->account;
-		if (efa_rc_peer_is_suspect(probe->peer) || efa_rc_probe_may_post(probe))
-			continue;
-
-		if (efa_rc_account_room(lane, account, account->probes) == EFA_RC_ROOM_NONE)
+		if (!efa_rc_peer_is_suspect(probe->peer) &&
+		    efa_rc_account_room(lane, account, account->probes) == EFA_RC_ROOM_NONE)
 			account->starved = probe->peer;
-		else
-			account->probe_starved = probe->peer;
 	}
 }
 
@@ -139,11 +134,10 @@ static bool efa_rc_peer_timed_out(const struct efa_rc_lane *lane, const struct e
 {
 	const struct efa_rc_peer *starved = slot->account->starved;
 
-	if (!starved && slot->probing)
-		starved = slot->account->probe_starved;
-
 	/* It holds the slots with which its host's other adapters could show that they work. */
-	if (starved && starved != slot->peer && efa_rc_peer_is_suspect(slot->peer))
+	if (efa_rc_peer_is_suspect(slot->peer) &&
+	    ((starved && starved != slot->peer) ||
+	     (slot->probing && efa_rc_probe_waits_for(lane, slot))))
 		return true;
 
 	if (slot->job != EFA_RC_JOB_OPERATION)

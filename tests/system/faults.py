@@ -15,6 +15,8 @@ CONTROLLER = "/sys/class/nvme/nvme0"
 LIST_QPS = "rdma resource show qp"
 # The default of outage_secs.
 OUTAGE_SECONDS = 15
+# The longest that a failover, or the return of an adapter, may hold up I/O.
+PAUSE_SECONDS = 1
 STARTED = r"efa_\d+: interface"
 RAIL_UP = r"efa_rc: efa_\d+: up to \d+ lanes"
 # The uncorrectable errors of PCIe: the first is fatal unless masked.

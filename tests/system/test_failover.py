@@ -11,8 +11,9 @@ import pytest
 from adapter_losses import (faults_for, lose_one_of_two, lose_the_only_one,
                             restart)
 from conformance import ORDINARY, SUITE_SECONDS, expect_conformance, links
-from faults import (CONTROLLER, OUTAGE_SECONDS, STARTED, Adapter, Log,
-                    queue_pairs, riding, unbroken, wait_for_paths)
+from faults import (CONTROLLER, OUTAGE_SECONDS, PAUSE_SECONDS, STARTED,
+                    Adapter, Log, queue_pairs, riding, unbroken,
+                    wait_for_paths)
 from protocol_loads import EndlessLoad, Load
 from protocols import Iser, IserPi, Nfs42, Nvme, NvmePi, Rnbd, Smb, Srp
 from storage import link_counter
@@ -22,7 +23,6 @@ ONE, TWO = {"kernel": "stock"}, {"kernel": "stock", "adapters": 2}
 PROTOCOLS = [Nvme, Iser, Nfs42, Srp, Smb, Rnbd, NvmePi, IserPi]
 TOOL = "/src/tools/efa-rc/efa-rc"
 CASES_BETWEEN_FAULTS = 5
-PAUSE_SECONDS = 1
 
 
 @pytest.mark.parametrize("lab, protocol", [

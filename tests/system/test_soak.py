@@ -6,14 +6,15 @@ Two clients share one target, and each host has two adapters.
 
 import contextlib
 import random
+import re
 import time
 from collections import Counter, defaultdict
 from functools import partial
 
 import pytest
 
-from faults import (COMPLETER_ABORT, LIST_QPS, MALFORMED_TLP, Adapter,
-                    queue_pairs_in)
+from faults import (COMPLETER_ABORT, LIST_QPS, MALFORMED_TLP, OUTAGE_SECONDS,
+                    PAUSE_SECONDS, Adapter, Log, queue_pairs_in)
 from protocol_loads import EndlessLoad, read_backing
 from protocols import Iser, Nfs42, Nvme
 from storage import DISK_MIB, on_each
@@ -80,6 +81,16 @@ def outage(begin, end, seconds):
     end()
 
 
+def reload(guest):
+    """Return the seconds from the loss of its last path to the end."""
+    log = Log(guest)
+    guest.sh("rmmod efa && modprobe efa && echo reloaded > /dev/kmsg")
+    guest.dmesg()
+    stamps = re.findall(r"\[ *([\d.]+)\] (?:reloaded|.* have no path)",
+                        log.text())
+    return float(stamps[-1]) - float(stamps[0])
+
+
 def faults_of(adapter, seconds):
     lab, guest = adapter.lab, adapter.guest
     other = random.choice([name for each in lab.guests if each is not guest
@@ -98,7 +109,7 @@ def faults_of(adapter, seconds):
         "aer": partial(adapter.inject_pci_error, COMPLETER_ABORT),
         "fatal aer": partial(adapter.inject_pci_error, MALFORMED_TLP),
         "function reset": adapter.reset_function,
-        "reload": adapter.reload,
+        "reload": partial(reload, guest),
         "unplug": partial(adapter.replug, surprise=True),
         "cut off": lasting(adapter.cut_off, adapter.heal),
         "cut": lasting(sim("partition"), sim("heal")),
@@ -112,11 +123,11 @@ def faults_of(adapter, seconds):
 
 
 def burst(adapters, done):
-    """Return whether an outage was past the limit.
+    """Return the seconds for which it left some two hosts with no path.
 
     The later faults meet the recovery from the first.
     """
-    too_long = False
+    apart = 0
     for _ in range(random.randint(1, 5)):
         adapter = random.choice(adapters)
         seconds = random.choice(SHORT_SECONDS) if random.randrange(LONG_ODDS) \
@@ -126,10 +137,11 @@ def burst(adapters, done):
         done[name] += 1
         print(f"{time.strftime('%T')} {done.total()}: {name} at "
               f"{adapter.name}, {seconds} s", flush=True)
-        faults[name]()
-        too_long |= seconds == LONG_SECONDS and name in ("cut", "freeze")
+        gap = faults[name]()
+        apart += seconds if name in ("cut", "freeze") else \
+            gap if name == "reload" else 0
         time.sleep(random.random())
-    return too_long
+    return apart
 
 
 def connections_once_answering(services):
@@ -173,13 +185,15 @@ def test_soak(lab, request):
 
         connections = connections_once_answering(services)
         while done.total() < count:
-            too_long = burst(adapters, done)
+            apart = burst(adapters, done)
             before = connections
             connections = connections_once_answering(services)
             for load in loads:
                 assert load.job.running(), load.wait()
             if lost := before - connections:
-                print(f"reconnects: {sorted(lost)}", flush=True)
+                print(f"reconnects after {apart:.1f} s with no path: "
+                      f"{sorted(lost)}", flush=True)
+                too_long = apart + PAUSE_SECONDS >= OUTAGE_SECONDS
                 reconnects["excused" if too_long else "needless"] += len(lost)
 
         for service, load in zip(services, loads):

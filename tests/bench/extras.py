@@ -3,11 +3,11 @@
 
 import counts
 from conformance import expect_conformance
-from measure import KIB, Cell, Meter
+from measure import KIB, POLLING, Cell, Meter
 from paths import nvme
 from targets import both_ends
 
-IDLE_CELL = Cell("read", 4 * KIB, 1)
+SMALL_READ = Cell("read", 4 * KIB, 1)
 # The conformance case asks before each hundred, and at the end.
 MEASURES = 11
 
@@ -22,22 +22,23 @@ def beside_idle_connections(lab, path):
     def measure():
         asked.append(None)
         if len(asked) in (1, MEASURES):
-            rows.append(Meter(lab, path).measure(IDLE_CELL).row())
+            rows.append(Meter(lab, path).measure(SMALL_READ).row())
 
     asked, rows = [], []
     expect_conformance(lab.a, lab.b, "scale.thousand_connections",
                        favours={"measure": measure})
     for name, suffix in ("total", ""), ("core", "_core"):
         alone, crowded = (both_ends(row, suffix) for row in rows)
-        yield f"{IDLE_CELL} beside 1000 connections, {name} over none", \
+        yield f"{SMALL_READ} beside 1000 connections, {name} over none", \
             crowded / alone, 1.05
 
 
 def figures(lab):
     yield from native_send(lab)
     with nvme(lab, "efa", "--nr-poll-queues=1") as path:
+        calls, _ = Meter(lab, path, POLLING).measure(SMALL_READ).calls
         yield "initiator's interrupts for a polled I/O", \
-            counts.interrupts_when_polled(lab, path), 0
+            calls["efa_eq_interrupt"], 0
     with nvme(lab, "efa") as path:
         for (op, size), limit in counts.ROUND_TRIPS.items():
             yield f"round trips of {Cell(op, size, 1)}", \

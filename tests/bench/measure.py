@@ -12,8 +12,9 @@ from efalab.config import Config
 from harness import Lab
 
 KIB = 1 << 10
-# It runs once for each of fio's I/Os, whatever the protocol.
-IO_DONE = "aio_complete_rw"
+# fio's options, and what runs once for each of its I/Os, whatever the protocol.
+WAITING = "--ioengine=libaio", "aio_complete_rw"
+POLLING = "--ioengine=io_uring --hipri", "io_complete_rw_iopoll"
 TIMER_INTERRUPT = "sysvec_apic_timer_interrupt"
 # The emulator charges these far more than a CPU does.
 NOT_CORE = re.compile(r"_*(memcpy|memmove|memset|rep_\w+_alternative|copy_page"
@@ -66,16 +67,20 @@ def counting_lab():
 class Meter:
     """Make it once the path's modules are loaded."""
 
-    def __init__(self, lab, path):
+    def __init__(self, lab, path, engine=WAITING):
         self._lab, self._path = lab, path
+        self._engine, self._io_done = engine
         self._blocks = [Blocks(guest.name) for guest in lab.guests]
+        for blocks in self._blocks:
+            # The slower the emulator, the more ticks fall on one I/O.
+            blocks.skip("tick_nohz_handler", caller="__hrtimer_run_queues")
 
     def _mark_after(self, ios, fio):
         initiator = self._blocks[0]
         deadline = time.monotonic() + STALL_SECONDS
-        goal = initiator.runs(initiator.entries(IO_DONE)) + ios
+        goal = initiator.runs(initiator.entries(self._io_done)) + ios
         # A block is new each time that the emulator cuts one short.
-        while initiator.runs(initiator.entries(IO_DONE)) < goal:
+        while initiator.runs(initiator.entries(self._io_done)) < goal:
             assert fio.running(), fio.wait()
             assert time.monotonic() < deadline, "the load has stalled"
             time.sleep(0.25)
@@ -91,7 +96,7 @@ class Meter:
             trap 'rm ballast' EXIT
             fio --name=bench --filename={self._path} --rw={order}{cell.op} \\
                 --bs={cell.size} --iodepth={cell.depth} --thread --direct=1 \\
-                --ioengine=libaio --norandommap --gtod_reduce=1 \\
+                {self._engine} --norandommap --gtod_reduce=1 \\
                 --disk_util=0 \\
                 --clocksource=clock_gettime --scramble_buffers=0 \\
                 --time_based --runtime=1h
@@ -103,7 +108,7 @@ class Meter:
 
         instructions, calls = zip(*map(Blocks.between, self._blocks, first,
                                        last))
-        ios = calls[0][IO_DONE]
+        ios = calls[0][self._io_done]
 
         def each_io(counts):
             return Counter({name: counts[name] / ios for name in counts})

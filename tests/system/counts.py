@@ -87,21 +87,3 @@ def allocations(guests):
             if grep '^overrun: [1-9]' per_cpu/*/stats; then exit 1; fi
             awk '{OUR_STACKS}' trace
         """).stdout.splitlines()
-
-
-def interrupts_when_polled(lab, path):
-    """Return the initiator's, for each I/O. It needs a poll queue."""
-    def interrupts():
-        # Not those of the management vector, which bring keep-alives.
-        lines = lab.a.sh("grep efa-comp /proc/interrupts").stdout.splitlines()
-        return sum(int(count) for line in lines
-                   for count in line.split()[1:1 + lab.config.cpus])
-
-    def run(ios):
-        before = interrupts()
-        fio(lab.a, path, "--ioengine=io_uring --hipri --rw=randread --bs=4k "
-                         f"--io_size={4 * ios}k")
-        return interrupts() - before
-
-    # The first packets of a run find the lane armed.
-    return max(run(2100) - run(100), 0) / 2000

@@ -9,7 +9,8 @@ from collections import Counter
 from . import shell, state
 
 USER_SPACE = "(user space)"
-# Each is a word, after the number of blocks.
+# The words of the file's header, and of each block after it.
+COUNT, SKIPPED, CALLER, CALLER_END, HEADER = range(5)
 ADDRESS, INSTRUCTIONS, RUNS, FIELDS = range(4)
 
 
@@ -17,9 +18,9 @@ class Blocks:
     """It knows the modules that are loaded when it is made."""
 
     def __init__(self, guest: str) -> None:
-        with state.block_counts(guest).open("rb") as file:
-            self._words = memoryview(mmap.mmap(
-                file.fileno(), 0, prot=mmap.PROT_READ)).cast("Q")
+        with state.block_counts(guest).open("r+b") as file:
+            words = memoryview(mmap.mmap(file.fileno(), 0)).cast("Q")
+        self._header, self._words = words[:HEADER], words[HEADER:]
         listing = shell.output(guest, "cat /proc/kallsyms")
         symbols = sorted(
             (int(address, 16), " ".join(name))
@@ -29,8 +30,14 @@ class Blocks:
         self._names = [USER_SPACE, *(name for _, name in symbols)]
 
     def _column(self, field: int) -> list[int]:
-        return self._words[1 + field:1 + FIELDS * self._words[0]:FIELDS] \
-            .tolist()
+        return self._words[field:FIELDS * self._header[COUNT]:FIELDS].tolist()
+
+    def skip(self, function: str, caller: str) -> None:
+        """Leave it out, with all that it calls. No interrupt may enter it."""
+        index = self._names.index(caller)
+        self._header[CALLER] = self._starts[index]
+        self._header[CALLER_END] = self._starts[index + 1]
+        self._header[SKIPPED] = self._starts[self._names.index(function)]
 
     def mark(self) -> list[int]:
         return self._column(RUNS)
@@ -42,7 +49,7 @@ class Blocks:
                 if address == start]
 
     def runs(self, blocks: list[int]) -> int:
-        return sum(self._words[1 + FIELDS * index + RUNS] for index in blocks)
+        return sum(self._words[FIELDS * index + RUNS] for index in blocks)
 
     def between(self, first: list[int],
                 last: list[int]) -> tuple[Counter[str], Counter[str]]:

@@ -6,6 +6,7 @@
 #include <err.h>
 #include <fcntl.h>
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -24,8 +25,12 @@ struct block {
 
 static struct {
 	uint64_t count;
+	/* The reader's: nothing counts from this function's start until its caller goes on. */
+	uint64_t skipped, caller, caller_end;
 	struct block blocks[MAX_BLOCKS];
 } *file;
+
+static bool skipping;
 
 static guint hash_block(const void *key)
 {
@@ -41,9 +46,15 @@ static gboolean same_block(const void *key, const void *other_key)
 	return block->address == other->address && block->instructions == other->instructions;
 }
 
-static void count_run(unsigned int cpu, void *block)
+static void count_run(unsigned int cpu, void *data)
 {
-	((struct block *)block)->runs++;
+	struct block *block = data;
+
+	if (skipping)
+		skipping = block->address < file->caller || block->address >= file->caller_end;
+	else
+		skipping = file->skipped && block->address == file->skipped;
+	block->runs += !skipping;
 }
 
 static void translated(struct qemu_plugin_tb *tb, void *known)

@@ -12,7 +12,7 @@ from efalab.config import Config
 from harness import Lab
 
 KIB = 1 << 10
-# fio's options, and what runs once for each of its I/Os, whatever the protocol.
+# fio's options, and what runs once for each I/O, whatever the protocol.
 WAITING = "--ioengine=libaio", "aio_complete_rw"
 POLLING = "--ioengine=io_uring --hipri", "io_complete_rw_iopoll"
 TIMER_INTERRUPT = "sysvec_apic_timer_interrupt"

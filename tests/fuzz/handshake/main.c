@@ -10,6 +10,7 @@ enum id_state { ID_LISTENING, ID_REQUESTED, ID_ACCEPTING, ID_CONNECTING, ID_ESTA
 
 static struct workqueue_struct queue;
 struct workqueue_struct *efa_rc_conn_wq = &queue;
+struct workqueue_struct *efa_rc_cm_wq = &queue;
 struct efa_rc_params efa_rc_params;
 struct efa_rc_stats efa_rc_host_stats;
 struct efa_rc_endpoint *ep;

@@ -159,7 +159,7 @@ void mod_delayed_work(struct workqueue_struct *wq, struct delayed_work *work, un
 
 #define INIT_DELAYED_WORK(w, fn)	(*(w) = (struct delayed_work) { .work.func = (fn) })
 #define INIT_WORK(w, fn)		((w)->func = (fn))
-#define queue_work(queue, w)		((w)->func(w), true)
+#define queue_work(queue, w)		((void)(queue), (w)->func(w), true)
 #define flush_workqueue			discard
 #define cancel_delayed_work(w)		((w)->pending = false)
 #define queue_delayed_work(queue, w, delay) \

@@ -28,6 +28,8 @@ SHORT_SECONDS, LONG_SECONDS = [0.1, 0.1, 1, 1, 3], 20
 LONG_ODDS = 40
 # Under this load, a debug guest takes minutes to give back a full pool.
 OPTIONS = {"debug": "pool_mrs=64"}
+# And it takes seconds to start a lane, which is a part of the outage.
+RETURN_SECONDS = {"debug": 5}
 
 
 class Beside:
@@ -193,7 +195,8 @@ def test_soak(lab, request):
             if lost := before - connections:
                 print(f"reconnects after {apart:.1f} s with no path: "
                       f"{sorted(lost)}", flush=True)
-                too_long = apart + PAUSE_SECONDS >= OUTAGE_SECONDS
+                too_long = OUTAGE_SECONDS - apart <= RETURN_SECONDS.get(
+                    lab.config.kernel, PAUSE_SECONDS)
                 reconnects["excused" if too_long else "needless"] += len(lost)
 
         for service, load in zip(services, loads):

@@ -138,11 +138,14 @@ static void slow_return(void)
 	expect(!end->remote->busy && !fell_silent);
 }
 
-/* Its full shares are already queued, and each now takes over a third of a second. */
+/* Its full shares are already granted, and each now takes over a third of a second. */
 static void sudden_slowness(void)
 {
-	struct end *end = connect_limited(4, 4, false);
+	struct end *end;
 
+	/* A packet behind two of them would rightly make the adapter suspect. */
+	read_depth = 1;
+	end = connect_limited(4, 4, false);
 	opcode = IB_WR_RDMA_READ;
 	request_limit = 3 * SEC;
 	transfer(end, 2 * TRANSFERS);

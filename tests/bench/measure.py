@@ -3,7 +3,10 @@
 
 import contextlib
 import dataclasses
+import os
 import re
+import signal
+import subprocess
 import time
 from collections import Counter
 
@@ -56,10 +59,26 @@ class Cost:
 
 
 @contextlib.contextmanager
+def host_awake():
+    """An idle CPU is slow to wake, and the guests' timers go on meanwhile."""
+    spin = f"while kill -0 {os.getpid()}; do :; done & "
+    with subprocess.Popen(
+            ["chrt", "--idle", "0", "sh", "-c",
+             "echo 19 > /proc/self/autogroup; "
+             f"{spin * os.process_cpu_count()} wait"],
+            start_new_session=True) as spinners:
+        try:
+            yield
+        finally:
+            os.killpg(spinners.pid, signal.SIGKILL)
+
+
+@contextlib.contextmanager
 def counting_lab():
     lab = Lab(Config(kernel="lean", cpus=1, icount=True, count=True))
     try:
-        yield lab
+        with host_awake():
+            yield lab
     finally:
         lab.down()
 

@@ -36,9 +36,11 @@ def beside_idle_connections(lab, path):
 def figures(lab):
     yield from native_send(lab)
     with nvme(lab, "efa", "--nr-poll-queues=1") as path:
-        calls, _ = Meter(lab, path, POLLING).measure(SMALL_READ).calls
-        yield "initiator's interrupts for a polled I/O", \
-            calls["efa_eq_interrupt"], 0
+        polling, waiting = (
+            calls["efa_eq_interrupt [efa]"] for calls
+            in Meter(lab, path, POLLING).measure(SMALL_READ).calls)
+        assert waiting, "not even the target's interrupts were counted"
+        yield "initiator's interrupts for a polled I/O", polling, 0
     with nvme(lab, "efa") as path:
         for (op, size), limit in counts.ROUND_TRIPS.items():
             yield f"round trips of {Cell(op, size, 1)}", \

@@ -13,6 +13,7 @@ from storage import DISK, DISK_MIB
 DRIVER = "/sys/bus/pci/drivers/efa"
 CONTROLLER = "/sys/class/nvme/nvme0"
 LIST_QPS = "rdma resource show qp"
+RELOAD = "rmmod efa && modprobe efa"
 # The default of outage_secs.
 OUTAGE_SECONDS = 15
 # The longest that a failover, or the return of an adapter, may hold up I/O.
@@ -98,7 +99,7 @@ class Adapter:
                       f"echo {self.slot} > {DRIVER}/bind")
 
     def reload(self):
-        self.guest.sh("rmmod efa && modprobe efa")
+        self.guest.sh(RELOAD)
 
     def replug(self, surprise=False):
         self.lab.unplug(self.name, surprise)

@@ -14,7 +14,7 @@ from functools import partial
 import pytest
 
 from faults import (COMPLETER_ABORT, LIST_QPS, MALFORMED_TLP, OUTAGE_SECONDS,
-                    PAUSE_SECONDS, Adapter, Log, queue_pairs_in)
+                    PAUSE_SECONDS, RELOAD, Adapter, Log, queue_pairs_in)
 from protocol_loads import EndlessLoad, read_backing
 from protocols import Iser, Nfs42, Nvme
 from storage import DISK_MIB, on_each
@@ -86,7 +86,7 @@ def outage(begin, end, seconds):
 def reload(guest):
     """Return the seconds from the loss of its last path to the end."""
     log = Log(guest)
-    guest.sh("rmmod efa && modprobe efa && echo reloaded > /dev/kmsg")
+    guest.sh(f"{RELOAD} && echo reloaded > /dev/kmsg")
     guest.dmesg()
     stamps = re.findall(r"\[ *([\d.]+)\] (?:reloaded|.* have no path)",
                         log.text())

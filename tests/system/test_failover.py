@@ -20,9 +20,26 @@ from storage import link_counter
 
 LONG = pytest.mark.long
 ONE, TWO = {"kernel": "stock"}, {"kernel": "stock", "adapters": 2}
-PROTOCOLS = [Nvme, Iser, Nfs42, Srp, Smb, Rnbd, NvmePi, IserPi]
 TOOL = "/src/tools/efa-rc/efa-rc"
 CASES_BETWEEN_FAULTS = 5
+
+
+class PatientIserPi(IserPi):
+    """By default LIO waits 3 s for protected data: less than a reload."""
+
+    def serve(self):
+        super().serve()
+        self.server.sh(f"""
+            set -e
+            cd /sys/kernel/config/target/iscsi/iqn.*/tpgt_1
+            acl=acls/iqn.2014-08.org.example:{self.client.name}
+            mkdir -p $acl/lun_0
+            ln -s $PWD/lun/lun_0 $acl/lun_0/disk
+            echo 60 > $acl/attrib/dataout_timeout
+        """)
+
+
+PROTOCOLS = [Nvme, Iser, Nfs42, Srp, Smb, Rnbd, NvmePi, PatientIserPi]
 
 
 @pytest.mark.parametrize("lab, protocol", [

@@ -13,6 +13,7 @@ import pytest
 
 from efalab import kernels
 from efalab.paths import CHECKOUT
+from faults import RELOAD
 from hosts import (Load, administer, boot, loaded_driver, make_fresh,
                    readme_commands, reboot, shut_down)
 from installed import UNINSTALL, Installation
@@ -106,7 +107,7 @@ def test_the_modules_are_reloaded_under_a_mount(lab):
     load = Load(lab.a)
     lab.b.sh(f"{TAKE_DOWN} && rmmod efa_rc efa && {RESTART}")
     load.wait_for_progress()
-    lab.a.sh("rmmod efa && modprobe efa")
+    lab.a.sh(RELOAD)
     load.finish()
 
 
@@ -270,7 +271,7 @@ def test_a_link_says_why_the_stock_driver_will_not_do(lab):
     assert "its driver has no kernel verbs" in lab.a.dmesg()
     assert "is down until there is an EFA adapter" in lab.a.dmesg()
 
-    lab.a.sh("rmmod efa && modprobe efa")
+    lab.a.sh(RELOAD)
     lab.a.wait_until("rdma link show efarc_eth0/1 | grep 'state ACTIVE'")
 
 
@@ -282,8 +283,7 @@ def test_a_driver_that_was_installed_on_purpose_is_loaded(lab):
                  "efa_kverbs"):
         lab.a.sh(f"rmmod efa && modprobe {name} && "
                  "grep -x 3.1.0g /sys/module/efa/version")
-    administer(lab.a, script="dkms remove efa/3.1.0 --all\n"
-               "rmmod efa && modprobe efa")
+    administer(lab.a, script=f"dkms remove efa/3.1.0 --all\n{RELOAD}")
     assert loaded_driver(lab.a) == "ours"
 
 
@@ -346,8 +346,7 @@ def test_amazons_driver_outlives_our_install_and_removal(lab):
     lab.retire()
     unmount(lab.a)
     host = installation_on(lab.b)
-    reload = ("rmmod efa && modprobe efa && "
-              "grep -x 3.1.0g /sys/module/efa/version")
+    reload = f"{RELOAD} && grep -x 3.1.0g /sys/module/efa/version"
     host.sh(f"{TAKE_DOWN}; rmmod efa_rc; dpkg --purge efa-rc-dkms")
 
     theirs = host.install_after_amazons_package()

@@ -3,13 +3,12 @@
 
 import pytest
 
-from faults import Adapter, Log, riding
+from faults import RELOAD, Adapter, Log, riding
 from protocol_loads import MIB, check_mixed, check_sizes
 from protocols import Nvme
 from storage import counting, on_each
 
 pytestmark = [pytest.mark.long, pytest.mark.lab(kernel="stock")]
-RELOAD = "rmmod efa && modprobe efa"
 
 
 def reading(direct, **settings):

@@ -26,7 +26,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 KERNEL_DIALECT := -std=gnu11 -fno-strict-aliasing -fno-strict-overflow -funsigned-char
 CFLAGS = $(KERNEL_DIALECT) -O1 -gdwarf-4 -gline-tables-only -fno-omit-frame-pointer -Wall -Werror \
 	-MMD -MP $(SANITIZERS) -D_GNU_SOURCE -include $(HERE)/kernel/kernel.h \
-	-Iinclude -I$(O)/empty -iquote $(HERE) -iquote $(DRIVER)
+	-Iinclude -Iinclude/uapi -I$(O)/empty -iquote $(HERE) -iquote $(DRIVER)
 
 # The C library needs the real linux/types.h and linux/errno.h.
 EMPTY_HEADERS := $(addprefix $(O)/empty/,$(filter-out linux/types.h linux/errno.h,$(sort \

@@ -7,7 +7,7 @@
 #
 # FUZZERS chooses among them.
 
-FUZZERS ?= packets handshake completions admin
+FUZZERS ?= packets rings handshake completions admin
 SECONDS_EACH ?= 1200
 
 O := build/fuzz
@@ -19,18 +19,24 @@ EFA_SOURCES := $(HERE)/efa/adapter.c $(HERE)/efa/device.c \
 	$(patsubst %,$(EFA)/efa_%.c,admin bar cq event features notify pd poll post qp qp_state \
 		regs share wq)
 
+PROTO_SOURCES := $(filter-out %/carrier.c %/channel.c %/channel_path.c %/recall.c %/turn.c, \
+	$(wildcard $(RC)/proto/*.c))
+
 # For each: its sources, the inputs of its short run, and deep functions that this must reach.
-packets_SOURCES := $(wildcard $(HERE)/packets/*.c) \
-	$(filter-out %/carrier.c %/channel.c %/channel_path.c %/recall.c %/turn.c, \
-		$(wildcard $(RC)/proto/*.c))
+packets_SOURCES := $(wildcard $(HERE)/packets/*.c) $(HERE)/owner.c $(PROTO_SOURCES)
 packets_RUNS := 40000
 packets_GOALS := $(addprefix efa_rc_,apply_repair apply_notice key_atomic check_tuple read_place \
 	grant_released transfers_reread transfers_repair conn_recall srq_take apply_landed \
 	transfers_confirm lease_tick replay_fill reads_ask_again retry_accept stripe_split)
 
+rings_SOURCES := $(wildcard $(HERE)/rings/*.c) $(HERE)/owner.c $(PROTO_SOURCES)
+rings_RUNS := 15000
+rings_GOALS := $(addprefix efa_rc_,window_install window_invalidate pull_follow fetch_copy \
+	offer_end loan_returned key_allows_flush key_atomic srq_take)
+
 handshake_SOURCES := $(wildcard $(HERE)/handshake/*.c) \
 	$(patsubst %,$(RC)/%.c,cm/handshake cm/message cm/actions cm/endpoint cm/host cm/iw \
-		cm/attempt cm/join cm/outage cm/pairing cm/reason)
+		cm/attempt cm/join cm/mirror cm/outage cm/pairing cm/reason)
 handshake_RUNS := 100000
 handshake_GOALS := $(addprefix efa_rc_,start_qp iw_established iw_refused take_close iw_closed \
 	accept closing_pack join_agree join_finish try_all)
@@ -48,7 +54,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 KERNEL_DIALECT := -std=gnu11 -fno-strict-aliasing -fno-strict-overflow -funsigned-char
 CFLAGS := $(KERNEL_DIALECT) -O1 -gdwarf-4 -gline-tables-only -fno-inline -Wall -Werror -MMD -MP \
 	$(SANITIZERS) -D_GNU_SOURCE -include $(HERE)/shim/shim.h -idirafter $(O)/empty \
-	-Iinclude -iquote $(HERE) -iquote $(EFA) -iquote $(RC)
+	-Iinclude -Iinclude/uapi -iquote $(HERE) -iquote $(EFA) -iquote $(RC)
 
 EMPTY_HEADERS := $(addprefix $(O)/empty/,$(sort \
 	$(shell sed -n 's/^.include <\(.*\)>/\1/p' $(EFA)/*.[ch] $(RC)/*.h $(RC)/*/*.[ch])))

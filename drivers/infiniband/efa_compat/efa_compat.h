@@ -6,6 +6,7 @@
 #ifndef EFA_COMPAT_H
 #define EFA_COMPAT_H
 
+#include <linux/dma-buf.h>
 #include <linux/hrtimer.h>
 #include <linux/mm.h>
 #include <net/devlink.h>
@@ -107,6 +108,18 @@ static inline void efa_avoid_task_frag(struct sock *sk)
 /* The fastest lane that such a core can name. */
 #ifndef HAVE_IB_SPEED_XDR
 #define IB_SPEED_XDR	IB_SPEED_NDR
+#endif
+
+#ifndef HAVE_DMA_BUF_VMAP_UNLOCKED
+#define dma_buf_vmap_unlocked	dma_buf_vmap
+#define dma_buf_vunmap_unlocked	dma_buf_vunmap
+#endif
+
+/* Such a core lets no MR have the right, and has no flag for either operation. */
+#ifndef HAVE_ACCESS_FLUSH
+#define IB_ACCESS_FLUSH_GLOBAL	BIT(8)
+#define IB_DEVICE_FLUSH_GLOBAL	0
+#define IB_DEVICE_ATOMIC_WRITE	0
 #endif
 
 #define EFA_CORE_HAS_COMP_CNTR	__is_defined(HAVE_COMP_CNTR)

@@ -60,15 +60,15 @@ static int create_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr)
 	u32 lowest = 0;
 
 	adapter_command(adapter, between(20, 200));
-	if (attr->dgid.raw[GID_KIND] == GID_INVALID)
+	if (attr->grh.dgid.raw[GID_KIND] == GID_INVALID)
 		return -EINVAL;
 	if (adapter->dead || now < adapter->short_until[RESOURCE_AH])
 		return adapter->dead ? -ENODEV : -ENOMEM;
 
-	ah = adapter_ah_for(adapter, &attr->dgid);
+	ah = adapter_ah_for(adapter, &attr->grh.dgid);
 	if (!ah) {
 		ah = malloc(sizeof(*ah));
-		*ah = (struct srd_ah) { .gid = attr->dgid, .created = now };
+		*ah = (struct srd_ah) { .gid = attr->grh.dgid, .created = now };
 		/* Numbers are used again at once. */
 		if (xa_alloc_cyclic(&adapter->ahs, &ah->number, ah, XA_LIMIT(0, UNKNOWN_AH - 1),
 				    &lowest, GFP_ATOMIC)) {

@@ -18,7 +18,8 @@ static const enum ib_wc_status wc_statuses[] = {
 	[SRD_NEVER_ANSWERED] = IB_WC_RESP_TIMEOUT_ERR,
 };
 
-static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr, struct ib_udata *udata)
+static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
+		     struct uverbs_attr_bundle *attrs)
 {
 	demand(attr->cqe && attr->comp_vector < ibcq->device->num_comp_vectors);
 	fsleep(between(20, 200));

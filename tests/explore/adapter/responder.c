@@ -77,7 +77,8 @@ static enum srd_status transfer(struct datagram *datagram)
 	} else {
 		srd_mr_store(mr, datagram->addr, datagram->data, datagram->length, from->host);
 	}
-	if (from->host != to->host)
+	/* Not those of a rail's test of itself. */
+	if (from->host != to->host || datagram->length > PAGE_SIZE)
 		*(read ? &from->bytes_read : &from->bytes_written) += datagram->length;
 	return SRD_OK;
 }

@@ -16,6 +16,9 @@ static bool is_lent_to(const struct buffer *buffer, const struct host *peer)
 {
 	const struct end *owner = buffer->use == BUFFER_WINDOW ? buffer->window->owner : NULL;
 
+	/* An application pulls what is sent to it. */
+	if (buffer->use == BUFFER_SOURCE)
+		return buffer->request->end->remote == peer && peer->spec.application;
 	return owner && (owner->remote == peer || (!owner->peer && owner->remote->spec.hostile));
 }
 
@@ -38,6 +41,8 @@ static struct buffer *check_access(struct host *host, const void *mem, u32 len, 
 	if (host->spec.hostile)
 		return NULL;
 
+	if (peer && store && host->spec.application)
+		fail("isolation: %s's adapter writes to an application's memory", peer->name);
 	if (peer && !is_lent_to(buffer, peer))
 		fail("isolation: %s's adapter %s %s of %s's that is not lent to it", peer->name,
 		     verb, uses[buffer->use], host->name);
@@ -81,6 +86,9 @@ static void check_effect(struct request *request, u32 index, struct window *wind
 		fail("once: request %u takes effect again, or after a later message", request->id);
 	if (!ids_raise(window->writers + place, count, request->id))
 		fail("order: request %u overwrites a later one", request->id);
+	if (to == request->length && window->owner->host->spec.application &&
+	    ids_lowest(window->writers + place - index, index) < request->id)
+		fail("order: the end of request %u lands before the rest", request->id);
 
 	/* What is in the fabric cannot be recalled, and lands only while the window is lent. */
 	if (from < request->direct_from || to > request->direct_to)
@@ -118,6 +126,11 @@ void *watched_memcpy(void *to, const void *from, size_t len)
 	check_load(this_host, from, len, NULL);
 	check_store(this_host, to, from, len, NULL);
 	return memcpy(to, from, len);
+}
+
+void watched_store(void *to, u64 word)
+{
+	check_store(this_host, to, &word, sizeof(word), NULL);
 }
 
 static void check_atomic(s64 *word, u64 operand)

@@ -71,6 +71,7 @@ void check_completion(struct request *request, enum ib_wc_status status)
 
 	requests_checked++;
 	request->completed = true;
+	request->status = status;
 	if (status) {
 		request->flushed_at = now;
 		end->flushes = true;

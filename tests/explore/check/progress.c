@@ -57,6 +57,9 @@ static bool has_to_last(const struct end *end)
 {
 	const struct end *peer = end->peer;
 
+	/* Two that name each other cannot tell whether they have ever been connected. */
+	if (end->habits.by_number && !end->completions && !peer->completions)
+		return false;
 	return peer && end->established && peer->established && !end_is_hostile(end) &&
 	       !end->excused && !peer->excused && !end->closing && !peer->closing &&
 	       !outage_excuses(end);

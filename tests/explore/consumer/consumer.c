@@ -84,9 +84,24 @@ static void take_request(struct rdma_cm_id *cm, const void *data, u8 len)
 	start_end(end);
 }
 
+/* If the two are to name each other, this starts the other end too. On one host, there is none. */
+static struct end *new_caller(struct host *host, struct host *to, struct habits habits)
+{
+	struct end *end;
+
+	habits.by_number &= host->spec.application && to->spec.application && to->consumer &&
+			    !to->consumer->stopping;
+	end = end_create(host, to, habits);
+	if (habits.by_number) {
+		end->peer = to == host ? end : start_end(end_create(to, host, habits));
+		end->peer->peer = end;
+	}
+	return end;
+}
+
 struct end *consumer_connect(struct host *host, struct host *to, struct habits habits)
 {
-	return start_end(end_create(host, to, habits));
+	return start_end(new_caller(host, to, habits));
 }
 
 static void dial(void *data)
@@ -103,7 +118,7 @@ static void dial(void *data)
 			continue;
 		}
 
-		end = end_create(this_host, dialer->to, dialer->habits());
+		end = new_caller(this_host, dialer->to, dialer->habits());
 		end_run(end);
 		next = now + (end->established ? spread(100 * USEC, SEC) : between(SEC, 3 * SEC));
 	}
@@ -127,7 +142,7 @@ void consumer_start(struct host *host)
 	INIT_LIST_HEAD(&consumer->shared_receives);
 	consumer->pd = ib_alloc_pd(host->link, 0);
 	if (host->spec.srq)
-		consumer->srq = ib_create_srq(consumer->pd, &attr);
+		consumer->srq = queue_create_srq(consumer->pd, &attr);
 	consumer->listener = rdma_create_id(NULL);
 	consumer->listener->on_request = take_request;
 	host->consumer = consumer;
@@ -158,7 +173,7 @@ void consumer_stop(struct host *host)
 
 	host->consumer = NULL;
 	if (consumer->srq)
-		ib_destroy_srq(consumer->srq);
+		queue_destroy_srq(consumer->srq);
 	receives_free(&consumer->shared_receives);
 	ib_dealloc_pd(consumer->pd);
 	free(consumer);

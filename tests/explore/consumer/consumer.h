@@ -19,6 +19,9 @@
 #define MAX_SGE		3
 #define RECEIVES	8
 
+/* How an application lends memory. But for the first, each end has a PD of its own. */
+enum lending { LENDS_WINDOW_2, LENDS_WINDOW_1, LENDS_MR };
+
 /* How both ends of a connection behave. A time of 0 is never. */
 struct habits {
 	/* The mean time between bursts of requests. */
@@ -33,6 +36,10 @@ struct habits {
 	/* Its ORD, or 0 for any. */
 	u32 read_depth;
 	bool two_cqs, polls;
+	enum lending lending;
+	/* Between applications: they name each other, and this one does so after @delay. */
+	bool by_number;
+	u64 delay;
 };
 
 enum buffer_use { BUFFER_FREE, BUFFER_SOURCE, BUFFER_SINK, BUFFER_RECEIVE, BUFFER_WINDOW };
@@ -48,12 +55,15 @@ struct buffer {
 	struct request *request;
 	struct window *window;
 	u64 stored_at;
+	/* An application's, for its requests. */
+	struct ib_mr *mr;
 };
 
-/* An MR of an end's. */
+/* An MR of an end's. An application's is that of one buffer, and may have a window. */
 struct region {
 	struct list_head node;
 	struct ib_mr *mr;
+	struct ib_mw *mw;
 	bool valid;
 };
 
@@ -96,6 +106,7 @@ struct request {
 	bool trespasses;
 
 	u64 posted_at, flushed_at;
+	enum ib_wc_status status;
 	/* The hash of what a READ should bring, or the word that an atomic should. */
 	u64 expected;
 	bool applied, delivered;
@@ -117,6 +128,9 @@ struct end {
 	struct rdma_cm_id *cm;
 	struct ib_cq *send_cq, *recv_cq;
 	struct ib_qp *qp;
+	/* For a peer that is to name it. */
+	u32 qpn;
+	struct ib_pd *pd;
 
 	u64 born;
 	bool established, failed, drained, gone;
@@ -139,7 +153,7 @@ struct end {
 	struct ib_send_wr *chain, **chain_end;
 	struct list_head receives;
 	u32 nr_receives;
-	struct list_head lent, borrowed, regions;
+	struct list_head lent, borrowed, regions, pins;
 	struct handle last_sink;
 
 	/* The worst latency while no fault had touched it, and at all. */
@@ -168,6 +182,12 @@ static inline bool end_is_hostile(const struct end *end)
 	return end->host->spec.hostile || end->remote->spec.hostile;
 }
 
+/* Whether its windows end only by its own hand, and serve no other queue pair. */
+static inline bool end_lends_for_good(const struct end *end)
+{
+	return end->host->spec.application && end->habits.lending != LENDS_WINDOW_2;
+}
+
 /* consumer.c */
 extern void (*on_consumer_start)(struct host *host);
 void consumer_start(struct host *host);
@@ -182,6 +202,30 @@ void end_run(struct end *end);
 void end_wake(struct end *end);
 void end_ask(struct end *end, void (*errand)(struct end *end));
 void end_disconnect(struct end *end);
+
+/* meeting.c */
+int end_name_peer(struct end *end, u32 qpn);
+void end_meet(struct end *end);
+
+/* rings.c */
+/* The second counts those that were asked for with several requests unfinished. */
+extern u64 doorbells, busy_doorbells;
+struct ib_cq *queue_create_cq(ib_comp_handler handler, void *context, struct ib_cq_init_attr *attr);
+struct ib_qp *queue_create_qp(struct ib_pd *pd, struct ib_qp_init_attr *attr);
+struct ib_srq *queue_create_srq(struct ib_pd *pd, struct ib_srq_init_attr *attr);
+void queue_destroy_cq(struct ib_cq *cq);
+void queue_destroy_qp(struct ib_qp *qp);
+void queue_destroy_srq(struct ib_srq *srq);
+int queue_post_send(struct ib_qp *qp, const struct ib_send_wr *wr);
+int queue_post_recv(struct ib_qp *qp, const struct ib_recv_wr *wr);
+int queue_poll(struct ib_cq *cq, struct ib_qp *qp, int most, struct ib_wc *wc);
+bool queue_arm(struct ib_cq *cq);
+
+/* pins.c */
+struct ib_mr *pin_buffer(struct ib_pd *pd, struct buffer *buffer, u64 iova, int access);
+u32 pin_for_requests(struct ib_pd *pd, struct buffer *buffer);
+void pin_spend(struct ib_mr *mr, struct list_head *spent);
+void pins_release(struct list_head *spent, bool all);
 
 /* receives.c */
 void receives_post(struct end *end);
@@ -198,12 +242,15 @@ struct request *post_trespass(struct end *end, enum ib_wr_opcode opcode, struct 
 struct request *post_return(struct end *end, struct window *window, bool invalidate);
 struct request *post_register(struct end *end, struct region *region, struct buffer *buffer,
 			      int access);
+struct request *post_bind(struct end *end, struct region *region, int access);
 struct request *post_invalidate(struct end *end, struct region *region);
+void signal_last(struct end *end);
 void post_chain(struct end *end);
 void request_complete(struct end *end, const struct ib_wc *wc);
 
 /* windows.c */
 struct region *region_get(struct end *end);
+void region_free(struct region *region);
 struct window *window_lend(struct end *end, u32 length);
 void window_take_back(struct window *window);
 void window_release(struct window *window);

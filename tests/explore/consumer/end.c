@@ -18,6 +18,7 @@ struct end *end_create(struct host *host, struct host *remote, struct habits hab
 	end->host = host;
 	end->remote = remote;
 	end->habits = habits;
+	end->habits.polls &= !host->spec.application;
 	end->born = now;
 	end->chain_end = &end->chain;
 	INIT_LIST_HEAD(&end->requests);
@@ -26,6 +27,7 @@ struct end *end_create(struct host *host, struct host *remote, struct habits hab
 	INIT_LIST_HEAD(&end->lent);
 	INIT_LIST_HEAD(&end->borrowed);
 	INIT_LIST_HEAD(&end->regions);
+	INIT_LIST_HEAD(&end->pins);
 	list_add_tail(&end->node, &host->consumer->ends);
 	return end;
 }
@@ -53,9 +55,12 @@ static struct ib_cq *create_cq(struct end *end)
 	struct ib_cq *cq;
 
 	attr.comp_vector %= end->host->link->num_comp_vectors;
-	cq = ib_create_cq(end->host->link, wake, NULL, end, &attr);
+	cq = queue_create_cq(wake, end, &attr);
 	if (IS_ERR(cq))
 		return NULL;
+
+	if (cq->uobject)
+		return cq;
 
 	/* As if by ib_alloc_cq(). */
 	cq->poll_ctx = end->habits.polls ? IB_POLL_DIRECT : IB_POLL_WORKQUEUE;
@@ -74,19 +79,21 @@ static bool create_qp(struct end *end, bool accepts)
 	};
 	struct ib_qp *qp;
 
+	end->pd = end_lends_for_good(end) ? ib_alloc_pd(end->host->link, 0) : consumer->pd;
 	end->recv_cq = create_cq(end);
 	end->send_cq = end->habits.two_cqs ? create_cq(end) : end->recv_cq;
-	if (!end->recv_cq || !end->send_cq)
+	if (IS_ERR(end->pd) || !end->recv_cq || !end->send_cq)
 		return false;
 
 	attr.send_cq = end->send_cq;
 	attr.recv_cq = end->recv_cq;
-	qp = ib_create_qp(consumer->pd, &attr);
+	qp = queue_create_qp(end->pd, &attr);
 	if (IS_ERR(qp))
 		return false;
 
 	end->qp = qp;
-	end->cm->qp = qp;
+	end->cm->own_qp = qp;
+	end->cm->qp = end->host->spec.application ? NULL : qp;
 	consumer->shared_wanted += qp->srq ? RECEIVES : 0;
 	receives_post(end);
 	return true;
@@ -107,7 +114,7 @@ static void notice_flush(struct end *end, enum ib_wc_status status)
 static int poll(struct end *end, struct ib_cq *cq)
 {
 	struct ib_wc wcs[POLL_BATCH];
-	int polled = in_any_context(ib_poll_cq(cq, POLL_BATCH, wcs));
+	int polled = queue_poll(cq, end->qp, POLL_BATCH, wcs);
 
 	for (struct ib_wc *wc = wcs; wc < wcs + polled; wc++) {
 		WARN_ON(wc->qp != end->qp);
@@ -130,11 +137,10 @@ static int poll_all(struct end *end)
 /* A task can lose the CPU in any verb, so a wake-up from before the wait has to count. */
 static void rest(struct end *end, u64 until)
 {
-	enum ib_cq_notify_flags flags = IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS;
 	enum rdma_cm_state state = end->cm->state;
 
-	if (!ib_req_notify_cq(end->recv_cq, flags) && !ib_req_notify_cq(end->send_cq, flags) &&
-	    !end->woken && end->cm->state == state)
+	if (!queue_arm(end->recv_cq) && !queue_arm(end->send_cq) && !end->woken &&
+	    end->cm->state == state)
 		wait_on(&end->wait, until, "a completion");
 	end->woken = false;
 }
@@ -167,6 +173,7 @@ static void converse(struct end *end)
 		void (*errand)(struct end *end) = NULL;
 		u64 until = min(last, burst);
 
+		pins_release(&end->pins, false);
 		receives_post(end);
 		if (poll_all(end)) {
 			post_chain(end);
@@ -218,22 +225,24 @@ static void destroy(struct end *end)
 	struct consumer *consumer = end->host->consumer;
 	struct region *region, *next;
 
-	list_for_each_entry_safe(region, next, &end->regions, node) {
-		ib_dereg_mr(region->mr);
-		free(region);
-	}
+	list_for_each_entry_safe(region, next, &end->regions, node)
+		region_free(region);
+	pins_release(&end->pins, true);
 	if (end->qp) {
 		consumer->shared_wanted -= end->qp->srq ? RECEIVES : 0;
-		ib_destroy_qp(end->qp);
+		queue_destroy_qp(end->qp);
 	}
 	if (end->cm) {
 		end->cm->qp = NULL;
+		end->cm->own_qp = NULL;
 		rdma_destroy_id(end->cm);
 	}
 	if (end->send_cq && end->send_cq != end->recv_cq)
-		ib_destroy_cq(end->send_cq);
+		queue_destroy_cq(end->send_cq);
 	if (end->recv_cq)
-		ib_destroy_cq(end->recv_cq);
+		queue_destroy_cq(end->recv_cq);
+	if (!IS_ERR_OR_NULL(end->pd) && end->pd != consumer->pd)
+		ib_dealloc_pd(end->pd);
 	list_del(&end->node);
 	end->gone = true;
 }
@@ -274,8 +283,11 @@ void end_run(struct end *end)
 
 	if (!accepts)
 		end->cm = rdma_create_id(&end->wait);
-	if (end->cm && create_qp(end, accepts)) {
-		handshake(end, accepts);
+	if (end->cm && create_qp(end, accepts || (end->habits.by_number && one_in(2)))) {
+		if (end->habits.by_number)
+			end_meet(end);
+		else
+			handshake(end, accepts);
 		converse(end);
 		drain(end);
 	}

@@ -8,22 +8,21 @@ static void post_one(struct end *end)
 	struct consumer *consumer = end->host->consumer;
 	struct buffer *buffer = buffer_get(end->host, BUFFER_RECEIVE, MAX_MESSAGE);
 	u32 first = one_in(4) ? below(MAX_MESSAGE) : MAX_MESSAGE;
+	u32 lkey = pin_for_requests(end->qp->srq ? consumer->pd : end->pd, buffer);
 	struct ib_sge sge[] = {
-		{ (uintptr_t)buffer->mem, first, consumer->pd->local_dma_lkey },
+		{ (uintptr_t)buffer->mem, first, lkey },
 		{ sge->addr + first, MAX_MESSAGE - first, sge->lkey },
 	};
 	struct ib_recv_wr wr = { (uintptr_t)buffer, NULL, first < MAX_MESSAGE ? 2 : 1, sge };
-	const struct ib_recv_wr *bad_wr;
 
 	if (end->qp->srq) {
 		list_add_tail(&buffer->node, &consumer->shared_receives);
 		consumer->nr_shared++;
-		WARN_ON(in_any_context(ib_post_srq_recv(end->qp->srq, &wr, &bad_wr)));
 	} else {
 		list_add_tail(&buffer->node, &end->receives);
 		end->nr_receives++;
-		WARN_ON(in_any_context(ib_post_recv(end->qp, &wr, &bad_wr)));
 	}
+	WARN_ON(queue_post_recv(end->qp, &wr));
 }
 
 void receives_post(struct end *end)
@@ -41,8 +40,11 @@ void receives_free(struct list_head *list)
 {
 	struct buffer *buffer, *next;
 
-	list_for_each_entry_safe(buffer, next, list, node)
+	list_for_each_entry_safe(buffer, next, list, node) {
+		if (buffer->mr)
+			ib_dereg_mr(buffer->mr);
 		buffer_put(buffer);
+	}
 }
 
 static void note_invalidation(struct consumer *consumer, u32 key)
@@ -92,6 +94,8 @@ void receive_complete(struct end *end, const struct ib_wc *wc)
 		end->nr_receives--;
 	if (!wc->status)
 		take_message(end, wc, buffer);
+	if (buffer->mr)
+		pin_spend(buffer->mr, &end->pins);
 	buffer_put(buffer);
 	if (end->qp->srq)
 		receives_post(end);

@@ -26,7 +26,7 @@ static struct work_request *last_wr(struct end *end)
 	return container_of(end->chain_end, struct work_request, wr.next);
 }
 
-static void signal_last(struct end *end)
+void signal_last(struct end *end)
 {
 	last_wr(end)->wr.send_flags |= IB_SEND_SIGNALED;
 	request_with(last_wr(end)->wr.wr_id)->signaled = true;
@@ -60,6 +60,7 @@ static struct request *append(struct end *end, enum ib_wr_opcode opcode, u32 len
 /* Give the last request its memory, in up to @pieces. */
 static void attach(struct request *request, struct buffer *buffer, int pieces)
 {
+	u32 lkey = pin_for_requests(request->end->pd, buffer);
 	struct work_request *work = last_wr(request->end);
 
 	request->buffer = buffer;
@@ -68,9 +69,8 @@ static void attach(struct request *request, struct buffer *buffer, int pieces)
 		part = buffer->length - done;
 		if (--pieces && one_in(3))
 			part = ALIGN_DOWN(below(part), sizeof(u64));
-		work->sge[work->wr.num_sge++] = (struct ib_sge) {
-			(uintptr_t)buffer->mem + done, part, request->end->qp->pd->local_dma_lkey,
-		};
+		work->sge[work->wr.num_sge++] =
+			(struct ib_sge) { (uintptr_t)buffer->mem + done, part, lkey };
 	}
 }
 
@@ -106,9 +106,10 @@ struct request *post_message(struct end *end, enum ib_wr_opcode opcode, u32 leng
 /* Without the fence, the owner could take the window back under a READ. */
 struct request *post_return(struct end *end, struct window *window, bool invalidate)
 {
-	struct request *request = post_message(end, invalidate ? IB_WR_SEND_WITH_INV : IB_WR_SEND,
-					       any_of(16, 64));
+	struct request *request;
 
+	invalidate &= !end_lends_for_good(window->owner);
+	request = post_message(end, invalidate ? IB_WR_SEND_WITH_INV : IB_WR_SEND, any_of(16, 64));
 	last_wr(end)->wr.ex.invalidate_rkey = window->handle.key;
 	if (!invalidate || one_in(4))
 		last_wr(end)->wr.send_flags |= IB_SEND_FENCE;
@@ -163,7 +164,8 @@ struct request *post_access(struct end *end, enum ib_wr_opcode opcode, struct wi
 /* As rdma_rw does it on iWARP. Unless the READ invalidates it, the MR outlives the memory. */
 struct request *post_sink_read(struct end *end, struct window *window, u32 offset, u32 length)
 {
-	struct region *region = length <= end->habits.max_length ? region_get(end) : NULL;
+	bool may = length <= end->habits.max_length && !end->host->spec.application;
+	struct region *region = may ? region_get(end) : NULL;
 	struct request *request;
 	struct buffer *sink;
 
@@ -193,11 +195,29 @@ struct request *post_trespass(struct end *end, enum ib_wr_opcode opcode, struct 
 	return request;
 }
 
+/* Of its window to all of its MR; or with no @access, to nothing. */
+struct request *post_bind(struct end *end, struct region *region, int access)
+{
+	struct request *request = append(end, IB_WR_REG_MR, 0);
+	struct ib_mw *mw = region->mw;
+
+	mw->rkey = (mw->rkey & ~U8_MAX) | (u8)(mw->rkey + 1);
+	last_wr(end)->reg.mr = access ? region->mr : NULL;
+	last_wr(end)->reg.key = mw->rkey;
+	last_wr(end)->reg.access = access;
+	region->valid = access;
+	return request;
+}
+
 struct request *post_invalidate(struct end *end, struct region *region)
 {
-	struct request *request = append(end, IB_WR_LOCAL_INV, 0);
+	struct request *request;
 
-	last_wr(end)->wr.ex.invalidate_rkey = region->mr->rkey;
+	if (region->mw && region->mw->type == IB_MW_TYPE_1)
+		return post_bind(end, region, 0);
+
+	request = append(end, IB_WR_LOCAL_INV, 0);
+	last_wr(end)->wr.ex.invalidate_rkey = region->mw ? region->mw->rkey : region->mr->rkey;
 	region->valid = false;
 	return request;
 }
@@ -235,7 +255,7 @@ void post_chain(struct end *end)
 	signal_last(end);
 	end->chain = NULL;
 	end->chain_end = &end->chain;
-	err = in_any_context(ib_post_send(end->qp, wr, NULL));
+	err = queue_post_send(end->qp, wr);
 	if (err)
 		fail("end %u: a post is refused with %d", end->id, err);
 
@@ -252,6 +272,8 @@ static void finish(struct request *request, enum ib_wc_status status)
 	check_completion(request, status);
 	list_del(&request->node);
 	end->outstanding--;
+	if (request->buffer && request->buffer->mr)
+		pin_spend(request->buffer->mr, &end->pins);
 	if (request->buffer)
 		buffer_put(request->buffer);
 	request->buffer = NULL;
@@ -260,7 +282,7 @@ static void finish(struct request *request, enum ib_wc_status status)
 		request->sink->valid = request->opcode == IB_WR_RDMA_READ;
 		list_add_tail(&request->sink->node, &end->regions);
 	}
-	if (request->opcode == IB_WR_LOCAL_INV && request->window && !status)
+	if (is_local(request) && request->window && !status)
 		window_release(request->window);
 }
 

@@ -3,25 +3,57 @@
 
 #include "check/check.h"
 
+#define REMOTE_ACCESS	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
+
 /* Return: NULL if memory is short. */
 struct region *region_get(struct end *end)
 {
 	struct region *region = list_first_entry_or_null(&end->regions, struct region, node);
 	u32 pages = end->habits.max_length / PAGE_SIZE + 2;
-	struct ib_mr *mr;
 
 	if (region) {
 		list_del(&region->node);
 		return region;
 	}
 
-	mr = ib_alloc_mr(end->qp->pd, IB_MR_TYPE_MEM_REG, pages);
-	if (IS_ERR(mr))
-		return NULL;
-
 	region = calloc(1, sizeof(*region));
-	region->mr = mr;
-	return region;
+	if (!end->host->spec.application)
+		region->mr = ib_alloc_mr(end->pd, IB_MR_TYPE_MEM_REG, pages);
+	else if (end->habits.lending != LENDS_MR)
+		region->mw = ib_alloc_mw(end->pd, end_lends_for_good(end) ? IB_MW_TYPE_1 :
+									    IB_MW_TYPE_2);
+	if (!IS_ERR(region->mr) && !IS_ERR(region->mw))
+		return region;
+
+	free(region);
+	return NULL;
+}
+
+void region_free(struct region *region)
+{
+	if (region->mw)
+		ib_dealloc_mw(region->mw);
+	if (region->mr)
+		WARN_ON(ib_dereg_mr(region->mr));
+	free(region);
+}
+
+/* Return: any request, to name the pattern by. */
+static struct request *open_to_peer(struct end *end, struct window *window)
+{
+	u64 iova = any_of(0, 1ULL << 40, -SZ_4M) + offset_in_page(window->buffer->mem);
+	int access = REMOTE_ACCESS | (!end_lends_for_good(end) && one_in(2) ? IB_ZERO_BASED : 0);
+	struct region *region = window->region;
+	struct request *request;
+
+	if (region->mr)
+		pin_spend(region->mr, &end->pins);
+	region->mr = pin_buffer(end->pd, window->buffer, iova, IB_ACCESS_LOCAL_WRITE |
+				(region->mw ? IB_ACCESS_MW_BIND : REMOTE_ACCESS));
+	request = region->mw ? post_bind(end, region, access) : post_message(end, IB_WR_SEND, 0);
+	window->handle.key = region->mw ? region->mw->rkey : region->mr->rkey;
+	window->handle.addr = access & IB_ZERO_BASED ? 0 : iova;
+	return request;
 }
 
 struct window *window_lend(struct end *end, u32 length)
@@ -36,14 +68,19 @@ struct window *window_lend(struct end *end, u32 length)
 	window = calloc(1, sizeof(*window));
 	window->owner = end;
 	window->region = region;
+	window->handle.length = length;
 	window->buffer = buffer_get(end->host, BUFFER_WINDOW, length);
 	window->buffer->window = window;
 	list_add_tail(&window->owner_node, &end->lent);
 
-	request = post_register(end, region, window->buffer,
-				IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_READ |
-				IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC);
-	window->handle = (struct handle) { region->mr->rkey, length, region->mr->iova };
+	if (end->host->spec.application) {
+		request = open_to_peer(end, window);
+	} else {
+		request = post_register(end, region, window->buffer,
+					IB_ACCESS_LOCAL_WRITE | REMOTE_ACCESS);
+		window->handle.key = region->mr->rkey;
+		window->handle.addr = region->mr->iova;
+	}
 	pattern_fill(window->buffer->mem, request->id, length);
 	check_lent(window, request);
 
@@ -62,14 +99,14 @@ void window_take_back(struct window *window)
 
 	window->ending = true;
 	/* Its registration may still be in the queue. */
-	if (window->owner->outstanding || !one_in(4)) {
+	if ((region->mw || region->mr->type != IB_MR_TYPE_USER) &&
+	    (window->owner->outstanding || !one_in(4))) {
 		post_invalidate(window->owner, region)->window = window;
 		return;
 	}
 
 	window->region = NULL;
-	ib_dereg_mr(region->mr);
-	free(region);
+	region_free(region);
 	window_release(window);
 }
 

@@ -15,6 +15,11 @@ struct call {
 	bool says_ready;
 };
 
+struct silence {
+	struct host *to;
+	u64 time;
+};
+
 static void send_bytes(struct socket *socket, void *bytes, size_t len)
 {
 	kernel_sendmsg(socket, NULL, &(struct kvec) { bytes, len }, 1, len);
@@ -61,6 +66,28 @@ static void place_call(void *call)
 		sock_release(socket);
 	}
 	free(call);
+}
+
+static void stay_silent(void *data)
+{
+	struct silence *silence = data;
+	struct sockaddr_in addr;
+	struct socket *socket;
+
+	WARN_ON(sock_create_kern(&init_net, AF_INET, SOCK_STREAM, IPPROTO_TCP, &socket));
+	kernel_connect(socket, (void *)&addr, host_address(silence->to, TCP_PORT, &addr), 0);
+	task_sleep(silence->time);
+	sock_release(socket);
+	free(silence);
+}
+
+/* As a dial does whose HELLO is slow to come. */
+void call_in_silence(struct host *host, struct host *to, u64 time)
+{
+	struct silence *silence = malloc(sizeof(*silence));
+
+	*silence = (struct silence) { to, time };
+	consumer_spawn(host, "a silent caller", stay_silent, silence);
 }
 
 static void falsify(struct call *call, enum false_hello kind, struct adapter *victim)

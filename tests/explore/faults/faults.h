@@ -74,6 +74,7 @@ enum false_hello {
 
 bool send_false_hello(struct host *host, struct host *to, enum false_hello kind,
 		      struct adapter *victim);
+void call_in_silence(struct host *host, struct host *to, u64 time);
 
 /* attacks.c */
 bool guess_addresses(struct host *host);

@@ -349,7 +349,7 @@ static bool use_elsewhere(struct host *host)
 {
 	struct end *end = any_end(host), *other;
 
-	if (!end)
+	if (!end || end->remote->spec.application)
 		return false;
 
 	list_for_each_entry(other, &host->consumer->ends, node) {

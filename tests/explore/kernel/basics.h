@@ -6,11 +6,11 @@
 #define s8			__s8
 #define s16			__s16
 #define U64_MAX			UINT64_MAX
-#define SZ_8K			(1 << 13)
 #define SZ_16K			(1 << 14)
 #define SZ_4M			(1 << 22)
 #define SZ_128M			(1 << 27)
-#define PAGE_SHIFT		12
+#define PAGE_MASK		(~(PAGE_SIZE - 1))
+#define IS_ENABLED(...)		false
 #define L1_CACHE_ALIGN(n)	ALIGN(n, 64)
 #define cpu_to_be64		htobe64
 #define __init
@@ -63,6 +63,7 @@ int param_set_bool(const char *text, const struct kernel_param *param);
 #define module_param_array_named(...)
 #define MODULE_PARM_DESC(...)
 #define MODULE_DESCRIPTION(...)
+#define MODULE_INFO(...)
 #define MODULE_LICENSE(...)
 #define MODULE_ALIAS_RDMA_LINK(...)
 #define KBUILD_MODNAME		"efa_rc"
@@ -73,6 +74,7 @@ unsigned int num_online_cpus(void);
 unsigned int num_online_nodes(void);
 
 #define NUMA_NO_NODE			(-1)
+#define raw_smp_processor_id()		(get_random_u32() % num_online_cpus())
 #define cpu_to_node(cpu)		((void)(cpu), 0)
 #define cpumask_local_spread(n, ...)	(n)
 #define DEFINE_PER_CPU(type, name)	struct efa_rc_stats name	/* its one use */
@@ -83,6 +85,8 @@ unsigned int num_online_nodes(void);
 #define per_cpu(x, ...)			(x)
 #define per_cpu_ptr(p, ...)		(p)
 #define this_cpu_add(x, n)		((x) += (n))
+
+#define get_random_u8()			((u8)get_random_u32())
 
 u32 get_random_u32(void);
 u64 get_random_u64(void);

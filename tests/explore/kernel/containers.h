@@ -73,6 +73,8 @@ struct hlist_node {
 void hlist_add_head(struct hlist_node *node, struct hlist_node *bucket);
 void hash_del(struct hlist_node *node);
 
+#define INIT_HLIST_NODE(node)		(*(node) = (struct hlist_node) {})
+
 #define DECLARE_HASHTABLE(name, bits)	struct hlist_node name[1 << (bits)]
 #define DEFINE_HASHTABLE		DECLARE_HASHTABLE
 #define hash_init(table)		memset(table, 0, sizeof(table))

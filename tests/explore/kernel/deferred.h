@@ -107,13 +107,14 @@ struct delayed_work {
 	struct work_struct work;
 };
 
-struct workqueue_struct *alloc_workqueue(const char *name, int flags, int max_active);
+struct workqueue_struct *alloc_workqueue(const char *name, int flags, int max_active, ...);
 void destroy_workqueue(struct workqueue_struct *queue);
 bool queue_work_after(struct workqueue_struct *queue, struct work_struct *work,
 		      unsigned long delay);
 bool mod_delayed_work(struct workqueue_struct *queue, struct delayed_work *work,
 		      unsigned long delay);
 bool cancel_work(struct work_struct *work);
+void flush_work(struct work_struct *work);
 bool cancel_work_sync(struct work_struct *work);
 
 /* Its one caller only needs the work to have had its chance. */

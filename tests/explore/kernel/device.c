@@ -3,6 +3,10 @@
 
 #include "adapter/adapter.h"
 
+static typeof(*current->nsproxy) namespaces = { &init_net };
+static struct task_struct process = { (void *)&process, "application", &namespaces };
+struct task_struct *const current = &process;
+
 const char *ib_wc_status_msg(enum ib_wc_status status)
 {
 	static const char *const names[] = {
@@ -149,10 +153,8 @@ void rdma_destroy_ah(struct ib_ah *ah, int flags)
 	object_free(ah, ah->device->ops.destroy_ah(ah));
 }
 
-struct ib_mr *ib_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages)
+static struct ib_mr *mr_made(struct ib_mr *mr, struct ib_pd *pd, enum ib_mr_type type)
 {
-	struct ib_mr *mr = pd->device->ops.alloc_mr(pd, type, max_pages);
-
 	if (IS_ERR(mr))
 		return mr;
 
@@ -161,6 +163,11 @@ struct ib_mr *ib_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages)
 	mr->type = type;
 	pd->device->objects++;
 	return mr;
+}
+
+struct ib_mr *ib_alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages)
+{
+	return mr_made(pd->device->ops.alloc_mr(pd, type, max_pages), pd, type);
 }
 
 int ib_map_mr_sg(struct ib_mr *mr, struct scatterlist *sg, int nents, unsigned int *offset,
@@ -198,8 +205,42 @@ int ib_dereg_mr(struct ib_mr *mr)
 	return err;
 }
 
-struct ib_cq *ib_create_cq(struct ib_device *device, ib_comp_handler handler, void *event_handler,
-			   void *context, const struct ib_cq_init_attr *attr)
+struct ib_mr *ib_reg_user_mr(struct ib_pd *pd, void *mem, size_t length, u64 iova, int access)
+{
+	return mr_made(pd->device->ops.reg_user_mr(pd, (uintptr_t)mem, length, iova, access,
+						   &(struct ib_udata) {}), pd, IB_MR_TYPE_USER);
+}
+
+struct ib_umem *ib_umem_get_va(struct ib_device *device, uintptr_t addr, size_t size, int access)
+{
+	struct ib_umem *umem = kzalloc(sizeof(*umem), GFP_KERNEL);
+
+	if (!umem)
+		return ERR_PTR(-ENOMEM);
+
+	*umem = (struct ib_umem) { addr, { { addr & PAGE_MASK, PAGE_ALIGN(addr + size) } } };
+	return umem;
+}
+
+struct ib_mw *ib_alloc_mw(struct ib_pd *pd, enum ib_mw_type type)
+{
+	struct ib_mw *mw = object_alloc(pd->device, pd->device->ops.size_ib_mw);
+
+	if (!mw)
+		return ERR_PTR(-ENOMEM);
+
+	mw->pd = pd;
+	mw->type = type;
+	return object_made(mw, pd->device->ops.alloc_mw(mw, &(struct ib_udata) {}));
+}
+
+void ib_dealloc_mw(struct ib_mw *mw)
+{
+	object_free(mw, mw->device->ops.dealloc_mw(mw));
+}
+
+struct ib_cq *ib_create_cq_user(struct ib_device *device, ib_comp_handler handler, void *context,
+				const struct ib_cq_init_attr *attr, struct ib_udata *cmd)
 {
 	struct ib_cq *cq = object_alloc(device, device->ops.size_ib_cq);
 
@@ -208,7 +249,16 @@ struct ib_cq *ib_create_cq(struct ib_device *device, ib_comp_handler handler, vo
 
 	cq->comp_handler = handler;
 	cq->cq_context = context;
-	return object_made(cq, device->ops.create_cq(cq, attr, NULL));
+	cq->uobject = cmd ? cq : NULL;
+	return object_made(cq, device->ops.create_cq(cq, attr, cmd ? &(struct uverbs_attr_bundle) {
+		*cmd
+	} : NULL));
+}
+
+struct ib_cq *ib_create_cq(struct ib_device *device, ib_comp_handler handler, void *event_handler,
+			   void *context, const struct ib_cq_init_attr *attr)
+{
+	return ib_create_cq_user(device, handler, context, attr, NULL);
 }
 
 void ib_destroy_cq(struct ib_cq *cq)
@@ -216,7 +266,8 @@ void ib_destroy_cq(struct ib_cq *cq)
 	object_free(cq, cq->device->ops.destroy_cq(cq, NULL));
 }
 
-struct ib_qp *ib_create_qp(struct ib_pd *pd, struct ib_qp_init_attr *attr)
+struct ib_qp *ib_create_qp_user(struct ib_pd *pd, struct ib_qp_init_attr *attr,
+				struct ib_udata *cmd)
 {
 	struct ib_qp *qp = object_alloc(pd->device, pd->device->ops.size_ib_qp);
 
@@ -230,7 +281,7 @@ struct ib_qp *ib_create_qp(struct ib_pd *pd, struct ib_qp_init_attr *attr)
 	qp->real_qp = qp;
 	qp->qp_context = attr->qp_context;
 	qp->qp_type = attr->qp_type;
-	return object_made(qp, pd->device->ops.create_qp(qp, attr, NULL));
+	return object_made(qp, pd->device->ops.create_qp(qp, attr, cmd));
 }
 
 void ib_destroy_qp(struct ib_qp *qp)
@@ -238,7 +289,8 @@ void ib_destroy_qp(struct ib_qp *qp)
 	object_free(qp, qp->device->ops.destroy_qp(qp, NULL));
 }
 
-struct ib_srq *ib_create_srq(struct ib_pd *pd, struct ib_srq_init_attr *attr)
+struct ib_srq *ib_create_srq_user(struct ib_pd *pd, struct ib_srq_init_attr *attr,
+				  struct ib_udata *cmd)
 {
 	struct ib_srq *srq = object_alloc(pd->device, pd->device->ops.size_ib_srq);
 
@@ -246,7 +298,7 @@ struct ib_srq *ib_create_srq(struct ib_pd *pd, struct ib_srq_init_attr *attr)
 		return ERR_PTR(-ENOMEM);
 
 	srq->pd = pd;
-	return object_made(srq, pd->device->ops.create_srq(srq, attr, NULL));
+	return object_made(srq, pd->device->ops.create_srq(srq, attr, cmd));
 }
 
 void ib_destroy_srq(struct ib_srq *srq)

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /* An ib_device, and the core's calls. They serve links and adapters alike. */
 
-#define efa_cq_args		ib_udata
 #define EFA_AFTER_DMAH(...)	__VA_ARGS__
 
 struct iw_cm_id;
@@ -21,7 +20,7 @@ enum {
 struct ib_device_attr {
 	u64 sys_image_guid, device_cap_flags, kernel_cap_flags, max_mr_size, page_size_cap;
 	int max_pd, max_cq, max_cqe, max_qp, max_qp_wr, max_send_sge, max_recv_sge, max_sge_rd;
-	int max_srq, max_srq_wr, max_srq_sge, max_mr, max_ah;
+	int max_srq, max_srq_wr, max_srq_sge, max_mr, max_ah, max_mw, max_pkeys, vendor_id;
 	int atomic_cap, max_qp_rd_atom, max_qp_init_rd_atom, max_res_rd_atom;
 	u32 max_fast_reg_page_list_len, max_pi_fast_reg_page_list_len, sig_prot_cap, sig_guard_cap;
 	struct {
@@ -32,11 +31,11 @@ struct ib_device_attr {
 enum { IB_PORT_ACTIVE, IB_PORT_DOWN, IB_PORT_PHYS_STATE_POLLING, IB_PORT_PHYS_STATE_LINK_UP };
 
 struct ib_port_attr {
-	u32 state, phys_state, gid_tbl_len, max_msg_sz, active_width, active_speed;
+	u32 state, phys_state, gid_tbl_len, pkey_tbl_len, max_msg_sz, active_width, active_speed;
 };
 
 struct ib_port_immutable {
-	u32 core_cap_flags, gid_tbl_len;
+	u32 core_cap_flags, gid_tbl_len, pkey_tbl_len;
 };
 
 struct rdma_stat_desc {
@@ -53,8 +52,9 @@ struct rdma_hw_stats {
 /* Every member is one word, which ib_set_device_ops() counts on. */
 struct device_ops {
 	void *owner;
-	unsigned long driver_id;
-	size_t size_ib_pd, size_ib_cq, size_ib_qp, size_ib_srq, size_ib_ah;
+	unsigned long driver_id, uverbs_abi_ver;
+	size_t size_ib_pd, size_ib_cq, size_ib_qp, size_ib_srq, size_ib_ah, size_ib_mw;
+	size_t size_ib_ucontext;
 	void (*dealloc_driver)(struct ib_device *device);
 
 	int (*query_device)(struct ib_device *device, struct ib_device_attr *attr,
@@ -69,9 +69,13 @@ struct device_ops {
 	struct ib_mr *(*alloc_mr)(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages);
 	int (*map_mr_sg)(struct ib_mr *mr, struct scatterlist *sg, int nents, unsigned int *offset);
 	int (*dereg_mr)(struct ib_mr *mr, struct ib_udata *udata);
+	struct ib_mr *(*reg_user_mr)(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
+				     struct ib_udata *udata);
+	int (*alloc_mw)(struct ib_mw *mw, struct ib_udata *udata);
+	int (*dealloc_mw)(struct ib_mw *mw);
 
 	int (*create_cq)(struct ib_cq *cq, const struct ib_cq_init_attr *attr,
-			 struct ib_udata *udata);
+			 struct uverbs_attr_bundle *attrs);
 	int (*destroy_cq)(struct ib_cq *cq, struct ib_udata *udata);
 	int (*poll_cq)(struct ib_cq *cq, int budget, struct ib_wc *wc);
 	int (*req_notify_cq)(struct ib_cq *cq, enum ib_cq_notify_flags flags);
@@ -102,10 +106,14 @@ struct device_ops {
 	int (*iw_accept)(struct iw_cm_id *id, struct iw_cm_conn_param *param);
 	int (*iw_reject)(struct iw_cm_id *id, const void *data, u8 len);
 
+	struct ib_mr *(*rereg_user_mr)(struct ib_mr *mr, int flags, u64 start, u64 length,
+				       u64 iova, int access, struct ib_pd *pd,
+				       struct ib_udata *udata);
 	/* The rig calls none of these. */
 	void *get_port_immutable, *alloc_hw_port_stats, *get_hw_stats, *fill_res_qp_entry;
-	void *get_dma_mr, *reg_user_mr, *alloc_mr_integrity, *map_mr_sg_pi, *check_mr_status;
-	void *modify_cq, *modify_srq, *query_srq;
+	void *get_dma_mr, *alloc_mr_integrity, *map_mr_sg_pi, *check_mr_status;
+	void *modify_cq, *modify_srq, *query_srq, *query_pkey, *reg_user_mr_dmabuf;
+	void *alloc_ucontext, *dealloc_ucontext, *disassociate_ucontext, *mmap;
 };
 
 #define ib_device_ops				device_ops
@@ -115,7 +123,7 @@ struct ib_device {
 	struct device dev, *dma_device;
 	struct device_ops ops;
 	struct ib_device_attr attrs;
-	u64 node_guid;
+	u64 node_guid, uverbs_cmd_mask;
 	char name[64], node_desc[64], iw_ifname[IFNAMSIZ];
 	u32 node_type, phys_port_cnt, num_comp_vectors, local_dma_lkey, iw_driver_flags;
 	/* Who has found it by its interface, and how many objects it has. */
@@ -169,13 +177,13 @@ int ib_dereg_mr(struct ib_mr *mr);
 struct ib_cq *ib_create_cq(struct ib_device *device, ib_comp_handler handler, void *event_handler,
 			   void *context, const struct ib_cq_init_attr *attr);
 void ib_destroy_cq(struct ib_cq *cq);
-struct ib_qp *ib_create_qp(struct ib_pd *pd, struct ib_qp_init_attr *attr);
 void ib_destroy_qp(struct ib_qp *qp);
-struct ib_srq *ib_create_srq(struct ib_pd *pd, struct ib_srq_init_attr *attr);
 void ib_destroy_srq(struct ib_srq *srq);
 int ib_post_send(struct ib_qp *qp, const struct ib_send_wr *wr, const struct ib_send_wr **bad_wr);
 int ib_post_recv(struct ib_qp *qp, const struct ib_recv_wr *wr, const struct ib_recv_wr **bad_wr);
 
+#define ib_create_qp(pd, attr)		ib_create_qp_user(pd, attr, NULL)
+#define ib_create_srq(pd, attr)		ib_create_srq_user(pd, attr, NULL)
 #define rdma_query_gid(device, ...)	((device)->ops.query_gid(device, __VA_ARGS__))
 #define ib_modify_qp(qp, ...)		((qp)->device->ops.modify_qp(qp, __VA_ARGS__, NULL))
 #define ib_query_qp(qp, ...)		((qp)->device->ops.query_qp(qp, __VA_ARGS__))

@@ -17,8 +17,12 @@ struct rdma_dev_addr {
 };
 
 #define rdma_translate_ip(...)		0
+#define rdma_init_qp_attr(id, attr, mask)	discard(id, attr, mask)
 #define rdma_vlan_dev_real_dev(...)	NULL
 #define rdma_addr_size_kss(...)		sizeof(struct sockaddr_in)
+
+int rdma_ip2gid(const struct sockaddr *addr, union ib_gid *gid);
+void rdma_gid2ip(struct sockaddr *addr, const union ib_gid *gid);
 
 enum rdma_cm_state { CM_IDLE, CM_LISTENING, CM_DIALING, CM_ASKED, CM_UP, CM_DOWN };
 
@@ -33,12 +37,16 @@ struct rdma_cm_id {
 
 	/* The rest is the rig's. In place of events, @wait is woken when @state changes. */
 	enum rdma_cm_state state;
+	/* As iw_cm has it, which may be ahead. */
+	enum rdma_cm_state iw_state;
+	bool destroyed;
 	int status;
 	struct wait_queue_head *wait;
 	/* A listener's. It must not sleep. */
 	void (*on_request)(struct rdma_cm_id *child, const void *data, u8 len);
 	struct iw_cm_id iw;
-	struct ib_qp *held_qp;
+	/* An application's id has no @qp, and only names this by its number. */
+	struct ib_qp *own_qp, *held_qp;
 	int users;
 };
 

@@ -17,6 +17,7 @@
 #include "memory.h"
 #include "net.h"
 #include "verbs.h"
+#include "uverbs.h"
 #include "device.h"
 #include "iwcm.h"
 

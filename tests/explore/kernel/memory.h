@@ -4,6 +4,7 @@
 #define GFP_ATOMIC		0
 #define GFP_NOWAIT		0
 #define GFP_KERNEL		1
+#define GFP_KERNEL_ACCOUNT	1
 #define GFP_NOIO		1
 #define __GFP_NOWARN		0
 #define __GFP_RETRY_MAYFAIL	0
@@ -51,11 +52,19 @@ static inline void free_kfree(void *pointer)
 
 /* The checker watches consumers' memory, as a consumer could by reading it all the time. */
 void *watched_memcpy(void *to, const void *from, size_t len);
+void watched_store(void *to, u64 word);
 s64 atomic64_fetch_add(s64 operand, s64 *word);
 s64 atomic64_cmpxchg(s64 *word, s64 expected, s64 operand);
 
 #ifdef MODULE
 #define memcpy		watched_memcpy
+#undef WRITE_ONCE
+#define WRITE_ONCE(x, value) ({ \
+	typeof(x) new_ = (value); \
+	if (__builtin_types_compatible_p(typeof(x), u64)) \
+		watched_store(&(x), (uintptr_t)new_); \
+	(x) = new_; \
+})
 #endif
 
 #define dma_addr_t	u64

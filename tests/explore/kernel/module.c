@@ -60,6 +60,7 @@ void module_load(void)
 	set_param("direct_threshold", host->spec.direct_threshold);
 	set_param("pool_mrs", host->spec.pool_mrs);
 	set_param("force_relayed", host->spec.force_relayed);
+	set_param("user_verbs", host->spec.application);
 	WARN_ON((*(int (**)(void))symbol("module_entry"))());
 }
 

@@ -15,7 +15,30 @@ struct net {
 struct net_device {
 	char name[IFNAMSIZ];
 	u8 dev_addr[ETH_ALEN];
-	int type;
+	int type, ifindex;
+	struct in_device {
+		struct in_ifaddr *ifa_list;
+		struct net_device *dev;
+	} ip;
+	struct in_ifaddr {
+		u32 ifa_local;
+		struct in_device *ifa_dev;
+	} ifa;
+};
+
+struct inet6_dev {
+	struct net_device *dev;
+	struct list_head addr_list;
+	int lock;
+};
+
+enum { INET6_IFADDR_STATE_DEAD = 4 };
+
+struct inet6_ifaddr {
+	int state;
+	struct in6_addr addr;
+	struct inet6_dev *idev;
+	struct list_head if_list;
 };
 
 struct notifier_block {
@@ -37,6 +60,17 @@ struct net_device *dev_get_by_index_rcu(struct net *net, int index);
 #define netdev_notifier_info_to_dev(info)	(info)
 #define register_netdevice_notifier(block)	((void)(block), 0)
 #define unregister_netdevice_notifier(block)	((void)(block))
+#define register_inetaddr_notifier		register_netdevice_notifier
+#define unregister_inetaddr_notifier		unregister_netdevice_notifier
+#define register_inet6addr_notifier		register_netdevice_notifier
+#define unregister_inet6addr_notifier		unregister_netdevice_notifier
+#define __in_dev_get_rcu(netdev)		(&(netdev)->ip)
+#define __in6_dev_get(netdev)			((void)(netdev), (struct inet6_dev *)NULL)
+#define rcu_dereference(p)			(p)
+#define read_lock_bh				discard
+#define read_unlock_bh				discard
+#define ipv6_addr_set_v4mapped(addr, to) \
+	(*(to) = (struct in6_addr) { .s6_addr32 = { 0, 0, htonl(U16_MAX), addr } })
 #define ipv4_is_loopback(addr)			(ntohl(addr) >> 24 == IN_LOOPBACKNET)
 #define ipv6_addr_any				IN6_IS_ADDR_UNSPECIFIED
 #define ipv6_addr_equal				IN6_ARE_ADDR_EQUAL
@@ -91,6 +125,7 @@ u32 keepalive_time_elapsed(struct sock *sk);
 #define tcp_sock_set_keepcnt(sk, n)		((sk)->keepcnt = (n))
 #define sock_set_keepalive(sk)			((void)(sk))
 #define sock_set_reuseaddr(sk)			((void)(sk))
+#define sock_no_linger(sk)			((void)(sk))
 #define tcp_sock_set_nodelay(sk)		((void)(sk))
 #define ip6_sock_set_v6only(sk)			((void)(sk))
 #define efa_avoid_task_frag(sk)			((void)(sk))

@@ -9,6 +9,8 @@
 #define smp_load_acquire(p)		(*(p))			/* nothing to order */
 #define smp_store_release(p, value)	(*(p) = (value))	/* likewise */
 #define smp_mb()						/* likewise */
+#define smp_wmb()						/* likewise */
+#define mb()							/* likewise */
 #define smp_mb__after_atomic()					/* likewise */
 
 #define atomic_t			int
@@ -18,6 +20,8 @@
 #define atomic_add(n, p)		(*(p) += (n))
 #define atomic_inc(p)			(++*(p))
 #define atomic_dec(p)			(--*(p))
+#define atomic_read_acquire		atomic_read
+#define atomic_dec_return_release	atomic_dec
 #define atomic_inc_return		atomic_inc
 #define atomic_dec_and_test(p)		(!atomic_dec(p))
 #define atomic_try_cmpxchg(p, old, new)	__sync_bool_compare_and_swap(p, *(old), new)

@@ -149,6 +149,11 @@ static void deliver_syn(struct tcp *tcp)
 {
 	struct tcp *listener = tcp->remote->listener, *child;
 
+	if (tcp->remote == tcp->host && tcp->remote_port == tcp->port) {
+		establish(tcp, tcp);
+		wake(tcp);
+		return;
+	}
 	if (!listener || listener->port != tcp->remote_port) {
 		tcp_abort(&tcp->sk, ECONNREFUSED);
 		return;
@@ -264,7 +269,8 @@ void sock_release(struct socket *socket)
 
 int kernel_bind(struct socket *socket, struct sockaddr *addr, int len)
 {
-	to_tcp(socket->sk)->port = ntohs(((struct sockaddr_in *)addr)->sin_port);
+	to_tcp(socket->sk)->port = ntohs(((struct sockaddr_in *)addr)->sin_port) ?:
+				   FIRST_PORT + below(FIRST_PORT);
 	return 0;
 }
 
@@ -298,7 +304,6 @@ int kernel_connect(struct socket *socket, struct sockaddr *addr, int len, int fl
 	struct tcp *tcp = to_tcp(socket->sk);
 
 	might_sleep();
-	tcp->port = FIRST_PORT + below(FIRST_PORT);
 	tcp->remote = host_at(addr);
 	tcp->remote_port = ntohs(((struct sockaddr_in *)addr)->sin_port);
 	tcp->sk.state = TCP_SYN_SENT;

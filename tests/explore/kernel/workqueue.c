@@ -103,6 +103,13 @@ bool mod_delayed_work(struct workqueue_struct *queue, struct delayed_work *work,
 	return was_pending;
 }
 
+void flush_work(struct work_struct *work)
+{
+	might_sleep();
+	while (work->queue || worker_of(work))
+		fsleep(10);
+}
+
 bool cancel_work_sync(struct work_struct *work)
 {
 	struct worker *worker;
@@ -117,7 +124,7 @@ bool cancel_work_sync(struct work_struct *work)
 	return was_pending;
 }
 
-struct workqueue_struct *alloc_workqueue(const char *name, int flags, int max_active)
+struct workqueue_struct *alloc_workqueue(const char *name, int flags, int max_active, ...)
 {
 	struct workqueue_struct *queue = kzalloc(sizeof(*queue), GFP_KERNEL);
 

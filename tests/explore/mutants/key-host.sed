@@ -2,4 +2,4 @@
 # A key works for every host.
 # file: proto/keys.h
 # finds: isolation:
-s/key->domain.host != domain->host/false/
+s/key->domain.host == domain->host/true/

@@ -184,6 +184,31 @@ static void given_up_during_a_hang(void)
 	await(!client->busy, 20 * SEC);
 }
 
+static void behind_a_burst(void)
+{
+	struct end *end;
+
+	start(1);
+	shut_out(client, target, SEC);
+	end = consumer_connect(client, target, quiet);
+	task_sleep(800 * MSEC);
+	expect(!end->established);
+	await(end->established && end->peer->established, 500 * MSEC);
+	expect_to_work(end);
+}
+
+static void shut_out_for_good(void)
+{
+	struct end *end;
+
+	start(1);
+	shut_out(client, target, 20 * SEC);
+	end = consumer_connect(client, target, quiet);
+	await(end->gone, 7 * SEC);
+	expect(!end->established);
+	task_sleep(20 * SEC);
+}
+
 const struct scenario connect_scenarios[] = {
 	{ "connect-one-of-two", one_of_two },
 	{ "connect-only-adapter", the_only_one },
@@ -192,5 +217,7 @@ const struct scenario connect_scenarios[] = {
 	{ "connect-no-pair-left", no_pair_left },
 	{ "connect-adapter-away", adapter_stays_away },
 	{ "connect-given-up", given_up_during_a_hang },
+	{ "connect-behind-a-burst", behind_a_burst },
+	{ "connect-shut-out", shut_out_for_good },
 	{}
 };

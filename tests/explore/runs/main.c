@@ -21,7 +21,7 @@ static const char usage[] =
 static const struct scenario random_run = { NULL, explore };
 static const struct scenario *const scenario_lists[] = {
 	data_scenarios, crowd_scenarios, adapter_scenarios, failover_scenarios, connect_scenarios,
-	stripe_scenarios,
+	stripe_scenarios, application_scenarios,
 };
 
 struct totals *totals;

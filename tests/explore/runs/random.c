@@ -18,6 +18,8 @@ static enum shape shape;
 static bool fragile[MAX_HOSTS];
 static u64 pause;
 static u32 threshold;
+/* One host in so many has an application for its consumer, or none. */
+static int application_odds;
 
 static struct habits any_habits(void)
 {
@@ -30,6 +32,8 @@ static struct habits any_habits(void)
 		.vector = below(4),
 		.two_cqs = one_in(3),
 		.polls = shape != SHAPE_CROWD && one_in(32),
+		.lending = any_of(LENDS_WINDOW_2, LENDS_WINDOW_2, LENDS_WINDOW_1, LENDS_MR),
+		.by_number = one_in(2),
 	};
 }
 
@@ -40,7 +44,7 @@ static void start_dialers(struct host *host)
 	for (count += host->spec.hostile; count; count--) {
 		struct host *to = hosts[shape == SHAPE_MESH ? below(nr_hosts) : 0];
 
-		if (to != host)
+		if (to != host || (host->spec.application && one_in(3)))
 			consumer_keep_connected(host, to, any_habits);
 	}
 }
@@ -63,6 +67,7 @@ static struct host_spec any_spec(int index, bool hostile)
 		.timeout = one_in(2) ? 60 * SEC : spread(50 * MSEC, 20 * SEC),
 		.narrow = one_in(12),
 		.srq = one_in(3),
+		.application = application_odds && !hostile && one_in(application_odds),
 		.hostile = hostile,
 	};
 }
@@ -78,6 +83,7 @@ static void make_hosts(void)
 	else
 		count = shape == SHAPE_PAIR ? 2 : between(3, 8);
 	threshold = any_of(SZ_4K, SZ_4K, SZ_8K, SZ_32K);
+	application_odds = any_of(0, 0, 1, 2);
 	pause = spread(SEC, 4 * SEC);
 	note("%s of %d hosts", shapes[shape], count);
 

@@ -25,6 +25,7 @@ extern struct totals *totals;
 /* Each list ends with an empty entry. */
 extern const struct scenario data_scenarios[], crowd_scenarios[], adapter_scenarios[];
 extern const struct scenario failover_scenarios[], connect_scenarios[], stripe_scenarios[];
+extern const struct scenario application_scenarios[];
 
 /* random.c */
 void explore(void);
@@ -44,6 +45,7 @@ void on_end(struct end *end, void (*errand)(struct end *end));
 struct window *borrow(struct end *borrower, u32 length);
 struct window *first_borrowed(struct end *end);
 void expect_to_work(struct end *end);
+void shut_out(struct host *host, struct host *to, u64 time);
 
 /* The adapter is back after this. */
 #define LOSS_TIME	(4 * SEC)

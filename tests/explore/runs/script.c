@@ -71,6 +71,15 @@ void expect_to_work(struct end *end)
 	expect(end_is_up(end) && end_is_up(end->peer));
 }
 
+/* For @time, @host has all the waiting handshakes that @to allows it. */
+void shut_out(struct host *host, struct host *to, u64 time)
+{
+	for (int i = 0; i < 400; i++)
+		call_in_silence(host, to, time);
+	trouble_host(host, now + time, HARMS_SRD);
+	task_sleep(100 * MSEC);
+}
+
 void die(struct adapter *adapter)
 {
 	take_out(adapter, true, 0, LOSS_TIME);

@@ -32,6 +32,8 @@ struct host *host_create(struct host_spec spec)
 	/* Any two clocks then differ by the largest drift at most. */
 	host->drift_ppm = any_of(0, MAX_DRIFT_PPM, below(MAX_DRIFT_PPM));
 	host->netdev = (struct net_device) { "eth0", { 2, [5] = host->index }, ARPHRD_ETHER };
+	host->netdev.ifa.ifa_local = htonl(FIRST_ADDRESS + host->index);
+	host->netdev.ip.ifa_list = &host->netdev.ifa;
 	INIT_LIST_HEAD(&host->allocations);
 	INIT_LIST_HEAD(&host->workers);
 	for (int i = 0; i < spec.adapters; i++)

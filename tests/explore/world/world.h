@@ -18,6 +18,8 @@ struct host_spec {
 	bool narrow;
 	/* Its consumer has one receive queue for all that it accepts. */
 	bool srq;
+	/* Its consumer is an application, and not the kernel's. */
+	bool application;
 	/* Nothing is promised to it, and nothing that it says is believed. */
 	bool hostile;
 };

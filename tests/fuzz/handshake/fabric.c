@@ -115,7 +115,7 @@ struct efa_rc_peer *efa_rc_peer_get(struct efa_rc_rail *rail, const u8 *gid)
 }
 
 struct efa_rc_peer *efa_rc_rail_prepare(struct efa_rc_rail *rail, const u8 *gid, u32 vector,
-					bool polled, bool urgent)
+					enum efa_rc_lane_use use, bool urgent)
 {
 	if (!gid)
 		return one_in(32) ? ERR_PTR(take_from(-ETIMEDOUT, -ENOMEM)) : NULL;
@@ -127,7 +127,7 @@ void efa_rc_peer_put(struct efa_rc_peer *peer)
 	free(peer);
 }
 
-int efa_rc_probe_start(struct efa_rc_probe *probe, struct efa_rc_peer *peer, u64 host,
+int efa_rc_probe_start(struct efa_rc_probe *probe, struct efa_rc_peer *peer, u64 host, bool user,
 		       const struct efa_rc_msg_adapter *adapter, u8 direct,
 		       struct delayed_work *watcher)
 {
@@ -287,6 +287,19 @@ void fabric_fail_channel(void)
 		wake_endpoint();
 	}
 }
+
+void efa_rc_channel_set_access(struct efa_rc_channel *channel, int access)
+{
+	channel->conn.access = access;
+}
+
+/* No queue pair here has named another. */
+static bool listens_by_number(struct efa_rc_endpoint *ep)
+{
+	return false;
+}
+
+const struct efa_rc_cm_ops efa_rc_meeting_cm_ops = { .listens = listens_by_number };
 
 void efa_rc_channel_unwatch(struct efa_rc_channel *channel)
 {

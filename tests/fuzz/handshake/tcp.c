@@ -242,7 +242,7 @@ int efa_rc_socket_send(struct efa_rc_socket *socket, void *data, size_t len)
 }
 
 int efa_rc_socket_connect(struct efa_rc_socket *socket, struct sockaddr_storage from,
-			  struct sockaddr_storage to, struct delayed_work *watcher)
+			  const struct sockaddr_storage *peer, struct delayed_work *watcher)
 {
 	socket->sock = (void *)ep;
 	return one_in(32) ? -ENETUNREACH : 0;
@@ -251,6 +251,11 @@ int efa_rc_socket_connect(struct efa_rc_socket *socket, struct sockaddr_storage 
 int efa_rc_socket_connected(struct efa_rc_socket *socket)
 {
 	return self.error ?: one_in(8) ? -EAGAIN : 0;
+}
+
+/* A close always follows. */
+void efa_rc_socket_abort(struct efa_rc_socket *socket)
+{
 }
 
 void efa_rc_socket_close(struct efa_rc_socket *socket)

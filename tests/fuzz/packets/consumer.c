@@ -351,7 +351,8 @@ void consumer_start(void)
 	efa_rc_cq_init(&self->sq.cq);
 	efa_rc_cq_init(&self->rq.cq);
 	assert(!efa_rc_srq_init(&self->srq, &srq_attr, &domain));
-	assert(!efa_rc_conn_init(conn, &self->qp, &attr, &domain, &self->stats));
+	assert(!efa_rc_conn_init(conn, &self->qp, &attr, &domain, &self->stats,
+				 (struct efa_rc_rings) {}));
 	conn->access &= bend(EFA_RC_REMOTE_ACCESS, 16);
 	regions_create();
 }

@@ -114,7 +114,7 @@ void fuzz_one(void)
 
 	now = 0;
 	consumer_start();
-	carrier_start();
+	owner_start();
 	efa_rc_conn_listen(conn, &local);
 	efa_rc_conn_open_path(conn, 0, EFA_RC_FIRST_EPOCH);
 	peer_start();

@@ -3,8 +3,7 @@
 #ifndef PACKETS_H
 #define PACKETS_H
 
-#include "input.h"
-#include "cm/handshake.h"
+#include "owner.h"
 #include "proto/integrity.h"
 
 #define QUEUE_DEPTH	64
@@ -46,10 +45,7 @@ struct region {
 	bool may_change;
 };
 
-extern struct efa_rc_conn *conn;
 extern struct region regions[NUM_REGIONS];
-/* In milliseconds. */
-extern u64 now;
 
 /* memory.c */
 void buffer_alloc(struct buffer *buffer, u32 offset, u32 length, u8 fill);
@@ -74,7 +70,6 @@ void consumer_receive(void);
 void consumer_poll(void);
 
 /* carrier.c */
-void carrier_start(void);
 void carrier_stop(void);
 void carrier_turn(void);
 void carrier_finish_one(void);

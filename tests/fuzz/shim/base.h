@@ -32,6 +32,8 @@
 #define __releases(...)
 #define __cold
 #define __force
+#define gfp_t			int
+#define barrier_data(p)		((void)(p))
 #define __iomem
 #define __percpu
 #define __printf(...)
@@ -69,6 +71,7 @@
 #define SZ_512			(1 << 9)
 #define SZ_1K			(1 << 10)
 #define SZ_4K			(1 << 12)
+#define SZ_8K			(1 << 13)
 #define SZ_32K			(1 << 15)
 #define SZ_64K			(1 << 16)
 #define SZ_256K			(1 << 18)
@@ -77,6 +80,7 @@
 #define SZ_32M			(1 << 25)
 #define SZ_128M			(1 << 27)
 #define SZ_1G			(1 << 30)
+#define PAGE_SHIFT		12
 #define PAGE_SIZE		4096UL
 #define offset_in_page(p)	((uintptr_t)(p) % PAGE_SIZE)
 #define PAGE_ALIGN(n)		ALIGN(n, PAGE_SIZE)

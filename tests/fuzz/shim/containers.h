@@ -13,6 +13,7 @@ void list_del(struct list_head *node);
 void list_splice_tail_init(struct list_head *from, struct list_head *to);
 
 #define LIST_HEAD(name)			struct list_head name = { &(name), &(name) }
+#define list_splice_init(from, to)	list_splice_tail_init(from, (to)->next)
 #define list_add_tail(node, head)	list_add(node, (head)->prev)
 #define list_del_init(node)		(list_del(node), INIT_LIST_HEAD(node))
 #define list_move(node, head)		(list_del(node), list_add(node, head))
@@ -31,6 +32,9 @@ void list_splice_tail_init(struct list_head *from, struct list_head *to);
 #define list_for_each_entry(at, head, link) \
 	for (at = list_first_entry(head, typeof(*(at)), link); &(at)->link != (head); \
 	     at = list_next_entry(at, link))
+#define list_for_each_entry_reverse(at, head, link) \
+	for (at = list_last_entry(head, typeof(*(at)), link); &(at)->link != (head); \
+	     at = list_last_entry(&(at)->link, typeof(*(at)), link))
 #define list_for_each_entry_safe(at, ahead, head, link) \
 	for (at = list_first_entry(head, typeof(*(at)), link); \
 	     &(at)->link != (head) && (ahead = list_next_entry(at, link)); at = ahead)

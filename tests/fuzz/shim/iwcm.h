@@ -14,11 +14,14 @@ struct iw_cm_event {
 	int status;
 };
 
+struct iw_cm_id;
+typedef int (*iw_cm_handler)(struct iw_cm_id *id, struct iw_cm_event *event);
+
 struct iw_cm_id {
 	struct ib_device *device;
 	struct sockaddr_storage local_addr, remote_addr;
 	void *context, *provider_data;
-	int (*event_handler)(struct iw_cm_id *id, struct iw_cm_event *event);
+	iw_cm_handler event_handler, cm_handler;
 	void (*add_ref)(struct iw_cm_id *id);
 	void (*rem_ref)(struct iw_cm_id *id);
 	bool afonly;

@@ -2,6 +2,7 @@
 /* Memory, locks, time and deferred work. With one thread, whatever would block is a failure. */
 
 #define GFP_KERNEL			0
+#define GFP_KERNEL_ACCOUNT		0
 #define __GFP_NOWARN			0
 /* These fail above 1 MiB. */
 void *kvmalloc(size_t size, int gfp);
@@ -31,6 +32,8 @@ static inline void shim_kfree(void *pointer)
 #define barrier()
 #define dma_rmb()
 #define mb()							/* likewise */
+#define smp_mb()						/* likewise */
+#define smp_wmb()						/* likewise */
 #define wmb()							/* likewise */
 #define NUMA_NO_NODE			(-1)
 #define DECLARE_PER_CPU(type, name)	extern struct efa_rc_stats name	/* its one use */
@@ -42,7 +45,9 @@ static inline void shim_kfree(void *pointer)
 #define atomic_read(p)			(*(p))
 #define atomic_add(n, p)		(*(p) += (n))
 #define atomic_inc(p)			(++*(p))
+#define cond_resched()			((void)0)
 #define atomic_dec(p)			(--*(p))
+#define atomic_dec_return_release	atomic_dec
 #define atomic_inc_return		atomic_inc
 #define atomic_dec_and_test(p)		(!atomic_dec(p))
 #define atomic_try_cmpxchg(p, old, new)	__sync_bool_compare_and_swap(p, *(old), new)
@@ -175,12 +180,13 @@ void irq_work_sync(struct irq_work *work);
 #define init_irq_work(w, fn)		(*(w) = (struct irq_work) { .func = (fn) })
 #define irq_work_queue(w)		((w)->pending = true)
 
-/* No fuzzer arms a CQ of efa_rc, so its tasklet and timer never start. */
+/* A CQ's tasklet runs at once, and no fuzzer starts its timer. */
 struct irq_poll {
 	unsigned long state;
 };
 
 struct tasklet_struct {
+	void (*callback)(struct tasklet_struct *tasklet);
 	unsigned long state;
 };
 
@@ -191,9 +197,9 @@ struct hrtimer {
 };
 
 #define TASKLET_STATE_SCHED		0
-#define tasklet_setup			discard
+#define tasklet_setup(tasklet, call)	((tasklet)->callback = (call))
 #define tasklet_kill			discard
-#define tasklet_schedule(...)		abort()
+#define tasklet_schedule(tasklet)	((tasklet)->callback(tasklet))
 #define hrtimer_setup(timer, call, ...)	((timer)->function = (call))
 #define hrtimer_cancel			discard
 #define hrtimer_start(...)		abort()

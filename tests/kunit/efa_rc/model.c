@@ -447,7 +447,8 @@ static void end_init(struct model *model, struct model_end *end, struct model_en
 	efa_rc_cq_init(&end->recv_cq);
 	KUNIT_ASSERT_EQ(model->test, efa_rc_srq_init(&end->srq, &srq_attr, &domain), 0);
 	KUNIT_ASSERT_EQ(model->test,
-			efa_rc_conn_init(&end->conn, &end->qp, &attr, &domain, model->stats), 0);
+			efa_rc_conn_init(&end->conn, &end->qp, &attr, &domain, model->stats,
+					 (struct efa_rc_rings) {}), 0);
 	efa_rc_conn_listen(&end->conn, &terms);
 	efa_rc_conn_open_path(&end->conn, 0, model->epoch);
 }

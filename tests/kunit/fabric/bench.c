@@ -178,7 +178,8 @@ struct owner *open_owner(struct bench *bench, u64 host)
 	KUNIT_ASSERT_NOT_NULL(bench->test, owner);
 	owner->path.ops = &owner_ops;
 	KUNIT_ASSERT_EQ(bench->test,
-			efa_rc_path_open(&owner->path, bench->rail, host, 0, false, &address), 0);
+			efa_rc_path_open(&owner->path, bench->rail, host, 0, EFA_RC_LANE_SHARED,
+					 &address), 0);
 	list_add(&owner->node, &bench->owners);
 	return owner;
 }

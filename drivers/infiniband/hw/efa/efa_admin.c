@@ -290,8 +290,6 @@ int efa_admin_run(struct efa_dev *dev, bool user, unsigned int busy_ms, const st
 	might_lock(&dev->stop_lock);
 
 	err = efa_admin_exec_once(dev, user, cmd, resp);
-
-	/* Only from now, as the wait for room can be a long one. */
 	while (!err && resp->status == EFA_ADMIN_BUSY && waited < patience) {
 		unsigned long start = jiffies;
 

@@ -8,11 +8,11 @@
 #include <linux/sched/mm.h>
 #include <linux/sizes.h>
 #include <linux/workqueue.h>
+#include <rdma/efa_rc-abi.h>
 
 #include "stats.h"
 
-/* Far from the ids that the kernel assigns, so no user-space provider claims a link. */
-#define EFA_RC_DRIVER_ID	((enum rdma_driver_id)0xefac)
+#define EFA_RC_DRIVER_ID	((enum rdma_driver_id)EFA_RC_ABI_DRIVER_ID)
 
 #define EFA_RC_MAX_LANES	32U
 #define EFA_RC_MAX_ADAPTERS	64
@@ -30,6 +30,7 @@ struct efa_rc_params {
 	char *adapters[EFA_RC_MAX_ADAPTERS];
 	bool force_relayed;
 	bool integrity;
+	bool user_verbs;
 };
 
 extern struct efa_rc_params efa_rc_params;
@@ -37,10 +38,20 @@ extern struct efa_rc_params efa_rc_params;
 /* Work for connections. It may wait for work on efa_rc_hw_wq, which never waits for it. */
 extern struct workqueue_struct *efa_rc_conn_wq;
 extern struct workqueue_struct *efa_rc_hw_wq;
+/* Work that an application can make without end, or hold up. */
+extern struct workqueue_struct *efa_rc_user_wq;
+/* For an application's recalls, which may sleep for seconds, and by the thousand. */
+extern struct workqueue_struct *efa_rc_recall_wq;
 /* Work that gets none of the reserves. It may wait for memory, so no failover waits for it. */
 extern struct workqueue_struct *efa_rc_cm_wq;
 
 DECLARE_PER_CPU(struct efa_rc_stats, efa_rc_host_stats);
+
+/* What applications may have of a limit, so that storage can always reconnect. */
+static inline u32 efa_rc_user_share(u32 limit)
+{
+	return limit / 2;
+}
 
 /* Consumers reconnect while writeback waits for them, so no allocation may wait for I/O. */
 DEFINE_LOCK_GUARD_0(efa_rc_noio, _T->flags = memalloc_noio_save(),

@@ -20,6 +20,8 @@ struct efa_rc_params efa_rc_params = {
 
 struct workqueue_struct *efa_rc_conn_wq;
 struct workqueue_struct *efa_rc_hw_wq;
+struct workqueue_struct *efa_rc_user_wq;
+struct workqueue_struct *efa_rc_recall_wq;
 struct workqueue_struct *efa_rc_cm_wq;
 DEFINE_PER_CPU(struct efa_rc_stats, efa_rc_host_stats);
 
@@ -90,26 +92,53 @@ MODULE_PARM_DESC(force_relayed, "New connections use no hardware READ or WRITE (
 module_param_named(integrity, efa_rc_params.integrity, bool, 0644);
 MODULE_PARM_DESC(integrity, "New links offer T10 protection information (default N)");
 
+module_param_named(user_verbs, efa_rc_params.user_verbs, bool, 0644);
+MODULE_PARM_DESC(user_verbs, "New links serve applications too (default N)");
+
+static const struct efa_rc_workqueue {
+	struct workqueue_struct **wq;
+	const char *name;
+	unsigned int flags;
+	int max_active;
+} efa_rc_workqueues[] = {
+	{ &efa_rc_hw_wq, "efa_rc_hw", WQ_MEM_RECLAIM },
+	/* More workers than one host's handshakes can keep waiting for the adapter. */
+	{ &efa_rc_conn_wq, "efa_rc_conn", WQ_MEM_RECLAIM, WQ_MAX_ACTIVE },
+	{ &efa_rc_cm_wq, "efa_rc_cm", WQ_MEM_RECLAIM, WQ_MAX_ACTIVE },
+	{ &efa_rc_user_wq, "efa_rc_user", 0, 16 },
+	{ &efa_rc_recall_wq, "efa_rc_recall" },
+};
+
+static void efa_rc_workqueues_destroy(void)
+{
+	int i;
+
+	for (i = ARRAY_SIZE(efa_rc_workqueues) - 1; i >= 0; i--)
+		if (*efa_rc_workqueues[i].wq)
+			destroy_workqueue(*efa_rc_workqueues[i].wq);
+}
+
+static int efa_rc_workqueues_create(void)
+{
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(efa_rc_workqueues); i++) {
+		const struct efa_rc_workqueue *each = &efa_rc_workqueues[i];
+
+		*each->wq = alloc_workqueue("%s", WQ_UNBOUND | each->flags, each->max_active,
+					    each->name);
+		if (!*each->wq)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
 static int __init efa_rc_init(void)
 {
-	int err = -ENOMEM;
+	int err = efa_rc_workqueues_create() ?: efa_rc_adapters_init(sizeof(struct efa_rc_map));
 
-	efa_rc_hw_wq = alloc_workqueue("efa_rc_hw", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
-	if (!efa_rc_hw_wq)
-		return err;
-
-	/* More workers than one host's handshakes can keep waiting for the adapter. */
-	efa_rc_conn_wq = alloc_workqueue("efa_rc_conn", WQ_UNBOUND | WQ_MEM_RECLAIM, WQ_MAX_ACTIVE);
-	if (!efa_rc_conn_wq)
-		goto destroy_hw_wq;
-
-	efa_rc_cm_wq = alloc_workqueue("efa_rc_cm", WQ_UNBOUND | WQ_MEM_RECLAIM, WQ_MAX_ACTIVE);
-	if (!efa_rc_cm_wq)
-		goto destroy_conn_wq;
-
-	err = efa_rc_adapters_init(sizeof(struct efa_rc_map));
 	if (err)
-		goto destroy_cm_wq;
+		goto destroy_workqueues;
 
 	err = efa_rc_links_init();
 	if (err)
@@ -119,12 +148,8 @@ static int __init efa_rc_init(void)
 
 exit_adapters:
 	efa_rc_adapters_exit();
-destroy_cm_wq:
-	destroy_workqueue(efa_rc_cm_wq);
-destroy_conn_wq:
-	destroy_workqueue(efa_rc_conn_wq);
-destroy_hw_wq:
-	destroy_workqueue(efa_rc_hw_wq);
+destroy_workqueues:
+	efa_rc_workqueues_destroy();
 	return err;
 }
 
@@ -132,9 +157,7 @@ static void __exit efa_rc_exit(void)
 {
 	efa_rc_links_exit();
 	efa_rc_adapters_exit();
-	destroy_workqueue(efa_rc_cm_wq);
-	destroy_workqueue(efa_rc_conn_wq);
-	destroy_workqueue(efa_rc_hw_wq);
+	efa_rc_workqueues_destroy();
 	/* A softirq may still be on its way out of our code. */
 	synchronize_rcu();
 }

@@ -9,6 +9,7 @@ static const char *const efa_rc_opcodes[] = {
 	[IB_WC_RDMA_READ] = "RDMA_READ",
 	[IB_WC_COMP_SWAP] = "COMP_SWAP",
 	[IB_WC_FETCH_ADD] = "FETCH_ADD",
+	[IB_WC_BIND_MW] = "BIND_MW",
 	[IB_WC_LOCAL_INV] = "LOCAL_INV",
 	[IB_WC_REG_MR] = "REG_MR",
 	[IB_WC_RECV] = "RECV",

@@ -20,6 +20,7 @@ static enum efa_rc_reason efa_rc_send_msg(struct efa_rc_endpoint *ep, enum efa_r
 		msg->hello.src_port = cpu_to_le16(ntohs(*efa_rc_addr_port(&ep->local.addr)));
 		msg->hello.dst_port = cpu_to_le16(ntohs(*efa_rc_addr_port(&ep->remote.addr)));
 		msg->hello.adapter = ep->local.adapter;
+		msg->hello.adapter.features = cpu_to_le16(ep->local.features);
 		msg->hello.terms = ep->local.terms;
 		msg->hello.private = ep->local.private;
 		break;
@@ -32,6 +33,7 @@ static enum efa_rc_reason efa_rc_send_msg(struct efa_rc_endpoint *ep, enum efa_r
 	case EFA_RC_MSG_ACCEPT:
 		msg->accept.direct = ep->probe.direct;
 		msg->accept.paths_follow = ep->joins->news;
+		msg->accept.features = cpu_to_le16(ep->local.features);
 		msg->accept.terms = ep->local.terms;
 		msg->accept.private = ep->local.private;
 		break;
@@ -70,12 +72,14 @@ int efa_rc_endpoint_attach(struct efa_rc_endpoint *ep, struct efa_rc_channel *ch
 	channel->remote = ep->remote.addr;
 	kref_get(&channel->kref);
 	ep->channel = channel;
+	ep->local.features = efa_rc_conn_is_user(&channel->conn) ? EFA_RC_FEATURE_USER : 0;
 	ep->local.terms.ird = min_t(u32, ird, EFA_RC_READ_DEPTH);
 	ep->local.terms.ord = min_t(u32, ord, EFA_RC_READ_DEPTH);
 
 	/* An adapter that has gone since the probes is only the connection's first outage. */
 	err = ep->passive ? efa_rc_endpoint_open_path(ep) : 0;
-	return err == -ENODEV ? 0 : err;
+	/* A queue pair that waits for its peer cannot be attached again. */
+	return err == -ENODEV || ep->by_number ? 0 : err;
 }
 
 /* Open the first path, on its rail. The terms are fit to be sent even if that fails. */
@@ -86,7 +90,7 @@ int efa_rc_endpoint_open_path(struct efa_rc_endpoint *ep)
 	struct efa_rc_terms terms = efa_rc_channel_terms(channel, ep->rail);
 	int err;
 
-	err = PTR_ERR(efa_rc_rail_prepare(ep->rail, NULL, channel->vector, channel->polled, false));
+	err = PTR_ERR(efa_rc_rail_prepare(ep->rail, NULL, channel->vector, channel->use, false));
 	if (!err)
 		err = efa_rc_channel_open_path(channel, 0, EFA_RC_FIRST_EPOCH, ep->rail,
 					       ep->host->id, &name);
@@ -102,7 +106,7 @@ static enum efa_rc_reason efa_rc_get_peer(struct efa_rc_endpoint *ep)
 {
 	struct efa_rc_peer *peer;
 
-	peer = efa_rc_rail_prepare(ep->rail, ep->remote.adapter.gid, 0, false, false);
+	peer = efa_rc_rail_prepare(ep->rail, ep->remote.adapter.gid, 0, EFA_RC_LANE_SHARED, false);
 	if (!IS_ERR(peer)) {
 		ep->peer = peer;
 		return 0;
@@ -122,7 +126,7 @@ static enum efa_rc_reason efa_rc_get_peer(struct efa_rc_endpoint *ep)
 static enum efa_rc_reason efa_rc_start_probe(struct efa_rc_endpoint *ep)
 {
 	ep->probed_at = jiffies;
-	return efa_rc_probe_start(&ep->probe, ep->peer, ep->host->id, &ep->remote.adapter,
+	return efa_rc_probe_start(&ep->probe, ep->peer, ep->host->id, ep->user, &ep->remote.adapter,
 				  ep->local.adapter.direct, &ep->work) ? EFA_RC_REASON_BUSY : 0;
 }
 
@@ -154,7 +158,7 @@ enum efa_rc_reason efa_rc_endpoint_renew_peer(struct efa_rc_endpoint *ep, bool p
 /* Nothing can listen at port 0, so a connect to it asks only for the probes. */
 static bool efa_rc_is_path_check(struct efa_rc_endpoint *ep)
 {
-	return !*efa_rc_addr_port(&ep->local.addr);
+	return !*efa_rc_addr_port(&ep->local.addr) && !ep->by_number;
 }
 
 static enum efa_rc_reason efa_rc_take_hello(struct efa_rc_endpoint *ep)
@@ -167,6 +171,15 @@ static enum efa_rc_reason efa_rc_take_hello(struct efa_rc_endpoint *ep)
 	ep->remote.adapter = hello->adapter;
 	ep->remote.terms = hello->terms;
 	ep->remote.private = hello->private;
+	ep->remote.features = le16_to_cpu(hello->adapter.features);
+
+	if (ep->remote.features & EFA_RC_FEATURE_USER) {
+		ep->by_number = !ep->port_space;
+		if (!efa_rc_quota_make_user(ep))
+			return EFA_RC_REASON_BUSY;
+	}
+	if (ep->by_number)
+		ep->ops = &efa_rc_meeting_cm_ops;
 
 	if (!efa_rc_is_path_check(ep) && !ep->ops->listens(ep))
 		return EFA_RC_REASON_NO_LISTENER;
@@ -197,6 +210,8 @@ static void efa_rc_start_qp(struct efa_rc_endpoint *ep)
 	struct efa_rc_policy policy = {
 		.version = ep->version,
 		.active = !ep->passive,
+		.loopback = ep->loopback,
+		.lends = ep->remote.features & EFA_RC_FEATURE_USER,
 		.host = ep->host->id,
 		/* Adapters take 0 for 1, and some consumers may count on that. */
 		.read_depth = ord ?: 1,
@@ -261,6 +276,7 @@ enum efa_rc_reason efa_rc_endpoint_act(struct efa_rc_endpoint *ep, enum efa_rc_c
 		return efa_rc_raise_request(ep);
 	case EFA_RC_DO_TAKE_ACCEPT:
 		ep->remote.direct = ep->in.accept.direct;
+		ep->remote.features = le16_to_cpu(ep->in.accept.features);
 		ep->remote.terms = ep->in.accept.terms;
 		ep->remote.private = ep->in.accept.private;
 		break;
@@ -268,7 +284,7 @@ enum efa_rc_reason efa_rc_endpoint_act(struct efa_rc_endpoint *ep, enum efa_rc_c
 		efa_rc_start_qp(ep);
 		break;
 	case EFA_RC_DO_RAISE_ESTABLISHED:
-		return ep->ops->established(ep) ? EFA_RC_REASON_BUSY : 0;
+		return ep->ops->established && ep->ops->established(ep) ? EFA_RC_REASON_BUSY : 0;
 	case EFA_RC_DO_SEND_ACCEPT:
 		return efa_rc_send_msg(ep, EFA_RC_MSG_ACCEPT);
 	case EFA_RC_DO_TAKE_PATHS:
@@ -293,11 +309,13 @@ enum efa_rc_reason efa_rc_endpoint_act(struct efa_rc_endpoint *ep, enum efa_rc_c
 		break;
 	case EFA_RC_DO_RAISE_FAILURE:
 		efa_rc_log_refusal(ep);
-		ep->ops->refused(ep, efa_rc_reason_errno(ep));
+		if (ep->ops->refused)
+			ep->ops->refused(ep, efa_rc_reason_errno(ep));
 		break;
 	case EFA_RC_DO_RAISE_CLOSE:
 		efa_rc_log_loss(ep);
-		ep->ops->closed(ep);
+		if (ep->ops->closed)
+			ep->ops->closed(ep);
 		break;
 	case EFA_RC_DO_COUNT:
 		break;

@@ -12,6 +12,8 @@
 
 /* The least from the start of one attempt to that of the next, and that a probe is given. */
 #define EFA_RC_ATTEMPT_TIME	(HZ / 4)
+/* The longest between two for a queue pair that is not ready. */
+#define EFA_RC_LONGEST_PAUSE	(2UL * HZ)
 
 void efa_rc_attempts_init(struct efa_rc_endpoint *ep)
 {
@@ -92,11 +94,32 @@ bool efa_rc_attempt_is_unanswered(const struct efa_rc_endpoint *ep)
 	       time_is_before_eq_jiffies(ep->probed_at + EFA_RC_ATTEMPT_TIME);
 }
 
+/*
+ * A listener that has too many handshakes waiting hangs up before it reads HELLO, which alone
+ * tells the kernel's from an application's.
+ */
+static bool efa_rc_attempt_is_shut_out(const struct efa_rc_endpoint *ep)
+{
+	return ep->state <= EFA_RC_CM_AWAIT_OFFER && ep->reason == EFA_RC_REASON_TCP &&
+	       (ep->tcp_error == -ECONNRESET || ep->tcp_error == -EPIPE);
+}
+
+/* The queue pair that it has named is not ready, or that one's host has its hands full. */
+static bool efa_rc_attempt_is_early(const struct efa_rc_endpoint *ep)
+{
+	return ep->by_number && ep->state < EFA_RC_CM_ESTABLISHED &&
+	       (ep->reason == EFA_RC_REASON_NO_LISTENER || ep->reason == EFA_RC_REASON_BUSY ||
+		ep->reason == EFA_RC_REASON_TIMEOUT || efa_rc_attempt_is_shut_out(ep));
+}
+
 /* It has failed. Return: whether the connecting end is going to make another. */
 bool efa_rc_attempt_will_repeat(const struct efa_rc_endpoint *ep)
 {
+	if (efa_rc_attempt_is_early(ep))
+		return true;
 	return (ep->attempts.flags & EFA_RC_ATTEMPT_MORE) &&
-	       (ep->reason == EFA_RC_REASON_NO_PATH || ep->reason == EFA_RC_REASON_ADAPTER_AWAY);
+	       (ep->reason == EFA_RC_REASON_NO_PATH || ep->reason == EFA_RC_REASON_ADAPTER_AWAY ||
+		efa_rc_attempt_is_shut_out(ep));
 }
 
 /* Let go of its socket and its adapters. */
@@ -118,10 +141,17 @@ void efa_rc_attempt_hang_up(struct efa_rc_endpoint *ep)
 {
 	struct efa_rc_attempts *attempts = &ep->attempts;
 
+	if (efa_rc_attempt_is_early(ep)) {
+		attempts->pause = min(attempts->pause * 3 / 2 + 1, EFA_RC_LONGEST_PAUSE);
+		efa_rc_attempts_init(ep);
+		attempts->next_at += attempts->pause;
+		efa_rc_socket_abort(&ep->socket);
+	}
+
 	/* The wait for an adapter is not to use up the time for trying pairs. */
 	if (ep->reason == EFA_RC_REASON_NO_PATH)
 		attempts->unanswered++;
-	else if (efa_rc_attempts_may_wait(attempts))
+	else if (ep->reason == EFA_RC_REASON_ADAPTER_AWAY && efa_rc_attempts_may_wait(attempts))
 		attempts->last_at = jiffies + EFA_RC_PROBE_SECS * HZ;
 
 	efa_rc_attempt_end(ep);

@@ -21,6 +21,36 @@ static inline bool efa_rc_in_our_namespace(const struct iw_cm_id *cm_id)
 	return net_eq(efa_rc_rdma_id(cm_id)->route.addr.dev_addr.net, &init_net);
 }
 
+struct efa_rc_qp_name {
+	union ib_gid gid;
+	u32 qpn;
+};
+
+/* A queue pair's wish for a connection with the one that it has named. */
+struct efa_rc_meeting {
+	struct ib_device *ibdev;
+	int ifindex;
+	/* It lasts until the meeting's end. */
+	struct efa_rc_channel *channel;
+	struct efa_rc_qp_name ours;
+	struct efa_rc_qp_name theirs;
+
+	struct hlist_node node;
+	struct delayed_work timeout;
+};
+
+/* iw_user.c */
+int efa_rc_user_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param,
+			struct efa_rc_channel *channel);
+int efa_rc_user_accept(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param,
+		       struct efa_rc_channel *channel);
+void efa_rc_user_id_leaves(struct efa_rc_channel *channel);
+
+/* meeting.c. These sleep, and their caller keeps them apart. */
+int efa_rc_meeting_begin(struct efa_rc_meeting *meeting);
+void efa_rc_meeting_hurry(struct efa_rc_meeting *meeting);
+void efa_rc_meeting_end(struct efa_rc_meeting *meeting);
+
 /* endpoint.c. The rails have changed. */
 void efa_rc_endpoints_wake(void);
 

@@ -103,8 +103,8 @@ static unsigned int efa_rc_endpoint_dial(struct efa_rc_endpoint *ep)
 		if (reason)
 			return efa_rc_ends_with(ep, reason);
 
-		err = efa_rc_socket_connect(&ep->socket, ep->local.addr, ep->remote.addr,
-					    &ep->work);
+		err = efa_rc_socket_connect(&ep->socket, ep->local.addr,
+					    ep->loopback ? NULL : &ep->remote.addr, &ep->work);
 	}
 	err = err ?: efa_rc_socket_connected(&ep->socket);
 	return err ? efa_rc_tcp_event(ep, err) : EFA_RC_EVENT_TCP_UP;
@@ -130,6 +130,8 @@ static unsigned int efa_rc_endpoint_read(struct efa_rc_endpoint *ep)
 	if (ret)
 		return efa_rc_ends_with(ep, ret);
 
+	if (ep->loopback)
+		efa_rc_mirror(ep);
 	if (ep->in.hdr.type == EFA_RC_MSG_REJECT) {
 		ep->rejected_by_peer = true;
 		ep->reason = ep->in.reject.reason;
@@ -169,6 +171,8 @@ static unsigned int efa_rc_endpoint_next_event(struct efa_rc_endpoint *ep, bool 
 		return efa_rc_ends_with(ep, EFA_RC_REASON_CANCELLED);
 	if (ep->state == EFA_RC_CM_ESTABLISHED)
 		return efa_rc_endpoint_tend(ep);
+	if (ep->state == EFA_RC_CM_AWAIT_CONSUMER && ep->channel)
+		return EFA_RC_EVENT_ACCEPTED;
 
 	/* A new peer would have to be found silent all over again. */
 	unanswered = probing && efa_rc_attempt_is_unanswered(ep);
@@ -240,10 +244,11 @@ static void efa_rc_endpoint_run(struct efa_rc_endpoint *ep)
 		queue_delayed_work(efa_rc_conn_wq, &ep->work, efa_rc_endpoint_rest(ep));
 }
 
-/* They are not for a peer that no consumer has accepted. To end one takes one packet. */
+/* Not an application, or a peer that no consumer has accepted. To end one takes one packet. */
 static bool efa_rc_endpoint_merits_reserves(const struct efa_rc_endpoint *ep)
 {
-	return !ep->passive || ep->state >= EFA_RC_CM_ESTABLISHED;
+	return ep->state == EFA_RC_CM_CLOSED ||
+	       (!ep->user && (!ep->passive || ep->state == EFA_RC_CM_ESTABLISHED));
 }
 
 static void efa_rc_endpoint_plain_work(struct work_struct *work)

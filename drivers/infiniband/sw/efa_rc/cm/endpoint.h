@@ -12,8 +12,8 @@
  *
  * The work owns the endpoint, and frees it. A front end starts or answers a
  * handshake for a consumer, and hears of it through &struct efa_rc_cm_ops. iw.c and
- * listener.c are the front end for iw_cm. The port gives all incoming handshakes to
- * that one, so a second would need HELLO to say which it is for.
+ * listener.c are the front end for iw_cm, and meeting.c that for queue pairs that name
+ * each other. HELLO says which it is for.
  *
  * Every failure and time limit is the same event. It fails the channel, tells the
  * peer why if the socket allows, and gives the front end exactly one last call. But a
@@ -34,11 +34,13 @@ struct efa_rc_endpoint;
 /**
  * struct efa_rc_cm_ops - how an endpoint reports to its front end, under its lock
  * @listens: return whether a consumer listens at its local address
- * @request: offer the request to that consumer, who answers later. Return 0, -ENOENT
- *	if it has gone, or another error if it is busy.
+ * @request: offer the request to that consumer, who answers later, or accept it by attaching
+ *	a channel. Return 0, -ENOENT if the consumer has gone, or another error if it is busy.
  * @established: the channel has started. If this fails, it was the last call.
  * @refused: a connect has failed, with an error for the consumer
  * @closed: the connection has ended
+ *
+ * A front end has all of the last three, or none.
  */
 struct efa_rc_cm_ops {
 	bool (*listens)(struct efa_rc_endpoint *ep);
@@ -57,6 +59,7 @@ struct efa_rc_party {
 	struct efa_rc_msg_private private;
 	/* EFA_RC_DIRECT_* that its probe found to work. */
 	u8 direct;
+	u16 features;
 };
 
 enum efa_rc_quota {
@@ -72,7 +75,8 @@ struct efa_rc_host {
 	struct hlist_node node;
 	u64 id;
 	u32 users;
-	u32 held[EFA_RC_QUOTAS];
+	/* By the kernel's consumers, and by applications. */
+	u32 held[2][EFA_RC_QUOTAS];
 	/* Its connections that wait for a path. */
 	u32 stranded;
 	/* Those of its adapters that it has named for further paths. */
@@ -84,6 +88,8 @@ struct efa_rc_keepalive {
 	struct list_head node;
 	struct list_head followers;
 	bool leads;
+	/* Its socket has a follower's pace. This one is under its endpoint's lock. */
+	bool slow;
 	/* TCP has been silent for too long, as a leader has found. It may be read with no lock. */
 	bool alarmed;
 	/* In jiffies: the last sign of life by TCP that it knows of, and when the alarm came. */
@@ -95,6 +101,8 @@ struct efa_rc_attempts {
 	/* EFA_RC_ATTEMPT_* of the one that is under way. The rest is the connecting end's. */
 	u8 flags;
 	u32 unanswered;
+	/* In jiffies, for a peer that is not ready yet. */
+	unsigned long pause;
 	/* In jiffies: when the first began, when the next may, and after when that is the last. */
 	unsigned long first_at;
 	unsigned long next_at;
@@ -174,6 +182,12 @@ struct efa_rc_endpoint {
 	/* Once it is established: its work is to run again by @deadline. */
 	bool has_deadline;
 	bool passive;
+	/* The two queue pairs have named each other. */
+	bool by_number;
+	/* They are one and the same. */
+	bool loopback;
+	/* An application has asked for it, so it is held to their share of each quota. */
+	bool user;
 	u8 holds[EFA_RC_QUOTAS];
 	/* The connection's, and that of the peer's last message. */
 	u8 version;
@@ -257,6 +271,7 @@ void efa_rc_outage_end(struct efa_rc_endpoint *ep, bool resumed);
 struct efa_rc_host *efa_rc_host_get(const struct sockaddr_storage *addr);
 void efa_rc_host_put(struct efa_rc_host *host);
 bool efa_rc_quota_take(struct efa_rc_endpoint *ep, enum efa_rc_quota quota);
+bool efa_rc_quota_make_user(struct efa_rc_endpoint *ep);
 void efa_rc_quota_return(struct efa_rc_endpoint *ep, enum efa_rc_quota quota);
 bool efa_rc_host_get_adapter(struct efa_rc_host *host, const u8 *gid);
 void efa_rc_host_put_adapter(struct efa_rc_host *host, const u8 *gid);
@@ -266,6 +281,12 @@ bool efa_rc_host_strand(struct efa_rc_host *host, bool stranded);
 void efa_rc_keepalive_join(struct efa_rc_endpoint *ep);
 bool efa_rc_keepalive_tend(struct efa_rc_endpoint *ep);
 void efa_rc_keepalive_leave(struct efa_rc_endpoint *ep);
+
+/* meeting.c */
+extern const struct efa_rc_cm_ops efa_rc_meeting_cm_ops;
+
+/* mirror.c */
+void efa_rc_mirror(struct efa_rc_endpoint *ep);
 
 /* reason.c */
 int efa_rc_reason_errno(const struct efa_rc_endpoint *ep);

@@ -71,6 +71,12 @@ struct efa_rc_msg_private {
 	u8 data[U8_MAX];
 };
 
+/* Of two queue pairs that name each other. */
+struct efa_rc_msg_numbers {
+	__le32 sender;
+	__le32 receiver;
+};
+
 /* Which of its adapters the listening end is to take, counted from 1; or 0 for any. */
 #define EFA_RC_ATTEMPT_ADAPTER	GENMASK(6, 0)
 /* If this pair of adapters fails, the sender will try another. */
@@ -79,7 +85,7 @@ struct efa_rc_msg_private {
 struct efa_rc_msg_hello {
 	u8 oldest_version;
 	u8 attempt;
-	/* An enum rdma_ucm_port_space. */
+	/* An enum rdma_ucm_port_space; or 0, with a struct efa_rc_msg_numbers as private data. */
 	__le16 port_space;
 	__le16 src_port;
 	__le16 dst_port;
@@ -97,7 +103,8 @@ struct efa_rc_msg_accept {
 	u8 direct;
 	/* The sender has several adapters, and is about to name them. */
 	u8 paths_follow;
-	u8 reserved[6];
+	__le16 features;
+	u8 reserved[4];
 	struct efa_rc_msg_terms terms;
 	struct efa_rc_msg_private private;
 };

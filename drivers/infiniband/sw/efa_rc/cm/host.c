@@ -36,7 +36,8 @@ struct efa_rc_host_adapter {
  */
 static DEFINE_MUTEX(efa_rc_hosts_lock);
 static DEFINE_HASHTABLE(efa_rc_hosts, EFA_RC_HOST_HASH_BITS);
-static u32 efa_rc_totals[EFA_RC_QUOTAS];
+/* The kernel's and the applications', which take nothing from each other. */
+static u32 efa_rc_totals[2][EFA_RC_QUOTAS];
 static siphash_key_t efa_rc_host_key;
 
 void efa_rc_hosts_init(void)
@@ -93,30 +94,36 @@ void efa_rc_host_put(struct efa_rc_host *host)
 	}
 }
 
-static u32 efa_rc_quota_limit(enum efa_rc_quota quota)
+static u32 efa_rc_quota_limit(const struct efa_rc_endpoint *ep, enum efa_rc_quota quota)
 {
-	if (quota == EFA_RC_QUOTA_UNANSWERED)
-		return EFA_RC_MAX_UNANSWERED;
-	return READ_ONCE(efa_rc_params.max_connections) *
-	       (quota == EFA_RC_QUOTA_PATHS ? EFA_RC_MORE_PATHS : 1);
+	u32 limit = EFA_RC_MAX_UNANSWERED;
+
+	if (quota != EFA_RC_QUOTA_UNANSWERED)
+		limit = READ_ONCE(efa_rc_params.max_connections) *
+			(quota == EFA_RC_QUOTA_PATHS ? EFA_RC_MORE_PATHS : 1);
+	return ep->user ? efa_rc_user_share(limit) : limit;
+}
+
+static void efa_rc_quota_add(struct efa_rc_endpoint *ep, enum efa_rc_quota quota, int count)
+{
+	efa_rc_totals[ep->user][quota] += count;
+	ep->host->held[ep->user][quota] += count;
+	ep->holds[quota] += count;
 }
 
 /* Return: false if @ep's host may have no more. Our own connects are held only to the total. */
 bool efa_rc_quota_take(struct efa_rc_endpoint *ep, enum efa_rc_quota quota)
 {
-	u32 limit = efa_rc_quota_limit(quota);
-	u32 kept = limit / EFA_RC_KEPT_DIVISOR;
+	u32 limit = efa_rc_quota_limit(ep, quota), kept = limit / EFA_RC_KEPT_DIVISOR;
 
 	guard(mutex)(&efa_rc_hosts_lock);
 
-	if (ep->passive && ep->host->held[quota] >= DIV_ROUND_UP(kept, EFA_RC_KEPT_PARTS))
+	if (ep->passive && ep->host->held[ep->user][quota] >= DIV_ROUND_UP(kept, EFA_RC_KEPT_PARTS))
 		limit -= kept;
-	if (efa_rc_totals[quota] >= limit)
+	if (efa_rc_totals[ep->user][quota] >= limit)
 		return false;
 
-	efa_rc_totals[quota]++;
-	ep->host->held[quota]++;
-	ep->holds[quota]++;
+	efa_rc_quota_add(ep, quota, 1);
 	return true;
 }
 
@@ -127,9 +134,21 @@ void efa_rc_quota_return(struct efa_rc_endpoint *ep, enum efa_rc_quota quota)
 		return;
 
 	guard(mutex)(&efa_rc_hosts_lock);
-	efa_rc_totals[quota]--;
-	ep->host->held[quota]--;
-	ep->holds[quota]--;
+	efa_rc_quota_add(ep, quota, -1);
+}
+
+/* Its peer or its consumer turns out to be an application. Return: false if they have no room. */
+bool efa_rc_quota_make_user(struct efa_rc_endpoint *ep)
+{
+	bool counted = ep->holds[EFA_RC_QUOTA_CONNECTIONS];
+
+	if (ep->user)
+		return true;
+
+	efa_rc_quota_return(ep, EFA_RC_QUOTA_UNANSWERED);
+	efa_rc_quota_return(ep, EFA_RC_QUOTA_CONNECTIONS);
+	ep->user = true;
+	return efa_rc_quota_take(ep, counted ? EFA_RC_QUOTA_CONNECTIONS : EFA_RC_QUOTA_UNANSWERED);
 }
 
 /* Return: whether this connection is the first of @host's to wait for a path, or the last. */

@@ -107,6 +107,10 @@ static int efa_rc_attach_consumer(struct efa_rc_endpoint *ep, struct iw_cm_id *c
 	if (err)
 		return err;
 
+	/* librdmacm leaves an RNIC's queue pair with no rights, or with none for atomics. */
+	if (efa_rc_conn_is_user(&channel->conn))
+		efa_rc_channel_set_access(channel, EFA_RC_REMOTE_ACCESS);
+
 	cm_id->add_ref(cm_id);
 	ep->context = cm_id;
 	efa_rc_set_private(ep, param->private_data, param->private_data_len);
@@ -142,6 +146,7 @@ int efa_rc_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param,
 
 	ep->local.addr = cm_id->local_addr;
 	ep->port_space = efa_rc_rdma_id(cm_id)->ps;
+	ep->user = efa_rc_conn_is_user(&channel->conn);
 	if (efa_rc_quota_take(ep, EFA_RC_QUOTA_CONNECTIONS)) {
 		err = efa_rc_attach_consumer(ep, cm_id, param, channel);
 	} else {
@@ -168,7 +173,10 @@ int efa_rc_accept(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param,
 
 	guard(efa_rc_noio)();
 
-	err = efa_rc_attach_consumer(ep, cm_id, param, channel);
+	if (channel && efa_rc_conn_is_user(&channel->conn) && !efa_rc_quota_make_user(ep))
+		err = -ENOSPC;
+	else
+		err = efa_rc_attach_consumer(ep, cm_id, param, channel);
 	if (err)
 		efa_rc_endpoint_abort(ep, EFA_RC_REASON_BUSY);
 	else

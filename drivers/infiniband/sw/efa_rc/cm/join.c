@@ -168,7 +168,7 @@ static struct efa_rc_join *efa_rc_join_open(struct efa_rc_endpoint *ep, u8 numbe
 	if (!join->charged)
 		goto drop;
 
-	peer = efa_rc_rail_prepare(rail, gid, ep->channel->vector, ep->channel->polled, true);
+	peer = efa_rc_rail_prepare(rail, gid, ep->channel->vector, ep->channel->use, true);
 	if (IS_ERR(peer))
 		goto drop;
 	join->peer = peer;
@@ -228,8 +228,8 @@ static void efa_rc_join_probe(struct efa_rc_endpoint *ep, const struct efa_rc_ms
 	join->state = EFA_RC_JOIN_PROBING;
 	join->theirs = msg->adapter;
 	join->their_handle = le16_to_cpu(msg->handle);
-	if (efa_rc_probe_start(&join->probe, join->peer, ep->host->id, &join->theirs, join->direct,
-			       &ep->work))
+	if (efa_rc_probe_start(&join->probe, join->peer, ep->host->id, ep->user, &join->theirs,
+			       join->direct, &ep->work))
 		efa_rc_join_drop(ep, msg->number);
 }
 

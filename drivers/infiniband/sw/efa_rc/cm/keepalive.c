@@ -4,6 +4,7 @@
  *
  * Of the endpoints between two addresses, one is the leader, and its TCP keep-alives
  * show that for all. The others send just enough for a firewall to remember them.
+ * Applications' endpoints may wait for memory, so they have a leader of their own.
  *
  * TCP is not left to give up by itself, as SRD may still work. If the leader's socket
  * falls silent, it alarms the others. Each then challenges its peer over SRD, until its
@@ -24,7 +25,7 @@
 #define EFA_RC_GONE_AFTER		(10 * HZ)
 #define EFA_RC_CHALLENGE_TIME		(4 * HZ)
 
-/* Guards the list and every struct efa_rc_keepalive. Between an endpoint's lock and a socket's. */
+/* Guards the list and every struct efa_rc_keepalive. It nests inside an endpoint's lock. */
 static DEFINE_MUTEX(efa_rc_leaders_lock);
 static LIST_HEAD(efa_rc_leaders);
 
@@ -41,13 +42,20 @@ static bool efa_rc_same_host(struct sockaddr_storage a, struct sockaddr_storage 
 	return !memcmp(&a, &b, rdma_addr_size_kss(&a));
 }
 
+/* Only for its own work: the holder of a socket's lock may be waiting for memory. */
 static void efa_rc_keepalive_pace(struct efa_rc_endpoint *ep)
 {
-	bool watches = ep->keepalive.leads || ep->keepalive.alarmed;
+	bool follows;
 
+	scoped_guard(mutex, &efa_rc_leaders_lock)
+		follows = !ep->keepalive.leads && !ep->keepalive.alarmed;
+	if (follows == ep->keepalive.slow)
+		return;
+
+	ep->keepalive.slow = follows;
 	/* If it has been idle for longer, it sends one at once. */
 	tcp_sock_set_keepidle(ep->socket.sock->sk,
-			      watches ? EFA_RC_IDLE_SECS : EFA_RC_FOLLOWER_IDLE_SECS);
+			      follows ? EFA_RC_FOLLOWER_IDLE_SECS : EFA_RC_IDLE_SECS);
 }
 
 /* The handshake is over. */
@@ -55,16 +63,15 @@ void efa_rc_keepalive_join(struct efa_rc_endpoint *ep)
 {
 	struct efa_rc_endpoint *leader;
 
+	tcp_sock_set_user_timeout(ep->socket.sock->sk, EFA_RC_NO_TIMEOUT_MS);
 	guard(mutex)(&efa_rc_leaders_lock);
 
-	tcp_sock_set_user_timeout(ep->socket.sock->sk, EFA_RC_NO_TIMEOUT_MS);
 	ep->keepalive.heard = jiffies;
 	list_for_each_entry(leader, &efa_rc_leaders, keepalive.node) {
 		/* One that is alarmed has told its followers already. */
 		if (efa_rc_same_host(leader->local.addr, ep->local.addr) &&
 		    efa_rc_same_host(leader->remote.addr, ep->remote.addr) &&
-		    !leader->keepalive.alarmed) {
-			efa_rc_keepalive_pace(ep);
+		    leader->user == ep->user && !leader->keepalive.alarmed) {
 			list_add_tail(&ep->keepalive.node, &leader->keepalive.followers);
 			return;
 		}
@@ -81,7 +88,6 @@ static void efa_rc_keepalive_alarm(struct efa_rc_endpoint *ep, unsigned long hea
 	WRITE_ONCE(ep->keepalive.alarmed, true);
 	ep->keepalive.alarmed_at = jiffies;
 	ep->keepalive.heard = heard;
-	efa_rc_keepalive_pace(ep);
 	mod_delayed_work(efa_rc_conn_wq, &ep->work, 0);
 }
 
@@ -111,7 +117,6 @@ static unsigned long efa_rc_keepalive_look(struct efa_rc_endpoint *ep, unsigned 
 
 	if (keepalive->alarmed && time_after_eq(keepalive->heard, keepalive->alarmed_at)) {
 		WRITE_ONCE(keepalive->alarmed, false);
-		efa_rc_keepalive_pace(ep);
 	} else if (!keepalive->alarmed &&
 		   time_is_before_eq_jiffies(keepalive->heard + EFA_RC_ALARM_AFTER)) {
 		efa_rc_keepalive_alarm_all(ep);
@@ -133,6 +138,7 @@ bool efa_rc_keepalive_tend(struct efa_rc_endpoint *ep)
 	unsigned long alarmed_at, silence = efa_rc_keepalive_look(ep, &alarmed_at);
 	unsigned long srd_silence;
 
+	efa_rc_keepalive_pace(ep);
 	if (!silence)
 		return true;
 
@@ -174,6 +180,5 @@ void efa_rc_keepalive_leave(struct efa_rc_endpoint *ep)
 	next->keepalive.leads = true;
 	if (!next->keepalive.alarmed)
 		next->keepalive.heard = keepalive->heard;
-	efa_rc_keepalive_pace(next);
 	mod_delayed_work(efa_rc_conn_wq, &next->work, 0);
 }

@@ -23,6 +23,7 @@ void efa_rc_outages_give_up(void)
 	WRITE_ONCE(efa_rc_unloading, true);
 	efa_rc_endpoints_wake();
 	flush_workqueue(efa_rc_conn_wq);
+	flush_workqueue(efa_rc_cm_wq);
 }
 
 /* Return: the seconds that an outage may last. */

@@ -97,6 +97,23 @@ static bool efa_rc_cover(struct efa_rc_endpoint *ep, struct efa_rc_round *round,
 	}
 }
 
+/* The same, for a connection to itself. */
+static bool efa_rc_cover_own(struct efa_rc_endpoint *ep, const struct efa_rc_round *round, bool ask)
+{
+	bool lacking = false;
+	u32 i;
+
+	for (i = 0; i < round->nr_rails; i++) {
+		if (efa_rc_paths_between(ep->joins, &round->rails[i]->gid, NULL))
+			continue;
+
+		lacking = true;
+		if (ask)
+			efa_rc_join_ask(ep, round->rails[i], &round->rails[i]->gid);
+	}
+	return lacking;
+}
+
 static void efa_rc_try_all(struct efa_rc_endpoint *ep, const struct efa_rc_round *round)
 {
 	struct efa_rc_joins *joins = ep->joins;
@@ -163,7 +180,9 @@ void efa_rc_pairing_tend(struct efa_rc_endpoint *ep)
 
 	efa_rc_drop_spare(ep);
 	lacking = !efa_rc_round_start(ep, &round);
-	if (round.nr_rails && joins->nr_gids) {
+	if (ep->loopback) {
+		lacking |= efa_rc_cover_own(ep, &round, due);
+	} else if (round.nr_rails && joins->nr_gids) {
 		lacking |= efa_rc_cover(ep, &round, due) || joins->stranded;
 		if (due && joins->stranded)
 			efa_rc_try_all(ep, &round);

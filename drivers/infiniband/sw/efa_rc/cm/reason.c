@@ -59,8 +59,11 @@ static __printf(2, 3) void efa_rc_log(const struct efa_rc_endpoint *ep, const ch
 
 	va_start(args, fmt);
 	vaf.va = &args;
-	/* Each direction has its own limit, so that peers cannot drown our own connects. */
-	if (ep->passive)
+	/* Each kind has its own limit, so that none can drown the kernel's own connects. */
+	if (ep->user)
+		pr_warn_ratelimited("application's connection with %pISpc: %pV\n", &ep->remote.addr,
+				    &vaf);
+	else if (ep->passive)
 		pr_warn_ratelimited("connection from %pISpc: %pV\n", &ep->remote.addr, &vaf);
 	else
 		pr_warn_ratelimited("connection to %pISpc: %pV\n", &ep->remote.addr, &vaf);
@@ -90,6 +93,10 @@ void efa_rc_log_refusal(const struct efa_rc_endpoint *ep)
 void efa_rc_log_loss(const struct efa_rc_endpoint *ep)
 {
 	const struct efa_rc_conn *conn = &ep->channel->conn;
+
+	/* An application is told of what it has done itself. */
+	if (conn->end.status == IB_WC_LOC_QP_OP_ERR && efa_rc_conn_is_user(conn))
+		return;
 
 	if (conn->end.ours.fault)
 		efa_rc_log(ep, "closed for the peer's %s",

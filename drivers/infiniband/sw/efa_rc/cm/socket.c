@@ -91,10 +91,11 @@ int efa_rc_socket_listen(struct efa_rc_socket *socket, int family, struct delaye
 	return efa_rc_socket_bind(sock, any, efa_rc_params.port) ?: kernel_listen(sock, SOMAXCONN);
 }
 
-/* The addresses' ports are RDMA's, and are not used. */
+/* The addresses' ports are RDMA's, and are not used. With no @peer, it connects to itself. */
 int efa_rc_socket_connect(struct efa_rc_socket *socket, struct sockaddr_storage from,
-			  struct sockaddr_storage to, struct delayed_work *watcher)
+			  const struct sockaddr_storage *peer, struct delayed_work *watcher)
 {
+	struct sockaddr_storage to = peer ? *peer : from;
 	struct socket *sock;
 	int err;
 
@@ -104,9 +105,11 @@ int efa_rc_socket_connect(struct efa_rc_socket *socket, struct sockaddr_storage 
 
 	efa_rc_socket_adopt(socket, sock, watcher);
 	*efa_rc_addr_port(&to) = htons(efa_rc_params.port);
-	err = efa_rc_socket_bind(sock, from, 0) ?:
-	      kernel_connect(sock, (struct sockaddr_unsized *)&to, rdma_addr_size_kss(&to),
-			     O_NONBLOCK);
+	err = efa_rc_socket_bind(sock, from, 0);
+	if (!err && !peer)
+		err = min(kernel_getsockname(sock, (struct sockaddr *)&to), 0);
+	err = err ?: kernel_connect(sock, (struct sockaddr_unsized *)&to, rdma_addr_size_kss(&to),
+				    O_NONBLOCK);
 	return err == -EINPROGRESS ? 0 : err;
 }
 
@@ -117,6 +120,7 @@ int efa_rc_socket_connected(struct efa_rc_socket *socket)
 
 	switch (inet_sk_state_load(sk)) {
 	case TCP_SYN_SENT:
+	case TCP_SYN_RECV:
 		return -EAGAIN;
 	case TCP_CLOSE:
 		return sock_error(sk) ?: -ECONNRESET;
@@ -144,6 +148,14 @@ int efa_rc_socket_receive(struct efa_rc_socket *socket, void *data, size_t len)
 	struct msghdr msg = {};
 
 	return kernel_recvmsg(socket->sock, &msg, &vec, 1, len, MSG_DONTWAIT) ?: -ECONNRESET;
+}
+
+/* Close it with no TIME_WAIT, as that would keep a port for a minute after each try. */
+void efa_rc_socket_abort(struct efa_rc_socket *socket)
+{
+	if (socket->sock)
+		sock_no_linger(socket->sock->sk);
+	efa_rc_socket_close(socket);
 }
 
 /* On return the watcher will not be run for it again. */

@@ -28,12 +28,13 @@ u32 efa_rc_addr_scope(const struct sockaddr_in6 *addr);
 
 int efa_rc_socket_listen(struct efa_rc_socket *socket, int family, struct delayed_work *watcher);
 int efa_rc_socket_connect(struct efa_rc_socket *socket, struct sockaddr_storage from,
-			  struct sockaddr_storage to, struct delayed_work *watcher);
+			  const struct sockaddr_storage *peer, struct delayed_work *watcher);
 void efa_rc_socket_adopt(struct efa_rc_socket *socket, struct socket *sock,
 			 struct delayed_work *watcher);
 int efa_rc_socket_connected(struct efa_rc_socket *socket);
 int efa_rc_socket_send(struct efa_rc_socket *socket, void *data, size_t len);
 int efa_rc_socket_receive(struct efa_rc_socket *socket, void *data, size_t len);
+void efa_rc_socket_abort(struct efa_rc_socket *socket);
 void efa_rc_socket_close(struct efa_rc_socket *socket);
 
 /* keepalive.c */

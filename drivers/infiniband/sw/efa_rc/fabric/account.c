@@ -33,7 +33,7 @@ static int efa_rc_share(const struct efa_rc_lane *lane, u32 parts)
 }
 
 /* Return: @host's account with one more user, or NULL. */
-struct efa_rc_account *efa_rc_account_get(struct efa_rc_lane *lane, u64 host)
+struct efa_rc_account *efa_rc_account_get(struct efa_rc_lane *lane, u64 host, bool user)
 {
 	struct efa_rc_account *account, *fresh = kzalloc(sizeof(*fresh), GFP_KERNEL);
 
@@ -43,7 +43,7 @@ struct efa_rc_account *efa_rc_account_get(struct efa_rc_lane *lane, u64 host)
 	guard(spinlock_bh)(&lane->lock);
 
 	list_for_each_entry(account, &lane->accounts, node) {
-		if (account->host == host) {
+		if (account->host == host && account->user == user) {
 			account->users++;
 			kfree(fresh);
 			return account;
@@ -51,6 +51,7 @@ struct efa_rc_account *efa_rc_account_get(struct efa_rc_lane *lane, u64 host)
 	}
 
 	fresh->host = host;
+	fresh->user = user;
 	fresh->users = 1;
 	INIT_LIST_HEAD(&fresh->stalled);
 	INIT_LIST_HEAD(&fresh->stall_node);

@@ -11,6 +11,8 @@
 struct efa_rc_account {
 	struct list_head node;
 	u64 host;
+	/* Its applications have one apart, so that they do not use up storage's. */
+	bool user;
 	u32 users;
 	u16 slots;
 	/* Those of @slots that were taken for probes. */
@@ -25,7 +27,7 @@ struct efa_rc_account {
 };
 
 /* The first sleeps, and takes the lane's lock. The rest need it. */
-struct efa_rc_account *efa_rc_account_get(struct efa_rc_lane *lane, u64 host);
+struct efa_rc_account *efa_rc_account_get(struct efa_rc_lane *lane, u64 host, bool user);
 void efa_rc_account_put(struct efa_rc_account *account);
 void efa_rc_account_release(struct efa_rc_account *account);
 enum efa_rc_room efa_rc_account_room(const struct efa_rc_lane *lane,

@@ -21,7 +21,7 @@ struct efa_rc_errand {
 	bool has_gid;
 	union ib_gid gid;
 	u32 vector;
-	bool polled;
+	enum efa_rc_lane_use use;
 	struct efa_rc_peer *peer;
 };
 
@@ -47,13 +47,13 @@ void efa_rc_rail_schedule(struct efa_rc_rail *rail)
  * @rail: the rail
  * @gid: the peer's, or NULL for only the lane
  * @vector: as for efa_rc_rail_start_lane()
- * @polled: likewise
- * @urgent: it is for a failover, which no flood of handshakes is to hold up
+ * @use: likewise
+ * @urgent: it is for a failover. The kernel's is not to be held up by any flood of handshakes
  *
  * Return: NULL if @gid is; as from efa_rc_peer_get(); or -ETIMEDOUT.
  */
 struct efa_rc_peer *efa_rc_rail_prepare(struct efa_rc_rail *rail, const u8 *gid, u32 vector,
-					bool polled, bool urgent)
+					enum efa_rc_lane_use use, bool urgent)
 {
 	struct efa_rc_errand *errand = kzalloc(sizeof(*errand), GFP_KERNEL);
 	struct efa_rc_peer *peer = ERR_PTR(-ETIMEDOUT);
@@ -67,9 +67,10 @@ struct efa_rc_peer *efa_rc_rail_prepare(struct efa_rc_rail *rail, const u8 *gid,
 	if (gid)
 		memcpy(errand->gid.raw, gid, sizeof(errand->gid));
 	errand->vector = vector;
-	errand->polled = polled;
+	errand->use = use;
 	scoped_guard(spinlock, &rail->errands_lock)
-		list_add(&errand->node, urgent ? &rail->errands : rail->errands.prev);
+		list_add(&errand->node,
+			 urgent && use != EFA_RC_LANE_USER ? &rail->errands : rail->errands.prev);
 	efa_rc_rail_schedule(rail);
 
 	if (wait_for_completion_timeout(&errand->done,
@@ -94,7 +95,7 @@ static bool efa_rc_run_errand(struct efa_rc_rail *rail)
 		kref_get(&errand->kref);
 	}
 
-	efa_rc_rail_start_lane(rail, errand->vector, errand->polled);
+	efa_rc_rail_start_lane(rail, errand->vector, errand->use);
 	if (errand->has_gid)
 		errand->peer = efa_rc_peer_get(rail, errand->gid.raw);
 	complete_all(&errand->done);

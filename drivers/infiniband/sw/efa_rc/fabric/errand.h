@@ -3,10 +3,11 @@
 #ifndef EFA_RC_ERRAND_H
 #define EFA_RC_ERRAND_H
 
+#include "path.h"
 #include "peer.h"
 
 struct efa_rc_peer *efa_rc_rail_prepare(struct efa_rc_rail *rail, const u8 *gid, u32 vector,
-					bool polled, bool urgent);
+					enum efa_rc_lane_use use, bool urgent);
 void efa_rc_rail_work(struct work_struct *work);
 void efa_rc_rail_schedule(struct efa_rc_rail *rail);
 

@@ -26,18 +26,19 @@ static int efa_rc_path_join(struct efa_rc_path *path, struct efa_rc_lane *lane,
  * @rail: the rail
  * @host: whose share of the lane it uses
  * @vector: as efa_rc_rail_start_lane() has been told
- * @polled: efa_rc_path_drive() is going to poll its lane
+ * @use: likewise
  * @address: gets what the peer is to send to, along with @path->handle
  *
  * Return: 0, -ENODEV, -ENOMEM, or -EBUSY if the lane has no handle left.
  */
 int efa_rc_path_open(struct efa_rc_path *path, struct efa_rc_rail *rail, u64 host, u32 vector,
-		     bool polled, struct efa_rc_msg_address *address)
+		     enum efa_rc_lane_use use, struct efa_rc_msg_address *address)
 {
-	struct efa_rc_lane *lane = efa_rc_rail_lane(rail, vector, polled);
+	struct efa_rc_lane *lane = efa_rc_rail_lane(rail, vector, use);
 	int err;
 
-	path->account = efa_rc_account_get(lane, host);
+	path->user = use == EFA_RC_LANE_USER;
+	path->account = efa_rc_account_get(lane, host, path->user);
 	if (!path->account)
 		return -ENOMEM;
 

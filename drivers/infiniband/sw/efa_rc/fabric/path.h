@@ -41,6 +41,15 @@ enum efa_rc_room {
 	EFA_RC_ROOM_DATA,
 };
 
+/* Each kind of owner has lanes of its own, if the adapter has the queue pairs. */
+enum efa_rc_lane_use {
+	EFA_RC_LANE_SHARED,
+	/* efa_rc_path_drive() is going to poll it. */
+	EFA_RC_LANE_POLLED,
+	/* An application's. */
+	EFA_RC_LANE_USER,
+};
+
 enum efa_rc_turn {
 	/* Nothing to do until something happens to the path. */
 	EFA_RC_TURN_IDLE,
@@ -110,6 +119,8 @@ struct efa_rc_path {
 	/* Its host's, and how many of those slots are its own. */
 	struct efa_rc_account *account;
 	u32 slots;
+	/* It is an application's, and leaves half of the pool to others. */
+	bool user;
 	/* It counts among the lane's waiters. */
 	bool waiting;
 	/* Its owner has given up on its requests. It needs no lock, and stays set. */
@@ -140,7 +151,7 @@ struct efa_rc_path_report {
 
 /* These may sleep. The owner keeps the first three apart from each other. */
 int efa_rc_path_open(struct efa_rc_path *path, struct efa_rc_rail *rail, u64 host, u32 vector,
-		     bool polled, struct efa_rc_msg_address *address);
+		     enum efa_rc_lane_use use, struct efa_rc_msg_address *address);
 void efa_rc_path_connect(struct efa_rc_path *path, struct efa_rc_peer *peer,
 			 const struct efa_rc_msg_address *address);
 void efa_rc_path_close(struct efa_rc_path *path, bool quarantine);

@@ -35,7 +35,7 @@ struct efa_rc_peer {
 	int health;
 	unsigned long silent_since;
 	/* Slots that it holds on each lane, under that lane's lock. */
-	u16 slots[2 * EFA_RC_MAX_LANES];
+	u16 slots[3 * EFA_RC_MAX_LANES];
 };
 
 static inline bool efa_rc_peer_is_suspect(const struct efa_rc_peer *peer)

@@ -23,6 +23,9 @@ struct efa_rc_hw_map *efa_rc_hw_map_get(struct efa_rc_path *path)
 
 	guard(spinlock)(&pool->lock);
 
+	if (path->user && pool->lent + pool->spent >= efa_rc_user_share(READ_ONCE(pool->size)))
+		return NULL;
+
 	hw = list_first_entry_or_null(&pool->free, struct efa_rc_hw_map, node);
 	if (hw) {
 		list_del(&hw->node);
@@ -41,7 +44,12 @@ void efa_rc_pool_return(struct efa_rc_hw_map *hw)
 
 	guard(spinlock)(&pool->lock);
 
-	list_add_tail(&hw->node, hw->mr ? &pool->free : &pool->to_alloc);
+	if (likely(hw->mr)) {
+		list_add_tail(&hw->node, &pool->free);
+	} else {
+		list_add_tail(&hw->node, &pool->to_alloc);
+		pool->spent++;
+	}
 	if (!--pool->lent && !READ_ONCE(pool->size))
 		wake_up(&pool->returned);
 }
@@ -130,6 +138,8 @@ static bool efa_rc_pool_refill(struct efa_rc_pool *pool, struct efa_rc_hw_map *h
 	hw->mr = mr;
 	guard(spinlock_bh)(&pool->lock);
 	list_add_tail(&hw->node, &pool->free);
+	/* One that efa_rc_pool_fill() adds has never had a lane. */
+	pool->spent -= !!hw->lane;
 	return true;
 }
 

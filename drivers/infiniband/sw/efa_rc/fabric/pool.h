@@ -12,7 +12,7 @@ struct efa_rc_pool {
 	/* Room for @wanted. In one piece, as each is just over a power of two. */
 	void *maps;
 	size_t map_size;
-	/* Guards the lists and the two counts after them. */
+	/* Guards the lists and the three counts after them. */
 	spinlock_t lock;
 	/* First in, first out, so that a hardware key comes round as late as it can. */
 	struct list_head free;
@@ -20,6 +20,8 @@ struct efa_rc_pool {
 	struct list_head to_alloc;
 	u64 uses;
 	u32 lent;
+	/* Those that have come back with no MR, and have no new one yet. */
+	u32 spent;
 	/* The MRs that it has, and that it would have if the adapter were not short. */
 	u32 size;
 	u32 wanted;

@@ -124,18 +124,19 @@ void efa_rc_probe_done(struct efa_rc_probe *probe, enum ib_wc_status status)
  * @probe: the probe
  * @peer: where to
  * @host: on whose word
+ * @user: it is for an application
  * @adapter: what the peer has said of itself; kept until efa_rc_probe_cancel()
  * @direct: EFA_RC_DIRECT_* that this end is willing to use
  * @watcher: is run when there is a result
  *
  * Return: 0, or -ENOMEM.
  */
-int efa_rc_probe_start(struct efa_rc_probe *probe, struct efa_rc_peer *peer, u64 host,
+int efa_rc_probe_start(struct efa_rc_probe *probe, struct efa_rc_peer *peer, u64 host, bool user,
 		       const struct efa_rc_msg_adapter *adapter, u8 direct,
 		       struct delayed_work *watcher)
 {
 	struct efa_rc_lane *lane = efa_rc_rail_first_lane(peer->rail);
-	struct efa_rc_account *account = efa_rc_account_get(lane, host);
+	struct efa_rc_account *account = efa_rc_account_get(lane, host, user);
 
 	if (!account)
 		return -ENOMEM;

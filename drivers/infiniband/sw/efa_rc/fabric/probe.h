@@ -24,7 +24,7 @@ struct efa_rc_probe {
 	u8 direct;
 };
 
-int efa_rc_probe_start(struct efa_rc_probe *probe, struct efa_rc_peer *peer, u64 host,
+int efa_rc_probe_start(struct efa_rc_probe *probe, struct efa_rc_peer *peer, u64 host, bool user,
 		       const struct efa_rc_msg_adapter *adapter, u8 direct,
 		       struct delayed_work *watcher);
 int efa_rc_probe_status(struct efa_rc_probe *probe);

@@ -35,7 +35,8 @@ static struct efa_rc_rail *efa_rc_rail_alloc(struct ib_device *ibdev, size_t map
 {
 	u32 share = max(ibdev->attrs.max_qp / EFA_RC_QP_SHARE, 1);
 	u32 nr_shared = min3(num_online_cpus(), share, EFA_RC_MAX_LANES);
-	u32 i, nr_lanes = min(2 * nr_shared, share);
+	u32 nr_polled = min(nr_shared, share - nr_shared);
+	u32 i, nr_lanes = nr_shared + nr_polled + min(nr_shared, efa_rc_user_share(share));
 	struct efa_rc_rail *rail;
 
 	rail = kvzalloc(struct_size(rail, lanes, nr_lanes), GFP_KERNEL);
@@ -44,6 +45,7 @@ static struct efa_rc_rail *efa_rc_rail_alloc(struct ib_device *ibdev, size_t map
 
 	rail->nr_lanes = nr_lanes;
 	rail->nr_shared = nr_shared;
+	rail->nr_polled = nr_polled;
 	rail->ibdev = ibdev;
 	kref_init(&rail->kref);
 	mutex_init(&rail->peers_lock);
@@ -218,23 +220,25 @@ static bool efa_rc_rail_open_lane(struct efa_rc_rail *rail, struct efa_rc_lane *
 	return READ_ONCE(lane->live);
 }
 
-/* Return: the lane that needs no interrupts while @vector's CPU polls it, or NULL. */
-static struct efa_rc_lane *efa_rc_polled_lane(struct efa_rc_rail *rail, u32 vector)
+/* Return: the lane apart for @use and @vector, or NULL if a shared one has to do. */
+static struct efa_rc_lane *efa_rc_lane_apart(struct efa_rc_rail *rail, u32 vector,
+					     enum efa_rc_lane_use use)
 {
-	u32 nr_polled = rail->nr_lanes - rail->nr_shared;
+	u32 first = rail->nr_shared + (use == EFA_RC_LANE_USER ? rail->nr_polled : 0);
+	u32 count = use == EFA_RC_LANE_USER ? rail->nr_lanes - first : rail->nr_polled;
 
-	return nr_polled ? &rail->lanes[rail->nr_shared + vector % nr_polled] : NULL;
+	return use != EFA_RC_LANE_SHARED && count ? &rail->lanes[first + vector % count] : NULL;
 }
 
 /**
  * efa_rc_rail_start_lane() - start the lane for a new path, if need be and if it can
  * @rail: the rail
  * @vector: the completion vector of its owner's receive CQ
- * @polled: its owner is going to poll it
+ * @use: the kind of that owner
  */
-void efa_rc_rail_start_lane(struct efa_rc_rail *rail, u32 vector, bool polled)
+void efa_rc_rail_start_lane(struct efa_rc_rail *rail, u32 vector, enum efa_rc_lane_use use)
 {
-	struct efa_rc_lane *lane = polled ? efa_rc_polled_lane(rail, vector) : NULL;
+	struct efa_rc_lane *lane = efa_rc_lane_apart(rail, vector, use);
 
 	if (!lane || !efa_rc_rail_open_lane(rail, lane))
 		efa_rc_rail_open_lane(rail, &rail->lanes[vector % rail->nr_shared]);
@@ -244,9 +248,9 @@ void efa_rc_rail_start_lane(struct efa_rc_rail *rail, u32 vector, bool polled)
  * Return: the lane that efa_rc_rail_start_lane() has started. A failover must work when
  * memory is short, so any live one will do instead. The caller checks under its lock.
  */
-struct efa_rc_lane *efa_rc_rail_lane(struct efa_rc_rail *rail, u32 vector, bool polled)
+struct efa_rc_lane *efa_rc_rail_lane(struct efa_rc_rail *rail, u32 vector, enum efa_rc_lane_use use)
 {
-	struct efa_rc_lane *lane = polled ? efa_rc_polled_lane(rail, vector) : NULL;
+	struct efa_rc_lane *lane = efa_rc_lane_apart(rail, vector, use);
 
 	if (!lane || !READ_ONCE(lane->live))
 		lane = &rail->lanes[vector % rail->nr_shared];

@@ -67,8 +67,9 @@ struct efa_rc_rail {
 	struct llist_head released;
 
 	struct efa_rc_pool pool;
-	/* The lanes after these are for consumers that poll. Only the first lane is always up. */
+	/* The lanes after these two kinds are for applications. Only the first is always up. */
 	u32 nr_shared;
+	u32 nr_polled;
 	u32 nr_lanes;
 	struct efa_rc_lane lanes[] __counted_by(nr_lanes);
 };
@@ -89,8 +90,9 @@ void efa_rc_rail_top_up(struct efa_rc_rail *rail);
 void efa_rc_rail_down(struct efa_rc_rail *rail);
 void efa_rc_rail_put(struct efa_rc_rail *rail);
 struct efa_rc_lane *efa_rc_rail_first_lane(struct efa_rc_rail *rail);
-void efa_rc_rail_start_lane(struct efa_rc_rail *rail, u32 vector, bool polled);
-struct efa_rc_lane *efa_rc_rail_lane(struct efa_rc_rail *rail, u32 vector, bool polled);
+void efa_rc_rail_start_lane(struct efa_rc_rail *rail, u32 vector, enum efa_rc_lane_use use);
+struct efa_rc_lane *efa_rc_rail_lane(struct efa_rc_rail *rail, u32 vector,
+				     enum efa_rc_lane_use use);
 bool efa_rc_rail_responds(struct efa_rc_rail *rail);
 int efa_rc_rail_describe(struct efa_rc_rail *rail, struct efa_rc_msg_adapter *adapter);
 

@@ -26,6 +26,9 @@
 #define EFA_RC_DIRECT_WRITE	BIT(1)
 #define EFA_RC_DIRECT_ALL	(EFA_RC_DIRECT_READ | EFA_RC_DIRECT_WRITE)
 
+/* The sender's queue pair is an application's, which pulls what it is lent. */
+#define EFA_RC_FEATURE_USER	BIT(0)
+
 /* How every packet's header starts. */
 struct efa_rc_route {
 	u8 type;
@@ -47,7 +50,7 @@ struct efa_rc_msg_adapter {
 	__le32 probe_key;
 	u8 direct;
 	u8 reserved;
-	/* None is defined, so it is sent as 0 and not read. */
+	/* EFA_RC_FEATURE_*, in a HELLO. */
 	__le16 features;
 };
 

@@ -44,6 +44,8 @@ bool efa_rc_ack_take(struct efa_rc_conn *conn, struct efa_rc_ack ack)
 	efa_rc_replay_prune(conn);
 	if (!list_empty(&conn->transfers.active))
 		efa_rc_transfers_prune(conn);
+	if (conn->policy.lends)
+		efa_rc_loans_prune(conn);
 	return valid;
 }
 

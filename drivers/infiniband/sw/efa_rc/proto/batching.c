@@ -2,16 +2,6 @@
 
 #include "conn.h"
 
-/* Return: whether this piece of work must go at once. */
-static bool efa_rc_backoff_passes(struct efa_rc_backoff *backoff)
-{
-	u32 to_pass = READ_ONCE(backoff->to_pass);
-
-	if (to_pass)
-		WRITE_ONCE(backoff->to_pass, to_pass - 1);
-	return to_pass;
-}
-
 /*
  * Whether to let a reply's completion wait for others, which saves the core's
  * worker a wake-up. A consumer that waits for each shows itself by the timer.

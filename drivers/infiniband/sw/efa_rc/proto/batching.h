@@ -35,6 +35,15 @@
 #define EFA_RC_CQ_MAX_PENALTY	4096
 #define EFA_RC_CQ_RELIEF	2
 
+/* With so many requests out, and an acknowledgment due, an application's next waits for that. */
+#define EFA_RC_BUSY_DEPTH	2
+/* With so many out and none signalled, it asks for one to that end. */
+#define EFA_RC_STREAM_DEPTH	4
+
+/* The backoff of loans that the peer does not pull: the limit in transfers, and the relief. */
+#define EFA_RC_LOAN_MAX_PENALTY	1024
+#define EFA_RC_LOAN_RELIEF	4
+
 #define EFA_RC_MIN_PENALTY	16U
 
 struct efa_rc_conn;
@@ -67,6 +76,16 @@ static inline void efa_rc_backoff_raise(struct efa_rc_backoff *backoff, u32 limi
 static inline void efa_rc_backoff_relax(struct efa_rc_backoff *backoff, u32 divisor)
 {
 	backoff->penalty -= backoff->penalty / divisor;
+}
+
+/* Return: whether this piece of work is one that is let through. */
+static inline bool efa_rc_backoff_passes(struct efa_rc_backoff *backoff)
+{
+	u32 to_pass = READ_ONCE(backoff->to_pass);
+
+	if (to_pass)
+		WRITE_ONCE(backoff->to_pass, to_pass - 1);
+	return to_pass;
 }
 
 /* Under the connection's lock. */

@@ -7,8 +7,20 @@
 #include "../fabric/adapters.h"
 #include "channel.h"
 
-static void efa_rc_channel_recall(struct efa_rc_channel *channel, struct efa_rc_region *region)
+/* Enough for the longest rings. */
+#define EFA_RC_FLUSH_TURNS	SZ_4K
+
+static void efa_rc_channel_recall_work(struct work_struct *work)
 {
+	struct efa_rc_channel *channel = container_of(work, struct efa_rc_channel, recall_work);
+	struct efa_rc_region *region;
+
+	spin_lock_bh(&channel->lock);
+	region = channel->conn.to_recall;
+	spin_unlock_bh(&channel->lock);
+	if (!region)
+		return;
+
 	efa_rc_recall(region);
 	efa_rc_region_put(region);
 
@@ -26,17 +38,20 @@ static void efa_rc_raise_qp_event(struct efa_rc_conn *conn, enum ib_event_type t
 		ibqp->event_handler(&event, ibqp->qp_context);
 }
 
-/* After the flush. Both ends hear of a fault, as no completion may show it. */
+/* After the flush. In the kernel both ends hear of a fault, as no completion may show it. */
 static void efa_rc_channel_raise_events(struct efa_rc_channel *channel)
 {
 	struct efa_rc_conn *conn = &channel->conn;
+	bool user = efa_rc_conn_is_user(conn);
+	enum ib_wc_status status = user ? IB_WC_WR_FLUSH_ERR : conn->end.status;
 	enum efa_rc_fault fault = conn->end.ours.fault;
 
-	if (fault == EFA_RC_FAULT_ACCESS || conn->end.status == IB_WC_REM_ACCESS_ERR)
+	channel->raised = true;
+	if (fault == EFA_RC_FAULT_ACCESS || status == IB_WC_REM_ACCESS_ERR)
 		efa_rc_raise_qp_event(conn, IB_EVENT_QP_ACCESS_ERR);
-	else if (fault == EFA_RC_FAULT_REQUEST || conn->end.status == IB_WC_REM_INV_REQ_ERR)
+	else if (fault == EFA_RC_FAULT_REQUEST || status == IB_WC_REM_INV_REQ_ERR)
 		efa_rc_raise_qp_event(conn, IB_EVENT_QP_REQ_ERR);
-	else if (fault || conn->end.status != IB_WC_WR_FLUSH_ERR)
+	else if ((fault && !user) || status != IB_WC_WR_FLUSH_ERR)
 		efa_rc_raise_qp_event(conn, IB_EVENT_QP_FATAL);
 
 	if (conn->rq.shared)
@@ -46,39 +61,36 @@ static void efa_rc_channel_raise_events(struct efa_rc_channel *channel)
 static void efa_rc_channel_work(struct work_struct *work)
 {
 	struct efa_rc_channel *channel = container_of(work, struct efa_rc_channel, work);
-	struct efa_rc_region *to_recall;
-	bool closed;
+	bool closed, quiet;
 
 	guard(efa_rc_reserves)();
 
 	spin_lock_bh(&channel->lock);
-	to_recall = channel->conn.to_recall;
 	closed = channel->conn.state == EFA_RC_CONN_CLOSED;
+	quiet = channel->conn.end.quiet;
 	spin_unlock_bh(&channel->lock);
 
-	if (to_recall)
-		efa_rc_channel_recall(channel, to_recall);
 	if (!closed)
 		efa_rc_channel_close_dropped(channel);
+	if (closed && !quiet && !channel->raised && !READ_ONCE(channel->dying))
+		efa_rc_channel_raise_events(channel);
 	if (!closed || completion_done(&channel->detached))
 		return;
 
 	if (channel->conn.rq.shared)
 		efa_rc_run_srq_waiters(channel->conn.rq.shared);
-	if (!READ_ONCE(channel->dying))
-		efa_rc_channel_raise_events(channel);
-
 	efa_rc_channel_close_dropped(channel);
 	complete_all(&channel->detached);
 }
 
 struct efa_rc_channel *efa_rc_channel_create(struct ib_qp *ibqp, const struct ib_qp_init_attr *attr,
 					     const struct efa_rc_domain *domain,
-					     struct efa_rc_stats __percpu *stats)
+					     struct efa_rc_stats __percpu *stats,
+					     struct efa_rc_rings rings)
 {
-	struct efa_rc_channel *channel = kzalloc(sizeof(*channel), GFP_KERNEL);
+	struct efa_rc_channel *channel = kzalloc(sizeof(*channel), efa_rc_gfp(rings.sq));
 
-	if (!channel || efa_rc_conn_init(&channel->conn, ibqp, attr, domain, stats)) {
+	if (!channel || efa_rc_conn_init(&channel->conn, ibqp, attr, domain, stats, rings)) {
 		kfree(channel);
 		return ERR_PTR(-ENOMEM);
 	}
@@ -86,19 +98,47 @@ struct efa_rc_channel *efa_rc_channel_create(struct ib_qp *ibqp, const struct ib
 	spin_lock_init(&channel->lock);
 	INIT_LIST_HEAD(&channel->all_paths);
 	mutex_init(&channel->path_lock);
+	mutex_init(&channel->id_lock);
 	efa_rc_channel_init_turns(channel);
 	INIT_WORK(&channel->work, efa_rc_channel_work);
+	INIT_WORK(&channel->recall_work, efa_rc_channel_recall_work);
 	init_completion(&channel->detached);
 	kref_init(&channel->kref);
 	return channel;
+}
+
+static bool efa_rc_channel_has_posts(struct efa_rc_channel *channel)
+{
+	const struct efa_rc_queue *sq = &channel->conn.sq.queue, *rq = &channel->conn.rq.queue;
+
+	guard(spinlock_bh)(&channel->lock);
+	return sq->ring && !sq->muted && (efa_rc_ring_pending(sq->ring) > 0 ||
+					  (rq->ring && efa_rc_ring_pending(rq->ring) > 0));
+}
+
+/* A turn flushes only so many of an application's requests, and it may go on posting. */
+static void efa_rc_channel_flush_rings(struct efa_rc_channel *channel)
+{
+	u32 turns = EFA_RC_FLUSH_TURNS;
+
+	while (turns-- && efa_rc_channel_has_posts(channel)) {
+		efa_rc_channel_run(channel);
+		cond_resched();
+	}
 }
 
 /* Waits for the adapter, but not for the peer. Those who hold a reference find it closed. */
 void efa_rc_channel_destroy(struct efa_rc_channel *channel)
 {
 	WRITE_ONCE(channel->dying, true);
+	efa_rc_channel_set_quiet(channel, false);
 	efa_rc_channel_fail(channel, IB_WC_WR_FLUSH_ERR);
 	wait_for_completion(&channel->detached);
+	efa_rc_channel_flush_rings(channel);
+	efa_rc_channel_set_muted(channel, true);
+	/* ORDER: once it has run, no turn asks for it any more. */
+	flush_work(&channel->recall_work);
+	cancel_work_sync(&channel->recall_work);
 	cancel_work_sync(&channel->work);
 	hrtimer_cancel(&channel->uncorker);
 	/* A turn that is still deferred must find nothing to do. */
@@ -126,6 +166,18 @@ int efa_rc_channel_node(struct efa_rc_channel *channel)
 	return cpu_to_node(cpumask_local_spread(channel->vector, NUMA_NO_NODE));
 }
 
+static bool efa_rc_conn_is_new(const struct efa_rc_conn *conn)
+{
+	return !conn->paths.epoch && conn->state == EFA_RC_CONN_IDLE;
+}
+
+/* Return: whether it could be attached now. */
+bool efa_rc_channel_is_new(struct efa_rc_channel *channel)
+{
+	guard(spinlock_bh)(&channel->lock);
+	return efa_rc_conn_is_new(&channel->conn);
+}
+
 /**
  * efa_rc_channel_attach() - give a new channel to an endpoint
  * @channel: the channel
@@ -145,17 +197,22 @@ int efa_rc_channel_attach(struct efa_rc_channel *channel, struct delayed_work *w
 		.read_depth = EFA_RC_READ_DEPTH,
 	};
 
-	scoped_guard(spinlock_bh, &channel->lock) {
-		if (conn->paths.epoch || conn->state != EFA_RC_CONN_IDLE)
-			return -EINVAL;
-		channel->watcher = watcher;
-		conn->paths.epoch = EFA_RC_FIRST_EPOCH;
-		efa_rc_conn_listen(conn, &terms);
-	}
+	/* An application can destroy its queue pair and its CQ as soon as this is dropped. */
+	guard(spinlock_bh)(&channel->lock);
 
-	/* A CQ drives the lane of one connection, so its others need interrupts. */
-	channel->polled = cq->ibcq.poll_ctx == IB_POLL_DIRECT && !cmpxchg(&cq->driven, NULL, conn);
+	if (!efa_rc_conn_is_new(conn))
+		return -EINVAL;
+
+	channel->watcher = watcher;
+	conn->paths.epoch = EFA_RC_FIRST_EPOCH;
+	efa_rc_conn_listen(conn, &terms);
+
 	channel->vector = cq->vector;
+	if (efa_rc_conn_is_user(conn))
+		channel->use = EFA_RC_LANE_USER;
+	/* A CQ drives the lane of one connection, so its others need interrupts. */
+	else if (cq->ibcq.poll_ctx == IB_POLL_DIRECT && !cmpxchg(&cq->driven, NULL, conn))
+		channel->use = EFA_RC_LANE_POLLED;
 	return 0;
 }
 
@@ -223,6 +280,30 @@ void efa_rc_channel_fail(struct efa_rc_channel *channel, enum ib_wc_status statu
 		efa_rc_conn_fail(&channel->conn, status, status == IB_WC_RETRY_EXC_ERR ?
 							 channel->conn.paths.vendor_err : 0);
 	efa_rc_channel_run(channel);
+}
+
+/* Its requests have waited too long, unless it has started meanwhile. */
+void efa_rc_channel_give_up(struct efa_rc_channel *channel)
+{
+	scoped_guard(spinlock_bh, &channel->lock)
+		if (channel->conn.state == EFA_RC_CONN_IDLE)
+			efa_rc_conn_fail(&channel->conn, IB_WC_RETRY_EXC_ERR, 0);
+	efa_rc_channel_run(channel);
+}
+
+/* A turn is due after it has been cleared, if the connection may have failed. */
+void efa_rc_channel_set_quiet(struct efa_rc_channel *channel, bool quiet)
+{
+	guard(spinlock_bh)(&channel->lock);
+	channel->conn.end.quiet = quiet;
+}
+
+/* While it is muted, nothing is taken from an application's rings or reported to it. */
+void efa_rc_channel_set_muted(struct efa_rc_channel *channel, bool muted)
+{
+	guard(spinlock_bh)(&channel->lock);
+	channel->conn.sq.queue.muted = muted;
+	channel->conn.rq.queue.muted = muted;
 }
 
 void efa_rc_channel_unwatch(struct efa_rc_channel *channel)

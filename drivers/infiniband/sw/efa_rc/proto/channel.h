@@ -72,6 +72,7 @@ struct efa_rc_channel {
 	/* What @work and @watcher have been told of. */
 	enum efa_rc_conn_state noticed;
 	unsigned long noticed_proven;
+	bool noticed_quiet;
 	/* Is run when the connection fails, and when a path is dropped, doubted or proven. */
 	struct delayed_work *watcher;
 	/* By number, and always NULL for EFA_RC_NO_PATH. They are freed by RCU. */
@@ -80,22 +81,32 @@ struct efa_rc_channel {
 	struct list_head all_paths;
 	struct efa_rc_channel_path *alone;
 
-	/* Is held while a path is opened, connected or closed. */
+	/* Is held while a path is connected or closed, and never while memory is awaited. */
 	struct mutex path_lock;
-	/* That of its receive CQ, and whether that drives the lane of its home path. */
+	/* That of its receive CQ, which drives the lane of its home path if that is for polls. */
 	u32 vector;
-	bool polled;
+	enum efa_rc_lane_use use;
 	/* For the administrator. It is set before a path is connected. */
 	struct sockaddr_storage remote;
 
+	/* Is held while an application's rdma_cm id is told of its connect, unless it has left. */
+	struct mutex id_lock;
+	bool id_left;
+	/* That id's option for the ACK timeout, which is only kept for a query. */
+	u8 id_timeout;
+
+	/* Once it is closed, this gives the turn that ends a send's retries. */
 	struct hrtimer uncorker;
 	/* Gives a turn that its caller could not. It holds a reference while @deferred is set. */
 	struct work_struct turn_work;
 	unsigned long deferred;
 	struct work_struct work;
+	struct work_struct recall_work;
 	struct completion detached;
 	/* Its consumer is destroying it, and expects no event. */
 	bool dying;
+	/* The work has raised its events. */
+	bool raised;
 	struct kref kref;
 	/* A CQ and a shared receive queue find it with no reference. */
 	struct rcu_head rcu;
@@ -127,16 +138,21 @@ static inline struct efa_rc_channel_path *to_efa_rc_channel_path(struct efa_rc_p
 /* These may sleep. */
 struct efa_rc_channel *efa_rc_channel_create(struct ib_qp *ibqp, const struct ib_qp_init_attr *attr,
 					     const struct efa_rc_domain *domain,
-					     struct efa_rc_stats __percpu *stats);
+					     struct efa_rc_stats __percpu *stats,
+					     struct efa_rc_rings rings);
 void efa_rc_channel_destroy(struct efa_rc_channel *channel);
 void efa_rc_channel_put(struct efa_rc_channel *channel);
 int efa_rc_channel_node(struct efa_rc_channel *channel);
+bool efa_rc_channel_is_new(struct efa_rc_channel *channel);
 int efa_rc_channel_attach(struct efa_rc_channel *channel, struct delayed_work *watcher);
 struct efa_rc_terms efa_rc_channel_terms(struct efa_rc_channel *channel, struct efa_rc_rail *rail);
 void efa_rc_channel_start(struct efa_rc_channel *channel, const struct efa_rc_terms *terms,
 			  struct efa_rc_policy policy, const struct efa_rc_far_end *far);
 void efa_rc_channel_close(struct efa_rc_channel *channel, const struct efa_rc_closing *closing);
 void efa_rc_channel_fail(struct efa_rc_channel *channel, enum ib_wc_status status);
+void efa_rc_channel_give_up(struct efa_rc_channel *channel);
+void efa_rc_channel_set_quiet(struct efa_rc_channel *channel, bool quiet);
+void efa_rc_channel_set_muted(struct efa_rc_channel *channel, bool muted);
 void efa_rc_channel_unwatch(struct efa_rc_channel *channel);
 
 /* channel_path.c. These may sleep too. */

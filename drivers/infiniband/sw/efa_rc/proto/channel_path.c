@@ -59,19 +59,16 @@ static int efa_rc_channel_add_path(struct efa_rc_channel_path *own, u8 number, u
 int efa_rc_channel_open_path(struct efa_rc_channel *channel, u8 number, u32 epoch,
 			     struct efa_rc_rail *rail, u64 host, struct efa_rc_path_name *name)
 {
-	struct efa_rc_channel_path *own;
+	struct efa_rc_channel_path *own = kzalloc(sizeof(*own), GFP_KERNEL);
 	int err;
 
-	guard(mutex)(&channel->path_lock);
-
-	own = kzalloc(sizeof(*own), GFP_KERNEL);
 	if (!own)
 		return -ENOMEM;
 
 	own->path.ops = &efa_rc_channel_path_ops;
 	own->channel = channel;
 	own->number = EFA_RC_NO_PATH;
-	err = efa_rc_path_open(&own->path, rail, host, channel->vector, channel->polled,
+	err = efa_rc_path_open(&own->path, rail, host, channel->vector, channel->use,
 			       &name->address);
 	if (err) {
 		kfree(own);

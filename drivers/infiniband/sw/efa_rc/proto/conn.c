@@ -39,10 +39,17 @@ static void efa_rc_conn_init_lists(struct efa_rc_conn *conn)
 	INIT_LIST_HEAD(&conn->maps.planned);
 	INIT_LIST_HEAD(&conn->transfers.active);
 	INIT_LIST_HEAD(&conn->transfers.free);
+	INIT_LIST_HEAD(&conn->loans.sent);
+	INIT_LIST_HEAD(&conn->loans.to_offer);
+	INIT_LIST_HEAD(&conn->loans.offered);
+	INIT_LIST_HEAD(&conn->pulls.free);
+	INIT_LIST_HEAD(&conn->pulls.sequenced);
+	INIT_LIST_HEAD(&conn->pulls.offered);
+	INIT_LIST_HEAD(&conn->pulls.to_return);
 }
 
 static int efa_rc_conn_init_queues(struct efa_rc_conn *conn, struct ib_qp *ibqp,
-				   const struct ib_qp_init_attr *attr)
+				   const struct ib_qp_init_attr *attr, struct efa_rc_rings rings)
 {
 	const struct ib_qp_cap *cap = &attr->cap;
 	u32 sends = cap->max_send_wr + efa_rc_quirk_send_slack(cap->max_send_wr);
@@ -51,8 +58,23 @@ static int efa_rc_conn_init_queues(struct efa_rc_conn *conn, struct ib_qp *ibqp,
 
 	conn->sq.queue = (struct efa_rc_queue) { .ibqp = ibqp, .cq = to_efa_rc_cq(attr->send_cq) };
 	conn->rq.queue = (struct efa_rc_queue) { .ibqp = ibqp, .cq = to_efa_rc_cq(attr->recv_cq) };
+	conn->sq.queue.ring = rings.sq;
+	conn->rq.queue.ring = rings.rq;
 	return efa_rc_queue_init(&conn->sq.queue, sends, cap->max_send_sge, inline_room) ?:
 	       efa_rc_queue_init(&conn->rq.queue, receives, cap->max_recv_sge, 0);
+}
+
+static int efa_rc_conn_init_pulls(struct efa_rc_conn *conn)
+{
+	int i;
+
+	conn->pulls.table = kcalloc(EFA_RC_MAX_PULLS, sizeof(*conn->pulls.table), efa_rc_gfp(true));
+	if (!conn->pulls.table)
+		return -ENOMEM;
+
+	for (i = 0; i < EFA_RC_MAX_PULLS; i++)
+		list_add_tail(&conn->pulls.table[i].node, &conn->pulls.free);
+	return 0;
 }
 
 static void efa_rc_conn_free(struct efa_rc_conn *conn)
@@ -61,12 +83,13 @@ static void efa_rc_conn_free(struct efa_rc_conn *conn)
 	efa_rc_queue_destroy(&conn->sq.queue);
 	vfree(conn->rx.ring);
 	kvfree(conn->tables);
+	kfree(conn->pulls.table);
 }
 
 /* Reserve all the memory that the zeroed @conn will ever need. */
 int efa_rc_conn_init(struct efa_rc_conn *conn, struct ib_qp *ibqp,
 		     const struct ib_qp_init_attr *attr, const struct efa_rc_domain *domain,
-		     struct efa_rc_stats __percpu *stats)
+		     struct efa_rc_stats __percpu *stats, struct efa_rc_rings rings)
 {
 	conn->domain = *domain;
 	conn->stats = stats;
@@ -78,11 +101,12 @@ int efa_rc_conn_init(struct efa_rc_conn *conn, struct ib_qp *ibqp,
 	conn->rq.domain = &conn->domain;
 	efa_rc_conn_init_lists(conn);
 
-	conn->tables = kvzalloc(sizeof(*conn->tables), GFP_KERNEL);
+	conn->tables = kvzalloc(sizeof(*conn->tables), efa_rc_gfp(rings.sq));
 	/* A packet that starts in the last cell runs on past it, and stays in one piece. */
 	conn->rx.ring = __vmalloc(EFA_RC_WINDOW * EFA_RC_CELL + EFA_RC_MAX_PACKET,
-				  GFP_KERNEL | __GFP_NOWARN);
-	if (!conn->tables || !conn->rx.ring || efa_rc_conn_init_queues(conn, ibqp, attr)) {
+				  efa_rc_gfp(rings.sq));
+	if (!conn->tables || !conn->rx.ring || efa_rc_conn_init_queues(conn, ibqp, attr, rings) ||
+	    (rings.sq && efa_rc_conn_init_pulls(conn))) {
 		efa_rc_conn_free(conn);
 		return -ENOMEM;
 	}
@@ -90,7 +114,7 @@ int efa_rc_conn_init(struct efa_rc_conn *conn, struct ib_qp *ibqp,
 	if (attr->srq) {
 		conn->rq.shared = to_efa_rc_srq(attr->srq);
 		conn->rq.domain = &conn->rq.shared->domain;
-		conn->rq.queue.home = &conn->rq.shared->queue.free;
+		conn->rq.queue.home = &conn->rq.shared->queue;
 	}
 	return 0;
 }
@@ -181,7 +205,9 @@ void efa_rc_conn_fail(struct efa_rc_conn *conn, enum ib_wc_status status, u32 ve
 	conn->end.status = status;
 	conn->end.vendor_err = vendor_err;
 	conn->end.ours.unanswered = status == IB_WC_RETRY_EXC_ERR;
-	if (status != IB_WC_WR_FLUSH_ERR || conn->end.ours.fault)
+	/* What an application does to its own queue pair is no news to the administrator. */
+	if (efa_rc_conn_is_user(conn) ? conn->end.ours.unanswered :
+					status != IB_WC_WR_FLUSH_ERR || conn->end.ours.fault)
 		efa_rc_count(conn->stats, EFA_RC_STAT_RESETS, 1);
 	WRITE_ONCE(conn->state, EFA_RC_CONN_FAILED);
 }
@@ -193,11 +219,13 @@ bool efa_rc_conn_tick(struct efa_rc_conn *conn)
 		return false;
 
 	efa_rc_grants_tick(conn);
+	efa_rc_loans_tick(conn);
 	/* An outage has a time limit of its own, and a fence waits for our adapter. */
 	if (!conn->paths.proven || conn->paths.fences)
 		return false;
 
 	efa_rc_paths_tick(conn);
+	efa_rc_pulls_tick(conn);
 	if (conn->rq.shared)
 		efa_rc_srq_tick(conn);
 	if (conn->lease.lapsed)
@@ -218,6 +246,7 @@ int efa_rc_conn_refuse(struct efa_rc_conn *conn, enum efa_rc_fault fault)
 {
 	if (!efa_rc_conn_failed(conn))
 		conn->end.ours.fault = fault;
+	conn->end.quiet = false;
 	efa_rc_conn_fail(conn, IB_WC_WR_FLUSH_ERR, 0);
 	return -EPROTO;
 }
@@ -235,6 +264,7 @@ int efa_rc_conn_fail_wqe(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 			 enum ib_wc_status status)
 {
 	wqe->status = status;
+	conn->end.quiet = false;
 	efa_rc_conn_fail(conn, IB_WC_WR_FLUSH_ERR, 0);
 	return -EPROTO;
 }
@@ -315,14 +345,15 @@ static void efa_rc_flush_list(struct efa_rc_conn *conn, struct list_head *list)
 static bool efa_rc_precedes_refused(const struct efa_rc_conn *conn, const struct efa_rc_wqe *wqe)
 {
 	const struct efa_rc_position *refused = &conn->end.theirs.refused;
+	enum efa_rc_culprit culprit = conn->end.theirs.culprit;
 	u32 seq = wqe->end_seq - 1;
 
-	if (wqe->status != IB_WC_SUCCESS)
+	if (wqe->status != IB_WC_SUCCESS ||
+	    (culprit != EFA_RC_CULPRIT_RECORD && culprit != EFA_RC_CULPRIT_REPAIR))
 		return false;
 	if (seq != refused->seq)
 		return efa_rc_seq_before(seq, refused->seq);
-	return conn->end.theirs.culprit == EFA_RC_CULPRIT_RECORD &&
-	       wqe->end_offset <= refused->offset;
+	return culprit == EFA_RC_CULPRIT_RECORD && wqe->end_offset <= refused->offset;
 }
 
 /* By the peer's word. A READ may have been cut short whatever that says. */
@@ -338,40 +369,56 @@ static bool efa_rc_has_succeeded(const struct efa_rc_conn *conn, const struct ef
 /* Complete what has succeeded. Return: the request to blame, or NULL. */
 static struct efa_rc_wqe *efa_rc_find_failed(struct efa_rc_conn *conn)
 {
-	enum efa_rc_culprit culprit = conn->end.theirs.culprit;
-	bool in_sequence = culprit == EFA_RC_CULPRIT_RECORD || culprit == EFA_RC_CULPRIT_REPAIR;
 	struct efa_rc_wqe *wqe;
 
 	while ((wqe = efa_rc_first_wqe(&conn->sq.sent)) && wqe->status == IB_WC_SUCCESS &&
 	       efa_rc_has_succeeded(conn, wqe))
 		efa_rc_wqe_complete(wqe);
 
-	if (culprit == EFA_RC_CULPRIT_READ) {
+	if (conn->end.theirs.culprit == EFA_RC_CULPRIT_READ) {
 		wqe = efa_rc_read_find(conn, conn->end.theirs.refused.seq);
 		if (wqe)
 			return wqe;
 	}
 
 	list_for_each_entry(wqe, &conn->sq.sent, node)
-		if (!in_sequence || !efa_rc_precedes_refused(conn, wqe))
+		if (!efa_rc_precedes_refused(conn, wqe))
 			return wqe;
 	return efa_rc_first_wqe(&conn->sq.prepared) ?: efa_rc_first_wqe(&conn->sq.posted);
 }
 
-static void efa_rc_flush(struct efa_rc_conn *conn)
+static void efa_rc_flush_receives(struct efa_rc_conn *conn)
+{
+	efa_rc_queue_take(&conn->rq.queue, &conn->rq.posted);
+	conn->turn_wanted |= conn->rq.queue.ring && !conn->rq.queue.starved;
+	efa_rc_flush_list(conn, &conn->rq.posted);
+}
+
+/* Programs leave a last send unanswered, and are gone before an adapter's retries end. */
+static bool efa_rc_seems_to_retry(struct efa_rc_conn *conn, const struct efa_rc_wqe *wqe)
+{
+	u64 now = efa_rc_carrier_now(conn);
+
+	if (wqe->status != IB_WC_SUCCESS || conn->end.status != IB_WC_WR_FLUSH_ERR)
+		return false;
+
+	conn->end.retry_until = conn->end.retry_until ?: now + EFA_RC_RETRY_MS;
+	return now < conn->end.retry_until;
+}
+
+/* Return: false if there is no request to blame yet, so that a quiet failure stays so. */
+static bool efa_rc_flush_sends(struct efa_rc_conn *conn)
 {
 	struct efa_rc_wqe *failed = NULL;
 
-	/* ORDER: srpt and nvmet free their receives' context at the send queue's marker. */
-	efa_rc_complete_receives(conn);
-	if (conn->rq.shared)
-		efa_rc_srq_give_back(conn, &conn->rq.filled);
-	efa_rc_flush_list(conn, &conn->rq.filled);
-	efa_rc_queue_take(&conn->rq.queue, &conn->rq.posted);
-	efa_rc_flush_list(conn, &conn->rq.posted);
-
-	if (conn->state != EFA_RC_CONN_CLOSED)
+	if (conn->state != EFA_RC_CONN_CLOSED || conn->end.quiet)
 		failed = efa_rc_find_failed(conn);
+	if (conn->end.quiet && (!failed || efa_rc_seems_to_retry(conn, failed)))
+		return false;
+
+	if (conn->end.quiet && conn->end.status == IB_WC_WR_FLUSH_ERR)
+		conn->end.status = IB_WC_RETRY_EXC_ERR;
+	conn->end.quiet = false;
 	if (failed && failed->status == IB_WC_SUCCESS) {
 		failed->status = conn->end.status;
 		failed->vendor_err = conn->end.vendor_err;
@@ -380,6 +427,43 @@ static void efa_rc_flush(struct efa_rc_conn *conn)
 	list_splice_tail_init(&conn->sq.prepared, &conn->sq.sent);
 	list_splice_tail_init(&conn->sq.posted, &conn->sq.sent);
 	efa_rc_flush_list(conn, &conn->sq.sent);
+	return true;
+}
+
+static void efa_rc_flush(struct efa_rc_conn *conn)
+{
+	efa_rc_complete_receives(conn);
+	if (conn->rq.shared)
+		efa_rc_srq_give_back(conn, &conn->rq.filled);
+	list_splice_init(&conn->rq.filled, &conn->rq.posted);
+
+	/*
+	 * ORDER: an application expects the error first, and then the flushes. But srpt and
+	 * nvmet free their receives' context at the send queue's marker.
+	 */
+	if (!efa_rc_conn_is_user(conn) || conn->end.ours.fault) {
+		efa_rc_flush_receives(conn);
+		efa_rc_flush_sends(conn);
+	} else if (efa_rc_flush_sends(conn)) {
+		efa_rc_flush_receives(conn);
+	}
+}
+
+/* Return: false if it is to be called again, as only an application's can have to be. */
+static bool efa_rc_let_go(struct efa_rc_conn *conn)
+{
+	if (conn->rq.shared)
+		efa_rc_srq_leave(conn);
+	return efa_rc_keys_disown(conn->domain.keys, &conn->registered);
+}
+
+/* Its own close is all that it would hear of a refusal. */
+static void efa_rc_hear_own_close(struct efa_rc_conn *conn)
+{
+	efa_rc_ack_take(conn, conn->end.ours.ack);
+	conn->end.theirs = conn->end.ours;
+	if (conn->end.ours.fault)
+		conn->end.status = efa_rc_fault_status(conn->end.ours.fault);
 }
 
 /* Consumers free their pages at the flush, so peers and the adapter must lose them first. */
@@ -392,14 +476,21 @@ static void efa_rc_wind_down(struct efa_rc_conn *conn)
 		/* ORDER: so that the close acknowledges them. */
 		efa_rc_complete_receives(conn);
 		conn->end.ours.ack = efa_rc_conn_ack(conn);
-		if (conn->rq.shared)
-			efa_rc_srq_leave(conn);
-		efa_rc_keys_disown(conn->domain.keys, &conn->registered);
+		if (conn->policy.loopback)
+			efa_rc_hear_own_close(conn);
+		if (!efa_rc_conn_is_user(conn))
+			efa_rc_let_go(conn);
 		list_for_each_entry_safe(map, next, &conn->maps.all, conn_node)
 			efa_rc_map_end(map, true);
 	}
 
 	if (list_empty(&conn->maps.all)) {
+		/* Not before, as pulls have had maps of its receives and its windows. */
+		if (efa_rc_conn_is_user(conn) && conn->state == EFA_RC_CONN_FENCING &&
+		    !efa_rc_let_go(conn)) {
+			conn->turn_wanted = true;
+			return;
+		}
 		efa_rc_flush(conn);
 		WRITE_ONCE(conn->state, EFA_RC_CONN_CLOSED);
 	}
@@ -410,6 +501,10 @@ static void efa_rc_settle(struct efa_rc_conn *conn)
 {
 	if (conn->rx.blocked)
 		efa_rc_apply_waiting(conn);
+	if (!list_empty(&conn->pulls.sequenced) && conn->state == EFA_RC_CONN_RUNNING)
+		efa_rc_pulls_look_ahead(conn);
+	if (unlikely(conn->loans.planning) && conn->state == EFA_RC_CONN_RUNNING)
+		efa_rc_loans_plan(conn, conn->loans.planning);
 
 	/* A completion can be what preparation was waiting for. */
 	while (conn->state == EFA_RC_CONN_RUNNING) {
@@ -439,20 +534,28 @@ static void efa_rc_settle(struct efa_rc_conn *conn)
  */
 enum efa_rc_turn efa_rc_conn_turn(struct efa_rc_conn *conn, u8 path, enum efa_rc_room room)
 {
+	bool has_ring = efa_rc_conn_is_user(conn) && !conn->sq.queue.muted;
 	enum efa_rc_turn turn = EFA_RC_TURN_IDLE;
+	u32 next = conn->tx.next;
 
 	/* Whoever posts after this look asks for another turn. */
 	if (unlikely(!list_empty_careful(&conn->sq.queue.inbox)))
 		efa_rc_conn_take_sends(conn);
 	if (conn->state == EFA_RC_CONN_RUNNING)
 		efa_rc_settle(conn);
+	if (has_ring && efa_rc_ring_take_sends(conn) && conn->state == EFA_RC_CONN_RUNNING)
+		efa_rc_settle(conn);
 	if (conn->state == EFA_RC_CONN_RUNNING)
 		turn = efa_rc_transmit(conn, path, room);
-	if (!efa_rc_conn_failed(conn))
-		return turn;
+	if (unlikely(efa_rc_conn_failed(conn))) {
+		efa_rc_wind_down(conn);
+		turn = EFA_RC_TURN_IDLE;
+	}
 
-	efa_rc_wind_down(conn);
-	return EFA_RC_TURN_IDLE;
+	if (has_ring && turn != EFA_RC_TURN_MORE &&
+	    efa_rc_ring_end_turn(conn, conn->tx.next != next))
+		return EFA_RC_TURN_MORE;
+	return turn;
 }
 
 void efa_rc_conn_sent(struct efa_rc_conn *conn, u8 path, struct efa_rc_packet *packet,

@@ -18,6 +18,9 @@
  * adapter as direct operations. receive.c puts the peer's requests back in
  * order and applies them, and ack.c tells the peer so.
  *
+ * An application's requests come from its rings instead (ring.c), and long transfers to
+ * an application are lent (loan.c) and pulled (pull.c).
+ *
  * It has any number of paths, and a turn is for one of them. paths.c says what
  * happens when one is lost, and stripe.c which one a transfer takes.
  */
@@ -50,6 +53,11 @@
 /* The records, and the direct operations, that may be unacknowledged. */
 #define EFA_RC_LOG_SIZE		512
 #define EFA_RC_MAX_TRANSFERS	64
+#define EFA_RC_MAX_PULLS	64
+/* What an adapter's retries take, with the usual attributes. */
+#define EFA_RC_RETRY_MS		500
+/* How long a loan, or a pull that cannot start, may keep its map. */
+#define EFA_RC_LOAN_TICKS	(2 * EFA_RC_TICKS_PER_SEC)
 /* What an adapter may give as the sender of anything, even of a peer that it knows. */
 #define EFA_RC_UNKNOWN_SOURCE	0xffff
 
@@ -79,6 +87,10 @@ struct efa_rc_policy {
 	u8 version;
 	/* This end has connected, and not accepted. */
 	bool active;
+	/* It is its own peer. */
+	bool loopback;
+	/* The peer is an application's, and pulls what it is lent. */
+	bool lends;
 	/* The peer's host, as in struct efa_rc_domain. */
 	u64 host;
 	u16 max_grants;
@@ -105,6 +117,8 @@ struct efa_rc_read {
 	bool to_retry;
 	bool retried;
 	u32 retried_end;
+	/* Those that have a map for it, or for an earlier use of this entry. */
+	u32 pulls;
 };
 
 /* The last relayed READ or atomic of the peer's under one index, which it may ask for again. */
@@ -124,6 +138,8 @@ struct efa_rc_response {
 	u32 end;
 	bool atomic;
 	bool due;
+	/* The rest is to be lent, if it can be. */
+	bool lend;
 };
 
 enum efa_rc_transfer_state {
@@ -157,6 +173,55 @@ struct efa_rc_transfer {
 	struct efa_rc_wqe *wqe;
 	u32 offset;
 	u32 relayed;
+};
+
+enum efa_rc_pull_state {
+	EFA_RC_PULL_MAPPED,
+	EFA_RC_PULL_FAILED,
+	/* Its bytes have been asked for in packets. Only the first in the sequence is ever so. */
+	EFA_RC_PULL_FETCHING,
+	EFA_RC_PULL_DONE,
+};
+
+/* The taking of one loan. */
+struct efa_rc_pull {
+	struct list_head node;
+	enum efa_rc_pull_state state;
+	struct efa_rc_msg_loan loan;
+	u32 length;
+	struct efa_rc_map *map;
+	/* What an OFFER answers. */
+	struct efa_rc_read *read;
+	/* The receive or READ that has its sink, if any; where; and its SGE's bytes from there. */
+	struct efa_rc_wqe *wqe;
+	u32 offset;
+	u32 room;
+	/* Its sink. The region is only to compare, and is NULL if it has never had a map. */
+	const struct efa_rc_region *region;
+	u32 key;
+	u64 addr;
+	/* @length and the records that carry on from there; and whether they end a SEND. */
+	u32 extent;
+	bool ended;
+};
+
+/* A loan of ours that the peer has asked for in packets. */
+struct efa_rc_fetch {
+	/* NULL if there is none. */
+	struct efa_rc_wqe *wqe;
+	u32 offset;
+	/* As in its record's entry in the log. */
+	u32 seq;
+	u32 msn;
+	u32 loan;
+	u32 length;
+	u32 sent;
+};
+
+/* An application's, for a new connection. There is no @rq with a shared receive queue. */
+struct efa_rc_rings {
+	struct efa_rc_ring *sq;
+	struct efa_rc_ring *rq;
 };
 
 /* A record of ours that the peer has not acknowledged. */
@@ -218,6 +283,8 @@ struct efa_rc_tables {
 	u16 cells[EFA_RC_WINDOW];
 	struct efa_rc_read reads[EFA_RC_READ_DEPTH];
 	struct efa_rc_response responses[EFA_RC_READ_DEPTH];
+	/* The ids of loans.voided. */
+	u32 voided[EFA_RC_READ_DEPTH];
 	struct efa_rc_grant grants[EFA_RC_GRANT_SLOTS];
 	DECLARE_HASHTABLE(grants_by_key, EFA_RC_GRANT_HASH_BITS);
 	struct efa_rc_hazard hazards[EFA_RC_HAZARDS];
@@ -270,6 +337,8 @@ struct efa_rc_conn {
 		u32 half_depth;
 		u32 max_inline;
 		bool signal_all;
+		/* The last look at its ring has left entries there, or may have. */
+		bool look_again;
 	} sq;
 
 	struct {
@@ -390,6 +459,39 @@ struct efa_rc_conn {
 		bool any_writable;
 	} grants;
 
+	struct {
+		/* Their maps, which are planned until they are on one of these, in order. */
+		u32 count;
+		struct list_head sent;
+		struct list_head to_offer;
+		/* By their index, the peer's READs that have lost a loan before its offer. */
+		DECLARE_BITMAP(voided, EFA_RC_READ_DEPTH);
+		struct list_head offered;
+		u32 serial;
+		/* The last that is prepared, if more of it is to be lent when others have ended. */
+		struct efa_rc_wqe *planning;
+		struct efa_rc_fetch fetch;
+		struct efa_rc_backoff backoff;
+	} loans;
+
+	struct {
+		u32 count;
+		/* Only an application's connection has any. */
+		struct efa_rc_pull *table;
+		struct list_head free;
+		/* For PULLs, in order, up to the record at @scanned. */
+		struct list_head sequenced;
+		struct efa_rc_position scanned;
+		struct list_head offered;
+		struct list_head to_return;
+		bool any;
+		/* A FETCH is due; and something has come of it since the last tick. */
+		bool to_fetch;
+		bool fetch_moves;
+	} pulls;
+
+	/* The owner is to give it another turn, from a context that lets others run first. */
+	bool turn_wanted;
 	/* A region, with a reference, that the owner is to recall before we can go on. */
 	struct efa_rc_region *to_recall;
 
@@ -399,10 +501,22 @@ struct efa_rc_conn {
 		u32 vendor_err;
 		struct efa_rc_closing ours;
 		struct efa_rc_closing theirs;
+		/*
+		 * With no rdma_cm, an adapter's queue pair does not know that its peer has
+		 * gone until it sends. So this one is flushed only then, or when it is told to.
+		 */
+		bool quiet;
+		/* A send has found that, and fails at this time; or 0. */
+		u64 retry_until;
 	} end;
 
 	struct efa_rc_paths paths;
 };
+
+static inline bool efa_rc_conn_is_user(const struct efa_rc_conn *conn)
+{
+	return conn->sq.queue.ring;
+}
 
 /* It needs no lock, as a connection that has failed stays so. */
 static inline bool efa_rc_conn_failed(const struct efa_rc_conn *conn)
@@ -477,7 +591,7 @@ static inline bool efa_rc_conn_ignores_sent(const struct efa_rc_conn *conn, u8 p
 /* These sleep, and need no lock. */
 int efa_rc_conn_init(struct efa_rc_conn *conn, struct ib_qp *ibqp,
 		     const struct ib_qp_init_attr *attr, const struct efa_rc_domain *domain,
-		     struct efa_rc_stats __percpu *stats);
+		     struct efa_rc_stats __percpu *stats, struct efa_rc_rings rings);
 void efa_rc_conn_destroy(struct efa_rc_conn *conn);
 
 /* Life cycle. */

@@ -2,6 +2,8 @@
 
 #include "queue.h"
 
+#define EFA_RC_REFILL_AT_ONCE	256
+
 static void efa_rc_cq_call_handler(struct tasklet_struct *notifier)
 {
 	struct efa_rc_cq *cq = container_of(notifier, struct efa_rc_cq, notifier);
@@ -18,6 +20,12 @@ static void efa_rc_cq_notify(struct efa_rc_cq *cq)
 
 	cq->armed = EFA_RC_UNARMED;
 	cq->put_off = 0;
+
+	/* The core's handler for applications calls nothing of ours. */
+	if (cq->ring) {
+		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
+		return;
+	}
 
 	/* A call that is still to come serves this arming too. */
 	if (!test_bit(TASKLET_STATE_SCHED, &cq->notifier.state)) {
@@ -44,6 +52,7 @@ static enum hrtimer_restart efa_rc_cq_period_over(struct hrtimer *timer)
 void efa_rc_cq_init(struct efa_rc_cq *cq)
 {
 	spin_lock_init(&cq->lock);
+	mutex_init(&cq->taking);
 	INIT_LIST_HEAD(&cq->completed);
 	hrtimer_setup(&cq->moderator, efa_rc_cq_period_over, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
 	init_waitqueue_head(&cq->notified);
@@ -82,25 +91,137 @@ static void efa_rc_cq_notify_in_time(struct efa_rc_cq *cq, const struct efa_rc_w
 	}
 }
 
+static void efa_rc_fill_entry(struct efa_rc_cq_entry *entry, const struct efa_rc_wqe *wqe)
+{
+	entry->wr_id = wqe->wr_id;
+	entry->byte_len = wqe->done;
+	entry->imm = wqe->imm;
+	entry->qp_num = wqe->queue->ibqp->qp_num;
+	entry->vendor_err = wqe->vendor_err;
+	entry->status = wqe->status;
+	entry->opcode = wqe->flags & EFA_RC_WQE_FLUSH ? EFA_RC_WC_FLUSH :
+			wqe->flags & EFA_RC_WQE_ATOMIC_WRITE ? EFA_RC_WC_ATOMIC_WRITE : wqe->opcode;
+	entry->flags = 0;
+
+	if (!(wqe->opcode & IB_WC_RECV))
+		return;
+
+	if (wqe->flags & EFA_RC_WQE_INVALIDATE) {
+		entry->flags = EFA_RC_WC_WITH_INV;
+		entry->invalidated_key = wqe->key;
+	} else if (wqe->flags & EFA_RC_WQE_IMMEDIATE) {
+		entry->flags = EFA_RC_WC_WITH_IMM;
+	}
+}
+
+/* Return: false if the ring is full, and the application will ask when it has polled some. */
+static inline bool efa_rc_cq_has_room(struct efa_rc_ring *ring)
+{
+	if (likely(ring->count - efa_rc_ring_user_count(ring) <= ring->mask))
+		return true;
+
+	efa_rc_ring_ask(ring, true);
+	return ring->count - efa_rc_ring_user_count(ring) <= ring->mask;
+}
+
+static inline void efa_rc_cq_push(struct efa_rc_ring *ring, struct efa_rc_wqe *wqe)
+{
+	efa_rc_fill_entry(efa_rc_ring_entry(ring, ring->count), wqe);
+	/* ORDER: whoever polls this may post again at once. */
+	efa_rc_wqe_put(wqe);
+	/* Pairs with the application's acquire. */
+	smp_store_release(&ring->header->kernel_count, ++ring->count);
+}
+
+static void efa_rc_cq_take_arming(struct efa_rc_cq *cq)
+{
+	const struct efa_rc_ring_header *header = cq->ring->header;
+	u32 all, solicited;
+
+	/* Pairs with the application's barrier: it sees the completion, or we see this. */
+	smp_mb();
+	all = READ_ONCE(header->armed);
+	solicited = READ_ONCE(header->armed_solicited);
+	if (all != cq->served)
+		cq->armed = EFA_RC_ARMED_ALL;
+	else if (solicited != cq->served_solicited && !cq->armed)
+		cq->armed = EFA_RC_ARMED_SOLICITED;
+	cq->served = all;
+	cq->served_solicited = solicited;
+}
+
+static void efa_rc_cq_add_to_ring(struct efa_rc_cq *cq, struct efa_rc_wqe *wqe)
+{
+	/* The entry may be another request's as soon as it has been pushed. */
+	const struct efa_rc_wqe summary = {
+		.flags = wqe->flags, .opcode = wqe->opcode, .status = wqe->status,
+	};
+
+	if (unlikely(wqe->queue->muted)) {
+		efa_rc_wqe_put(wqe);
+		return;
+	}
+
+	if (likely(list_empty(&cq->completed)) && efa_rc_cq_has_room(cq->ring))
+		efa_rc_cq_push(cq->ring, wqe);
+	else
+		list_add_tail(&wqe->node, &cq->completed);
+
+	efa_rc_cq_take_arming(cq);
+	if (efa_rc_cq_awaits(cq, &summary))
+		efa_rc_cq_notify_in_time(cq, &summary);
+}
+
 void efa_rc_cq_add(struct efa_rc_cq *cq, struct efa_rc_wqe *wqe)
 {
 	guard(spinlock_irqsave)(&cq->lock);
+
+	if (cq->ring) {
+		efa_rc_cq_add_to_ring(cq, wqe);
+		return;
+	}
 
 	list_add_tail(&wqe->node, &cq->completed);
 	if (efa_rc_cq_awaits(cq, wqe))
 		efa_rc_cq_notify_in_time(cq, wqe);
 }
 
+/* An application's doorbell. It is asked to ring again for as long as some are chained. */
+void efa_rc_cq_refill(struct efa_rc_cq *cq)
+{
+	int budget = EFA_RC_REFILL_AT_ONCE;
+	struct efa_rc_wqe *wqe;
+
+	guard(mutex)(&cq->taking);
+	guard(spinlock_irq)(&cq->lock);
+
+	while (budget-- && (wqe = efa_rc_first_wqe(&cq->completed)) &&
+	       efa_rc_cq_has_room(cq->ring)) {
+		list_del(&wqe->node);
+		efa_rc_cq_push(cq->ring, wqe);
+	}
+	efa_rc_ring_ask(cq->ring, !list_empty(&cq->completed));
+}
+
 /* Discard the completions of @queue, which adds no more. The CQ may be shared and live on. */
 void efa_rc_cq_purge(struct efa_rc_cq *cq, const struct efa_rc_queue *queue)
 {
 	struct efa_rc_wqe *wqe, *next;
+	u32 seen = 0;
+
+	guard(mutex)(&cq->taking);
 
 	spin_lock_irq(&cq->lock);
 	list_for_each_entry_safe(wqe, next, &cq->completed, node) {
 		if (wqe->queue == queue) {
 			list_del(&wqe->node);
 			efa_rc_wqe_put(wqe);
+		}
+		/* An application can chain as many as it likes. */
+		if (cq->ring && !(++seen % EFA_RC_REFILL_AT_ONCE)) {
+			spin_unlock_irq(&cq->lock);
+			cond_resched();
+			spin_lock_irq(&cq->lock);
 		}
 	}
 

@@ -4,7 +4,8 @@
  *
  * A finished entry is its own completion: it is chained on the CQ until it is
  * polled, and only then is its place in the work queue free. So a CQ has no
- * capacity and cannot overflow, however its consumers have sized it.
+ * capacity and cannot overflow, however its consumers have sized it. An application's
+ * completions are copied to its ring, and are chained only while that is full.
  */
 #ifndef EFA_RC_CQ_H
 #define EFA_RC_CQ_H
@@ -15,6 +16,7 @@
 #include <efa_compat.h>
 
 #include "batching.h"
+#include "ring.h"
 
 struct efa_rc_conn;
 struct efa_rc_queue;
@@ -36,6 +38,12 @@ struct efa_rc_cq {
 	spinlock_t lock;
 	struct list_head completed;
 	enum efa_rc_arming armed;
+	/* An application's, or NULL; and the words that arm it, as they were at the last call. */
+	struct efa_rc_ring *ring;
+	u32 served;
+	u32 served_solicited;
+	/* With a ring, only its holder takes from @completed. It may drop @lock in between. */
+	struct mutex taking;
 	/* The core has taken several completions, and will be back when they are handled. */
 	bool in_batch;
 	/* A connection whose posts wait until then. It is cleared with no lock, by an exchange. */
@@ -71,6 +79,7 @@ static inline struct efa_rc_cq *to_efa_rc_cq(struct ib_cq *ibcq)
 void efa_rc_cq_init(struct efa_rc_cq *cq);
 void efa_rc_cq_destroy(struct efa_rc_cq *cq);
 void efa_rc_cq_add(struct efa_rc_cq *cq, struct efa_rc_wqe *wqe);
+void efa_rc_cq_refill(struct efa_rc_cq *cq);
 void efa_rc_cq_purge(struct efa_rc_cq *cq, const struct efa_rc_queue *queue);
 void efa_rc_cq_forget(struct efa_rc_cq *cq, struct efa_rc_conn *conn);
 bool efa_rc_cq_hold(struct efa_rc_cq *cq, struct efa_rc_conn *conn);

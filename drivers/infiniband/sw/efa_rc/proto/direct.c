@@ -29,7 +29,7 @@ static struct efa_rc_wqe *efa_rc_continuation(struct efa_rc_conn *conn, struct e
 
 	if (list_is_last(&wqe->node, &conn->sq.posted) || next->opcode != wqe->opcode ||
 	    next->key != wqe->key || next->addr != wqe->addr + wqe->length || !next->length ||
-	    (next->flags & EFA_RC_WQE_FENCED) ||
+	    (next->flags & EFA_RC_WQE_FENCED) || next->planned || next->status != IB_WC_SUCCESS ||
 	    (wqe->flags & (EFA_RC_WQE_INVALIDATE | EFA_RC_WQE_IMMEDIATE)))
 		return NULL;
 	return next;
@@ -45,32 +45,13 @@ static u32 efa_rc_run_length(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, u
 	return min_t(u64, length, limit);
 }
 
-/* A key that does not allow it yields nothing here, and fails when it is relayed. */
-static u32 efa_rc_gather_mr(struct efa_rc_map *map, u32 lkey, u64 addr, u32 len)
-{
-	int access = map->role == EFA_RC_MAP_READ ? IB_ACCESS_LOCAL_WRITE : 0;
-	struct efa_rc_key *key = efa_rc_key_find(&map->conn->domain, lkey);
-	u32 taken = 0;
-
-	if (!key || key->region->pi || (map->region && map->region != key->region))
-		return 0;
-
-	guard(spinlock)(&key->region->lock);
-
-	if (!key->region->recalls &&
-	    efa_rc_key_covers(key, &map->conn->domain, lkey, addr, len, access))
-		taken = efa_rc_map_add_range(map, key, addr, len);
-	if (taken && !map->region)
-		efa_rc_map_link(map, key->region);
-	return taken;
-}
-
 static u32 efa_rc_gather_sge(struct efa_rc_map *map, u32 lkey, u64 addr, u32 len)
 {
+	int access = map->role == EFA_RC_MAP_READ ? IB_ACCESS_LOCAL_WRITE : 0;
 	void *mem = ib_virt_dma_to_ptr(addr);
 
 	if (lkey != EFA_RC_DMA_LKEY)
-		return efa_rc_gather_mr(map, lkey, addr, len);
+		return efa_rc_map_add_keyed(map, &map->conn->domain, lkey, addr, len, access);
 	return is_vmalloc_addr(mem) ? 0 : efa_rc_map_add(map, mem, len);
 }
 
@@ -80,7 +61,7 @@ static bool efa_rc_sges_adjoin(const struct ib_sge *sge)
 }
 
 /* Fill @map from the unplanned part of @wqe onwards, up to @limit or the first gap. */
-static void efa_rc_gather(struct efa_rc_map *map, struct efa_rc_wqe *wqe, u32 limit)
+void efa_rc_direct_gather(struct efa_rc_map *map, struct efa_rc_wqe *wqe, u32 limit)
 {
 	for (; wqe; wqe = efa_rc_continuation(map->conn, wqe)) {
 		const struct ib_sge *sge, *end = wqe->sge + wqe->num_sge;
@@ -137,7 +118,7 @@ static u32 efa_rc_plan_next(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 
 	map->key = wqe->key;
 	map->addr = addr;
-	efa_rc_gather(map, wqe, len);
+	efa_rc_direct_gather(map, wqe, len);
 	len = map->length;
 	if (!efa_rc_map_register(map, wqe))
 		efa_rc_map_finish(map);

@@ -16,7 +16,7 @@ static u8 efa_rc_direct_rights(int access)
 }
 
 /* Return: the paths on which the peer could use some of @rights. */
-static unsigned long efa_rc_lenders(const struct efa_rc_conn *conn, u8 rights)
+unsigned long efa_rc_lenders(const struct efa_rc_conn *conn, u8 rights)
 {
 	unsigned long lenders = 0, left;
 
@@ -79,12 +79,7 @@ void efa_rc_grant_offer(struct efa_rc_conn *conn, struct efa_rc_key *key, struct
 	if (!paths || !efa_rc_grantable(conn, key))
 		return;
 
-	if (paths & (paths - 1))
-		paths = efa_rc_stripe_split(conn, paths, len, share);
-	else
-		share[__ffs(paths)] = len;
-
-	for (; paths; paths &= paths - 1) {
+	for (paths = efa_rc_stripe_split(conn, paths, len, share); paths; paths &= paths - 1) {
 		efa_rc_grant_range(conn, key, wqe, __ffs(paths), addr, share[__ffs(paths)]);
 		addr += share[__ffs(paths)];
 	}
@@ -137,13 +132,22 @@ void efa_rc_grant_withdraw(struct efa_rc_map *map, bool peer_knows)
 	map->announced = false;
 }
 
-/* Return: a region, with a reference, of which a grant exceeds @conn->access; or NULL. */
+/* Return: what the peer gets of @map by its own requests. */
+static u8 efa_rc_peers_rights(const struct efa_rc_map *map)
+{
+	if (map->pull && !map->pull->wqe)
+		return EFA_RC_DIRECT_WRITE;
+	return map->role == EFA_RC_MAP_GRANT || map->answers ? map->rights : 0;
+}
+
+/* Return: a region, with a reference, of which a map exceeds @conn->access; or NULL. */
 struct efa_rc_region *efa_rc_conn_overgranted(struct efa_rc_conn *conn)
 {
 	struct efa_rc_map *map;
 
 	list_for_each_entry(map, &conn->maps.all, conn_node) {
-		if (map->region && (map->rights & ~efa_rc_direct_rights(conn->access))) {
+		if (map->region &&
+		    (efa_rc_peers_rights(map) & ~efa_rc_direct_rights(conn->access))) {
 			kref_get(&map->region->kref);
 			return map->region;
 		}

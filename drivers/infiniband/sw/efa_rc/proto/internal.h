@@ -75,6 +75,18 @@ static __always_inline void efa_rc_builder_commit(struct efa_rc_builder *b, enum
 	}
 }
 
+/* Of a READ's answer, or of a loan. Its payload is in place. */
+static inline void efa_rc_builder_commit_piece(struct efa_rc_builder *b, enum efa_rc_op op, u32 id,
+					       u32 offset, u32 payload)
+{
+	struct efa_rc_rec_read_data *rec = b->packet->buf + b->used;
+
+	rec->id = cpu_to_le32(id);
+	rec->offset = cpu_to_le32(offset);
+	rec->reserved = 0;
+	efa_rc_builder_commit(b, op, 0, sizeof(*rec), payload);
+}
+
 /* Ranges are not empty, and may wrap. */
 static inline bool efa_rc_ranges_overlap(u64 a, u32 a_len, u64 b, u32 b_len)
 {
@@ -180,6 +192,70 @@ enum efa_rc_turn efa_rc_transmit(struct efa_rc_conn *conn, u8 path, enum efa_rc_
 
 /* receive.c */
 void efa_rc_apply_waiting(struct efa_rc_conn *conn);
+const struct efa_rc_rec *efa_rc_held_record(struct efa_rc_conn *conn,
+					    struct efa_rc_position *position);
+int efa_rc_refuse_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, enum ib_wc_status status,
+		       enum efa_rc_fault fault);
+
+/* Add to rq.posted, if there is anything to add. */
+static inline void efa_rc_take_receives(struct efa_rc_conn *conn)
+{
+	if (conn->rq.shared)
+		efa_rc_srq_take(conn);
+	else
+		efa_rc_queue_take(&conn->rq.queue, &conn->rq.posted);
+}
+
+static inline struct efa_rc_wqe *efa_rc_next_receive(struct efa_rc_conn *conn)
+{
+	if (list_empty(&conn->rq.posted))
+		efa_rc_take_receives(conn);
+	return efa_rc_first_wqe(&conn->rq.posted);
+}
+
+static inline void efa_rc_receive_progresses(struct efa_rc_conn *conn)
+{
+	conn->rq.idle_ticks = 0;
+	conn->rq.excused_at = 0;
+}
+
+/* entry.c */
+void efa_rc_parse_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
+		       const struct efa_rc_send_entry *shared);
+void efa_rc_parse_receive(struct efa_rc_wqe *wqe, const struct efa_rc_recv_entry *shared);
+
+/* ring.c */
+bool efa_rc_ring_take_sends(struct efa_rc_conn *conn);
+bool efa_rc_ring_end_turn(struct efa_rc_conn *conn, bool has_sent);
+
+/* window.c */
+int efa_rc_window_bind(struct efa_rc_conn *conn, struct efa_rc_wqe *bind);
+int efa_rc_window_invalidate(struct efa_rc_conn *conn, struct efa_rc_key *key, u32 value,
+			     bool by_peer);
+
+/* loan.c */
+bool efa_rc_loans_suit(struct efa_rc_conn *conn, u32 len);
+void efa_rc_loans_plan(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe);
+bool efa_rc_loans_answer(struct efa_rc_conn *conn, struct efa_rc_response *response);
+bool efa_rc_loan_send(struct efa_rc_builder *b, struct efa_rc_map *map);
+void efa_rc_loans_respond(struct efa_rc_conn *conn, struct efa_rc_builder *b);
+void efa_rc_loans_prune(struct efa_rc_conn *conn);
+int efa_rc_loan_returned(struct efa_rc_conn *conn, const struct efa_rc_rec_return *rec);
+void efa_rc_loans_cancel(struct efa_rc_conn *conn, u32 id);
+int efa_rc_fetch_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_fetch *rec);
+void efa_rc_loan_withdraw(struct efa_rc_map *map);
+void efa_rc_loans_tick(struct efa_rc_conn *conn);
+
+/* pull.c */
+int efa_rc_pull_apply(struct efa_rc_conn *conn, const struct efa_rc_rec_pull *rec);
+void efa_rc_pulls_look_ahead(struct efa_rc_conn *conn);
+enum efa_rc_turn efa_rc_pulls_start(struct efa_rc_conn *conn, u8 path, enum efa_rc_room room);
+int efa_rc_offer_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_offer *rec);
+void efa_rc_pull_unmapped(struct efa_rc_conn *conn, struct efa_rc_pull *pull);
+void efa_rc_pulls_respond(struct efa_rc_conn *conn, struct efa_rc_builder *b);
+int efa_rc_fetch_place(struct efa_rc_conn *conn, const struct efa_rc_rec_read_data *rec);
+bool efa_rc_pulls_lead_has_map(struct efa_rc_conn *conn);
+void efa_rc_pulls_tick(struct efa_rc_conn *conn);
 
 /* read.c */
 bool efa_rc_read_request(struct efa_rc_conn *conn, struct efa_rc_builder *b,
@@ -191,6 +267,8 @@ bool efa_rc_read_overlaps(struct efa_rc_conn *conn, u32 key, u64 addr, u32 len);
 bool efa_rc_read_outstanding(struct efa_rc_conn *conn, const u32 *key);
 int efa_rc_read_place(struct efa_rc_conn *conn, const struct efa_rc_rec_read_data *rec);
 bool efa_rc_read_stand_in(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, u32 offset, u32 len);
+void efa_rc_read_pulled(struct efa_rc_conn *conn, struct efa_rc_read *read, u32 offset, u32 len);
+void efa_rc_read_retry(struct efa_rc_conn *conn, struct efa_rc_read *read);
 void efa_rc_reads_retry(struct efa_rc_conn *conn);
 void efa_rc_reads_ask_again(struct efa_rc_conn *conn, struct efa_rc_builder *b);
 
@@ -216,13 +294,18 @@ struct efa_rc_map *efa_rc_map_new(struct efa_rc_conn *conn, enum efa_rc_map_role
 u32 efa_rc_map_add(struct efa_rc_map *map, const void *mem, u32 len);
 u32 efa_rc_map_add_range(struct efa_rc_map *map, const struct efa_rc_key *key, u64 addr, u32 len);
 void efa_rc_map_link(struct efa_rc_map *map, struct efa_rc_region *region);
+u32 efa_rc_map_add_keyed(struct efa_rc_map *map, const struct efa_rc_domain *domain, u32 value,
+			 u64 addr, u32 len, int access);
+bool efa_rc_map_submit(struct efa_rc_map *map);
 bool efa_rc_map_register(struct efa_rc_map *map, struct efa_rc_wqe *wqe);
 void efa_rc_map_end(struct efa_rc_map *map, bool abort);
 void efa_rc_map_destroy(struct efa_rc_map *map);
 void efa_rc_maps_drop_path(struct efa_rc_conn *conn, u8 path);
+void efa_rc_conn_ask_recall(struct efa_rc_conn *conn, struct efa_rc_region *region);
 int efa_rc_invalidate(struct efa_rc_conn *conn, u32 value, struct efa_rc_wqe *waiter, bool by_peer);
 
 /* grant.c */
+unsigned long efa_rc_lenders(const struct efa_rc_conn *conn, u8 rights);
 void efa_rc_grant_offer(struct efa_rc_conn *conn, struct efa_rc_key *key, struct efa_rc_wqe *wqe);
 void efa_rc_grant_withdraw(struct efa_rc_map *map, bool peer_knows);
 bool efa_rc_grant_announce(struct efa_rc_builder *b, struct efa_rc_map *map);
@@ -236,6 +319,7 @@ void efa_rc_grant_forget(struct efa_rc_conn *conn, u32 key);
 void efa_rc_grants_drop_path(struct efa_rc_conn *conn, u8 path);
 
 /* direct.c */
+void efa_rc_direct_gather(struct efa_rc_map *map, struct efa_rc_wqe *wqe, u32 limit);
 bool efa_rc_direct_plan(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe);
 int efa_rc_direct_start(struct efa_rc_map *map, u8 path);
 void efa_rc_direct_note_relayed(struct efa_rc_conn *conn, u32 key, u64 addr, u32 len, u32 until);

@@ -4,6 +4,9 @@
  * gives it a new tag and ties its remote rights to the peer of that connection.
  * Every copy then finds the key anew, and checks it under its region's lock.
  *
+ * An application's MR is valid from the start, and for the peers of all its PD's queue
+ * pairs. window.c has the rules for windows.
+ *
  * A key belongs to its consumer, who may free it at any time. Look-ups take no
  * reference: the key and its region last until the end of an RCU grace period,
  * and a retired key allows nothing.
@@ -13,7 +16,11 @@
  * keys that it registered lose their remote rights.
  */
 
+#include <rdma/efa_rc-abi.h>
+
 #include "integrity.h"
+
+#define EFA_RC_UNBINDS_AT_ONCE	256
 
 void efa_rc_keys_init(struct efa_rc_keys *keys)
 {
@@ -27,17 +34,26 @@ void efa_rc_keys_destroy(struct efa_rc_keys *keys)
 	xa_destroy(&keys->table);
 }
 
-/* @key is zeroed, but for its region. */
+/* @key is zeroed, but for its region and its kind. */
 int efa_rc_key_add(struct efa_rc_key *key, const struct efa_rc_domain *domain)
 {
+	bool user = key->kind != EFA_RC_KEY_KERNEL_MR;
 	struct efa_rc_keys *keys = domain->keys;
 
 	key->domain = *domain;
 	INIT_LIST_HEAD(&key->owner_node);
+	if (user && atomic_inc_return(&keys->of_users) > EFA_RC_MAX_USER_KEYS)
+		goto refuse;
+
 	/* Cyclic, so that a freed key stays dead for as long as can be. */
-	return xa_alloc_cyclic(&keys->table, &key->index, key,
-			       XA_LIMIT(1, FIELD_MAX(EFA_RC_KEY_INDEX)), &keys->next_index,
-			       GFP_KERNEL) < 0 ? -ENOMEM : 0;
+	if (xa_alloc_cyclic(&keys->table, &key->index, key,
+			    XA_LIMIT(1, FIELD_MAX(EFA_RC_KEY_INDEX)), &keys->next_index,
+			    GFP_KERNEL) >= 0)
+		return 0;
+refuse:
+	if (user)
+		atomic_dec(&keys->of_users);
+	return -ENOMEM;
 }
 
 static void efa_rc_key_set_owner(struct efa_rc_key *key, struct list_head *owner)
@@ -55,6 +71,8 @@ static void efa_rc_key_set_owner(struct efa_rc_key *key, struct list_head *owner
 void efa_rc_key_retire(struct efa_rc_key *key)
 {
 	xa_erase(&key->domain.keys->table, key->index);
+	if (key->kind != EFA_RC_KEY_KERNEL_MR)
+		atomic_dec(&key->domain.keys->of_users);
 
 	guard(spinlock_bh)(&key->region->lock);
 	key->valid = false;
@@ -67,7 +85,7 @@ struct efa_rc_key *efa_rc_key_find(const struct efa_rc_domain *domain, u32 value
 {
 	struct efa_rc_key *key = xa_load(&domain->keys->table, efa_rc_key_index(value));
 
-	return key && key->domain.pd == domain->pd ? key : NULL;
+	return key && READ_ONCE(key->domain.pd) == domain->pd ? key : NULL;
 }
 
 /* @owner is the registering connection's list. Consumers seldom move an MR to another. */
@@ -96,25 +114,45 @@ void efa_rc_key_register(struct efa_rc_key *key, u32 value, u64 iova, int access
 	key->valid = true;
 }
 
+/* Its region has no map. */
+void efa_rc_window_unbind(struct efa_rc_key *window)
+{
+	window->valid = false;
+	if (window->owner)
+		efa_rc_key_set_owner(window, NULL);
+	if (window->parent)
+		atomic_dec_return_release(&window->parent->windows);
+	window->parent = NULL;
+}
+
 static struct efa_rc_key *efa_rc_first_owned(struct efa_rc_keys *keys, struct list_head *owner)
 {
 	guard(spinlock)(&keys->owners_lock);
 	return list_first_entry_or_null(owner, struct efa_rc_key, owner_node);
 }
 
-/* Close a failed connection's registrations to the peers of every other. */
-void efa_rc_keys_disown(struct efa_rc_keys *keys, struct list_head *owner)
+/*
+ * Close a failed connection's registrations to the peers of every other. Free its windows.
+ *
+ * Return: false if there are more windows than one call frees.
+ */
+bool efa_rc_keys_disown(struct efa_rc_keys *keys, struct list_head *owner)
 {
+	int budget = EFA_RC_UNBINDS_AT_ONCE;
 	struct efa_rc_key *key;
 
-	while ((key = efa_rc_first_owned(keys, owner))) {
+	while (budget && (key = efa_rc_first_owned(keys, owner))) {
 		guard(spinlock)(&key->region->lock);
 
-		if (key->owner == owner) {
+		if (key->owner == owner && key->parent) {
+			efa_rc_window_unbind(key);
+			budget--;
+		} else if (key->owner == owner) {
 			key->access &= ~EFA_RC_REMOTE_ACCESS;
 			efa_rc_key_set_owner(key, NULL);
 		}
 	}
+	return budget;
 }
 
 bool efa_rc_key_allows(const struct efa_rc_domain *domain, u32 value, u64 addr, u32 len, int access)
@@ -126,6 +164,20 @@ bool efa_rc_key_allows(const struct efa_rc_domain *domain, u32 value, u64 addr, 
 
 	guard(spinlock)(&key->region->lock);
 	return efa_rc_key_covers(key, domain, value, addr, len, access);
+}
+
+/* Only an application's MR has the right, and none has that to make data persistent. */
+bool efa_rc_key_allows_flush(const struct efa_rc_domain *domain, u32 value, u64 addr, u64 len,
+			     u8 flags)
+{
+	struct efa_rc_key *key = efa_rc_key_find(domain, value);
+
+	if (!key || (flags & ~EFA_RC_FLUSH_WHOLE_MR) != EFA_RC_FLUSH_GLOBAL)
+		return false;
+
+	guard(spinlock)(&key->region->lock);
+	return efa_rc_key_covers(key, domain, value, key->iova, 0, IB_ACCESS_FLUSH_GLOBAL) &&
+	       ((flags & EFA_RC_FLUSH_WHOLE_MR) || efa_rc_key_spans(key, addr, len));
 }
 
 /* If the key allows it, copy out of its region to @to or, if that is NULL, in from @from. */
@@ -149,7 +201,9 @@ static __always_inline int efa_rc_key_copy(const struct efa_rc_domain *domain, u
 	if (!efa_rc_key_covers(key, domain, value, addr, len, access))
 		return -EACCES;
 
-	if (likely(!region->pi))
+	if (!to && key->kind != EFA_RC_KEY_KERNEL_MR)
+		efa_rc_region_place(region, addr - key->iova, from, len);
+	else if (likely(!region->pi))
 		efa_rc_region_copy(region, addr - key->iova, to, from, len);
 	else if (to)
 		efa_rc_pi_read(region, addr - key->iova, to, len);

@@ -23,8 +23,8 @@ struct efa_rc_map *efa_rc_map_new(struct efa_rc_conn *conn, enum efa_rc_map_role
 	map->path = path;
 	INIT_LIST_HEAD(&map->stage_node);
 	list_add_tail(&map->conn_node, &conn->maps.all);
-	if (role != EFA_RC_MAP_GRANT)
-		conn->maps.operations++;
+	conn->maps.operations += !efa_rc_map_is_remote(map);
+	conn->loans.count += role == EFA_RC_MAP_LOAN;
 	return map;
 }
 
@@ -75,18 +75,43 @@ void efa_rc_map_link(struct efa_rc_map *map, struct efa_rc_region *region)
 	list_add_tail(&map->region_node, &region->maps);
 }
 
-/* Start to register a filled map for @wqe, unless it is too short to be worth it. */
+/* As efa_rc_map_add(). A key that does not allow it yields nothing, and fails in the relay. */
+u32 efa_rc_map_add_keyed(struct efa_rc_map *map, const struct efa_rc_domain *domain, u32 value,
+			 u64 addr, u32 len, int access)
+{
+	struct efa_rc_key *key = efa_rc_key_find(domain, value);
+	u32 taken = 0;
+
+	if (!key || key->region->pi || (map->region && map->region != key->region))
+		return 0;
+
+	guard(spinlock)(&key->region->lock);
+
+	if (!key->region->recalls && !key->closing && !key->region->live.cpu_only &&
+	    efa_rc_key_covers(key, domain, value, addr, len, access))
+		taken = efa_rc_map_add_range(map, key, addr, len);
+	if (taken && !map->region)
+		efa_rc_map_link(map, key->region);
+	return taken;
+}
+
+/* Start to register a filled map, unless it is too short to be worth it. */
+bool efa_rc_map_submit(struct efa_rc_map *map)
+{
+	map->state = EFA_RC_MAP_REGISTERING;
+	return map->length && map->length >= map->conn->policy.threshold &&
+	       !efa_rc_carrier_register(map);
+}
+
+/* Likewise, for one that is to take effect where @wqe is planned up to. */
 bool efa_rc_map_register(struct efa_rc_map *map, struct efa_rc_wqe *wqe)
 {
-	struct efa_rc_conn *conn = map->conn;
-
-	if (!map->length || map->length < conn->policy.threshold || efa_rc_carrier_register(map))
+	if (!efa_rc_map_submit(map))
 		return false;
 
-	map->state = EFA_RC_MAP_REGISTERING;
 	map->wqe = wqe;
 	map->offset = wqe->planned;
-	list_add_tail(&map->stage_node, &conn->maps.planned);
+	list_add_tail(&map->stage_node, &map->conn->maps.planned);
 	return true;
 }
 
@@ -116,8 +141,10 @@ void efa_rc_map_finish(struct efa_rc_map *map)
 		map->waiter->pending--;
 	if (map->transfer)
 		efa_rc_transfer_unmapped(conn, map->transfer);
-	if (map->role != EFA_RC_MAP_GRANT)
-		conn->maps.operations--;
+	if (map->pull)
+		efa_rc_pull_unmapped(conn, map->pull);
+	conn->maps.operations -= !efa_rc_map_is_remote(map);
+	conn->loans.count -= map->role == EFA_RC_MAP_LOAN;
 	if (unlikely(efa_rc_map_fences(map)) && !--conn->paths.fences)
 		conn->rx.blocked = true;
 
@@ -138,11 +165,13 @@ static void efa_rc_map_withdraw(struct efa_rc_map *map, bool peer_knows)
 {
 	if (map->role == EFA_RC_MAP_GRANT)
 		efa_rc_grant_withdraw(map, peer_knows);
+	else if (map->role == EFA_RC_MAP_LOAN)
+		efa_rc_loan_withdraw(map);
 	list_del_init(&map->stage_node);
 	map->ending = true;
 }
 
-/* Start to take it back. A grant never finishes within this call, so its region may be locked. */
+/* Start to take it back. One for the peer never finishes here, so its region may be locked. */
 void efa_rc_map_end(struct efa_rc_map *map, bool abort)
 {
 	map->aborted |= abort;
@@ -156,7 +185,7 @@ void efa_rc_map_end(struct efa_rc_map *map, bool abort)
 	if (map->state != EFA_RC_MAP_VALID)
 		return;
 
-	if (map->role != EFA_RC_MAP_GRANT) {
+	if (!efa_rc_map_is_remote(map)) {
 		efa_rc_map_finish(map);
 	} else if (map->aborted) {
 		efa_rc_map_destroy(map);
@@ -229,6 +258,13 @@ static bool efa_rc_old_grant_is_going(struct efa_rc_conn *conn, struct efa_rc_re
 	return false;
 }
 
+/* Another connection's maps are under a lock that we cannot take from here. */
+void efa_rc_conn_ask_recall(struct efa_rc_conn *conn, struct efa_rc_region *region)
+{
+	if (!conn->to_recall && kref_get_unless_zero(&region->kref))
+		conn->to_recall = region;
+}
+
 /**
  * efa_rc_invalidate() - end all access through a key
  * @conn: the connection that asks
@@ -252,6 +288,8 @@ int efa_rc_invalidate(struct efa_rc_conn *conn, u32 value, struct efa_rc_wqe *wa
 	region = key->region;
 	guard(spinlock)(&region->lock);
 
+	if (key->kind != EFA_RC_KEY_KERNEL_MR)
+		return efa_rc_window_invalidate(conn, key, value, by_peer);
 	if (by_peer && (!key->valid || key->value != value ||
 			!(key->access & EFA_RC_REMOTE_ACCESS) ||
 			key->domain.host != conn->domain.host))
@@ -259,11 +297,9 @@ int efa_rc_invalidate(struct efa_rc_conn *conn, u32 value, struct efa_rc_wqe *wa
 	if (unlikely(key->owner != &conn->registered) && key->owner && key->valid)
 		key->shared = true;
 
-	/* Another connection's maps are under a lock that we cannot take from here. */
 	if (!efa_rc_only_our_grants(conn, region)) {
-		if (!conn->to_recall && !efa_rc_old_grant_is_going(conn, region, by_peer) &&
-		    kref_get_unless_zero(&region->kref))
-			conn->to_recall = region;
+		if (!efa_rc_old_grant_is_going(conn, region, by_peer))
+			efa_rc_conn_ask_recall(conn, region);
 		return -EAGAIN;
 	}
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
 /*
  * A map lends a run of the consumer's pages to the adapter, through one
- * hardware MR from the rail's pool. It backs either a grant or the local end of
+ * hardware MR from the rail's pool. It backs a grant, a loan or the local end of
  * one direct operation. Every way that the adapter has into consumer memory is
  * a map, so that memory is safe once its maps are gone.
  */
@@ -11,12 +11,14 @@
 #include "../fabric/hw_map.h"
 
 struct efa_rc_conn;
+struct efa_rc_pull;
 struct efa_rc_region;
 struct efa_rc_transfer;
 struct efa_rc_wqe;
 
 enum efa_rc_map_role {
 	EFA_RC_MAP_GRANT,
+	EFA_RC_MAP_LOAN,
 	EFA_RC_MAP_READ,
 	EFA_RC_MAP_WRITE,
 };
@@ -36,7 +38,7 @@ enum efa_rc_map_state {
  * struct efa_rc_map - pages lent to the adapter
  * @conn: its user, whose lock guards it
  * @conn_node: on the list of all that connection's maps
- * @stage_node: on the planned list, until it takes effect
+ * @stage_node: on the planned list, until it takes effect; or on a list of loans
  * @region: the region that the pages came from, if any
  * @region_node: on that region's list, under its lock
  * @recalled: a recall has seen it; under the region's lock
@@ -45,12 +47,17 @@ enum efa_rc_map_state {
  * @state: what it is waiting for
  * @ending: it is to go as soon as @state allows
  * @aborted: a transfer may be under way, which only deregistration stops
- * @announced: the peer has been told of this grant
+ * @announced: the peer has been told of this grant or loan
  * @revoked: the peer may still be using this grant, until it releases it
  * @overdue: a tick has found it waiting for that
- * @rights: EFA_RC_DIRECT_* that this grant gives
+ * @answers: this loan is for the peer's READ with the id @key, from @offset on
+ * @ticks: this loan's age
+ * @rights: EFA_RC_DIRECT_* that this grant or loan gives
  * @slot: this grant's place in the peer's table
  * @uses_before: the connection's count of uses when this grant was announced
+ * @loan: this loan's serial number
+ * @seq: that of the packet that has announced it
+ * @msn: the messages that were sent before that
  * @wqe: the request at which it takes effect
  * @offset: the byte of @wqe at which it does
  * @waiter: the request that cannot complete until it has gone
@@ -60,6 +67,7 @@ enum efa_rc_map_state {
  * @hw_key: the hardware key of its own pages, set when it is registered
  * @hw_addr: their hardware address
  * @transfer: its operation, once that has started
+ * @pull: the pull whose sink it is
  * @end: the address after the last byte in @sg
  * @nents: entries in @sg
  * @sg: the pages, with no gap between them; last, as it is not cleared for each use
@@ -80,9 +88,16 @@ struct efa_rc_map {
 	bool announced;
 	bool revoked;
 	bool overdue;
+	bool answers;
+	u8 ticks;
 	u8 rights;
 	u16 slot;
-	u32 uses_before;
+	union {
+		u32 uses_before;
+		u32 loan;
+	};
+	u32 seq;
+	u32 msn;
 
 	struct efa_rc_wqe *wqe;
 	u32 offset;
@@ -93,10 +108,17 @@ struct efa_rc_map {
 	u32 hw_key;
 	u64 hw_addr;
 	struct efa_rc_transfer *transfer;
+	struct efa_rc_pull *pull;
 
 	const void *end;
 	unsigned int nents;
 	struct scatterlist sg[EFA_RC_MAP_PAGES];
 };
+
+/* Whether the peer's adapter uses it, and not ours. */
+static inline bool efa_rc_map_is_remote(const struct efa_rc_map *map)
+{
+	return map->role == EFA_RC_MAP_GRANT || map->role == EFA_RC_MAP_LOAN;
+}
 
 #endif /* EFA_RC_MAP_H */

@@ -119,6 +119,7 @@ static void efa_rc_recover(struct efa_rc_conn *conn)
 {
 	efa_rc_replay_rewind(conn);
 	efa_rc_reads_retry(conn);
+	conn->pulls.to_fetch = conn->pulls.count;
 
 	/* Whatever a header has said or asked may have been lost too. */
 	conn->tx.flags |= EFA_RC_HDR_ACK_REQUEST | EFA_RC_HDR_CHALLENGE;
@@ -147,7 +148,8 @@ void efa_rc_paths_tick(struct efa_rc_conn *conn)
 	struct efa_rc_paths *paths = &conn->paths;
 	u32 progress = efa_rc_progress(conn);
 
-	if (progress != paths->progress || !efa_rc_awaits_peer(conn) || conn->transfers.running) {
+	if (progress != paths->progress || !efa_rc_awaits_peer(conn) || conn->transfers.running ||
+	    !list_empty(&conn->pulls.offered)) {
 		paths->progress = progress;
 		paths->stall_ticks = 0;
 		return;

@@ -14,22 +14,6 @@
 
 #define EFA_RC_MR_ACCESS	(IB_ACCESS_LOCAL_WRITE | EFA_RC_REMOTE_ACCESS)
 
-static __always_inline struct efa_rc_wqe *efa_rc_wqe_get(struct efa_rc_queue *queue, u64 wr_id)
-{
-	struct llist_node *node = llist_del_first(&queue->free);
-	struct efa_rc_wqe *wqe;
-
-	if (!node)
-		return NULL;
-
-	wqe = container_of(node, struct efa_rc_wqe, free);
-	/* Clearing it whole would take a string instruction, which is slow to start. */
-	memset_startat(wqe, 0, addr);
-	wqe->queue = queue;
-	wqe->wr_id = wr_id;
-	return wqe;
-}
-
 static inline int efa_rc_copy_sges(struct efa_rc_wqe *wqe, const struct ib_sge *sge, int count)
 {
 	u64 length = 0;
@@ -210,10 +194,11 @@ static int efa_rc_queue_send(struct efa_rc_conn *conn, const struct ib_send_wr *
 	if (READ_ONCE(conn->state) == EFA_RC_CONN_IDLE)
 		return -EINVAL;
 
-	wqe = efa_rc_wqe_get(&conn->sq.queue, wr->wr_id);
+	wqe = efa_rc_wqe_get(&conn->sq.queue);
 	if (!wqe)
 		return -ENOMEM;
 
+	wqe->wr_id = wr->wr_id;
 	err = efa_rc_copy_send(conn, wqe, wr);
 	if (err) {
 		efa_rc_wqe_put(wqe);
@@ -271,12 +256,13 @@ void efa_rc_conn_take_sends(struct efa_rc_conn *conn)
 
 static int efa_rc_queue_recv(struct efa_rc_queue *queue, const struct ib_recv_wr *wr)
 {
-	struct efa_rc_wqe *wqe = efa_rc_wqe_get(queue, wr->wr_id);
+	struct efa_rc_wqe *wqe = efa_rc_wqe_get(queue);
 	int err;
 
 	if (!wqe)
 		return -ENOMEM;
 
+	wqe->wr_id = wr->wr_id;
 	wqe->opcode = IB_WC_RECV;
 	wqe->flags = EFA_RC_WQE_SIGNALED;
 	err = efa_rc_copy_sges(wqe, wr->sg_list, wr->num_sge);
@@ -302,7 +288,7 @@ int efa_rc_queue_post_recv(struct efa_rc_queue *queue, const struct ib_recv_wr *
 
 	for (; wr; wr = wr->next) {
 		/* A connection that takes from a shared queue has none of its own. */
-		int err = queue->home == &queue->free ? efa_rc_queue_recv(queue, wr) : -EINVAL;
+		int err = queue->home == queue ? efa_rc_queue_recv(queue, wr) : -EINVAL;
 
 		if (err) {
 			*bad_wr = wr;

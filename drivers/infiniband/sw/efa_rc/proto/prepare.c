@@ -53,8 +53,11 @@ static int efa_rc_prepare_local(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe
 
 	if (wqe->opcode == IB_WC_REG_MR)
 		return efa_rc_prepare_reg(conn, wqe);
+	if (wqe->opcode == IB_WC_BIND_MW)
+		return efa_rc_window_bind(conn, wqe);
 
-	if (efa_rc_mr_in_use(conn, wqe->key))
+	/* An application can invalidate only a window, which no request of its own uses. */
+	if (!efa_rc_conn_is_user(conn) && efa_rc_mr_in_use(conn, wqe->key))
 		return -EAGAIN;
 	return efa_rc_invalidate(conn, wqe->key, wqe, false);
 }
@@ -63,12 +66,26 @@ static bool efa_rc_prepare_one(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe)
 {
 	int err;
 
+	/* A peer that pulls makes no grants. */
+	if (conn->policy.lends && !efa_rc_wqe_is_local(wqe)) {
+		if (efa_rc_wqe_needs_ack(wqe) && efa_rc_loans_suit(conn, wqe->length))
+			efa_rc_loans_plan(conn, wqe);
+		return true;
+	}
+
+	/* Only an application takes that record. */
+	if (unlikely(wqe->flags & EFA_RC_WQE_FLUSH)) {
+		wqe->status = IB_WC_REM_INV_REQ_ERR;
+		return false;
+	}
+
 	switch (wqe->opcode) {
 	case IB_WC_RDMA_READ:
 	case IB_WC_RDMA_WRITE:
 		/* An earlier request's operation may have covered it. */
 		return wqe->planned == wqe->length || efa_rc_direct_plan(conn, wqe);
 	case IB_WC_REG_MR:
+	case IB_WC_BIND_MW:
 	case IB_WC_LOCAL_INV:
 		err = efa_rc_prepare_local(conn, wqe);
 		if (err == -EACCES)
@@ -84,6 +101,6 @@ void efa_rc_prepare(struct efa_rc_conn *conn)
 	struct efa_rc_wqe *wqe;
 
 	while ((wqe = efa_rc_first_wqe(&conn->sq.posted)) && wqe->status == IB_WC_SUCCESS &&
-	       efa_rc_prepare_one(conn, wqe))
+	       !conn->loans.planning && efa_rc_prepare_one(conn, wqe))
 		list_move_tail(&wqe->node, &conn->sq.prepared);
 }

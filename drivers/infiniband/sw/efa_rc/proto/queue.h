@@ -24,6 +24,9 @@ enum efa_rc_wqe_flags {
 	EFA_RC_WQE_UNHURRIED	= BIT(8),
 	/* The peer has been asked to acknowledge it, and all before it. */
 	EFA_RC_WQE_ACK_REQUESTED = BIT(9),
+	/* WRITEs that an application knows by these names. The second has no data. */
+	EFA_RC_WQE_ATOMIC_WRITE	= BIT(10),
+	EFA_RC_WQE_FLUSH	= BIT(11),
 };
 
 /**
@@ -32,10 +35,11 @@ enum efa_rc_wqe_flags {
  * @free: on its queue's free list
  * @queue: its owner
  * @wr_id: the consumer's cookie
- * @addr: the remote address, or the iova of a REG_MR
+ * @addr: the remote address, or the iova of a REG_MR or a bind
  * @key: the remote key, or the key to register or invalidate
  * @imm: the immediate to send, or that was received
  * @registered: the bytes of a REG_MR
+ * @mr_key: the MR of a bind
  * @length: the total of @sge
  * @planned: bytes for which the choice between direct and relayed is made;
  *	of a receive, those that are in its buffer
@@ -48,7 +52,7 @@ enum efa_rc_wqe_flags {
  * @opcode: an enum ib_wc_opcode
  * @status: an enum ib_wc_status
  * @flags: an enum efa_rc_wqe_flags
- * @access: the rights of a REG_MR
+ * @access: the rights of a REG_MR or a bind, or the flags of a flush
  * @num_sge: entries in @sge
  * @sge: the local buffer; and after the first, inline data or an atomic's operands
  */
@@ -64,6 +68,7 @@ struct efa_rc_wqe {
 	union {
 		__be32 imm;
 		u32 registered;
+		u32 mr_key;
 	};
 	u32 length;
 	u32 planned;
@@ -81,6 +86,7 @@ struct efa_rc_wqe {
 	struct ib_sge sge[];
 };
 
+/* The first is also the length of a bind or a flush. */
 struct efa_rc_operands {
 	u64 operand;
 	u64 compare;
@@ -97,13 +103,19 @@ struct efa_rc_queue {
 	u32 nr_posted;
 	/* Pollers add to this; entries are taken under @lock. */
 	struct llist_head free;
-	/* Where its entries go back to: @free, or a shared receive queue's. */
-	struct llist_head *home;
+	/* Where its entries go back to: itself, or a shared receive queue. */
+	struct efa_rc_queue *home;
+	/* Where an application posts, or NULL. Its queue pair or SRQ has the memory. */
+	struct efa_rc_ring *ring;
+	/* The application wants none of its completions any more. */
+	bool muted;
 	/* NULL in a shared receive queue, which completes nothing itself. */
 	struct efa_rc_cq *cq;
 	struct ib_qp *ibqp;
 	u32 max_sge;
-	void *entries;
+	size_t stride;
+	/* The pieces of memory that hold its entries. */
+	struct llist_head chunks;
 };
 
 static inline struct efa_rc_wqe *efa_rc_first_wqe(struct list_head *list)
@@ -129,7 +141,8 @@ static inline bool efa_rc_wqe_needs_ack(const struct efa_rc_wqe *wqe)
 
 static inline bool efa_rc_wqe_is_local(const struct efa_rc_wqe *wqe)
 {
-	return wqe->opcode == IB_WC_REG_MR || wqe->opcode == IB_WC_LOCAL_INV;
+	return wqe->opcode == IB_WC_REG_MR || wqe->opcode == IB_WC_LOCAL_INV ||
+	       wqe->opcode == IB_WC_BIND_MW;
 }
 
 /* The room that a send queue has after the first SGE. */
@@ -138,12 +151,44 @@ static inline void *efa_rc_wqe_inline(struct efa_rc_wqe *wqe)
 	return &wqe->sge[1];
 }
 
+/* For one caller at a time. Return: an entry that is cleared from its address on, or NULL. */
+static __always_inline struct efa_rc_wqe *efa_rc_wqe_get(struct efa_rc_queue *queue)
+{
+	struct llist_node *node = llist_del_first(&queue->free);
+	struct efa_rc_wqe *wqe;
+
+	if (!node)
+		return NULL;
+
+	wqe = container_of(node, struct efa_rc_wqe, free);
+	/* Clearing it whole would take a string instruction, which is slow to start. */
+	memset_startat(wqe, 0, addr);
+	wqe->queue = queue;
+	return wqe;
+}
+
+/* ring.c */
+void efa_rc_ring_retire(struct efa_rc_queue *queue, struct efa_rc_wqe *wqe);
+void efa_rc_ring_take_receives(struct efa_rc_queue *queue, int most);
+
 static inline void efa_rc_wqe_put(struct efa_rc_wqe *wqe)
 {
-	llist_add(&wqe->free, wqe->queue->home);
+	struct efa_rc_queue *home = wqe->queue->home;
+
+	if (home->ring)
+		efa_rc_ring_retire(home, wqe);
+	else
+		llist_add(&wqe->free, &home->free);
+}
+
+/* What an application asks for is charged to it. */
+static inline gfp_t efa_rc_gfp(bool user)
+{
+	return (user ? GFP_KERNEL_ACCOUNT : GFP_KERNEL) | __GFP_NOWARN;
 }
 
 int efa_rc_queue_init(struct efa_rc_queue *queue, u32 depth, u32 max_sge, u32 inline_room);
+int efa_rc_queue_grow(struct efa_rc_queue *queue, u32 depth);
 void efa_rc_queue_destroy(struct efa_rc_queue *queue);
 void efa_rc_queue_take(struct efa_rc_queue *queue, struct list_head *to);
 void efa_rc_wqe_complete(struct efa_rc_wqe *wqe);

@@ -77,7 +77,7 @@ static void efa_rc_read_gap(struct efa_rc_conn *conn, const struct efa_rc_read *
 }
 
 /* With a new id it finishes only by the new answer, so the peer reads nothing after that. */
-static void efa_rc_read_retry(struct efa_rc_conn *conn, struct efa_rc_read *read)
+void efa_rc_read_retry(struct efa_rc_conn *conn, struct efa_rc_read *read)
 {
 	read->id += EFA_RC_READ_DEPTH;
 	read->to_retry = true;
@@ -156,7 +156,8 @@ void efa_rc_reads_ask_again(struct efa_rc_conn *conn, struct efa_rc_builder *b)
 	u32 start, end;
 
 	list_for_each_entry(read, &conn->reads.active, node) {
-		if (!read->to_retry)
+		/* A pull could see what is written once the READ has finished. */
+		if (!read->to_retry || read->pulls)
 			continue;
 
 		efa_rc_read_gap(conn, read, &start, &end);
@@ -178,6 +179,34 @@ static void efa_rc_read_go_on(struct efa_rc_conn *conn, struct efa_rc_read *read
 	efa_rc_read_gap(conn, read, &start, &end);
 	if (start >= read->retried_end)
 		efa_rc_read_retry(conn, read);
+}
+
+static void efa_rc_read_advance(struct efa_rc_conn *conn, struct efa_rc_read *read,
+				enum efa_rc_piece piece, u32 len)
+{
+	efa_rc_count(conn->stats, EFA_RC_STAT_RX_BYTES, len);
+	conn->reads.pieces++;
+	if (piece == EFA_RC_PIECE_LAST) {
+		read->wqe->pending--;
+		read->wqe = NULL;
+		list_move(&read->node, &conn->reads.free);
+		conn->reads.under_way--;
+	} else if (unlikely(read->retried)) {
+		efa_rc_read_go_on(conn, read);
+	}
+}
+
+/* The adapter has put these bytes of the answer in place. */
+void efa_rc_read_pulled(struct efa_rc_conn *conn, struct efa_rc_read *read, u32 offset, u32 len)
+{
+	enum efa_rc_piece piece = efa_rc_ranges_add(&conn->tables->arrived,
+						    read->id % EFA_RC_READ_DEPTH, read->length,
+						    offset, len);
+
+	if (piece == EFA_RC_PIECE_BAD)
+		efa_rc_conn_fail(conn, IB_WC_BAD_RESP_ERR, 0);
+	else if (piece != EFA_RC_PIECE_REPEATED)
+		efa_rc_read_advance(conn, read, piece, len);
 }
 
 int efa_rc_read_place(struct efa_rc_conn *conn, const struct efa_rc_rec_read_data *rec)
@@ -214,16 +243,7 @@ int efa_rc_read_place(struct efa_rc_conn *conn, const struct efa_rc_rec_read_dat
 	if (efa_rc_sge_write(&conn->domain, wqe->sge, read->offset + offset, data, len))
 		return efa_rc_conn_fail_wqe(conn, wqe, IB_WC_LOC_PROT_ERR);
 
-	efa_rc_count(conn->stats, EFA_RC_STAT_RX_BYTES, len);
-	conn->reads.pieces++;
-	if (piece == EFA_RC_PIECE_LAST) {
-		read->wqe = NULL;
-		list_move(&read->node, &conn->reads.free);
-		wqe->pending--;
-		conn->reads.under_way--;
-	} else if (unlikely(read->retried)) {
-		efa_rc_read_go_on(conn, read);
-	}
+	efa_rc_read_advance(conn, read, piece, len);
 	return 0;
 }
 

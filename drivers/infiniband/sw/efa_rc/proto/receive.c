@@ -59,22 +59,38 @@ static inline void efa_rc_consume(struct efa_rc_conn *conn, u32 cells)
 	conn->rx.queried = false;
 }
 
-static struct efa_rc_wqe *efa_rc_next_receive(struct efa_rc_conn *conn)
+/**
+ * efa_rc_held_record() - look at a record ahead of its turn
+ * @conn: the connection
+ * @position: one that is not applied. From the end of a packet, it is moved to the next.
+ *
+ * Return: the record, or NULL if it has not come or is not well formed.
+ */
+const struct efa_rc_rec *efa_rc_held_record(struct efa_rc_conn *conn,
+					    struct efa_rc_position *position)
 {
-	if (list_empty(&conn->rq.posted)) {
-		if (conn->rq.shared)
-			efa_rc_srq_take(conn);
-		else
-			efa_rc_queue_take(&conn->rq.queue, &conn->rq.posted);
+	while (position->seq - conn->rx.next < conn->local.window) {
+		u32 index = efa_rc_cell_index(conn, position->seq - conn->rx.next);
+		u32 used = sizeof(struct efa_rc_hdr) + position->offset;
+		const void *rec = efa_rc_cell_data(conn, index) + used;
+		u32 len = conn->tables->cells[index];
+
+		if (len < sizeof(struct efa_rc_hdr))
+			break;
+		if (used < len)
+			return efa_rc_record_check(rec, len - used, EFA_RC_PACKET_REQUESTS) > 0 ?
+			       rec : NULL;
+
+		*position = (struct efa_rc_position) { position->seq + efa_rc_cells(len) };
 	}
-	return efa_rc_first_wqe(&conn->rq.posted);
+	return NULL;
 }
 
-static int efa_rc_refuse_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
-			      enum ib_wc_status status, enum efa_rc_fault fault)
+int efa_rc_refuse_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, enum ib_wc_status status,
+		       enum efa_rc_fault fault)
 {
 	/* Targets never post a failed receive again, so a peer must not cost a shared one. */
-	if (!conn->rq.shared || fault != EFA_RC_FAULT_REQUEST)
+	if (!conn->rq.shared || fault != EFA_RC_FAULT_REQUEST || efa_rc_conn_is_user(conn))
 		wqe->status = status;
 	return efa_rc_conn_refuse(conn, fault);
 }
@@ -127,10 +143,8 @@ static int efa_rc_apply_send(struct efa_rc_conn *conn, const struct efa_rc_rec_s
 		wqe->flags |= EFA_RC_WQE_INVALIDATE;
 	}
 
-	if (len >= EFA_RC_CELL || (rec->rec.flags & EFA_RC_SEND_LAST)) {
-		conn->rq.idle_ticks = 0;
-		conn->rq.excused_at = 0;
-	}
+	if (len >= EFA_RC_CELL || (rec->rec.flags & EFA_RC_SEND_LAST))
+		efa_rc_receive_progresses(conn);
 	efa_rc_count(conn->stats, EFA_RC_STAT_RX_BYTES, len);
 	wqe->done += len;
 	wqe->imm = rec->imm;
@@ -182,6 +196,17 @@ static inline int efa_rc_place(struct efa_rc_conn *conn, __le32 key, __le64 addr
 static int efa_rc_apply_write(struct efa_rc_conn *conn, const struct efa_rc_rec_write *rec)
 {
 	return efa_rc_place(conn, rec->key, rec->addr, rec + 1, le16_to_cpu(rec->rec.payload));
+}
+
+static int efa_rc_apply_flush(struct efa_rc_conn *conn, const struct efa_rc_rec_flush *rec)
+{
+	if (!efa_rc_key_allows_flush(&conn->domain, le32_to_cpu(rec->key), le64_to_cpu(rec->addr),
+				     le64_to_cpu(rec->length), rec->rec.flags))
+		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_ACCESS);
+
+	/* Every CPU sees the WRITEs before it by the time that it is acknowledged. */
+	mb();
+	return 0;
 }
 
 static u32 efa_rc_repair_number(u32 index)
@@ -294,6 +319,18 @@ static int efa_rc_apply_record(struct efa_rc_conn *conn, const void *rec)
 		return efa_rc_apply_landed(conn, rec);
 	case EFA_RC_OP_REPAIR:
 		return efa_rc_apply_repair(conn, rec);
+	case EFA_RC_OP_PULL:
+		return efa_rc_pull_apply(conn, rec);
+	case EFA_RC_OP_FLUSH:
+		return efa_rc_apply_flush(conn, rec);
+	case EFA_RC_OP_FETCH:
+		return efa_rc_fetch_accept(conn, rec);
+	case EFA_RC_OP_FETCHED:
+		return efa_rc_fetch_place(conn, rec);
+	case EFA_RC_OP_OFFER:
+		return efa_rc_offer_accept(conn, rec);
+	case EFA_RC_OP_RETURN:
+		return efa_rc_loan_returned(conn, rec);
 	default:
 		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
 	}
@@ -371,6 +408,15 @@ void efa_rc_apply_waiting(struct efa_rc_conn *conn)
 	}
 }
 
+/* Pulls count on the records in these, which a packet that starts inside another would change. */
+static u32 efa_rc_cells_scanned(const struct efa_rc_conn *conn)
+{
+	const struct efa_rc_position *scanned = &conn->pulls.scanned;
+
+	return scanned->seq - conn->rx.next +
+	       (scanned->offset ? efa_rc_cells(sizeof(struct efa_rc_hdr) + scanned->offset) : 0);
+}
+
 /* Return: whether these requests are within the window, and have not come before. */
 static bool efa_rc_admit_requests(struct efa_rc_conn *conn, const struct efa_rc_hdr *hdr, u32 len)
 {
@@ -382,6 +428,8 @@ static bool efa_rc_admit_requests(struct efa_rc_conn *conn, const struct efa_rc_
 		efa_rc_conn_refuse(conn, EFA_RC_FAULT_REQUEST);
 		return false;
 	}
+	if (unlikely(!list_empty(&conn->pulls.sequenced)) && ahead < efa_rc_cells_scanned(conn))
+		return false;
 	return efa_rc_cell_vacant(conn->tables->cells[efa_rc_cell_index(conn, ahead)]);
 }
 

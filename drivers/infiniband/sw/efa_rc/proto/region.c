@@ -4,23 +4,38 @@
 
 #include "region.h"
 
-struct efa_rc_region *efa_rc_region_create(u32 max_pages)
+static struct efa_rc_region *efa_rc_region_alloc(size_t pages, gfp_t gfp)
 {
 	struct efa_rc_region *region;
 
-	region = kvzalloc(struct_size(region, pages, 2 * max_pages), GFP_KERNEL);
+	region = kvzalloc(struct_size(region, pages, pages), gfp);
 	if (!region)
 		return NULL;
 
-	region->max_pages = max_pages;
 	region->live.pages = region->pages;
-	region->staged.pages = region->pages + max_pages;
 	spin_lock_init(&region->lock);
 	spin_lock_init(&region->staging_lock);
 	INIT_LIST_HEAD(&region->maps);
 	init_waitqueue_head(&region->unmapped);
 	kref_init(&region->kref);
 	return region;
+}
+
+struct efa_rc_region *efa_rc_region_create(u32 max_pages)
+{
+	struct efa_rc_region *region = efa_rc_region_alloc(2 * max_pages, GFP_KERNEL);
+
+	if (region) {
+		region->max_pages = max_pages;
+		region->staged.pages = region->pages + max_pages;
+	}
+	return region;
+}
+
+/* For an application, which is charged for it. Its pages are never staged. */
+struct efa_rc_region *efa_rc_region_create_fixed(size_t pages)
+{
+	return efa_rc_region_alloc(pages, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 }
 
 static void efa_rc_region_release(struct kref *kref)
@@ -52,5 +67,25 @@ void efa_rc_region_copy(const struct efa_rc_region *region, u64 offset, void *to
 			memcpy(to + done, mem, part);
 		else
 			memcpy(mem, from + done, part);
+	}
+}
+
+/* Programs poll the end of a buffer, and memcpy() promises no order. @len is not 0. */
+void efa_rc_region_place(const struct efa_rc_region *region, u64 offset, const void *from, u32 len)
+{
+	u32 last = IS_ALIGNED(region->live.first_offset + offset + len, sizeof(u64)) &&
+		   len >= sizeof(u64) ? sizeof(u64) : 1;
+	void *end = efa_rc_region_extent(region, offset + len - last, &last);
+	u64 word;
+
+	efa_rc_region_copy(region, offset, NULL, from, len - last);
+	from += len - last;
+	/* Pairs with the barrier that follows the program's poll. */
+	smp_wmb();
+	if (last == 1) {
+		WRITE_ONCE(*(u8 *)end, *(const u8 *)from);
+	} else {
+		memcpy(&word, from, sizeof(word));
+		WRITE_ONCE(*(u64 *)end, word);
 	}
 }

@@ -17,11 +17,13 @@ struct efa_rc_layout {
 	u32 count;
 	u32 first_offset;
 	u8 page_shift;
+	/* The addresses are not the linear map's, so no adapter is lent them. */
+	bool cpu_only;
 };
 
 /**
  * struct efa_rc_region - a consumer's pages
- * @max_pages: the capacity of each layout
+ * @max_pages: the capacity of each layout. An application's region has only @live.
  * @pi: the rest of an integrity MR's region, or NULL
  * @lock: guards the four fields below and the region's keys. It is held across
  *	each copy, so that an invalidation waits for copies through any queue pair.
@@ -58,11 +60,13 @@ struct efa_rc_region {
 };
 
 struct efa_rc_region *efa_rc_region_create(u32 max_pages);
+struct efa_rc_region *efa_rc_region_create_fixed(size_t pages);
 void efa_rc_region_put(struct efa_rc_region *region);
 
 /* Under its lock, for a range that a key allows. */
 void efa_rc_region_copy(const struct efa_rc_region *region, u64 offset, void *to, const void *from,
 			u32 len);
+void efa_rc_region_place(const struct efa_rc_region *region, u64 offset, const void *from, u32 len);
 
 /* Likewise. Return: the memory at @offset. Cuts @len where that is no longer contiguous. */
 static inline void *efa_rc_region_extent(const struct efa_rc_region *region, u64 offset, u32 *len)

@@ -40,6 +40,7 @@ static void efa_rc_response_queue(struct efa_rc_conn *conn, struct efa_rc_respon
 {
 	response->sent = offset;
 	response->end = end;
+	response->lend = false;
 	if (!response->due)
 		list_add_tail(&response->node, &conn->reads.responses);
 	response->due = true;
@@ -64,6 +65,8 @@ int efa_rc_read_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_read *r
 		return efa_rc_conn_refuse(conn, EFA_RC_FAULT_ACCESS);
 
 	efa_rc_response_queue(conn, response, 0, response->length);
+	response->lend = conn->policy.lends && response->answer_id == response->id &&
+			 efa_rc_loans_suit(conn, response->length);
 	return 0;
 }
 
@@ -110,6 +113,7 @@ int efa_rc_retry_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_retry 
 	if (!response->atomic && efa_rc_conn_permit(conn, IB_ACCESS_REMOTE_READ))
 		return efa_rc_conn_blame(conn, EFA_RC_CULPRIT_READ, response->answer_id, 0);
 
+	efa_rc_loans_cancel(conn, response->id);
 	efa_rc_response_queue(conn, response, offset, end);
 	return 0;
 }
@@ -150,31 +154,38 @@ static int efa_rc_response_fill(struct efa_rc_conn *conn, const struct efa_rc_re
 			       len, IB_ACCESS_REMOTE_READ);
 }
 
+/* Return: false if the packet is full, or the connection has failed. */
+static bool efa_rc_response_relay(struct efa_rc_conn *conn, struct efa_rc_builder *b,
+				  struct efa_rc_response *response)
+{
+	u32 len = response->end - response->sent;
+	struct efa_rc_rec_read_data *rec = efa_rc_builder_reserve(b, sizeof(*rec), &len);
+
+	if (!rec)
+		return false;
+
+	if (efa_rc_response_fill(conn, response, rec + 1, len)) {
+		efa_rc_conn_refuse(conn, EFA_RC_FAULT_ACCESS);
+		efa_rc_conn_blame(conn, EFA_RC_CULPRIT_READ, response->answer_id, 0);
+		return false;
+	}
+
+	efa_rc_builder_commit_piece(b, EFA_RC_OP_READ_DATA, response->answer_id, response->sent,
+				    len);
+	efa_rc_count(conn->stats, EFA_RC_STAT_TX_BYTES, len);
+	response->sent += len;
+	return true;
+}
+
 void efa_rc_respond(struct efa_rc_conn *conn, struct efa_rc_builder *b)
 {
 	struct efa_rc_response *response;
 
 	while ((response = efa_rc_first_response(conn))) {
-		u32 len = response->end - response->sent;
-		struct efa_rc_rec_read_data *rec;
-
-		rec = efa_rc_builder_reserve(b, sizeof(*rec), &len);
-		if (!rec)
+		if (response->lend ? !efa_rc_loans_answer(conn, response) :
+				     !efa_rc_response_relay(conn, b, response))
 			return;
 
-		if (efa_rc_response_fill(conn, response, rec + 1, len)) {
-			efa_rc_conn_refuse(conn, EFA_RC_FAULT_ACCESS);
-			efa_rc_conn_blame(conn, EFA_RC_CULPRIT_READ, response->answer_id, 0);
-			return;
-		}
-
-		rec->id = cpu_to_le32(response->answer_id);
-		rec->offset = cpu_to_le32(response->sent);
-		rec->reserved = 0;
-		efa_rc_builder_commit(b, EFA_RC_OP_READ_DATA, 0, sizeof(*rec), len);
-
-		efa_rc_count(conn->stats, EFA_RC_STAT_TX_BYTES, len);
-		response->sent += len;
 		if (response->sent == response->end) {
 			list_del(&response->node);
 			response->due = false;

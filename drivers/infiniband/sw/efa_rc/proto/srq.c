@@ -18,11 +18,14 @@ static void efa_rc_srq_raise_limit(struct irq_work *work)
 		ibsrq->event_handler(&event, ibsrq->srq_context);
 }
 
+/* @srq is zeroed, but for its queue's ring. */
 int efa_rc_srq_init(struct efa_rc_srq *srq, const struct ib_srq_attr *attr,
 		    const struct efa_rc_domain *domain)
 {
 	srq->domain = *domain;
 	srq->max_wr = attr->max_wr;
+	srq->depth = attr->max_wr;
+	mutex_init(&srq->resize_lock);
 	init_irq_work(&srq->limit_event, efa_rc_srq_raise_limit);
 	INIT_LIST_HEAD(&srq->waiters);
 	return efa_rc_queue_init(&srq->queue, attr->max_wr, attr->max_sge, 0);
@@ -33,6 +36,30 @@ void efa_rc_srq_destroy(struct efa_rc_srq *srq)
 {
 	irq_work_sync(&srq->limit_event);
 	efa_rc_queue_destroy(&srq->queue);
+}
+
+/* For one caller at a time. */
+int efa_rc_srq_reserve(struct efa_rc_srq *srq, u32 depth)
+{
+	int err = depth > srq->depth ? efa_rc_queue_grow(&srq->queue, depth - srq->depth) : 0;
+
+	if (!err)
+		srq->depth = max(srq->depth, depth);
+	return err;
+}
+
+/* An application's receives stay in its ring until one is needed. */
+static void efa_rc_srq_stock(struct efa_rc_srq *srq)
+{
+	if (srq->queue.ring && !srq->queue.nr_posted)
+		efa_rc_ring_take_receives(&srq->queue, 1);
+}
+
+static u32 efa_rc_srq_left(const struct efa_rc_srq *srq)
+{
+	const struct efa_rc_ring *ring = srq->queue.ring;
+
+	return srq->queue.nr_posted + (ring ? max(efa_rc_ring_pending(ring), 0) : 0);
 }
 
 /* Return: the connection that has waited longest, if there is a receive for it. */
@@ -46,6 +73,7 @@ struct efa_rc_conn *efa_rc_srq_next_waiter(struct efa_rc_srq *srq)
 
 	guard(spinlock_irqsave)(&srq->queue.lock);
 
+	efa_rc_srq_stock(srq);
 	if (srq->queue.nr_posted && !list_empty(&srq->waiters)) {
 		conn = list_first_entry(&srq->waiters, struct efa_rc_conn, rq.waiter);
 		list_del_init(&conn->rq.waiter);
@@ -61,6 +89,7 @@ void efa_rc_srq_take(struct efa_rc_conn *conn)
 
 	guard(spinlock_irqsave)(&srq->queue.lock);
 
+	efa_rc_srq_stock(srq);
 	wqe = efa_rc_first_wqe(&srq->queue.inbox);
 	if (!wqe) {
 		if (list_empty(&conn->rq.waiter))
@@ -71,8 +100,11 @@ void efa_rc_srq_take(struct efa_rc_conn *conn)
 	list_del_init(&conn->rq.waiter);
 	list_move_tail(&wqe->node, &conn->rq.posted);
 	wqe->queue = &conn->rq.queue;
+	srq->queue.nr_posted--;
+	if (srq->queue.ring && list_empty(&srq->waiters))
+		efa_rc_ring_ask(srq->queue.ring, false);
 
-	if (--srq->queue.nr_posted < srq->limit) {
+	if (srq->limit && efa_rc_srq_left(srq) < srq->limit) {
 		WRITE_ONCE(srq->limit, 0);
 		irq_work_queue(&srq->limit_event);
 	}
@@ -81,6 +113,10 @@ void efa_rc_srq_take(struct efa_rc_conn *conn)
 /* A peer that stops in mid-message may not keep the receive from those who wait for one. */
 void efa_rc_srq_tick(struct efa_rc_conn *conn)
 {
+	/* It is our adapter that the message waits for. */
+	if (efa_rc_pulls_lead_has_map(conn))
+		return;
+
 	if (!list_empty(&conn->rq.posted) && ++conn->rq.idle_ticks > EFA_RC_SRQ_IDLE_TICKS &&
 	    !list_empty_careful(&conn->rq.shared->waiters))
 		efa_rc_conn_fail(conn, IB_WC_RESP_TIMEOUT_ERR, 0);

@@ -18,6 +18,10 @@ struct efa_rc_srq {
 	struct ib_srq ibsrq;
 	struct efa_rc_domain domain;
 	u32 max_wr;
+	/* Its queue's entries, which are more if it has shrunk. */
+	u32 depth;
+	/* The core lets an application make several calls at once. */
+	struct mutex resize_lock;
 	struct irq_work limit_event;
 
 	/* Its lock guards the rest too. */
@@ -35,6 +39,7 @@ static inline struct efa_rc_srq *to_efa_rc_srq(struct ib_srq *ibsrq)
 int efa_rc_srq_init(struct efa_rc_srq *srq, const struct ib_srq_attr *attr,
 		    const struct efa_rc_domain *domain);
 void efa_rc_srq_destroy(struct efa_rc_srq *srq);
+int efa_rc_srq_reserve(struct efa_rc_srq *srq, u32 depth);
 struct efa_rc_conn *efa_rc_srq_next_waiter(struct efa_rc_srq *srq);
 
 #endif /* EFA_RC_SRQ_H */

@@ -66,9 +66,9 @@ static u8 efa_rc_schedule_next(struct efa_rc_schedule *schedule, const u32 *cost
 }
 
 /**
- * efa_rc_stripe_split() - share out a registration
+ * efa_rc_stripe_split() - share out a registration, or what is to be lent
  * @conn: the connection
- * @among: the paths that could lend it, which are several
+ * @among: the paths that could lend it, of which there is at least one
  * @len: its length
  * @share: gets the bytes for each of those paths
  *
@@ -84,6 +84,11 @@ unsigned long efa_rc_stripe_split(struct efa_rc_conn *conn, unsigned long among,
 
 	if (len < EFA_RC_STRIPE_FROM)
 		among = BIT(__ffs(among));
+	if (!(among & (among - 1))) {
+		share[__ffs(among)] = len;
+		return among;
+	}
+
 	unit = len < EFA_RC_SPLIT_FROM ? len : PAGE_ALIGN(max(unit, len / EFA_RC_STRIPE_SHARES));
 
 	for_each_set_bit(path, &among, EFA_RC_MAX_PATHS) {

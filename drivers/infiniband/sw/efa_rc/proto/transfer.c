@@ -116,15 +116,12 @@ void efa_rc_transfer_unmapped(struct efa_rc_conn *conn, struct efa_rc_transfer *
 static void efa_rc_transfer_succeed(struct efa_rc_conn *conn, struct efa_rc_transfer *transfer)
 {
 	transfer->succeeded = true;
-	efa_rc_count(conn->stats, EFA_RC_STAT_DIRECT_BYTES, transfer->length);
 	if (transfer->read) {
 		efa_rc_count(conn->stats, EFA_RC_STAT_RX_BYTES, transfer->length);
 		conn->reads.unreported += transfer->length;
 	} else {
 		efa_rc_count(conn->stats, EFA_RC_STAT_TX_BYTES, transfer->length);
 	}
-	if (conn->paths.striping)
-		conn->paths.to_report |= conn->paths.up & BIT(transfer->path);
 }
 
 void efa_rc_transfer_done(struct efa_rc_map *map, enum ib_wc_status status, u32 vendor_err)
@@ -133,7 +130,13 @@ void efa_rc_transfer_done(struct efa_rc_map *map, enum ib_wc_status status, u32 
 	u8 path = map->path;
 
 	if (status == IB_WC_SUCCESS) {
-		efa_rc_transfer_succeed(conn, map->transfer);
+		efa_rc_count(conn->stats, EFA_RC_STAT_DIRECT_BYTES, map->length);
+		if (conn->paths.striping)
+			conn->paths.to_report |= conn->paths.up & BIT(path);
+		if (map->pull)
+			map->pull->state = EFA_RC_PULL_DONE;
+		else
+			efa_rc_transfer_succeed(conn, map->transfer);
 		efa_rc_map_finish(map);
 		efa_rc_paths_answered(conn, path);
 	} else if (status == IB_WC_REM_ACCESS_ERR && path != EFA_RC_NO_PATH &&

@@ -95,9 +95,8 @@ static u8 efa_rc_end_send(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 }
 
 static bool efa_rc_step_send(struct efa_rc_conn *conn, struct efa_rc_builder *b,
-			     struct efa_rc_wqe *wqe)
+			     struct efa_rc_wqe *wqe, u32 len)
 {
-	u32 len = wqe->length - wqe->done;
 	struct efa_rc_rec_send *rec;
 	u8 flags;
 
@@ -135,6 +134,23 @@ static bool efa_rc_step_notice(struct efa_rc_conn *conn, struct efa_rc_builder *
 	return true;
 }
 
+static bool efa_rc_step_flush(struct efa_rc_conn *conn, struct efa_rc_builder *b,
+			      struct efa_rc_wqe *wqe)
+{
+	struct efa_rc_rec_flush *rec = efa_rc_builder_reserve(b, sizeof(*rec), NULL);
+	const struct efa_rc_operands *operands = efa_rc_wqe_inline(wqe);
+
+	if (!rec)
+		return false;
+
+	rec->key = cpu_to_le32(wqe->key);
+	rec->addr = cpu_to_le64(wqe->addr);
+	rec->length = cpu_to_le64(operands->operand);
+	efa_rc_builder_commit(b, EFA_RC_OP_FLUSH, wqe->access, sizeof(*rec), 0);
+	efa_rc_advance(conn, b, wqe, 0, true);
+	return true;
+}
+
 static bool efa_rc_step_write(struct efa_rc_conn *conn, struct efa_rc_builder *b,
 			      struct efa_rc_wqe *wqe, u32 len)
 {
@@ -144,6 +160,8 @@ static bool efa_rc_step_write(struct efa_rc_conn *conn, struct efa_rc_builder *b
 
 	if (immediate && efa_rc_is_rest(wqe, 0))
 		return efa_rc_step_notice(conn, b, wqe);
+	if (unlikely(wqe->flags & EFA_RC_WQE_FLUSH))
+		return efa_rc_step_flush(conn, b, wqe);
 
 	rec = efa_rc_builder_reserve(b, sizeof(*rec), &len);
 	if (!rec || efa_rc_read_overlaps(conn, wqe->key, addr, len) ||
@@ -188,9 +206,15 @@ static bool efa_rc_step_relayed(struct efa_rc_conn *conn, struct efa_rc_builder 
 {
 	u32 len = (map ? map->offset : wqe->length) - wqe->done;
 
+	if (unlikely(wqe == conn->loans.planning) && !map) {
+		len = wqe->planned - wqe->done;
+		if (!len)
+			return false;
+	}
+
 	switch (wqe->opcode) {
 	case IB_WC_SEND:
-		return efa_rc_step_send(conn, b, wqe);
+		return efa_rc_step_send(conn, b, wqe, len);
 	case IB_WC_RDMA_WRITE:
 		return efa_rc_step_write(conn, b, wqe, len);
 	case IB_WC_RDMA_READ:
@@ -210,6 +234,23 @@ static bool efa_rc_is_fenced(struct efa_rc_conn *conn, const struct efa_rc_wqe *
 	       efa_rc_read_outstanding(conn, NULL);
 }
 
+/* A message that waits for a receive keeps its whole packet from being acknowledged. */
+static bool efa_rc_could_hold_up(struct efa_rc_conn *conn, const struct efa_rc_wqe *wqe)
+{
+	const struct efa_rc_wqe *earlier;
+
+	if (!efa_rc_conn_is_user(conn) || !efa_rc_wqe_is_message(wqe))
+		return false;
+
+	list_for_each_entry_reverse(earlier, &conn->sq.sent, node) {
+		if (efa_rc_wqe_is_message(earlier) || earlier->end_seq != conn->tx.next + 1)
+			break;
+		if (earlier->flags & EFA_RC_WQE_SIGNALED)
+			return true;
+	}
+	return false;
+}
+
 /* Return: whether a direct operation has taken the turn. */
 static bool efa_rc_fill_requests(struct efa_rc_conn *conn, struct efa_rc_builder *b)
 {
@@ -224,7 +265,7 @@ static bool efa_rc_fill_requests(struct efa_rc_conn *conn, struct efa_rc_builder
 
 		if (map && map->wqe != wqe)
 			map = NULL;
-		if (efa_rc_is_fenced(conn, wqe))
+		if (efa_rc_is_fenced(conn, wqe) || efa_rc_could_hold_up(conn, wqe))
 			break;
 
 		if (!map || map->offset != wqe->done) {
@@ -234,6 +275,9 @@ static bool efa_rc_fill_requests(struct efa_rc_conn *conn, struct efa_rc_builder
 			break;
 		} else if (map->role == EFA_RC_MAP_GRANT) {
 			if (!efa_rc_grant_announce(b, map))
+				break;
+		} else if (map->role == EFA_RC_MAP_LOAN) {
+			if (!efa_rc_loan_send(b, map))
 				break;
 		} else {
 			/* The records so far have the earlier sequence number, and go first. */
@@ -289,10 +333,22 @@ static bool efa_rc_requests_due(const struct efa_rc_conn *conn)
 	       efa_rc_has_credit(conn);
 }
 
+static inline bool efa_rc_loans_due(const struct efa_rc_conn *conn)
+{
+	return conn->policy.lends && (conn->loans.fetch.wqe || !list_empty(&conn->loans.to_offer) ||
+				      !bitmap_empty(conn->loans.voided, EFA_RC_READ_DEPTH));
+}
+
+static inline bool efa_rc_pulls_due(const struct efa_rc_conn *conn)
+{
+	return conn->pulls.count && (conn->pulls.to_fetch || !list_empty(&conn->pulls.to_return));
+}
+
 static inline bool efa_rc_unsequenced_due(const struct efa_rc_conn *conn)
 {
 	return !list_empty(&conn->reads.responses) || conn->transfers.relaying ||
-	       conn->reads.to_retry || efa_rc_confirmation_due(conn);
+	       conn->reads.to_retry || efa_rc_confirmation_due(conn) || efa_rc_loans_due(conn) ||
+	       efa_rc_pulls_due(conn);
 }
 
 static bool efa_rc_control_due(const struct efa_rc_conn *conn)
@@ -357,6 +413,13 @@ static bool efa_rc_send_requests(struct efa_rc_conn *conn, u8 path)
 	return true;
 }
 
+/* An end that only pulls sends no requests for its costs to ride on. */
+static void efa_rc_report_pulls(struct efa_rc_conn *conn, struct efa_rc_builder *b)
+{
+	if (conn->paths.to_report && conn->pulls.any)
+		efa_rc_stripe_report(conn, b);
+}
+
 static bool efa_rc_send_responses(struct efa_rc_conn *conn, u8 path)
 {
 	struct efa_rc_builder b;
@@ -373,10 +436,15 @@ static bool efa_rc_send_responses(struct efa_rc_conn *conn, u8 path)
 		efa_rc_reads_ask_again(conn, &b);
 	if (unlikely(conn->transfers.relaying))
 		efa_rc_transfers_repair(conn, &b);
+	if (efa_rc_pulls_due(conn))
+		efa_rc_pulls_respond(conn, &b);
+	if (efa_rc_loans_due(conn))
+		efa_rc_loans_respond(conn, &b);
 	efa_rc_respond(conn, &b);
 	if (efa_rc_builder_empty(&b))
 		return false;
 
+	efa_rc_report_pulls(conn, &b);
 	efa_rc_send_packet(conn, &b, EFA_RC_PACKET_RESPONSES, conn->tx.next);
 	return true;
 }
@@ -393,12 +461,13 @@ static bool efa_rc_send_data(struct efa_rc_conn *conn, u8 path)
 	       (!conn->tx.responses_first && efa_rc_send_responses(conn, path));
 }
 
-/* Return: a packet with no records, which has been sent. */
+/* Return: a packet for the sake of its header, which has been sent. */
 static struct efa_rc_packet *efa_rc_send_control(struct efa_rc_conn *conn, u8 path)
 {
 	struct efa_rc_builder b;
 
 	efa_rc_builder_init(conn, &b, path);
+	efa_rc_report_pulls(conn, &b);
 	efa_rc_send_packet(conn, &b, EFA_RC_PACKET_RESPONSES, conn->tx.next);
 	return b.packet;
 }
@@ -420,7 +489,7 @@ static struct efa_rc_map *efa_rc_next_direct(struct efa_rc_conn *conn)
 	struct efa_rc_wqe *wqe = efa_rc_first_wqe(&conn->sq.prepared);
 	struct efa_rc_map *map = efa_rc_first_planned(conn);
 
-	if (!map || map->wqe != wqe || map->role == EFA_RC_MAP_GRANT ||
+	if (!map || map->wqe != wqe || efa_rc_map_is_remote(map) ||
 	    map->state != EFA_RC_MAP_VALID || map->offset != wqe->done)
 		return NULL;
 	return wqe->status == IB_WC_SUCCESS && efa_rc_requests_due(conn) &&
@@ -476,14 +545,18 @@ static enum efa_rc_turn efa_rc_transmit_packets(struct efa_rc_conn *conn, u8 pat
 enum efa_rc_turn efa_rc_transmit(struct efa_rc_conn *conn, u8 path, enum efa_rc_room room)
 {
 	struct efa_rc_paths *paths = &conn->paths;
-	enum efa_rc_turn turn;
+	enum efa_rc_turn turn = conn->pulls.count ? efa_rc_pulls_start(conn, path, room) :
+						    EFA_RC_TURN_IDLE;
+
+	if (turn == EFA_RC_TURN_MORE)
+		return turn;
 
 	if (unlikely(paths->to_ping & BIT(path)))
 		turn = efa_rc_send_ping(conn, path, room);
 	else if (likely(path == paths->sender && path != EFA_RC_NO_PATH))
-		turn = efa_rc_transmit_packets(conn, path, room);
+		turn = efa_rc_transmit_packets(conn, path, room) ?: turn;
 	else
-		turn = efa_rc_transmit_aside(conn, path, room);
+		turn = efa_rc_transmit_aside(conn, path, room) ?: turn;
 
 	if (unlikely(turn == EFA_RC_TURN_STALLED)) {
 		paths->stalled |= BIT(path);

@@ -43,16 +43,45 @@ static void efa_rc_notice_change(struct efa_rc_channel *channel)
 		queue_work(efa_rc_conn_wq, &channel->work);
 }
 
+static void efa_rc_turn_later(struct efa_rc_channel *channel)
+{
+	if (!test_and_set_bit(0, &channel->deferred) && kref_get_unless_zero(&channel->kref))
+		queue_work(efa_rc_conn_is_user(&channel->conn) ? efa_rc_user_wq : efa_rc_hw_wq,
+			   &channel->turn_work);
+}
+
+static void efa_rc_notice_user(struct efa_rc_channel *channel)
+{
+	struct efa_rc_conn *conn = &channel->conn;
+
+	if (unlikely(conn->turn_wanted))
+		efa_rc_turn_later(channel);
+	conn->turn_wanted = false;
+
+	if (unlikely(conn->end.retry_until) && conn->end.quiet &&
+	    !hrtimer_is_queued(&channel->uncorker))
+		hrtimer_start(&channel->uncorker, EFA_RC_RETRY_MS / 4 * NSEC_PER_MSEC,
+			      HRTIMER_MODE_REL_SOFT);
+
+	/* Its events have waited for the flush. */
+	if (unlikely(channel->noticed_quiet && !conn->end.quiet) && !conn->sq.queue.muted)
+		queue_work(efa_rc_conn_wq, &channel->work);
+	channel->noticed_quiet = conn->end.quiet;
+}
+
 /* After a turn, hand on what needs a context that can sleep. */
 static __always_inline void efa_rc_notice(struct efa_rc_channel *channel)
 {
 	struct efa_rc_conn *conn = &channel->conn;
 
 	if (unlikely(conn->to_recall))
-		queue_work(efa_rc_conn_wq, &channel->work);
+		queue_work(efa_rc_conn_is_user(conn) ? efa_rc_recall_wq : efa_rc_conn_wq,
+			   &channel->recall_work);
 	if (unlikely(conn->state != channel->noticed ||
 		     conn->paths.proven != channel->noticed_proven))
 		efa_rc_notice_change(channel);
+	if (efa_rc_conn_is_user(conn))
+		efa_rc_notice_user(channel);
 }
 
 static enum efa_rc_turn efa_rc_on_turn(struct efa_rc_path *path, enum efa_rc_room room)
@@ -215,8 +244,7 @@ static bool efa_rc_defer(struct efa_rc_channel *channel)
 	if (likely(!irqs_disabled()))
 		return false;
 
-	if (!test_and_set_bit(0, &channel->deferred) && kref_get_unless_zero(&channel->kref))
-		queue_work(efa_rc_hw_wq, &channel->turn_work);
+	efa_rc_turn_later(channel);
 	return true;
 }
 

@@ -4,6 +4,7 @@
 #include <linux/build_bug.h>
 #include <linux/errno.h>
 #include <linux/kernel.h>
+#include <rdma/efa_rc-abi.h>
 
 #include "wire.h"
 
@@ -23,9 +24,15 @@ static_assert(sizeof(struct efa_rc_rec_reread) == 32);
 static_assert(sizeof(struct efa_rc_rec_read_data) == 16);
 static_assert(sizeof(struct efa_rc_rec_repair) == 32);
 static_assert(sizeof(struct efa_rc_rec_landed) == 16);
+static_assert(sizeof(struct efa_rc_rec_pull) == 40);
+static_assert(sizeof(struct efa_rc_rec_fetch) == 16);
+static_assert(sizeof(struct efa_rc_rec_offer) == 40);
+static_assert(sizeof(struct efa_rc_rec_return) == 8);
+static_assert(sizeof(struct efa_rc_rec_flush) == 24);
 
 static const struct efa_rc_syntax {
-	u8 packet;
+	/* The types of packet that it may be in, which are bits. */
+	u8 packets;
 	u8 size;
 	u8 flags;
 	bool payload;
@@ -51,8 +58,16 @@ static const struct efa_rc_syntax {
 	[EFA_RC_OP_REVOKE] = { EFA_RC_PACKET_REQUESTS, sizeof(struct efa_rc_rec_slot) },
 	[EFA_RC_OP_RELEASE] = { EFA_RC_PACKET_REQUESTS, sizeof(struct efa_rc_rec_slot) },
 	[EFA_RC_OP_TALLY] = { EFA_RC_PACKET_REQUESTS, sizeof(struct efa_rc_rec_tally) },
+	[EFA_RC_OP_PULL] = {
+		EFA_RC_PACKET_REQUESTS, sizeof(struct efa_rc_rec_pull), EFA_RC_PULL_SEND,
+	},
+	[EFA_RC_OP_FLUSH] = {
+		EFA_RC_PACKET_REQUESTS, sizeof(struct efa_rc_rec_flush),
+		EFA_RC_FLUSH_GLOBAL | EFA_RC_FLUSH_PERSISTENT | EFA_RC_FLUSH_WHOLE_MR,
+	},
 	[EFA_RC_OP_COST] = {
-		EFA_RC_PACKET_REQUESTS, sizeof(struct efa_rc_rec_cost), EFA_RC_MAX_PATHS - 1,
+		EFA_RC_PACKET_REQUESTS | EFA_RC_PACKET_RESPONSES, sizeof(struct efa_rc_rec_cost),
+		EFA_RC_MAX_PATHS - 1,
 	},
 
 	[EFA_RC_OP_READ_DATA] = {
@@ -64,6 +79,12 @@ static const struct efa_rc_syntax {
 	[EFA_RC_OP_LANDED] = { EFA_RC_PACKET_RESPONSES, sizeof(struct efa_rc_rec_landed) },
 	[EFA_RC_OP_RETRY] = { EFA_RC_PACKET_RESPONSES, sizeof(struct efa_rc_rec_retry) },
 	[EFA_RC_OP_REREAD] = { EFA_RC_PACKET_RESPONSES, sizeof(struct efa_rc_rec_reread) },
+	[EFA_RC_OP_FETCH] = { EFA_RC_PACKET_RESPONSES, sizeof(struct efa_rc_rec_fetch) },
+	[EFA_RC_OP_FETCHED] = {
+		EFA_RC_PACKET_RESPONSES, sizeof(struct efa_rc_rec_read_data), .payload = true,
+	},
+	[EFA_RC_OP_OFFER] = { EFA_RC_PACKET_RESPONSES, sizeof(struct efa_rc_rec_offer) },
+	[EFA_RC_OP_RETURN] = { EFA_RC_PACKET_RESPONSES, sizeof(struct efa_rc_rec_return) },
 };
 
 /**
@@ -84,7 +105,7 @@ int efa_rc_record_check(const void *buf, u32 len, enum efa_rc_packet_type type)
 		return -EPROTO;
 
 	syntax = &efa_rc_syntax[rec->op];
-	if (syntax->packet != type || (rec->flags & ~syntax->flags) ||
+	if (!(syntax->packets & type) || (rec->flags & ~syntax->flags) ||
 	    (rec->payload && !syntax->payload))
 		return -EPROTO;
 

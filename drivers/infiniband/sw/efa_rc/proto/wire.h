@@ -63,6 +63,9 @@ enum efa_rc_op {
 	EFA_RC_OP_NOTICE	= 9,
 	EFA_RC_OP_ATOMIC	= 10,
 	EFA_RC_OP_TALLY		= 12,
+	EFA_RC_OP_PULL		= 16,
+	EFA_RC_OP_FLUSH		= 21,
+	/* In either kind. */
 	EFA_RC_OP_COST		= 13,
 	/* In packets of responses. */
 	EFA_RC_OP_READ_DATA	= 6,
@@ -70,6 +73,10 @@ enum efa_rc_op {
 	EFA_RC_OP_LANDED	= 11,
 	EFA_RC_OP_RETRY		= 14,
 	EFA_RC_OP_REREAD	= 15,
+	EFA_RC_OP_FETCH		= 17,
+	EFA_RC_OP_FETCHED	= 18,
+	EFA_RC_OP_OFFER		= 19,
+	EFA_RC_OP_RETURN	= 20,
 };
 
 #define EFA_RC_SEND_LAST	BIT(0)
@@ -78,6 +85,8 @@ enum efa_rc_op {
 #define EFA_RC_SEND_IMMEDIATE	BIT(3)
 
 #define EFA_RC_ATOMIC_SWAP	BIT(0)
+
+#define EFA_RC_PULL_SEND	BIT(0)
 
 /* Every record starts with this. Its payload follows its fixed part. */
 struct efa_rc_rec {
@@ -179,6 +188,7 @@ struct efa_rc_rec_reread {
 	__le32 reserved;
 };
 
+/* A FETCHED is the same, with a loan's serial number for its id. */
 struct efa_rc_rec_read_data {
 	struct efa_rc_rec rec;
 	__le32 id;
@@ -202,6 +212,54 @@ struct efa_rc_rec_landed {
 	__le32 seq;
 	__le32 count;
 	__le32 reserved;
+};
+
+/* Bytes that the receiver's adapter may READ, on the path of @epoch. */
+struct efa_rc_msg_loan {
+	__le64 hw_addr;
+	__le32 hw_key;
+	__le32 epoch;
+	__le32 length;
+	__le32 serial;
+};
+
+/* The next part of a WRITE, or of a SEND, which has no key or address. It is never the last. */
+struct efa_rc_rec_pull {
+	struct efa_rc_rec rec;
+	__le32 key;
+	__le64 addr;
+	struct efa_rc_msg_loan loan;
+};
+
+/* Send the bytes of a PULL in packets, from @offset on. */
+struct efa_rc_rec_fetch {
+	struct efa_rc_rec rec;
+	__le32 loan;
+	__le32 offset;
+	__le32 reserved;
+};
+
+/* A part of the answer to a READ. */
+struct efa_rc_rec_offer {
+	struct efa_rc_rec rec;
+	__le32 id;
+	__le32 offset;
+	__le32 reserved;
+	struct efa_rc_msg_loan loan;
+};
+
+/* The loan of an OFFER has been read. */
+struct efa_rc_rec_return {
+	struct efa_rc_rec rec;
+	__le32 loan;
+};
+
+/* The flags are an enum efa_rc_flush_flags. */
+struct efa_rc_rec_flush {
+	struct efa_rc_rec rec;
+	__le32 key;
+	__le64 addr;
+	__le64 length;
 };
 
 /* Why a connection ended, as told to the peer. */

@@ -1,7 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* The verbs for completion queues. */
 
-#include "link.h"
+#include "user.h"
+
+static int efa_rc_cq_init_ring(struct efa_rc_cq *cq, struct ib_udata *udata)
+{
+	struct efa_rc_ring *ring = efa_rc_user_ring_create(cq->ibcq.device, udata, cq->ibcq.cqe,
+							   sizeof(struct efa_rc_cq_entry));
+
+	if (IS_ERR(ring))
+		return PTR_ERR(ring);
+
+	cq->ring = ring;
+	/* Few programs choose a vector, and they are not all to share one lane. */
+	cq->vector = cq->vector ?: raw_smp_processor_id();
+	return 0;
+}
 
 static int efa_rc_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 			    struct efa_cq_args *args)
@@ -16,12 +30,13 @@ static int efa_rc_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *at
 	ibcq->cqe = attr->cqe;
 	cq->vector = attr->comp_vector;
 	efa_rc_cq_init(cq);
-	return 0;
+	return ibcq->uobject ? efa_rc_cq_init_ring(cq, &efa_cq_bundle(args)->driver_udata) : 0;
 }
 
 static int efa_rc_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 {
 	efa_rc_cq_destroy(to_efa_rc_cq(ibcq));
+	efa_rc_user_ring_destroy(to_efa_rc_cq(ibcq)->ring);
 	return 0;
 }
 
@@ -70,9 +85,17 @@ static int efa_rc_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
 
 static int efa_rc_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 {
-	int missed = efa_rc_cq_arm(ibcq, flags);
+	struct efa_rc_cq *cq = to_efa_rc_cq(ibcq);
+	int missed;
 
-	efa_rc_cq_uncork(to_efa_rc_cq(ibcq));
+	/* An application arms it through the ring, and this is its doorbell. */
+	if (cq->ring) {
+		efa_rc_cq_refill(cq);
+		return 0;
+	}
+
+	missed = efa_rc_cq_arm(ibcq, flags);
+	efa_rc_cq_uncork(cq);
 	return missed;
 }
 

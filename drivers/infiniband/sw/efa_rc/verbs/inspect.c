@@ -4,12 +4,10 @@
 #include <linux/inet.h>
 #include <net/netlink.h>
 
-#include "link.h"
+#include "user.h"
 
-DEFINE_FREE(efa_rc_channel, struct efa_rc_channel *, efa_rc_channel_put(_T))
-
-static int efa_rc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
-			   struct ib_qp_init_attr *init_attr)
+static void efa_rc_describe_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr,
+			       struct ib_qp_init_attr *init_attr)
 {
 	struct efa_rc_channel *channel __free(efa_rc_channel) = efa_rc_qp_get_channel(ibqp);
 	struct efa_rc_qp *qp = to_efa_rc_qp(ibqp);
@@ -31,7 +29,7 @@ static int efa_rc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask
 		.cap = qp->cap,
 	};
 	if (!channel)
-		return 0;
+		return;
 
 	guard(spinlock_bh)(&channel->lock);
 
@@ -44,6 +42,17 @@ static int efa_rc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask
 	attr->max_rd_atomic = conn->policy.read_depth;
 	attr->max_dest_rd_atomic = conn->policy.peer_read_depth;
 	init_attr->sq_sig_type = conn->sq.signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR;
+}
+
+static int efa_rc_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+			   struct ib_qp_init_attr *init_attr)
+{
+	struct efa_rc_qp *qp = to_efa_rc_qp(ibqp);
+
+	efa_rc_describe_qp(ibqp, attr, init_attr);
+	/* Netlink asks for nothing in particular, and may ask while it is being destroyed. */
+	if (mask && qp->user)
+		efa_rc_user_query_qp(qp, attr);
 	return 0;
 }
 

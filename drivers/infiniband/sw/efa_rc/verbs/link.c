@@ -7,8 +7,7 @@
 #include <linux/module.h>
 #include <rdma/rdma_netlink.h>
 
-#include "../cm/cm.h"
-#include "link.h"
+#include "user.h"
 
 /* In place of the ff:fe of an EUI-64, which siw and rxe would make from the same address. */
 #define EFA_RC_GUID_FILLER	0xefac
@@ -42,6 +41,7 @@ static void efa_rc_link_init(struct efa_rc_link *link, struct net_device *netdev
 
 	/* rdma_cm finds an RNIC by this GID. */
 	memcpy(link->gid.raw, netdev->dev_addr, ETH_ALEN);
+	link->ifindex = netdev->ifindex;
 	efa_rc_keys_init(&link->keys);
 	xa_init_flags(&link->qps, XA_FLAGS_ALLOC1);
 
@@ -55,6 +55,8 @@ static void efa_rc_link_init(struct efa_rc_link *link, struct net_device *netdev
 	strscpy(ibdev->iw_ifname, netdev->name, sizeof(ibdev->iw_ifname));
 	ibdev->iw_driver_flags = IW_F_NO_PORT_MAP;
 
+	if (READ_ONCE(efa_rc_params.user_verbs))
+		efa_rc_user_link_init(link);
 	ib_set_device_ops(ibdev, &efa_rc_link_ops);
 	ib_set_device_ops(ibdev, &efa_rc_query_ops);
 	ib_set_device_ops(ibdev, &efa_rc_memory_ops);
@@ -184,8 +186,14 @@ int efa_rc_links_init(void)
 	int err;
 
 	efa_rc_hosts_init();
+	err = efa_rc_gids_init();
+	if (err)
+		return err;
+
 	err = register_netdevice_notifier(&efa_rc_netdev_notifier);
-	if (!err)
+	if (err)
+		efa_rc_gids_exit();
+	else
 		rdma_link_register(&efa_rc_rdma_link);
 	return err;
 }
@@ -196,4 +204,5 @@ void efa_rc_links_exit(void)
 	efa_rc_outages_give_up();
 	ib_unregister_driver(EFA_RC_DRIVER_ID);
 	unregister_netdevice_notifier(&efa_rc_netdev_notifier);
+	efa_rc_gids_exit();
 }

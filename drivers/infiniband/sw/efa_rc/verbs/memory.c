@@ -4,7 +4,7 @@
 #include <linux/slab.h>
 
 #include "../proto/integrity.h"
-#include "link.h"
+#include "user.h"
 
 /* A PD is only its address, so there is nothing to make or to free. */
 static int efa_rc_keep_pd(struct ib_pd *ibpd, struct ib_udata *udata)
@@ -28,7 +28,7 @@ static struct ib_mr *efa_rc_get_dma_mr(struct ib_pd *ibpd, int access)
 	return ibmr;
 }
 
-/* rdma_cm passes over a device without this verb. No user space can call it. */
+/* rdma_cm passes over a device without this verb. A link for applications has its own. */
 static struct ib_mr *efa_rc_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova,
 					int access, EFA_AFTER_DMAH(struct ib_udata *udata))
 {
@@ -98,6 +98,8 @@ static int efa_rc_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 		kfree(ibmr);
 		return 0;
 	}
+	if (mr->key.kind == EFA_RC_KEY_USER_MR)
+		return efa_rc_user_dereg_mr(ibmr);
 
 	efa_rc_key_retire(&mr->key);
 	efa_rc_recall(mr->key.region);

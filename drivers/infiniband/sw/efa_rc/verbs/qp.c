@@ -2,7 +2,7 @@
 /* The verbs for queue pairs. */
 
 #include "../proto/quirks.h"
-#include "link.h"
+#include "user.h"
 
 static int efa_rc_check_qp_attr(struct ib_device *ibdev, const struct ib_qp_init_attr *attr)
 {
@@ -19,11 +19,19 @@ static int efa_rc_check_qp_attr(struct ib_device *ibdev, const struct ib_qp_init
 	return 0;
 }
 
+struct efa_rc_channel *efa_rc_qp_new_channel(struct efa_rc_qp *qp,
+					     const struct ib_qp_init_attr *attr,
+					     struct efa_rc_rings rings)
+{
+	struct efa_rc_link *link = to_efa_rc_link(qp->ibqp.device);
+	struct efa_rc_domain domain = { &link->keys, qp->ibqp.pd };
+
+	return efa_rc_channel_create(&qp->ibqp, attr, &domain, link->stats, rings);
+}
+
 static int efa_rc_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 			    struct ib_udata *udata)
 {
-	struct efa_rc_link *link = to_efa_rc_link(ibqp->device);
-	struct efa_rc_domain domain = { &link->keys, ibqp->pd };
 	struct efa_rc_qp *qp = to_efa_rc_qp(ibqp);
 	int err;
 
@@ -36,10 +44,13 @@ static int efa_rc_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 	if (err)
 		return err;
 
+	qp->cap = attr->cap;
+	if (udata)
+		return efa_rc_user_create_qp(qp, attr, udata);
+
 	guard(efa_rc_noio)();
 
-	qp->cap = attr->cap;
-	qp->channel = efa_rc_channel_create(ibqp, attr, &domain, link->stats);
+	qp->channel = efa_rc_qp_new_channel(qp, attr, (struct efa_rc_rings) {});
 	if (IS_ERR(qp->channel))
 		return PTR_ERR(qp->channel);
 
@@ -52,8 +63,14 @@ static int efa_rc_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 /* Ends the connection, or the attempt at one, and discards what has not been polled. */
 static int efa_rc_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
-	efa_rc_proxy_destroy(to_efa_rc_qp(ibqp));
-	efa_rc_channel_destroy(to_efa_rc_qp(ibqp)->channel);
+	struct efa_rc_qp *qp = to_efa_rc_qp(ibqp);
+
+	if (qp->user) {
+		efa_rc_user_destroy_qp(qp);
+	} else {
+		efa_rc_proxy_destroy(qp);
+		efa_rc_channel_destroy(qp->channel);
+	}
 	return 0;
 }
 
@@ -80,6 +97,8 @@ static int efa_rc_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mas
 
 	if (mask & ~IB_QP_ATTR_STANDARD_BITS)
 		return -EOPNOTSUPP;
+	if (qp->user)
+		return efa_rc_user_modify_qp(qp, attr, mask);
 	if ((mask & IB_QP_STATE) && !efa_rc_can_enter(attr->qp_state))
 		return -EINVAL;
 
@@ -89,6 +108,9 @@ static int efa_rc_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mas
 		return 0;
 
 	if (attr->qp_state == IB_QPS_SQD || attr->qp_state == IB_QPS_ERR) {
+		/* This is its proxy. */
+		if (efa_rc_conn_is_user(&qp->channel->conn))
+			efa_rc_user_id_leaves(qp->channel);
 		WRITE_ONCE(qp->state, IB_QPS_ERR);
 		efa_rc_channel_fail(qp->channel, IB_WC_WR_FLUSH_ERR);
 	} else {
@@ -100,12 +122,22 @@ static int efa_rc_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mas
 static int efa_rc_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 			    const struct ib_send_wr **bad_wr)
 {
-	struct efa_rc_channel *channel = to_efa_rc_qp(ibqp)->channel;
+	struct efa_rc_qp *qp = to_efa_rc_qp(ibqp);
+	struct efa_rc_channel *channel;
 	int err;
+
+	/* For an application this is the doorbell. Its list could name any of our memory. */
+	if (qp->user) {
+		*bad_wr = wr;
+		if (!wr)
+			efa_rc_user_doorbell(qp);
+		return wr ? -EINVAL : 0;
+	}
 
 	/* Once a request is in, it may complete, and its consumer destroy the queue pair. */
 	guard(rcu)();
 
+	channel = qp->channel;
 	err = efa_rc_conn_post_send(&channel->conn, wr, bad_wr);
 	efa_rc_channel_posted(channel);
 	return err;

@@ -2,13 +2,19 @@
 /* What a link says of itself: limits, port and counters. */
 
 #include "../proto/integrity.h"
-#include "link.h"
+#include "user.h"
 
-/* The core asks once, as the link is added, and keeps the answer. */
+/* The core asks as the link is added, and keeps the answer. It asks again for applications. */
 static int efa_rc_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 			       struct ib_udata *udata)
 {
 	int max_sge = READ_ONCE(efa_rc_params.max_sge);
+
+	/* The parameters may have changed since. */
+	if (attr != &ibdev->attrs) {
+		*attr = ibdev->attrs;
+		return 0;
+	}
 
 	*attr = (struct ib_device_attr) {
 		.sys_image_guid = ibdev->node_guid,
@@ -45,6 +51,8 @@ static int efa_rc_query_device(struct ib_device *ibdev, struct ib_device_attr *a
 				     IB_PROT_T10DIF_TYPE_3;
 		attr->sig_guard_cap = IB_GUARD_T10DIF_CRC | IB_GUARD_T10DIF_CSUM;
 	}
+	if (to_efa_rc_link(ibdev)->for_users)
+		efa_rc_user_query_device(attr);
 	return 0;
 }
 

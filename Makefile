@@ -4,7 +4,10 @@
 #   make install         the modules by DKMS, the efa-rc command and the systemd unit
 #   make uninstall
 #   make deb, make rpm   the same as a package, in build/packages/
-#                        these three take EFA_RC_ONLY=y, to keep the host's efa.ko
+#                        these three take EFA_RC_ONLY=y, to keep the host's efa.ko,
+#                        and PROVIDER=y, to add the provider
+#   make provider        the libibverbs provider; takes RDMA_CORE, that library's source
+#   make install-provider
 #   make storage-modules KSRC=DIR
 #                        the kernel's own NVMe-oF, iSER and NFS/RDMA, where it lacks them
 #   make install-header  efa_verbs.h, among that kernel's headers, for Lustre

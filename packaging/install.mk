@@ -4,6 +4,18 @@
 EFA_RC_ONLY ?= n
 VERSION := $(shell sed -n 's/^PACKAGE_VERSION=//p' dkms.conf)
 PACKAGES := build/packages
+PROVIDER ?= n
+$(foreach name,EFA_RC_ONLY PROVIDER,\
+	$(if $(filter-out y n,$($(name))),$(error $(name) is y or n, and not "$($(name))")))
+WITH_PROVIDER := $(filter y,$(PROVIDER))
+PROVIDER_OUTPUT ?= $(abspath build/provider)
+MAKE_PROVIDER = $(MAKE) -C tools/provider O=$(PROVIDER_OUTPUT) \
+	$(if $(RDMA_CORE),RDMA_CORE=$(abspath $(RDMA_CORE))) \
+	$(if $(DESTDIR),DESTDIR=$(abspath $(DESTDIR)))
+# A package's tree uses what has been fetched for this one.
+FOR_PACKAGE = PROVIDER_OUTPUT=$(PROVIDER_OUTPUT) MAKEFLAGS= \
+	$(if $(RDMA_CORE),RDMA_CORE=$(abspath $(RDMA_CORE)))
+PROVIDER_RELEASE = $(shell $(MAKE_PROVIDER) -s --no-print-directory release)
 
 INSTALLED_MANUAL := $(DESTDIR)/usr/share/doc/efa-rc
 INSTALLED_TOOL := $(DESTDIR)/usr/share/efa-rc
@@ -20,7 +32,13 @@ MODULE_SOURCES = Kbuild Kconfig dkms.conf \
 		\( -name '*.[ch]' -o -name 'K*' -o -name features -o -name probe \) \
 		! -name '*.mod.c' ! -name efa_probed.h)
 ALL_SOURCES = $(MODULE_SOURCES) Makefile README.md LICENSE Documentation debian packaging \
-	tools/efa-rc
+	tools/efa-rc tools/provider
+
+provider:
+	$(MAKE_PROVIDER)
+
+install-provider:
+	$(MAKE_PROVIDER) install
 
 install-source:
 	$(RM) -r $(INSTALLED_SOURCE)
@@ -40,39 +58,47 @@ install-files: install-source
 	done
 
 # The modules first, so that nothing changes if they do not build.
-install:
+install: $(if $(WITH_PROVIDER),provider)
 ifeq ($(DESTDIR),)
 	@command -v dkms > /dev/null || { echo "make install needs dkms" >&2; exit 1; }
 	@stage=$$(mktemp -d) && trap 'rm -r "$$stage"' EXIT && \
 		$(MAKE) -s install-source DESTDIR="$$stage" && \
 		"$$stage$(INSTALLED_SOURCE)/packaging/modules" install
 endif
-	$(MAKE) install-files
+	$(MAKE) install-files $(if $(WITH_PROVIDER),install-provider)
 
 storage-modules:
 	@packaging/storage-modules '$(KDIR)' '$(KSRC)'
 
 uninstall:
 	$(if $(DESTDIR),,packaging/modules remove)
+	$(MAKE_PROVIDER) uninstall
 	$(RM) -r $(INSTALLED_MANUAL) $(INSTALLED_TOOL) $(INSTALLED_COMMAND)
 	$(RM) $(foreach pair,$(INSTALLED_FILES),$(DESTDIR)/usr/$(lastword $(subst :, ,$(pair))))
 
 # A copy, as the packaging tools clean their tree, and write beside it.
-package-tree:
+package-tree: $(if $(WITH_PROVIDER),provider)
 	$(RM) -r $(PACKAGES)/tree
 	mkdir -p $(PACKAGES)/tree
 	@cp -r --parents $(filter-out packaging/%,$(ALL_SOURCES)) $(PACKAGES)/tree
 
 deb: package-tree
-	cd $(PACKAGES)/tree && dpkg-buildpackage --build=binary --no-sign \
-		$(if $(filter y,$(EFA_RC_ONLY)),--build-profiles=pkg.efa-rc.only)
+	cd $(PACKAGES)/tree && $(FOR_PACKAGE) DEB_BUILD_PROFILES='$(strip \
+		$(if $(filter y,$(EFA_RC_ONLY)),pkg.efa-rc.only) \
+		$(if $(WITH_PROVIDER),pkg.efa-rc.provider))' dpkg-buildpackage --build=binary --no-sign
+
+RPMBUILD = cd $(PACKAGES)/tree && $(FOR_PACKAGE) rpmbuild -bb --build-in-place \
+	--define '_topdir $(abspath $(PACKAGES))/tree/rpm' \
+	--define '_tmppath %{_topdir}' --define '_dbpath %{_topdir}/db' \
+	--define '_rpmdir $(abspath $(PACKAGES))' \
+	--define '_build_name_fmt %%{NAME}-%%{VERSION}-%%{RELEASE}.%%{ARCH}.rpm' \
+	--define 'efa_rc_version $(VERSION)'
 
 rpm: package-tree
-	cd $(PACKAGES)/tree && rpmbuild -bb --build-in-place packaging/efa-rc.spec \
-		--define '_topdir $(abspath $(PACKAGES))/tree/rpm' \
-		--define '_tmppath %{_topdir}' --define '_dbpath %{_topdir}/db' \
-		--define '_rpmdir $(abspath $(PACKAGES))' \
-		--define '_build_name_fmt %%{NAME}-%%{VERSION}-%%{RELEASE}.%%{ARCH}.rpm' \
-		--define 'efa_rc_version $(VERSION)' $(if $(filter y,$(EFA_RC_ONLY)),--with rc_only)
+	$(RPMBUILD) packaging/efa-rc.spec $(if $(filter y,$(EFA_RC_ONLY)),--with rc_only)
+ifdef WITH_PROVIDER
+	$(RPMBUILD) packaging/efa-rc-provider.spec --define 'rdma_core $(PROVIDER_RELEASE)'
+endif
 
-.PHONY: install-source install-files install storage-modules uninstall package-tree deb rpm
+.PHONY: provider install-provider install-source install-files install storage-modules uninstall \
+	package-tree deb rpm

@@ -10,6 +10,8 @@ from efalab import kernels
 from efalab.paths import CHECKOUT, RECIPES
 from packages import PACKAGES, build, run
 
+PROVIDER = "PROVIDER=y RDMA_CORE=/usr/src/rdma-core"
+
 
 @pytest.mark.parametrize("only", ["n", pytest.param("y",
                                                     marks=pytest.mark.long)])
@@ -31,8 +33,28 @@ def test_the_packages_are_clean_and_alike(only):
         "tar -xO --wildcards '*/dkms.conf'")
 
 
+@pytest.mark.long
+def test_the_provider_has_packages_for_its_release_of_rdma_core():
+    build(f"deb {PROVIDER}")
+    run(f"make rpm {PROVIDER}")
+    run(f"lintian --fail-on error,warning {PACKAGES}/*.changes")
+    deb, rpm = (f"{PACKAGES}/efa-rc-provider{end}"
+                for end in ("_*.deb", "-*.rpm"))
+    for listing in (f"dpkg-deb --contents {deb}",
+                    f"rpm --dbpath /tmp/rpm -qlp {rpm}"):
+        assert "/libibverbs/libefa_rc-rdmav34.so" in run(listing)
+    assert "libibverbs1 (<< 57~)" in run(f"dpkg-deb --field {deb} Depends")
+    assert "libibverbs < 57" in run(f"rpm --dbpath /tmp/rpm -qRp {rpm}")
+
+
+def test_a_switch_is_y_or_n(tmp_path):
+    assert 'PROVIDER is y or n, and not "Y"' in run(
+        f"! make install PROVIDER=Y DESTDIR={tmp_path}")
+
+
 def test_uninstall_removes_what_install_added(tmp_path):
-    run(f"make install DESTDIR={tmp_path}")
+    run(f"make install {PROVIDER} DESTDIR={tmp_path}")
+    assert [*tmp_path.rglob("libefa_rc-*.so")]
     assert "unexport" in run(f"{tmp_path}/usr/sbin/efa-rc --help")
     run(f"make uninstall DESTDIR={tmp_path}")
     assert not run(f"find {tmp_path} ! -type d")

@@ -8,7 +8,7 @@ from pathlib import Path
 from platform import release
 from typing import NamedTuple
 
-from . import exports, links, modules, rdma
+from . import exports, links, modules, provider, rdma
 from .system import Refusal, attempt, read, write
 
 QUESTION = Path("/sys/module/efa_check/parameters/run")
@@ -182,6 +182,21 @@ def storage() -> Step:
                 if lacking else " ".join(modules.STORAGE))
 
 
+def applications() -> Iterator[Step]:
+    """A host that serves only storage hears nothing of them."""
+    found, names = provider.find(), " ".join(provider.open_links())
+    remedy = "run 'make provider' and 'make install-provider' on this host"
+    if names and not found:
+        raise Fault("provider", "libibverbs has no provider for efa_rc",
+                    remedy)
+    if found and found.built_for != found.installed:
+        raise Fault("provider", "the provider was built for rdma-core "
+                    f"{found.built_for}, and this host has "
+                    f"{found.installed or 'none'}", remedy)
+    if names:
+        yield Step("provider", f"{names}, with RDMAV_DRIVERS=efa_rc")
+
+
 def steps(peer: str) -> Iterator[Step]:
     """Yield those that pass, and raise a Fault at the first that does not."""
     yield adapter()
@@ -193,3 +208,4 @@ def steps(peer: str) -> Iterator[Step]:
         if peer:
             yield from paths(peer)
     yield storage()
+    yield from applications()

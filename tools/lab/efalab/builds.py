@@ -133,6 +133,17 @@ def simulator() -> Path:
     return directory / "efa-sim"
 
 
+def provider() -> Path:
+    """Return a tree that has it where a guest's libibverbs looks."""
+    directory = BUILD / "lab-provider"
+    with locked(directory / "lock"):
+        run_step("updating the provider", in_root(
+            "make", "install-provider", "RDMA_CORE=/usr/src/rdma-core",
+            "CFLAGS=-O2 -g -Werror", f"PROVIDER_OUTPUT={inside(directory)}",
+            f"DESTDIR={inside(directory)}/tree"), directory / "build.log")
+    return directory / "tree"
+
+
 def block_counter() -> Path:
     plugin = CHECKOUT / "tools/lab/plugin/blocks.c"
 

@@ -13,7 +13,7 @@ from typing import IO
 
 from . import (builds, checks, coverage, module_index, monitor, qemu, shell,
                simulator, state)
-from .config import Config
+from .config import NATIVE, Config
 from .errors import LabError
 from .kernels import Kernel, find
 from .paths import BUILD, STATE, inside
@@ -82,15 +82,18 @@ def prepare_guest(config: Config, guest: str) -> tuple[list[str], str]:
     kernel = kernel_of(config, guest)
     initramfs = builds.initramfs(kernel)
     directory, names = prepare_driver(kernel, config.driver_of(guest))
+    set_up = [f"modprobe {name}" for name in names]
+    if config.arch_of(guest) == NATIVE:
+        set_up.append(f"cp -r {inside(builds.provider())}/usr /")
     if config.boots_systemd(guest):
-        names = []
+        set_up = []
         if not state.disk(guest).exists():
             make_disks(guest)
             if config.boots_securely(guest):
                 make_firmware_variables(guest)
     return (qemu.command_line(config, guest, kernel, inside(initramfs),
                               inside(directory)),
-            " && ".join(f"modprobe {name}" for name in names) or "true")
+            " && ".join(set_up) or "true")
 
 
 def prepare(config: Config) -> tuple[dict[str, list[str]], dict[str, str]]:

@@ -8,9 +8,11 @@ set -euo pipefail
 
 directory=$1
 shift
+fetch=$(dirname "$0")/../../provider/fetch-rdma-core
 
 INITRD=No mmdebstrap --verbose --variant=apt --format=tar --include="$*" \
 	--setup-hook="$(cat "$(dirname "$0")/add-backports.hook")" \
+	--customize-hook="chroot \"\$1\" sh -s /usr/src/rdma-core < '$fetch'" \
 	--dpkgopt='path-exclude=/usr/share/doc/*' \
 	--dpkgopt='path-include=/usr/share/doc/rdma-core*' \
 	--dpkgopt='path-exclude=/usr/share/locale/*' \

@@ -28,6 +28,19 @@ def sparing_in_tree(lab):
                         busy_dereg=0)
 
 
+def run_rdma_core(device):
+    """Return a script that prints the outcome of each of rdma-core's tests."""
+    # Debian compresses the longer files.
+    return f"""
+        set -e
+        cd "$(mktemp -d)"
+        cp -r /usr/share/doc/rdma-core/tests .
+        gunzip tests/*.gz
+        python3 {GUEST_SCRIPTS}/run_rdma_core.py --dev {device} >&2
+        cat outcomes.json
+    """
+
+
 def serve(guest, command, port):
     """Return the job of a server, once it listens."""
     job = guest.start(command)

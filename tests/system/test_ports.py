@@ -3,6 +3,7 @@
 
 import pytest
 
+from applications import CM_LISTENING, CheckedLoad, open_links, run_pair
 from storage import MIXED_LABS, PARAMETERS, Volume, link_counter
 from user_programs import GROUPS
 
@@ -38,3 +39,12 @@ def test_verified_io(lab, relayed):
 def test_applications(host, group):
     with host.leaving_no_trace():
         host.run(f"cases {group}", timeout=600)
+
+
+@pytest.mark.parametrize("lab", [{"kernel": "6.1"}, {"kernel": "backports"}],
+                         indirect=True)
+def test_rc_programs(lab, programs):
+    rping = "rping -V -C 5 -S 60000"
+    with open_links(lab.guests):
+        run_pair(lab, f"{rping} -s", f"{rping} -c -a {{peer}}", CM_LISTENING)
+        CheckedLoad(lab, programs).finish()

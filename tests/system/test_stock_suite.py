@@ -7,21 +7,12 @@ from collections import Counter
 
 import pytest
 
-from stock import GUEST_SCRIPTS, sparing_in_tree
+from stock import run_rdma_core, sparing_in_tree
 
 pytestmark = [pytest.mark.long,
               pytest.mark.lab(kernel="stock", driver="in-tree,ours")]
 
 SUITE_SECONDS = 1800
-# Debian compresses the longer files.
-RUN_SUITE = f"""
-    set -e
-    cd "$(mktemp -d)"
-    cp -r /usr/share/doc/rdma-core/tests .
-    gunzip tests/*.gz
-    python3 {GUEST_SCRIPTS}/run_rdma_core.py --dev efa_0 -v >&2
-    cat outcomes.json
-"""
 
 # The first that matches a test's name and its reason is the kind of its skip.
 SKIPS = {
@@ -58,7 +49,7 @@ def test_rdma_core_passes_as_on_the_in_tree_driver(lab, passes):
     # The suite expects a write to have landed by its completion.
     with lab.settings(lab.guests, reorder="off"), \
             sparing_in_tree(lab):
-        jobs = [guest.start(RUN_SUITE) for guest in lab.guests]
+        jobs = [guest.start(run_rdma_core("efa_0")) for guest in lab.guests]
         in_tree, ours = (json.loads(job.wait(timeout=SUITE_SECONDS).stdout)
                          for job in jobs)
     for driver, outcomes in ("in-tree", in_tree), ("ours", ours):

@@ -70,12 +70,18 @@ def programs():
     return inside(OUTPUT)
 
 
+def pinned_pages(guest):
+    text = guest.sh("echo > /proc/sys/vm/stat_refresh; cat /proc/vmstat")
+    pins, unpins = map(int, re.findall(r"nr_foll_pin_\w+ (\d+)", text.stdout))
+    return pins - unpins
+
+
 class Application:
     """A program that reports lines on standard error, and obeys signals."""
 
-    def __init__(self, host, command):
-        self._guest = host.guest
-        self._job = host.start(f"echo $$ >&2; exec {command}")
+    def __init__(self, guest, command, setup=""):
+        self._guest = guest
+        self._job = guest.start(f"{setup}echo $$ >&2; exec {command}")
 
     def _lines(self):
         return self._job.errors_so_far().splitlines()
@@ -127,7 +133,7 @@ class Host:
         return self.guest.start(self.setup + command)
 
     def launch(self, command):
-        return Application(self, command)
+        return Application(self.guest, command, self.setup)
 
     def run(self, command, **options):
         __tracebackhide__ = True
@@ -145,17 +151,15 @@ class Host:
         A reset drops every object, so what resets found is included.
         """
         text = self.guest.sh("""
-            echo > /proc/sys/vm/stat_refresh
             cd /sys/kernel/debug
-            cat /proc/vmstat dma_buf/bufinfo x86/pat_memtype_list
+            cat dma_buf/bufinfo x86/pat_memtype_list
         """).stdout
-        pins, unpins = map(int, re.findall(r"nr_foll_pin_\w+ (\d+)", text))
         objects = self.sim("objects")
         return objects["live"] | {
             "objects at resets": objects["at_any_reset"],
             "DMA mappings": self.sim("adapters")["dma_mappings"],
             "cache modes": text.count("PAT: ["),
-            "pinned pages": pins - unpins,
+            "pinned pages": pinned_pages(self.guest),
             "dmabufs": int(re.search(r"Total (\d+) objects", text)[1]),
         }
 

@@ -5,9 +5,11 @@ Run it beside the package "tests". It takes the arguments of run_tests.py.
 """
 
 import json
+import multiprocessing
 import random
 import sys
 import unittest
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from pathlib import Path
 
 # Some tests draw their attributes, and skip on those that libefa refuses.
@@ -15,35 +17,39 @@ from pathlib import Path
 SEED = 4
 
 
-class Result(unittest.TextTestResult):
-    def __init__(self, *arguments, **options):
-        super().__init__(*arguments, **options)
-        self.started = []
-
-    def startTest(self, test):
-        super().startTest(test)
-        self.started.append(test)
-        random.seed(SEED)
-
-    def outcomes(self):
-        """Map each test to its worst outcome, and the reason for that."""
-        outcomes = {}
-        for outcome, tests in [("pass", [(test, "") for test in self.started]),
-                               ("skip", self.skipped),
-                               ("fail", self.failures + self.errors)]:
-            for test, reason in tests:
-                whole_test = getattr(test, "test_case", test)
-                outcomes[whole_test.id()] = outcome, reason
-        return outcomes
+def flatten(suite):
+    for each in suite:
+        yield from (flatten(each) if isinstance(each, unittest.TestSuite)
+                    else [each])
 
 
-class Runner(unittest.TextTestRunner):
-    resultclass = Result
+def run(name):
+    """Return its worst outcome, and the reason for that."""
+    random.seed(SEED)
+    result = unittest.TestSuite([TESTS[name]]).run(unittest.TestResult())
+    for outcome, found in [("fail", result.failures + result.errors),
+                           ("skip", result.skipped)]:
+        if found:
+            return outcome, found[-1][1]
+    return "pass", ""
+
+
+def run_apart(name):
+    """What one leaves to the garbage collector can crash pyverbs later."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
+        try:
+            outcome = child.submit(run, name).result()
+        except BrokenProcessPool:
+            outcome = "fail", "it has crashed"
+    print(name, *outcome, flush=True)
+    return outcome
 
 
 if __name__ == "__main__":
     sys.path[:0] = [".", "tests"]
     import args_parser
     args_parser.parser.parse_args()
-    result = unittest.main("tests", testRunner=Runner, exit=False).result
-    Path("outcomes.json").write_text(json.dumps(result.outcomes()))
+    TESTS = {test.id(): test for test in
+             flatten(unittest.defaultTestLoader.loadTestsFromName("tests"))}
+    Path("outcomes.json").write_text(json.dumps(
+        {name: run_apart(name) for name in TESTS}))

@@ -8,7 +8,7 @@ CFLAGS ?= -O2 -g
 # Test cases share a signature, whichever parameters they need.
 BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -Wno-unused-parameter \
 	-Wmissing-prototypes -MMD -MP -Ilib
-LDLIBS := -Wl,--as-needed -lefa -libverbs -lcmocka
+LDLIBS := -Wl,--as-needed -lefa -lrdmacm -libverbs -lcmocka
 
 PROGRAMS := $(patsubst %.c,$(O)/%,$(wildcard *.c))
 objects = $(patsubst %.c,$(O)/obj/%.o,$(wildcard $(1)))

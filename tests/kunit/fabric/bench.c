@@ -227,6 +227,8 @@ void complete_oldest(struct bench *bench, enum ib_wc_status status)
 		.wr_id = bench->requests[0]->wr_id, .status = status,
 	};
 	memmove(bench->requests, bench->requests + 1, --bench->nr_requests * sizeof(void *));
+	/* As the sweeper would. */
+	bench->lane->results_due = true;
 	efa_rc_poll_batch(bench->lane);
 }
 

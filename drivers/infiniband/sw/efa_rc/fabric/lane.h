@@ -89,6 +89,8 @@ struct efa_rc_lane {
 	bool posted;
 	/* Slots and paths that want the send queue's results at once. */
 	u32 waiters;
+	/* Each poll is to take the results, until it has them all. */
+	bool results_due;
 
 	/* Paths that wait for a turn. Accounts that wait for room, as after @freed. */
 	struct list_head ready;

@@ -150,6 +150,7 @@ void efa_rc_path_catch_up(struct efa_rc_path *path)
 
 	guard(spinlock_bh)(&lane->lock);
 
+	lane->results_due = true;
 	while (lane->live && batches-- && efa_rc_poll_batch(lane) == EFA_RC_POLL_BATCH)
 		;
 }

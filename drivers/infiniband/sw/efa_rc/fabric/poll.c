@@ -3,13 +3,15 @@
  * When a lane's CQs are polled.
  *
  * What arrives interrupts. The end of a request does so only if someone waits
- * for it, and is otherwise picked up with the next arrival, or by the sweeper.
+ * for it, and is otherwise picked up with the next arrival, or by the sweeper. That of a
+ * packet is needed for nothing but its slot, so it waits until there are several.
  * While a consumer polls a lane itself, nothing interrupts.
  */
 
 #include "lane.h"
 
 #define EFA_RC_POLL_BUDGET	64
+#define EFA_RC_RESULTS_AT_ONCE	8
 #define EFA_RC_RETRY_US		200
 /* Without interrupts, the pause between polls doubles while nothing happens. */
 #define EFA_RC_MIN_POLL_US	50
@@ -90,10 +92,22 @@ static void efa_rc_poll_rest(struct efa_rc_lane *lane, bool was_busy)
 	efa_rc_start_timer(lane, lane->poll_interval_us);
 }
 
+static int efa_rc_poll_results(struct efa_rc_lane *lane)
+{
+	u32 out = lane->depth - lane->nr_free;
+	int results = 0;
+
+	if (out >= EFA_RC_RESULTS_AT_ONCE ||
+	    (out && (lane->results_due || efa_rc_results_awaited(lane))))
+		results = efa_rc_take_results(lane);
+	lane->results_due &= lane->nr_free < lane->depth;
+	return results;
+}
+
 /* Return: the completions of the fuller CQ, up to a batch. */
 int efa_rc_poll_batch(struct efa_rc_lane *lane)
 {
-	int results = lane->nr_free < lane->depth ? efa_rc_take_results(lane) : 0;
+	int results = efa_rc_poll_results(lane);
 	int arrivals = efa_rc_take_arrivals(lane);
 
 	if (unlikely(!list_empty(&lane->retries)) && !hrtimer_is_queued(&lane->timer)) {
@@ -150,6 +164,7 @@ static enum hrtimer_restart efa_rc_poll_timer(struct hrtimer *timer)
 
 	/* A poll that is about to rest would swallow this, and not look at its retries again. */
 	guard(spinlock)(&lane->lock);
+	lane->results_due = true;
 	irq_poll_sched(&lane->poller);
 	return HRTIMER_NORESTART;
 }
@@ -163,6 +178,7 @@ static void efa_rc_sweep(struct timer_list *timer)
 
 	lane->driven = lane->polled;
 	lane->polled = false;
+	lane->results_due = true;
 	list_splice_tail_init(&lane->spent, &lane->maps);
 	list_for_each_entry_safe(path, next, &lane->to_sweep, sweep_node) {
 		if (path->ops->sweep(path)) {

@@ -27,6 +27,7 @@ struct efa_rc_slot *efa_rc_slot_take(struct efa_rc_lane *lane, enum efa_rc_job j
 	list_del_init(&slot->node);
 	lane->nr_free--;
 
+	lane->results_due |= job != EFA_RC_JOB_PACKET;
 	slot->job = job;
 	slot->taken = jiffies;
 	slot->posted = slot->taken;

@@ -21,8 +21,11 @@ static void efa_rc_cq_notify(struct efa_rc_cq *cq)
 	cq->armed = EFA_RC_UNARMED;
 	cq->put_off = 0;
 
-	/* The core's handler for applications calls nothing of ours. */
-	if (cq->ring) {
+	/*
+	 * The core's own handlers only wake a poller. But one in our own softirq would leave that
+	 * pending when it has woken its task, and so wake ksoftirqd too.
+	 */
+	if (cq->ring || (cq->ibcq.wc && cq->ibcq.poll_ctx != IB_POLL_SOFTIRQ)) {
 		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
 		return;
 	}

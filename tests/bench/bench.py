@@ -7,6 +7,7 @@ import sys
 
 import chart
 import extras
+import perftest
 from efalab.paths import BUILD
 from measure import KIB, Cell, Meter, counting_lab
 from paths import PATHS
@@ -65,7 +66,7 @@ def main():
         rows = list(measure_all(lab))
         (BUILD / "bench.json").write_text(json.dumps(rows, indent=1) + "\n")
         chart.draw(rows, BUILD / "bench.svg")
-        figures = list(extras.figures(lab))
+        figures = [*extras.figures(lab), *perftest.figures(lab)]
     print_table(rows)
     print()
     for name, value, _ in figures:

@@ -77,34 +77,60 @@ def host_awake():
 def counting_lab():
     lab = Lab(Config(kernel="lean", cpus=1, icount=True, count=True))
     try:
+        # siw fails a connect if rdma_cm picks a port that TCP still holds.
+        for guest in lab.guests:
+            guest.sh("sysctl net.ipv4.tcp_max_tw_buckets=0")
         with host_awake():
             yield lab
     finally:
         lab.down()
 
 
-class Meter:
-    """Make it once the path's modules are loaded."""
+class Stretch:
+    """The middle of a load. Make it once the load's modules are loaded."""
 
-    def __init__(self, lab, path, engine=WAITING):
-        self._lab, self._path = lab, path
-        self._engine, self._io_done = engine
+    def __init__(self, lab, io_done):
+        self._lab, self._io_done = lab, io_done
         self._blocks = [Blocks(guest.name) for guest in lab.guests]
         for blocks in self._blocks:
             # The slower the emulator, the more ticks fall on one I/O.
             blocks.skip("tick_nohz_handler", caller="__hrtimer_run_queues")
 
-    def _mark_after(self, ios, fio):
+    def mark_after(self, ios, load):
         initiator = self._blocks[0]
         deadline = time.monotonic() + STALL_SECONDS
         goal = initiator.runs(initiator.entries(self._io_done)) + ios
         # A block is new each time that the emulator cuts one short.
         while initiator.runs(initiator.entries(self._io_done)) < goal:
-            assert fio.running(), fio.wait()
+            assert load.running(), load.wait()
             assert time.monotonic() < deadline, "the load has stalled"
             time.sleep(0.25)
         # These are milliseconds apart, and a stretch lasts seconds.
         return [blocks.mark() for blocks in self._blocks], self._lab.counters()
+
+    def cost(self, ios, load):
+        first, before = self.mark_after(ios // 5, load)
+        last, after = self.mark_after(ios, load)
+        instructions, calls = zip(*map(Blocks.between, self._blocks, first,
+                                       last))
+
+        def each_io(counts):
+            return Counter({name: counts[name] / calls[0][self._io_done]
+                            for name in counts})
+
+        return Cost([*map(each_io, instructions)], [*map(each_io, calls)],
+                    each_io({name: after[name] - before[name]
+                             for name in after if name not in
+                             ("errors", "adapters")}))
+
+
+class Meter:
+    """Runs fio. Make it once the path's modules are loaded."""
+
+    def __init__(self, lab, path, engine=WAITING):
+        self._lab, self._path = lab, path
+        self._engine, io_done = engine
+        self._stretch = Stretch(lab, io_done)
 
     def measure(self, cell):
         order = "rand" if cell.size == 4 * KIB else ""
@@ -120,19 +146,7 @@ class Meter:
                 --clocksource=clock_gettime --scramble_buffers=0 \\
                 --time_based --runtime=1h
         """)
-        first, before = self._mark_after(IOS[cell.size] // 5, fio)
-        last, after = self._mark_after(IOS[cell.size], fio)
+        cost = self._stretch.cost(IOS[cell.size], fio)
         self._lab.a.sh("pkill -INT fio")
         fio.wait(check=False)
-
-        instructions, calls = zip(*map(Blocks.between, self._blocks, first,
-                                       last))
-        ios = calls[0][self._io_done]
-
-        def each_io(counts):
-            return Counter({name: counts[name] / ios for name in counts})
-
-        return Cost([*map(each_io, instructions)], [*map(each_io, calls)],
-                    each_io({name: after[name] - before[name]
-                             for name in after if name not in
-                             ("errors", "adapters")}))
+        return cost

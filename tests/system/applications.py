@@ -41,10 +41,6 @@ def opening_new_links(guests):
     on_each(guests, f"echo N > {PARAMETERS}/user_verbs")
 
 
-def listening(port):
-    return f"ss -Hltn sport = {port} | grep -q ."
-
-
 def run_pair(lab, server, client, ready):
     """Return what the client has printed. "{peer}" is the server's address."""
     __tracebackhide__ = True

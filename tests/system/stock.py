@@ -41,10 +41,14 @@ def run_rdma_core(device):
     """
 
 
+def listening(port):
+    return f"ss -Hltn sport = {port} | grep -q ."
+
+
 def serve(guest, command, port):
     """Return the job of a server, once it listens."""
     job = guest.start(command)
-    guest.wait_until(f"ss -Hltn sport = {port} | grep -q .")
+    guest.wait_until(listening(port))
     return job
 
 

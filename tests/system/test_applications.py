@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from adapter_losses import faults_for
-from applications import (OPT_IN, CheckedLoad, Rounds, as_user, listening,
+from applications import (OPT_IN, CheckedLoad, Rounds, as_user,
                           load_user_modules, open_links, opening_new_links,
                           run_pair)
 from conformance import links
@@ -18,7 +18,7 @@ from efalab.paths import BUILD, CHECKOUT
 from faults import CONTROLLER, queue_pairs, unbroken
 from protocol_loads import EndlessLoad
 from protocols import Nvme
-from stock import PERFTEST_PORT, run_rdma_core
+from stock import PERFTEST_PORT, listening, run_rdma_core
 from storage import (PARAMETERS, STOCK_AND_LONG_DEBUG, counting, link_counter,
                      on_each)
 from user_programs import pinned_pages

@@ -4,12 +4,12 @@
 import pytest
 
 from applications import (AS_USER, CM_LISTENING, OPT_IN, RUN_SECONDS, as_user,
-                          listening, load_user_modules, open_links,
-                          opening_new_links, run_pair)
+                          load_user_modules, open_links, opening_new_links,
+                          run_pair)
 from protocol_loads import check_mixed, check_sizes
 from protocols import Iser
 from stock import (GUEST_SCRIPTS, LAUNCH_PORT, PERFTEST_PORT, PINGPONG_PORT,
-                   MpiJob)
+                   MpiJob, listening)
 from storage import link_counter
 
 pytestmark = pytest.mark.lab(kernel="stock")

@@ -15,9 +15,6 @@ from targets import both_ends
 EACH_REQUEST = {"efa_rc": "efa_rc_parse_send [efa_rc]",
                 "siw": "siw_sqe_complete [siw]",
                 "rxe": "rxe_post_send [rdma_rxe]"}
-# These miss their goal, and are only kept from getting worse. siw completes a
-# SEND when TCP has taken it, and so saves the wait for the peer's word.
-SHORTFALLS = {"ib_send_bw 64 d1": 1.3, "ib_send_lat 64 d1": 0.95}
 
 
 class Load(NamedTuple):
@@ -80,8 +77,7 @@ def figures(lab):
         thousands = ", ".join(f"{kind} {cost / 1000:.1f}"
                               for kind, cost in costs.items())
         yield (f"{load} over the best peer ({thousands})",
-               costs["efa_rc"] / min(costs["siw"], costs["rxe"]),
-               SHORTFALLS.get(str(load), load.goal))
+               costs["efa_rc"] / min(costs["siw"], costs["rxe"]), load.goal)
         if load.depth == 1 and load.program == "bw":
             # The request, and its acknowledgment or its answer.
             yield (f"{load}, packets both ways", rows[load, "efa_rc"]["sends"],

@@ -178,6 +178,9 @@ def parser() -> argparse.ArgumentParser:
         "of ours")
     add("--secure-boot", action="store_true",
         help="boot guest a through OVMF, with Secure Boot; needs --systemd")
+    add("--taps", action="store_true",
+        help="give Ethernet its offloads, on taps in the lab's own network "
+        "namespace")
     add("--seed", type=between(0, 2**32 - 1), metavar="N",
         help="of the simulator's reordering (default: %(default)s)")
 

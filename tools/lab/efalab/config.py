@@ -38,6 +38,7 @@ class Config:
     systemd: str = ""
     hosts: int = 2
     secure_boot: bool = False
+    taps: bool = False
 
     def __post_init__(self) -> None:
         for option in "driver", "profile", "arch":
@@ -55,8 +56,8 @@ class Config:
 
     @property
     def has_switch(self) -> bool:
-        """Two guests share a cable, so that the benchmark times no switch."""
-        return self.hosts > 2
+        """Two guests share a cable, and taps have the kernel's bridge."""
+        return self.hosts > 2 and not self.taps
 
     def driver_of(self, guest: str) -> str:
         return share_of(guest, self.driver)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from . import (builds, checks, coverage, module_index, monitor, qemu, shell,
-               simulator, state)
+               simulator, state, taps)
 from .config import NATIVE, Config
 from .errors import LabError
 from .kernels import Kernel, find
@@ -107,11 +107,13 @@ def prepare(config: Config) -> tuple[dict[str, list[str]], dict[str, str]]:
     return commands, set_up
 
 
-def start(commands: dict[str, list[str]], lock: IO[str]) -> None:
+def start(config: Config, commands: dict[str, list[str]],
+          lock: IO[str]) -> None:
     """Start the supervisor, hand it the lock, and wait for every boot."""
     with lock, state.SUPERVISOR_LOG.open("wb") as log:
         supervisor = subprocess.Popen(
-            in_root("env", "-C", "tools/lab", "python3", "-m",
+            in_root(*(taps.OWN_NAMESPACE if config.taps else ()),
+                    "env", "-C", "tools/lab", "python3", "-m",
                     "efalab.supervisor", str(lock.fileno()), daemon=True),
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log,
             pass_fds=[lock.fileno()], start_new_session=True, text=True)
@@ -152,7 +154,7 @@ def up(config: Config) -> None:
     say(f"booting guests {', '.join(config.guests)}")
     try:
         state.save_config(config)
-        start(commands, lock)
+        start(config, commands, lock)
         with ThreadPoolExecutor() as pool:
             list(pool.map(shell.output, set_up, set_up.values()))
     except BaseException:

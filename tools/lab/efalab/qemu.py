@@ -4,7 +4,7 @@
 import json
 from pathlib import Path
 
-from . import builds, state
+from . import builds, state, taps
 from .config import ADDRESSES, GUESTS, NATIVE, Config
 from .kernels import Kernel
 from .paths import CHECKOUT, inside
@@ -79,12 +79,15 @@ def ethernet(config: Config, guest: str) -> list[str]:
     index = GUESTS.index(guest)
     role = ("server=off,reconnect-ms=100" if index or config.has_switch
             else "server=on")
-    return [
-        "-netdev", f"stream,id=ethernet,{role},addr.type=unix,"
-        f"addr.path={state.ETHERNET_SOCKET}",
-        "-device", "virtio-net-pci,netdev=ethernet,romfile=,host_mtu=9000,"
-        f"rx_queue_size=1024,mac=52:54:00:00:00:{index + 1:02x}",
-    ]
+    cable = f"stream,{role},addr.type=unix,addr.path={state.ETHERNET_SOCKET}"
+    device = ("virtio-net-pci,netdev=ethernet,romfile=,host_mtu=9000,"
+              f"rx_queue_size=1024,mac=52:54:00:00:00:{index + 1:02x}")
+    if config.taps:
+        cable = f"tap,ifname={taps.tap_of(guest)},script=no,downscript=no"
+    if config.taps and config.iommu:
+        # Or it would bypass the IOMMU, as no real interface does.
+        device += ",disable-legacy=on,iommu_platform=on"
+    return ["-netdev", f"{cable},id=ethernet", "-device", device]
 
 
 def disk(name: str, file: Path) -> list[str]:

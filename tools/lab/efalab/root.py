@@ -13,6 +13,7 @@ from .steps import run_step
 
 BOOTSTRAP = RECIPES / "bootstrap.sh"
 UNPACK_ARM64 = RECIPES / "unpack-arm64.sh"
+TUN = "/dev/net/tun"
 ALREADY_INSIDE = "EFA_LAB_INSIDE" in os.environ
 
 
@@ -62,10 +63,12 @@ def in_root(*command: str | Path, daemon: bool = False) -> list[str]:
     host.require("bwrap")
     line = ["bwrap", "--unshare-pid", "--unshare-net", "--unshare-ipc",
             "--ro-bind", str(root()), "/",
-            "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"]
+            "--dev", "/dev", "--dev-bind-try", TUN, TUN,
+            "--proc", "/proc", "--tmpfs", "/tmp"]
     if os.geteuid():
         # The user owns the root's files; guests must see them as root's.
-        line += ["--unshare-user", "--uid", "0", "--gid", "0"]
+        line += ["--unshare-user", "--uid", "0", "--gid", "0",
+                 "--cap-add", "CAP_NET_ADMIN", "--cap-add", "CAP_SYS_ADMIN"]
     if not daemon:
         line += ["--die-with-parent"]
     for source, target in MOUNTS.items():

@@ -17,7 +17,7 @@ from asyncio import StreamReader, StreamWriter
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import Awaitable
 
-from . import state
+from . import state, taps
 from .config import GUESTS
 from .errors import LabError
 from .paths import STATE
@@ -75,6 +75,8 @@ class Supervisor:
                                             state.agent_socket(guest))
             await asyncio.start_unix_server(relay.serve_client,
                                             state.shell_socket(guest))
+        if self._config.taps:
+            taps.connect(self._config)
         if self._config.has_switch:
             await asyncio.start_unix_server(Switch().serve_port,
                                             state.ETHERNET_SOCKET)

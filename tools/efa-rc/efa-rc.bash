@@ -12,7 +12,7 @@ _efa_rc()
 	done
 
 	case $command:$prev:$cur in
-	*:--nqn:* | *:--host:* | *:--port:* | *:--wait:*)
+	*:--nqn:* | *:--host:* | *:--port:* | *:--wait:* | *:--seconds:*)
 		return
 		;;
 	*:*:-*)
@@ -22,7 +22,7 @@ _efa_rc()
 		_filedir
 		return
 		;;
-	check:* | connect:*)
+	check:* | bench:* | connect:*)
 		_known_hosts_real -- "$cur"
 		return
 		;;

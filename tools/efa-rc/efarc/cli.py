@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import commands, hardware
+from . import bench, commands, hardware
 from .names import checked_nqn, checked_port, resolve
 from .system import Refusal
 from .target import DEFAULT_PORT
@@ -37,6 +37,13 @@ def parse() -> argparse.Namespace:
                          default=hardware.REPORT,
                          help="of that, instead of %(default)s")
     checker.add_argument("peer", metavar="PEER", nargs="?", type=resolve)
+
+    race = command("bench", commands.run_bench,
+                   "measure NVMe-oF over the link and over TCP, with PEER")
+    race.add_argument("peer", metavar="PEER", type=resolve)
+    race.add_argument("--seconds", type=bench.checked_seconds,
+                      default=bench.DEFAULT_SECONDS,
+                      help="for each load, instead of %(default)s")
 
     export = command("export", commands.run_export,
                      "offer a device by NVMe-oF, now and after each boot")

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """What each command prints. Each returns its exit status."""
 
+import contextlib
 import getpass
 import json
 import shlex
@@ -10,7 +11,7 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
-from . import (check, client, exports, fabrics, files, hardware, links,
+from . import (bench, check, client, exports, fabrics, files, hardware, links,
                metrics, nvmet, rdma, target, volumes)
 from .names import checked_secret
 from .system import Refusal
@@ -74,6 +75,27 @@ def run_check(arguments: Namespace) -> int:
         say(arguments, f"The report is in {arguments.report}.")
     give(arguments, result)
     return 0 if result["passed"] else 1
+
+
+def run_bench(arguments: Namespace) -> int:
+    found: list[dict[str, Any]] = []
+    with contextlib.closing(bench.results(arguments.peer,
+                                          arguments.seconds)) as results:
+        for each in results:
+            if not found:
+                say(arguments, f"{'':36}{'latency, us':>20}{'':19}"
+                    f"{'CPU us for each':>18}\n{'':36}{'median':>10}"
+                    f"{'99%':>10}{'IOPS':>10}{'MiB/s':>9}{'client':>9}"
+                    f"{'target':>9}")
+            found.append(each._asdict())
+            load = (f"{each.operation} {each.kib} KiB, depth {each.jobs} x "
+                    f"{each.depth}")
+            say(arguments, f"{each.transport:5}{load:31}"
+                f"{each.median_us:10.1f}{each.p99_us:10.1f}{each.iops:10.0f}"
+                f"{each.iops * each.kib / 1024:9.0f}"
+                f"{each.client_cpu_us:9.1f}{each.target_cpu_us:9.1f}")
+    give(arguments, found)
+    return 0
 
 
 def run_export(arguments: Namespace) -> int:

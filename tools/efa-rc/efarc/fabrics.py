@@ -5,6 +5,7 @@ import contextlib
 import errno
 import os
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from . import modules
@@ -73,8 +74,14 @@ def await_paths(nqn: str) -> list[str]:
         time.sleep(0.1)
 
 
-def connect(volume: Volume) -> None:
+def create(options: Mapping[str, object]) -> None:
     """Not by 'nvme connect', whose arguments any user can read."""
+    with DEVICE.open("r+b", buffering=0) as device:
+        device.write(",".join(f"{name}={value}" for name, value
+                              in options.items()).encode())
+
+
+def connect(volume: Volume) -> None:
     modules.load("nvme-rdma")
     # The kernel would log an option that it does not know, secret and all.
     if volume.secret and "dhchap_secret" not in read(DEVICE):
@@ -86,9 +93,7 @@ def connect(volume: Volume) -> None:
                **volume.timeouts,
                **({"dhchap_secret": volume.secret} if volume.secret else {})}
     try:
-        with DEVICE.open("r+b", buffering=0) as device:
-            device.write(",".join(f"{name}={value}" for name, value
-                                  in options.items()).encode())
+        create(options)
     except OSError as error:
         reason = REASONS.get(error.errno or 0, f"{error.strerror}; see "
                              "'efa-rc check {address}' and 'dmesg'")

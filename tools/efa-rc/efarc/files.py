@@ -26,11 +26,11 @@ def directory_of(path: Path) -> Iterator[int]:
 
 
 @contextlib.contextmanager
-def locked(path: Path) -> Iterator[None]:
+def locked(path: Path, wait: bool = True) -> Iterator[None]:
     """The lock is where no other user can take it."""
     LOCKS.mkdir(mode=0o700, exist_ok=True)
     with (LOCKS / f"{path.name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         yield
 
 

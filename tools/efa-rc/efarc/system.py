@@ -12,11 +12,15 @@ class Refusal(Exception):
     """One line for the user."""
 
 
+def search_path() -> str:
+    return f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"
+
+
 def attempt(*command: str) -> subprocess.CompletedProcess[str]:
-    path = f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"
     return subprocess.run(command, capture_output=True, text=True,
                           errors="replace",
-                          env={**os.environ, "LC_ALL": "C", "PATH": path})
+                          env={**os.environ, "LC_ALL": "C",
+                               "PATH": search_path()})
 
 
 def run(*command: str) -> str:

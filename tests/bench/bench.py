@@ -9,35 +9,29 @@ import chart
 import extras
 import perftest
 from efalab.paths import BUILD
-from measure import KIB, Cell, Meter, counting_lab
+from measure import Cell, Meter, counting_lab
 from paths import PATHS
-from targets import OURS, PEERS, both_ends, checks, load_of, ratios
-
-NVME_CELLS = [Cell(op, kib * KIB, depth)
-              for kib, depth in [(4, 1), (4, 32), (128, 8), (1024, 8)]
-              for op in ("read", "write")]
-LARGE_READ = [Cell("read", 128 * KIB, 8)]
-PLAN = [*(("nvme", transport, NVME_CELLS)
-          for transport in (*OURS, *PEERS, "loop")),
-        *((protocol, transport, LARGE_READ)
-          for protocol in ("iscsi", "nfs") for transport in ("efa", "tcp"))]
+from plan import PLAN
+from targets import OURS, both_ends, checks, load_of, ratios
 
 
 def name_of(row):
     cell = Cell(row["op"], row["size"], row["depth"])
-    return f"{row['protocol']} {cell} {row['transport']}"
+    return " ".join(filter(None, [row["protocol"], str(cell), row["case"],
+                                  row["transport"]]))
 
 
-def measure_all(lab):
-    for protocol, transport, cells in PLAN:
-        with PATHS[protocol](lab, transport) as path:
-            meter = Meter(lab, path)
-            for cell in cells:
-                row = {"protocol": protocol, "transport": transport,
-                       **dataclasses.asdict(cell), **meter.measure(cell).row()}
+def measure_case(lab, case):
+    for transport in case.transports:
+        with PATHS[case.protocol](lab, transport, *case.options) as path:
+            meter = Meter(lab, path, case.engine)
+            for cell in case.cells:
+                row = {"case": case.name, "protocol": case.protocol,
+                       "transport": transport, **dataclasses.asdict(cell),
+                       **meter.measure(cell).row()}
                 if transport == "loop":
                     # The second guest has no part in it, and only idles.
-                    row |= {"target": 0, "target_core": 0}
+                    row |= {"target": 0, "target_core": 0, "target_own": 0}
                 print(f"{name_of(row)}: {both_ends(row)} "
                       f"({both_ends(row, '_core')})", file=sys.stderr)
                 yield row
@@ -46,27 +40,32 @@ def measure_all(lab):
 def print_table(rows):
     print("Thousands of instructions for each I/O, on the simulator, with "
           "core in brackets.\n")
-    print(f"{'':32}{'initiator':>17}{'target':>17}{'over best peer':>16}"
-          f"{'packets':>9}{'doorbells':>11}{'interrupts':>12}")
+    print(f"{'':48}{'initiator':>17}{'target':>17}{'over best TCP':>16}"
+          f"{'own':>8}{'packets':>9}{'doorbells':>11}{'interrupts':>12}")
     loads = list(map(load_of, rows))
     for row in sorted(rows, key=lambda row: loads.index(load_of(row))):
-        line = f"{name_of(row):32}"
+        line = f"{name_of(row):48}"
         for end in "initiator", "target":
             cost = f"{row[end] / 1000:.1f} ({row[end + '_core'] / 1000:.1f})"
             line += f"{cost:>17}"
         line += "{:>9.2f} ({:.2f})".format(*ratios(row, rows))
         if row["transport"] in OURS:
-            line += (f"{row['sends']:9.2f}{row['doorbells']:11.2f}"
-                     f"{row['interrupts']:12.2f}")
+            line += (f"{both_ends(row, '_own') / 1000:8.1f}{row['sends']:9.2f}"
+                     f"{row['doorbells']:11.2f}{row['interrupts']:12.2f}")
         print(line)
 
 
 def main():
-    with counting_lab() as lab:
-        rows = list(measure_all(lab))
-        (BUILD / "bench.json").write_text(json.dumps(rows, indent=1) + "\n")
-        chart.draw(rows, BUILD / "bench.svg")
-        figures = [*extras.figures(lab), *perftest.figures(lab)]
+    rows, figures = [], []
+    for options, cases in PLAN:
+        with counting_lab(**options) as lab:
+            lab.a.sh("echo 16 > /proc/sys/vm/nr_hugepages")
+            for case in cases:
+                rows += measure_case(lab, case)
+                (BUILD / "bench.json").write_text(json.dumps(rows, indent=1))
+            if not options:
+                figures = [*extras.figures(lab), *perftest.figures(lab)]
+    chart.draw(rows, BUILD / "bench.svg")
     print_table(rows)
     print()
     for name, value, _ in figures:

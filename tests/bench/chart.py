@@ -4,31 +4,32 @@
 import subprocess
 
 from measure import Cell
-from targets import both_ends, load_of
+from targets import load_of, ratios
 
-BARS = {"efa": "#1f6fb2", "efa-relayed": "#8fbfe3", "tcp": "#999999"}
+BARS = {"efa": "#1f6fb2", "efa-relayed": "#8fbfe3"}
 SCRIPT = """
     set terminal svg size 760,320 font "sans-serif,12" background "white"
-    set title "Instructions for each NVMe-oF I/O at both ends, over TCP's \\
-(on the simulator)"
+    set title "Instructions for each NVMe-oF I/O at both ends, over the best \\
+TCP's (on the simulator)"
     set style data histogram
     set style fill solid noborder
     set key below
     set border 3
     set tics nomirror
-    set yrange [0:1.05]
+    set yrange [0:]
+    set grid ytics
 """
 
 
 def draw(rows, path):
-    cost = {(*load_of(row), row["transport"]): both_ends(row) for row in rows}
+    ratio = {(*load_of(row), row["transport"]): ratios(row, rows)[0]
+             for row in rows}
     lines = []
     for load in dict.fromkeys(map(load_of, rows)):
-        if load[0] == "nvme":
-            label = str(Cell(*load[1:])).replace(" ", "\\n", 1)
+        if load[:2] == ("", "nvme"):
+            label = str(Cell(*load[2:])).replace(" ", "\\n")
             lines.append(" ".join([f'"{label}"', *(
-                f"{cost[*load, bar] / cost[*load, 'tcp']:.2f}"
-                for bar in BARS)]))
+                f"{ratio[*load, bar]:.2f}" for bar in BARS)]))
     plots = ", ".join(f"$cells using {column}:xtic(1) title '{bar}' "
                       f"linecolor '{colour}'"
                       for column, (bar, colour) in enumerate(BARS.items(), 2))

@@ -37,8 +37,8 @@ def figures(lab):
     yield from native_send(lab)
     with nvme(lab, "efa", "--nr-poll-queues=1") as path:
         polling, waiting = (
-            calls["efa_eq_interrupt [efa]"] for calls
-            in Meter(lab, path, POLLING).measure(SMALL_READ).calls)
+            profile.calls["efa_eq_interrupt [efa]"] for profile
+            in Meter(lab, path, POLLING).measure(SMALL_READ).ends.values())
         assert waiting, "not even the target's interrupts were counted"
         yield "initiator's interrupts for a polled I/O", polling, 0
     with nvme(lab, "efa") as path:

@@ -10,25 +10,31 @@ import subprocess
 import time
 from collections import Counter
 
-from efalab.blocks import USER_SPACE, Blocks
+from efalab.blocks import USER_SPACE, Blocks, Profile
 from efalab.config import Config
 from harness import Lab
+from storage import on_each
 
 KIB = 1 << 10
 # fio's options, and what runs once for each I/O, whatever the protocol.
 WAITING = "--ioengine=libaio", "aio_complete_rw"
 POLLING = "--ioengine=io_uring --hipri", "io_complete_rw_iopoll"
+HUGE_PAGES = f"{WAITING[0]} --iomem=mmaphuge", WAITING[1]
 TIMER_INTERRUPT = "sysvec_apic_timer_interrupt"
 # The emulator charges these far more than a CPU does.
 NOT_CORE = re.compile(r"_*(memcpy|memmove|memset|rep_\w+_alternative|copy_page"
                       r"|clear_page|copy_(to|from)_iter|csum_partial|do_csum"
                       r"|crc32|chksum_update)")
-IOS = {4 * KIB: 6000, 128 * KIB: 1600, 1024 * KIB: 160}
+COPIES = re.compile("_*memcpy")
+IOS = {4 * KIB: 6000, 16 * KIB: 4000, 64 * KIB: 2000, 128 * KIB: 1600,
+       1024 * KIB: 160}
 STALL_SECONDS = 240
 
 
 @dataclasses.dataclass(frozen=True)
 class Cell:
+    """For "mixed", the size is the largest."""
+
     op: str
     size: int
     depth: int
@@ -36,25 +42,39 @@ class Cell:
     def __str__(self):
         return f"{self.op} {self.size // KIB}K d{self.depth}"
 
+    @property
+    def options(self):
+        if self.op == "mixed":
+            return ("--rw=randrw --rwmixread=70 "
+                    f"--bssplit=4k/50:16k/30:{self.size}/20")
+        order = "rand" if self.size < 128 * KIB else ""
+        return f"--rw={order}{self.op} --bs={self.size}"
+
 
 @dataclasses.dataclass
 class Cost:
-    """All are for each I/O. The first two have a Counter for each guest."""
+    """All are for each I/O. The initiators' Profile is that of them all."""
 
-    instructions: list
-    calls: list
+    initiator: Profile
+    target: Profile
     adapter: dict
+
+    @property
+    def ends(self):
+        return {"initiator": self.initiator, "target": self.target}
 
     def row(self):
         row = {name: self.adapter[name] for name in
                ("sends", "doorbells", "interrupts", "admin_commands")}
-        row["timer_interrupts"] = sum(calls[TIMER_INTERRUPT]
-                                      for calls in self.calls)
-        for end, functions in zip(("initiator", "target"), self.instructions):
-            row[end] = round(functions.total())
+        row["timer_interrupts"] = sum(profile.calls[TIMER_INTERRUPT]
+                                      for profile in self.ends.values())
+        for end, (instructions, own, _) in self.ends.items():
+            row[end] = round(instructions.total())
             row[f"{end}_core"] = round(sum(
-                count for name, count in functions.items()
+                count for name, count in instructions.items()
                 if name != USER_SPACE and not NOT_CORE.match(name)))
+            row[f"{end}_own"] = round(sum(count for name, count in own.items()
+                                          if not COPIES.match(name)))
         return row
 
 
@@ -74,8 +94,9 @@ def host_awake():
 
 
 @contextlib.contextmanager
-def counting_lab():
-    lab = Lab(Config(kernel="lean", cpus=1, icount=True, count=True))
+def counting_lab(**options):
+    lab = Lab(Config(kernel="lean", cpus=1, icount=True, count=True, taps=True,
+                     **options))
     try:
         # siw fails a connect if rdma_cm picks a port that TCP still holds.
         for guest in lab.guests:
@@ -86,42 +107,61 @@ def counting_lab():
         lab.down()
 
 
+def clients_of(lab):
+    return [guest for guest in lab.guests if guest is not lab.b]
+
+
 class Stretch:
     """The middle of a load. Make it once the load's modules are loaded."""
 
     def __init__(self, lab, io_done):
         self._lab, self._io_done = lab, io_done
-        self._blocks = [Blocks(guest.name) for guest in lab.guests]
+        self._blocks = [Blocks(guest.name)
+                        for guest in [*clients_of(lab), lab.b]]
         for blocks in self._blocks:
             # The slower the emulator, the more ticks fall on one I/O.
             blocks.skip("tick_nohz_handler", caller="__hrtimer_run_queues")
+            blocks.count_apart("efa", "efa_rc")
 
-    def mark_after(self, ios, load):
-        initiator = self._blocks[0]
-        deadline = time.monotonic() + STALL_SECONDS
-        goal = initiator.runs(initiator.entries(self._io_done)) + ios
+    def _done(self):
         # A block is new each time that the emulator cuts one short.
-        while initiator.runs(initiator.entries(self._io_done)) < goal:
-            assert load.running(), load.wait()
+        return [blocks.runs(blocks.entries(self._io_done))
+                for blocks in self._blocks[:-1]]
+
+    def mark_after(self, ios, *loads):
+        """Each client has done its share of them by then."""
+        deadline = time.monotonic() + STALL_SECONDS
+        goals = [done + ios // len(loads) for done in self._done()]
+        while any(done < goal for done, goal in zip(self._done(), goals)):
+            for load in loads:
+                assert load.running(), load.wait()
             assert time.monotonic() < deadline, "the load has stalled"
             time.sleep(0.25)
         # These are milliseconds apart, and a stretch lasts seconds.
         return [blocks.mark() for blocks in self._blocks], self._lab.counters()
 
-    def cost(self, ios, load):
-        first, before = self.mark_after(ios // 5, load)
-        last, after = self.mark_after(ios, load)
-        instructions, calls = zip(*map(Blocks.between, self._blocks, first,
-                                       last))
+    def cost(self, ios, *loads):
+        first, before = self.mark_after(ios // 5, *loads)
+        last, after = self.mark_after(ios, *loads)
+        *clients, target = map(Blocks.between, self._blocks, first, last)
+        initiator = Profile(*(sum(each, Counter()) for each in zip(*clients)))
 
         def each_io(counts):
-            return Counter({name: counts[name] / calls[0][self._io_done]
-                            for name in counts})
+            return Counter({name: count / initiator.calls[self._io_done]
+                            for name, count in counts.items()})
 
-        return Cost([*map(each_io, instructions)], [*map(each_io, calls)],
+        return Cost(Profile(*map(each_io, initiator)),
+                    Profile(*map(each_io, target)),
                     each_io({name: after[name] - before[name]
                              for name in after if name not in
                              ("errors", "adapters")}))
+
+
+@contextlib.contextmanager
+def scattered_pages(guests):
+    on_each(guests, "modprobe efa_scatter")
+    yield
+    on_each(guests, "rmmod efa_scatter")
 
 
 class Meter:
@@ -133,20 +173,19 @@ class Meter:
         self._stretch = Stretch(lab, io_done)
 
     def measure(self, cell):
-        order = "rand" if cell.size == 4 * KIB else ""
-        fio = self._lab.a.start(f"""
-            cd /tmp
-            # Use up the scattered free pages, so that fio's are contiguous.
-            fallocate -l 128M ballast
-            trap 'rm ballast' EXIT
-            fio --name=bench --filename={self._path} --rw={order}{cell.op} \\
-                --bs={cell.size} --iodepth={cell.depth} --thread --direct=1 \\
-                {self._engine} --norandommap --gtod_reduce=1 \\
-                --disk_util=0 \\
-                --clocksource=clock_gettime --scramble_buffers=0 \\
-                --time_based --runtime=1h
-        """)
-        cost = self._stretch.cost(IOS[cell.size], fio)
-        self._lab.a.sh("pkill -INT fio")
-        fio.wait(check=False)
+        clients = clients_of(self._lab)
+        with scattered_pages(self._lab.guests):
+            loads = [client.start(f"""
+                cd /tmp
+                fio --name=bench --filename={self._path} {cell.options} \\
+                    --iodepth={cell.depth} --thread --direct=1 \\
+                    {self._engine} --norandommap --gtod_reduce=1 \\
+                    --disk_util=0 \\
+                    --clocksource=clock_gettime --scramble_buffers=0 \\
+                    --time_based --runtime=1h
+            """) for client in clients]
+            cost = self._stretch.cost(IOS[cell.size], *loads)
+            on_each(clients, "pkill -INT fio")
+            for load in loads:
+                load.wait(check=False)
         return cost

@@ -4,15 +4,22 @@
 import contextlib
 
 from conformance import links
+from measure import clients_of
 from protocols import RECIPES, Iser, Nfs42, Nvme
 from storage import PARAMETERS, SCRIPTS, on_each
 
 NULL_DISK = "/dev/nullb0"
+TCPS = "tcp", "tcp-no-tso"
 PEER_MODULES = {"siw": "siw", "rxe": "rdma_rxe"}
 
 
 @contextlib.contextmanager
 def network(lab, transport):
+    if transport == "tcp-no-tso":
+        on_each(lab.guests, "ethtool -K eth0 tso off")
+        yield
+        on_each(lab.guests, "ethtool -K eth0 tso on")
+        return
     if transport in ("tcp", "loop"):
         yield
         return
@@ -35,7 +42,8 @@ def null_disk(guest, block):
 @contextlib.contextmanager
 def nvme(lab, transport, options=""):
     server = lab.a if transport == "loop" else lab.b
-    kind = transport if transport in ("tcp", "loop") else "rdma"
+    kind = "tcp" if transport in TCPS else \
+        "loop" if transport == "loop" else "rdma"
     recipe = f"{RECIPES}/nvme"
     with network(lab, transport), null_disk(server, 4096):
         server.sh(f"""
@@ -44,18 +52,21 @@ def nvme(lab, transport, options=""):
             {recipe} serve {NULL_DISK}
             {recipe} listen 1 {kind} ipv4 {server.address}
         """)
-        lab.a.sh(f"nvme connect -t loop -n {Nvme.nqn}" if kind == "loop" else
-                 f"{recipe} connect {kind} {server.address} "
-                 f"--keep-alive-tmo=600 {options}")
-        yield lab.a.sh(f"{SCRIPTS}/namespace {Nvme.nqn}").stdout.strip()
-        lab.a.sh(f"{recipe} disconnect")
+        on_each(clients_of(lab),
+                f"nvme connect -t loop -n {Nvme.nqn}" if kind == "loop" else
+                f"{recipe} connect {kind} {server.address} "
+                f"--keep-alive-tmo=600 {options}")
+        path, = {client.sh(f"{SCRIPTS}/namespace {Nvme.nqn}").stdout.strip()
+                 for client in clients_of(lab)}
+        yield path
+        on_each(clients_of(lab), f"{recipe} disconnect")
         server.sh(f"{recipe} stop")
 
 
 @contextlib.contextmanager
 def served(service, transport):
     service.serve()
-    if transport == "tcp":
+    if transport in TCPS:
         service.connect_by_tcp()
     else:
         service.connect()

@@ -11,28 +11,30 @@ LEAST_SHOWN = 0.001
 
 def cell(text):
     op, kib, depth = text.split(",")
-    if op not in ("read", "write") or int(kib) * KIB not in IOS or \
+    if op not in ("read", "write", "mixed") or int(kib) * KIB not in IOS or \
             int(depth) < 1:
         raise ValueError(text)
     return Cell(op, int(kib) * KIB, int(depth))
 
 
 def show(cost):
-    for end, functions, calls in zip(("initiator", "target"),
-                                     cost.instructions, cost.calls):
-        print(f"\n{functions.total():9.0f} {'calls':>7} {end}")
+    for end, (functions, own, calls) in cost.ends.items():
+        print(f"\n{functions.total():9.0f} {own.total():7.0f} own, calls, "
+              f"at the {end}")
         for name, count in functions.most_common():
             if count >= LEAST_SHOWN * functions.total():
-                print(f"{count:9.0f} {calls[name]:7.2f} {name}")
+                print(f"{count:9.0f} {own[name]:7.0f} {calls[name]:7.2f} "
+                      f"{name}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("protocol", choices=PATHS)
     parser.add_argument("transport", choices=[
-        "efa", "efa-relayed", "tcp", "siw", "rxe", "loop"])
+        "efa", "efa-relayed", "tcp", "tcp-no-tso", "siw", "rxe", "loop"])
     parser.add_argument("cells", nargs="+", type=cell, metavar="OP,KIB,DEPTH",
-                        help="read or write, of 4, 128 or 1024 KiB")
+                        help="read, write or mixed, of 4, 16, 64, 128 or "
+                        "1024 KiB")
     args = parser.parse_args()
     with counting_lab() as lab, \
             PATHS[args.protocol](lab, args.transport) as path:

@@ -2,8 +2,8 @@
 """What the benchmark's rows are held to."""
 
 from measure import KIB
+from paths import TCPS
 
-PEERS = ("tcp", "siw", "rxe")
 OURS = ("efa", "efa-relayed")
 # For 4 KiB on the direct path, by depth.
 MOST_FOR_EACH_IO = {"interrupts": {1: 2.2, 32: 0.5},
@@ -15,13 +15,13 @@ def both_ends(row, suffix=""):
 
 
 def load_of(row):
-    return row["protocol"], row["op"], row["size"], row["depth"]
+    return row["case"], row["protocol"], row["op"], row["size"], row["depth"]
 
 
 def ratios(row, rows):
-    """Return its total and its core, each over that of the best peer."""
+    """Return its total and its core, each over that of the cheaper TCP."""
     peers = [peer for peer in rows
-             if load_of(peer) == load_of(row) and peer["transport"] in PEERS]
+             if load_of(peer) == load_of(row) and peer["transport"] in TCPS]
     return [both_ends(row, suffix) /
             min(both_ends(peer, suffix) for peer in peers)
             for suffix in ("", "_core")]
@@ -40,7 +40,7 @@ def checks(row, rows):
     if row["transport"] not in OURS:
         return
     for name, ratio in zip(("total", "core"), ratios(row, rows)):
-        yield f"{name} over the best peer's", ratio, highest_ratio(row)
+        yield f"{name} over the best TCP's", ratio, highest_ratio(row)
     yield "admin commands", row["admin_commands"], 0
     if row["transport"] == "efa" and row["size"] == 4 * KIB:
         for name, limits in MOST_FOR_EACH_IO.items():

@@ -1,17 +1,34 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """What a guest has executed, in a lab with --count."""
 
+import array
 import bisect
 import itertools
 import mmap
 from collections import Counter
+from typing import NamedTuple
 
 from . import shell, state
 
 USER_SPACE = "(user space)"
 # The words of the file's header, and of each block after it.
-COUNT, SKIPPED, CALLER, CALLER_END, HEADER = range(5)
-ADDRESS, INSTRUCTIONS, RUNS, FIELDS = range(4)
+COUNT, SKIPPED, CALLER, CALLER_END, GENERATION, RANGES = range(6)
+HEADER = RANGES + 16 * 3
+ADDRESS, INSTRUCTIONS, RUNS, OWN_RUNS, _, FIELDS = range(6)
+OURS, OTHERS, NEW_STACK = range(1, 4)
+# These run beneath whatever they come upon, and are not its work.
+INTERRUPTERS = ("common_interrupt", "sysvec_apic_timer_interrupt",
+                "handle_softirqs")
+
+Mark = list[tuple[int, int]]
+
+
+class Profile(NamedTuple):
+    """By function. Own instructions are those on behalf of some modules."""
+
+    instructions: Counter[str]
+    own: Counter[str]
+    calls: Counter[str]
 
 
 class Blocks:
@@ -32,36 +49,52 @@ class Blocks:
     def _column(self, field: int) -> list[int]:
         return self._words[field:FIELDS * self._header[COUNT]:FIELDS].tolist()
 
+    def _extent(self, function: str) -> list[int]:
+        index = self._names.index(function)
+        return self._starts[index:index + 2]
+
+    def _module_extent(self, module: str) -> list[int]:
+        starts = [start for start, name in zip(self._starts, self._names)
+                  if name.endswith(f"[{module}]")]
+        # Its last function ends in the page of its start, or is its exit.
+        return [starts[0], starts[-1] | mmap.PAGESIZE - 1]
+
     def skip(self, function: str, caller: str) -> None:
         """Leave it out, with all that it calls. No interrupt may enter it."""
-        index = self._names.index(caller)
-        self._header[CALLER] = self._starts[index]
-        self._header[CALLER_END] = self._starts[index + 1]
-        self._header[SKIPPED] = self._starts[self._names.index(function)]
+        self._header[CALLER], self._header[CALLER_END] = self._extent(caller)
+        self._header[SKIPPED] = self._extent(function)[0]
 
-    def mark(self) -> list[int]:
-        return self._column(RUNS)
+    def count_apart(self, *modules: str) -> None:
+        """Have their code, and all that it calls, count as own."""
+        ranges = [*([*self._module_extent(name), OURS] for name in modules),
+                  *([*self._extent(name), OTHERS] for name in INTERRUPTERS),
+                  [*self._extent("__switch_to_asm"), NEW_STACK]]
+        words = array.array("Q", itertools.chain(*ranges))
+        self._header[RANGES:RANGES + len(words)] = words
+        self._header[GENERATION] += 1
+
+    def mark(self) -> Mark:
+        return [*zip(self._column(RUNS), self._column(OWN_RUNS))]
 
     def entries(self, function: str) -> list[int]:
         """Return the blocks that begin a function, for runs()."""
-        start = self._starts[self._names.index(function)]
+        start = self._extent(function)[0]
         return [index for index, address in enumerate(self._column(ADDRESS))
                 if address == start]
 
     def runs(self, blocks: list[int]) -> int:
         return sum(self._words[FIELDS * index + RUNS] for index in blocks)
 
-    def between(self, first: list[int],
-                last: list[int]) -> tuple[Counter[str], Counter[str]]:
-        """Return the instructions and calls of each function."""
-        instructions: Counter[str] = Counter()
-        calls: Counter[str] = Counter()
+    def between(self, first: Mark, last: Mark) -> Profile:
+        profile = Profile(Counter(), Counter(), Counter())
         for before, after, address, length in zip(
-                itertools.chain(first, itertools.repeat(0)), last,
+                itertools.chain(first, itertools.repeat((0, 0))), last,
                 self._column(ADDRESS), self._column(INSTRUCTIONS)):
-            if runs := after - before:
+            if runs := after[0] - before[0]:
                 index = bisect.bisect(self._starts, address) - 1
-                instructions[self._names[index]] += runs * length
+                name = self._names[index]
+                profile.instructions[name] += runs * length
+                profile.own[name] += (after[1] - before[1]) * length
                 if address == self._starts[index]:
-                    calls[self._names[index]] += runs
-        return instructions, calls
+                    profile.calls[name] += runs
+        return profile

@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+struct qemu_plugin_insn;
 struct qemu_plugin_tb;
 
 void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id,
@@ -14,6 +15,11 @@ void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id,
 void qemu_plugin_register_vcpu_tb_exec_cb(struct qemu_plugin_tb *tb,
 					  void (*call)(unsigned int, void *), int flags,
 					  void *data);
+void qemu_plugin_register_vcpu_insn_exec_cb(struct qemu_plugin_insn *insn,
+					    void (*call)(unsigned int, void *), int flags,
+					    void *data);
+struct qemu_plugin_insn *qemu_plugin_tb_get_insn(const struct qemu_plugin_tb *tb, size_t index);
+size_t qemu_plugin_insn_data(const struct qemu_plugin_insn *insn, void *to, size_t len);
 size_t qemu_plugin_tb_n_insns(const struct qemu_plugin_tb *tb);
 uint64_t qemu_plugin_tb_vaddr(const struct qemu_plugin_tb *tb);
 int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv);

@@ -7,6 +7,7 @@
 #define EFA_COMPAT_H
 
 #include <linux/dma-buf.h>
+#include <linux/dma-map-ops.h>
 #include <linux/hrtimer.h>
 #include <linux/mm.h>
 #include <net/devlink.h>
@@ -73,6 +74,17 @@ static inline void vm_flags_mod(struct vm_area_struct *vma, vm_flags_t set, vm_f
 /* Behind an IOMMU, such a kernel bounces only for an untrusted device. */
 #ifndef HAVE_SG_DMA_IS_SWIOTLB
 #define sg_dma_is_swiotlb(...)	false
+#endif
+
+#ifndef HAVE_DMA_NEED_UNMAP
+static inline bool dma_need_unmap(struct device *dev)
+{
+#ifdef HAVE_DMA_DEV_NEED_SYNC
+	return dma_dev_need_sync(dev) || device_iommu_mapped(dev) || get_dma_ops(dev);
+#else
+	return true;
+#endif
+}
 #endif
 
 #ifndef HAVE_SOCKADDR_UNSIZED

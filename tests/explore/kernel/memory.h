@@ -100,6 +100,7 @@ void dma_free_coherent(struct device *dev, size_t size, void *cpu, dma_addr_t ad
 #define DMA_ATTR_SKIP_CPU_SYNC		0
 #define DMA_ATTR_NO_WARN		0
 #define dma_need_sync(dev, addr)	(discard(dev, addr), false)
+#define dma_need_unmap(...)		true
 #define dev_name(dev)			((const char *)(dev)->name)
 #define dev_to_node(dev)		((dev)->node)
 #define dev_is_pci(...)			true

@@ -198,18 +198,21 @@ static bool efa_add_whole_pages(struct efa_mr *mr, struct scatterlist *list, int
 {
 	__le64 *page = mr->pages, *end = page + mr->max_pages;
 	u64 page_size = mr->ibmr.page_size;
-	unsigned int shift = ilog2(page_size);
 	struct scatterlist *sg;
 	int i;
 
 	for_each_sg(list, sg, nents, i) {
 		u64 addr = sg_dma_address(sg), len = sg_dma_len(sg);
-		__le64 *last = page + (len >> shift);
 
-		if (!IS_ALIGNED(addr | len, page_size) || len >> shift > end - page)
+		if (unlikely(!IS_ALIGNED(addr, page_size)))
 			return false;
-		for (; page != last; addr += page_size)
+		for (; unlikely(len > page_size) && page != end; len -= page_size) {
 			*page++ = cpu_to_le64(addr);
+			addr += page_size;
+		}
+		if (unlikely(len != page_size || page == end))
+			return false;
+		*page++ = cpu_to_le64(addr);
 	}
 	if (page == mr->pages)
 		return false;

@@ -41,10 +41,14 @@ int efa_rc_hw_map_register(struct efa_rc_hw_map *hw, struct scatterlist *sg, int
 	if (!mapped)
 		return -ENOMEM;
 
-	hw->sg = sg;
-	hw->nents = nents;
-	if (efa_rc_needs_sync(rail, sg, mapped) ||
-	    ib_map_mr_sg(hw->mr, sg, mapped, NULL, PAGE_SIZE) != mapped)
+	/* ORDER: the first mapping that is bounced changes this answer. */
+	if (dma_need_unmap(rail->ibdev->dma_device)) {
+		hw->sg = sg;
+		hw->nents = nents;
+		if (efa_rc_needs_sync(rail, sg, mapped))
+			return -EINVAL;
+	}
+	if (ib_map_mr_sg(hw->mr, sg, mapped, NULL, PAGE_SIZE) != mapped)
 		return -EINVAL;
 
 	efa_inc_fast_reg_key_gen(hw->mr);

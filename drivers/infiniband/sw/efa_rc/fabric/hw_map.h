@@ -36,7 +36,7 @@ struct efa_rc_hw_map {
 	u32 generation;
 	/* When its deregistration was asked for or last tried, and how long it has been busy. */
 	unsigned long dereg_at, busy_for;
-	/* The owner's list, while it has DMA addresses. */
+	/* The owner's list, while it has DMA addresses that are to be given back. */
 	struct scatterlist *sg;
 	int nents;
 	int access;

@@ -60,6 +60,24 @@ static bool efa_rc_sges_adjoin(const struct ib_sge *sge)
 	return sge[0].addr + sge[0].length == sge[1].addr && sge[0].lkey == sge[1].lkey;
 }
 
+/* Targets name each page by an SGE. Return: how many of those, from @sge on, were taken. */
+static u32 efa_rc_gather_pages(struct efa_rc_map *map, const struct ib_sge *sge, u32 count,
+			       u32 limit)
+{
+	struct efa_rc_tail tail = efa_rc_tail_open(map, limit - map->length);
+
+	for (count = min(count, tail.room); tail.added < count; sge++) {
+		const void *page = ib_virt_dma_to_ptr(sge->addr);
+
+		if (sge->lkey != EFA_RC_DMA_LKEY || sge->length != PAGE_SIZE ||
+		    !PAGE_ALIGNED(page) || is_vmalloc_addr(page))
+			break;
+		efa_rc_tail_add(&tail, page);
+	}
+	efa_rc_tail_close(map, tail);
+	return tail.added;
+}
+
 /* Fill @map from the unplanned part of @wqe onwards, up to @limit or the first gap. */
 void efa_rc_direct_gather(struct efa_rc_map *map, struct efa_rc_wqe *wqe, u32 limit)
 {
@@ -82,8 +100,10 @@ void efa_rc_direct_gather(struct efa_rc_map *map, struct efa_rc_wqe *wqe, u32 li
 				len += sge[1].length;
 
 			len = min(len, limit - map->length);
-			if (efa_rc_gather_sge(map, sge->lkey, addr, len) < len ||
-			    map->length == limit)
+			if (efa_rc_gather_sge(map, sge->lkey, addr, len) < len)
+				return;
+			sge += efa_rc_gather_pages(map, sge + 1, end - sge - 1, limit);
+			if (map->length == limit)
 				return;
 			skip = 0;
 		}

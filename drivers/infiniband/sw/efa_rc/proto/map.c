@@ -49,6 +49,22 @@ u32 efa_rc_map_add(struct efa_rc_map *map, const void *mem, u32 len)
 	return len;
 }
 
+/* As efa_rc_map_add(), for the whole pages that @len bytes from @offset start with. */
+static u32 efa_rc_map_add_pages(struct efa_rc_map *map, const struct efa_rc_layout *layout,
+				u64 offset, u32 len)
+{
+	struct efa_rc_tail tail = efa_rc_tail_open(map, len);
+	u64 position = offset + layout->first_offset;
+	const unsigned long *pages = layout->pages + position / PAGE_SIZE;
+
+	if (layout->page_shift != PAGE_SHIFT || offset_in_page(position))
+		return 0;
+
+	while (tail.added < tail.room)
+		efa_rc_tail_add(&tail, ib_virt_dma_to_ptr(pages[tail.added]));
+	return efa_rc_tail_close(map, tail);
+}
+
 /* As efa_rc_map_add(), for a range that @key allows, under its region's lock. */
 u32 efa_rc_map_add_range(struct efa_rc_map *map, const struct efa_rc_key *key, u64 addr, u32 len)
 {
@@ -62,6 +78,8 @@ u32 efa_rc_map_add_range(struct efa_rc_map *map, const struct efa_rc_key *key, u
 		done += taken;
 		if (taken < part)
 			break;
+		done += efa_rc_map_add_pages(map, &key->region->live, addr - key->iova + done,
+					     len - done);
 	}
 	return done;
 }

@@ -121,4 +121,45 @@ static inline bool efa_rc_map_is_remote(const struct efa_rc_map *map)
 	return map->role == EFA_RC_MAP_GRANT || map->role == EFA_RC_MAP_LOAN;
 }
 
+/* The end of a map, kept in registers while whole pages are added to it. */
+struct efa_rc_tail {
+	struct scatterlist *sg;
+	const void *end;
+	u32 added;
+	u32 room;
+};
+
+/* It has room for whole pages of at most @len bytes, if @map ends with a page. */
+static inline struct efa_rc_tail efa_rc_tail_open(struct efa_rc_map *map, u32 len)
+{
+	if (!map->nents || !PAGE_ALIGNED(map->end))
+		return (struct efa_rc_tail) {};
+
+	len = min_t(u32, len, EFA_RC_MAP_BYTES - map->sg[0].offset - map->length);
+	return (struct efa_rc_tail) { &map->sg[map->nents - 1], map->end, 0, len / PAGE_SIZE };
+}
+
+static __always_inline void efa_rc_tail_add(struct efa_rc_tail *tail, const void *page)
+{
+	if (page == tail->end) {
+		tail->sg->length += PAGE_SIZE;
+	} else {
+		tail->sg++;
+		sg_set_buf(tail->sg, page, PAGE_SIZE);
+	}
+	tail->end = page + PAGE_SIZE;
+	tail->added++;
+}
+
+/* Return: the bytes that were added. */
+static inline u32 efa_rc_tail_close(struct efa_rc_map *map, struct efa_rc_tail tail)
+{
+	if (tail.added) {
+		map->nents = tail.sg - map->sg + 1;
+		map->end = tail.end;
+		map->length += tail.added * PAGE_SIZE;
+	}
+	return tail.added * PAGE_SIZE;
+}
+
 #endif /* EFA_RC_MAP_H */

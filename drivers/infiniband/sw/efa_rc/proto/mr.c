@@ -53,22 +53,27 @@ static int efa_rc_mr_stage_page(struct ib_mr *ibmr, u64 addr)
 static bool efa_rc_mr_stage_whole_pages(struct efa_rc_mr *mr, struct scatterlist *list, int nents)
 {
 	struct efa_rc_region *region = mr->key.region;
-	u64 page_size = mr->ibmr.page_size, room = region->max_pages * page_size;
-	unsigned long *page = region->staged.pages;
+	unsigned long *page = region->staged.pages, *end = page + region->max_pages;
+	u64 page_size = mr->ibmr.page_size;
 	struct scatterlist *sg;
 	int i;
 
 	for_each_sg(list, sg, nents, i) {
 		u64 addr = sg_dma_address(sg), len = sg_dma_len(sg);
 
-		if (!IS_ALIGNED(addr | len, page_size) || check_sub_overflow(room, len, &room))
+		if (unlikely(!IS_ALIGNED(addr, page_size)))
 			return false;
-		for (; len; len -= page_size, addr += page_size)
+		for (; unlikely(len > page_size) && page != end; len -= page_size) {
 			*page++ = addr;
+			addr += page_size;
+		}
+		if (unlikely(len != page_size || page == end))
+			return false;
+		*page++ = addr;
 	}
 
 	mr->ibmr.iova = 0;
-	mr->ibmr.length = region->max_pages * page_size - room;
+	mr->ibmr.length = (page - region->staged.pages) * page_size;
 	return mr->ibmr.length;
 }
 

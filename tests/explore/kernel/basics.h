@@ -6,12 +6,10 @@
 #define s8			__s8
 #define s16			__s16
 #define U64_MAX			UINT64_MAX
-#define SZ_16K			(1 << 14)
 #define SZ_4M			(1 << 22)
 #define SZ_128M			(1 << 27)
 #define PAGE_MASK		(~(PAGE_SIZE - 1))
 #define IS_ENABLED(...)		false
-#define L1_CACHE_ALIGN(n)	ALIGN(n, 64)
 #define cpu_to_be64		htobe64
 #define __init
 #define __exit

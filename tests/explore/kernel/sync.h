@@ -25,6 +25,8 @@
 #define atomic_inc_return		atomic_inc
 #define atomic_dec_and_test(p)		(!atomic_dec(p))
 #define atomic_try_cmpxchg(p, old, new)	__sync_bool_compare_and_swap(p, *(old), new)
+#define atomic_long_t			long
+#define atomic_long_fetch_add(n, p)	__sync_fetch_and_add(p, n)
 #define xchg(p, value)			__atomic_exchange_n(p, value, __ATOMIC_RELAXED)
 #define cmpxchg				__sync_val_compare_and_swap
 

@@ -38,6 +38,8 @@
 #define __percpu
 #define __printf(...)
 #define ____cacheline_aligned
+#define L1_CACHE_ALIGN(n)	ALIGN(n, 64)
+#define PTR_ALIGN(p, to)	((typeof(p))ALIGN((uintptr_t)(p), to))
 #define noinline
 #define __packed		__attribute__((packed))
 #define fallthrough		__attribute__((fallthrough))
@@ -72,6 +74,7 @@
 #define SZ_1K			(1 << 10)
 #define SZ_4K			(1 << 12)
 #define SZ_8K			(1 << 13)
+#define SZ_16K			(1 << 14)
 #define SZ_32K			(1 << 15)
 #define SZ_64K			(1 << 16)
 #define SZ_256K			(1 << 18)

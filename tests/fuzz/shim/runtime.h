@@ -41,6 +41,7 @@ static inline void shim_kfree(void *pointer)
 
 #define atomic_t			int
 #define atomic64_t			s64
+#define atomic_long_t			long
 #define refcount_t			int
 #define atomic_read(p)			(*(p))
 #define atomic_add(n, p)		(*(p) += (n))

@@ -88,7 +88,7 @@ struct efa_eq {
 	struct xarray cqs;		/* struct ib_cq, by CQ number */
 	atomic_t num_cqs;
 	struct efa_dev *dev;
-};
+} ____cacheline_aligned;
 
 struct efa_watchdog {
 	struct delayed_work work;

@@ -13,7 +13,8 @@ static int efa_cq_alloc_rings(struct efa_cq *cq, u32 depth)
 	int i;
 
 	cq->num_sub_cqs = cq->dev->limits.num_sub_cqs;
-	cq->sub_cqs = kcalloc(cq->num_sub_cqs, sizeof(*cq->sub_cqs), GFP_KERNEL);
+	/* Each poll writes here, and another CPU's CQ is not to share the cache line. */
+	cq->sub_cqs = kzalloc(L1_CACHE_ALIGN(cq->num_sub_cqs * sizeof(*cq->sub_cqs)), GFP_KERNEL);
 	if (!cq->sub_cqs)
 		return -ENOMEM;
 

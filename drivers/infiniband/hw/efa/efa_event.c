@@ -308,12 +308,15 @@ static unsigned int efa_count_kernel_eqs(unsigned int count)
 int efa_eqs_create(struct efa_dev *dev)
 {
 	unsigned int i, count = min(dev->limits.max_eq, dev->num_vectors - EFA_FIRST_EQ_VECTOR);
+	struct efa_eq *eqs;
 	int err;
 
-	dev->eqs = devm_kcalloc(&dev->pdev->dev, count, sizeof(*dev->eqs), GFP_KERNEL);
-	if (!dev->eqs)
+	/* Each is its own CPU's, and managed memory need not start a cache line. */
+	eqs = devm_kcalloc(&dev->pdev->dev, count + 1, sizeof(*eqs), GFP_KERNEL);
+	if (!eqs)
 		return -ENOMEM;
 
+	dev->eqs = PTR_ALIGN(eqs, __alignof__(*eqs));
 	dev->num_kernel_eqs = efa_count_kernel_eqs(count);
 	for (i = 0; i < count; i++) {
 		dev->eqs[i].has_users = i >= dev->num_kernel_eqs || count == 1;

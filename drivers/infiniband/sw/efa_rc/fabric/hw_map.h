@@ -41,8 +41,21 @@ struct efa_rc_hw_map {
 	int nents;
 	int access;
 	bool valid;
+	/* It counts as an application's. */
+	bool user;
 	/* As many bytes as efa_rc_adapters_init() was told, for the owner. */
 	u64 priv[];
+};
+
+/* The free maps that one lane has had last. They are any lane's when the pool runs out. */
+struct efa_rc_shelf {
+	/* Guards the rest. It nests inside the pool's. */
+	spinlock_t lock;
+	/* Their keys come round soon. It is the address that makes a stale access fault. */
+	struct list_head maps;
+	u32 count;
+	/* The next of a block of serial numbers that no other shelf has. */
+	u64 serial;
 };
 
 /* NULL if the pool is empty. */

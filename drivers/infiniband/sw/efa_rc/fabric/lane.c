@@ -169,6 +169,7 @@ void efa_rc_lane_init(struct efa_rc_lane *lane, struct efa_rc_rail *rail, u32 in
 	INIT_LIST_HEAD(&lane->paths);
 	xa_init_flags(&lane->handles, XA_FLAGS_ALLOC);
 	INIT_DELAYED_WORK(&lane->watchdog, efa_rc_watchdog);
+	efa_rc_shelves_init(lane);
 	efa_rc_poll_init(lane);
 }
 

@@ -23,6 +23,7 @@
 #include <efa_compat.h>
 
 #include "../efa_rc.h"
+#include "hw_map.h"
 #include "slot.h"
 #include "srd.h"
 
@@ -102,6 +103,8 @@ struct efa_rc_lane {
 	struct llist_head map_requests;
 	/* Maps whose invalidation is in no hurry, and waits for a doorbell. */
 	struct list_head spent;
+	/* The kernel's, and applications'. They have locks of their own. */
+	struct efa_rc_shelf shelves[2];
 	/* Maps and probes that wait for a slot. */
 	struct list_head maps;
 	struct list_head probes;

@@ -64,12 +64,12 @@ static void efa_rc_peer_leave(struct efa_rc_peer *peer, struct efa_rc_lane *lane
 
 	guard(spinlock_bh)(&lane->lock);
 
-	for (slot = lane->slots; peer->slots[lane->index]; slot++) {
-		if (slot->peer == peer) {
+	if (lane->nr_free == lane->depth)
+		return;
+
+	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
+		if (slot->peer == peer)
 			slot->peer = NULL;
-			peer->slots[lane->index]--;
-		}
-	}
 }
 
 /* Destroying the address handle cancels the orphans that still wait for the peer. */

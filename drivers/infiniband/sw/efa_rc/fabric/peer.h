@@ -34,8 +34,6 @@ struct efa_rc_peer {
 	/* An enum efa_rc_peer_health, and since when that has not been sound. No lock. */
 	int health;
 	unsigned long silent_since;
-	/* Slots that it holds on each lane, under that lane's lock. */
-	u16 slots[3 * EFA_RC_MAX_LANES];
 };
 
 static inline bool efa_rc_peer_is_suspect(const struct efa_rc_peer *peer)

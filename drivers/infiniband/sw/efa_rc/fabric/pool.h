@@ -12,24 +12,29 @@ struct efa_rc_pool {
 	/* Room for @wanted. In one piece, as each is just over a power of two. */
 	void *maps;
 	size_t map_size;
-	/* Guards the lists and the three counts after them. */
+	/* Guards the lists, the three counts after them, and changes of @scarce. */
 	spinlock_t lock;
-	/* First in, first out, so that a hardware key comes round as late as it can. */
 	struct list_head free;
 	struct list_head to_dereg;
 	struct list_head to_alloc;
-	u64 uses;
+	/* Those that lanes have, in use or on a shelf; and how many for applications. */
 	u32 lent;
+	u32 of_users;
 	/* Those that have come back with no MR, and have no new one yet. */
 	u32 spent;
+	/* For the kernel, and for applications. The shelves are not in use meanwhile. */
+	bool scarce[2];
 	/* The MRs that it has, and that it would have if the adapter were not short. */
 	u32 size;
 	u32 wanted;
+	/* The first serial number that no shelf has had. */
+	atomic_long_t serials;
 	wait_queue_head_t returned;
 	struct delayed_work work;
 };
 
 void efa_rc_pool_init(struct efa_rc_pool *pool, size_t map_priv_size);
+void efa_rc_shelves_init(struct efa_rc_lane *lane);
 void efa_rc_pool_fill(struct efa_rc_pool *pool);
 void efa_rc_pool_destroy(struct efa_rc_pool *pool);
 

@@ -44,7 +44,6 @@ void efa_rc_slot_address(struct efa_rc_lane *lane, struct efa_rc_slot *slot,
 	slot->account = account;
 	account->slots++;
 	slot->peer = peer;
-	peer->slots[lane->index]++;
 
 	slot->send.ah = peer->ah;
 	slot->send.remote_qpn = qpn;
@@ -68,8 +67,6 @@ static void efa_rc_slot_free(struct efa_rc_lane *lane, struct efa_rc_slot *slot)
 	}
 	if (slot->account)
 		efa_rc_account_release(slot->account);
-	if (slot->peer)
-		slot->peer->slots[lane->index]--;
 	if (slot->path)
 		slot->path->slots--;
 	slot->account = NULL;

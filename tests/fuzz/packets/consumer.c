@@ -347,7 +347,7 @@ void consumer_start(void)
 	attr.recv_cq = &self->rq.cq.ibcq;
 	attr.srq = one_in(4) ? &self->srq.ibsrq : NULL;
 
-	efa_rc_keys_init(&self->keys);
+	assert(!efa_rc_keys_init(&self->keys));
 	efa_rc_cq_init(&self->sq.cq);
 	efa_rc_cq_init(&self->rq.cq);
 	assert(!efa_rc_srq_init(&self->srq, &srq_attr, &domain));

@@ -190,7 +190,7 @@ void application_start(void)
 	conn = calloc(1, sizeof(*conn));
 	domain = (struct efa_rc_domain) { &self->keys, &self->pd };
 	self->first_count = take_from(0, -3);
-	efa_rc_keys_init(&self->keys);
+	assert(!efa_rc_keys_init(&self->keys));
 	efa_rc_cq_init(&self->cq);
 	self->cq.ring = ring_create(CQ, take_from(DEPTH, 1), sizeof(struct efa_rc_cq_entry));
 	self->cq.ibcq.comp_handler = ignore_event;

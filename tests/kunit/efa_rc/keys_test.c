@@ -219,6 +219,25 @@ static void invalidation_ends_a_response(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, cq_is_empty(&model->a.send_cq));
 }
 
+static void keys_with_one_shortcut_are_told_apart(struct kunit *test)
+{
+	struct model *model = model_create(test, &model_defaults);
+	const struct efa_rc_domain *domain = &model->b.conn.domain;
+	struct region *older = region_create(&model->b, 1), *newer;
+	u32 key;
+
+	model->b.keys.next_index += EFA_RC_SHORTCUTS - 1;
+	newer = region_create(&model->b, 1);
+	key = newer->key;
+	KUNIT_ASSERT_EQ(test, newer->mr->key.index - older->mr->key.index, EFA_RC_SHORTCUTS);
+	KUNIT_EXPECT_PTR_EQ(test, efa_rc_key_find(domain, older->key), &older->mr->key);
+	KUNIT_EXPECT_PTR_EQ(test, efa_rc_key_find(domain, key), &newer->mr->key);
+
+	region_destroy(newer);
+	KUNIT_EXPECT_NULL(test, efa_rc_key_find(domain, key));
+	KUNIT_EXPECT_PTR_EQ(test, efa_rc_key_find(domain, older->key), &older->mr->key);
+}
+
 static struct kunit_case keys_cases[] = {
 	KUNIT_CASE_PARAM(a_trespass_fails_and_touches_nothing, trespass_gen_params),
 	KUNIT_CASE(a_read_sink_has_no_remote_right),
@@ -229,6 +248,7 @@ static struct kunit_case keys_cases[] = {
 	KUNIT_CASE(an_iova_is_not_a_kernel_address),
 	KUNIT_CASE(pages_can_be_larger_than_the_hosts),
 	KUNIT_CASE(invalidation_ends_a_response),
+	KUNIT_CASE(keys_with_one_shortcut_are_told_apart),
 	{}
 };
 

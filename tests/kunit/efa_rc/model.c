@@ -442,7 +442,7 @@ static void end_init(struct model *model, struct model_end *end, struct model_en
 	end->free_slots = config->slots;
 	end->free_maps = config->maps;
 	INIT_LIST_HEAD(&end->maps);
-	efa_rc_keys_init(&end->keys);
+	KUNIT_ASSERT_EQ(model->test, efa_rc_keys_init(&end->keys), 0);
 	efa_rc_cq_init(&end->send_cq);
 	efa_rc_cq_init(&end->recv_cq);
 	KUNIT_ASSERT_EQ(model->test, efa_rc_srq_init(&end->srq, &srq_attr, &domain), 0);

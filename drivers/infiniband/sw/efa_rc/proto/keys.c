@@ -16,22 +16,32 @@
  * keys that it registered lose their remote rights.
  */
 
+#include <linux/slab.h>
 #include <rdma/efa_rc-abi.h>
 
 #include "integrity.h"
 
 #define EFA_RC_UNBINDS_AT_ONCE	256
 
-void efa_rc_keys_init(struct efa_rc_keys *keys)
+/* It is to be destroyed even if this fails. */
+int efa_rc_keys_init(struct efa_rc_keys *keys)
 {
 	xa_init_flags(&keys->table, XA_FLAGS_ALLOC1);
 	spin_lock_init(&keys->owners_lock);
+	keys->shortcuts = kvcalloc(EFA_RC_SHORTCUTS, sizeof(*keys->shortcuts), GFP_KERNEL);
+	return keys->shortcuts ? 0 : -ENOMEM;
 }
 
 void efa_rc_keys_destroy(struct efa_rc_keys *keys)
 {
 	WARN_ON(!xa_empty(&keys->table));
 	xa_destroy(&keys->table);
+	kvfree(keys->shortcuts);
+}
+
+static struct efa_rc_key **efa_rc_shortcut_to(const struct efa_rc_key *key)
+{
+	return &key->domain.keys->shortcuts[key->index % EFA_RC_SHORTCUTS];
 }
 
 /* @key is zeroed, but for its region and its kind. */
@@ -48,8 +58,13 @@ int efa_rc_key_add(struct efa_rc_key *key, const struct efa_rc_domain *domain)
 	/* Cyclic, so that a freed key stays dead for as long as can be. */
 	if (xa_alloc_cyclic(&keys->table, &key->index, key,
 			    XA_LIMIT(1, FIELD_MAX(EFA_RC_KEY_INDEX)), &keys->next_index,
-			    GFP_KERNEL) >= 0)
-		return 0;
+			    GFP_KERNEL) < 0)
+		goto refuse;
+
+	/* Pairs with the load in efa_rc_key_find(). */
+	smp_store_release(efa_rc_shortcut_to(key), key);
+	return 0;
+
 refuse:
 	if (user)
 		atomic_dec(&keys->of_users);
@@ -70,6 +85,7 @@ static void efa_rc_key_set_owner(struct efa_rc_key *key, struct list_head *owner
 /* End the CPU's access for good. The adapter's ends when the region has no maps. */
 void efa_rc_key_retire(struct efa_rc_key *key)
 {
+	cmpxchg(efa_rc_shortcut_to(key), key, NULL);
 	xa_erase(&key->domain.keys->table, key->index);
 	if (key->kind != EFA_RC_KEY_KERNEL_MR)
 		atomic_dec(&key->domain.keys->of_users);
@@ -78,14 +94,6 @@ void efa_rc_key_retire(struct efa_rc_key *key)
 	key->valid = false;
 	key->retired = true;
 	efa_rc_key_set_owner(key, NULL);
-}
-
-/* The result lasts while bottom halves are off, which holds back RCU. */
-struct efa_rc_key *efa_rc_key_find(const struct efa_rc_domain *domain, u32 value)
-{
-	struct efa_rc_key *key = xa_load(&domain->keys->table, efa_rc_key_index(value));
-
-	return key && READ_ONCE(key->domain.pd) == domain->pd ? key : NULL;
 }
 
 /* @owner is the registering connection's list. Consumers seldom move an MR to another. */

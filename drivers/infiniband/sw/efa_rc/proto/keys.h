@@ -4,6 +4,7 @@
 #define EFA_RC_KEYS_H
 
 #include <linux/bitfield.h>
+#include <linux/sizes.h>
 #include <linux/xarray.h>
 
 #include "region.h"
@@ -16,8 +17,12 @@
 #define EFA_RC_REMOTE_ACCESS	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | \
 				 IB_ACCESS_REMOTE_ATOMIC)
 
+#define EFA_RC_SHORTCUTS	SZ_16K
+
 struct efa_rc_keys {
 	struct xarray table;
+	/* The newest key for each remainder of an index. A look-up in @table costs ten of these. */
+	struct efa_rc_key **shortcuts;
 	u32 next_index;
 	atomic_t of_users;
 	/* Guards every connection's list of the keys that it registered. Inside a region's. */
@@ -118,7 +123,19 @@ static inline bool efa_rc_key_covers(const struct efa_rc_key *key,
 	       efa_rc_key_serves(key, domain, access & EFA_RC_REMOTE_ACCESS);
 }
 
-void efa_rc_keys_init(struct efa_rc_keys *keys);
+/* Under a connection's lock. The result lasts while bottom halves are off, as RCU waits. */
+static __always_inline struct efa_rc_key *efa_rc_key_find(const struct efa_rc_domain *domain,
+							  u32 value)
+{
+	u32 index = efa_rc_key_index(value);
+	struct efa_rc_key *key = READ_ONCE(domain->keys->shortcuts[index % EFA_RC_SHORTCUTS]);
+
+	if (unlikely(!key || key->index != index))
+		key = xa_load(&domain->keys->table, index);
+	return key && READ_ONCE(key->domain.pd) == domain->pd ? key : NULL;
+}
+
+int efa_rc_keys_init(struct efa_rc_keys *keys);
 void efa_rc_keys_destroy(struct efa_rc_keys *keys);
 int efa_rc_key_add(struct efa_rc_key *key, const struct efa_rc_domain *domain);
 void efa_rc_key_retire(struct efa_rc_key *key);
@@ -129,7 +146,6 @@ void efa_rc_key_register(struct efa_rc_key *key, u32 value, u64 iova, int access
 void efa_rc_window_unbind(struct efa_rc_key *window);
 
 /* Under a connection's lock. */
-struct efa_rc_key *efa_rc_key_find(const struct efa_rc_domain *domain, u32 value);
 bool efa_rc_keys_disown(struct efa_rc_keys *keys, struct list_head *owner);
 bool efa_rc_key_allows(const struct efa_rc_domain *domain, u32 value, u64 addr, u32 len,
 		       int access);

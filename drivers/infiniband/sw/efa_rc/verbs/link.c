@@ -42,7 +42,6 @@ static void efa_rc_link_init(struct efa_rc_link *link, struct net_device *netdev
 	/* rdma_cm finds an RNIC by this GID. */
 	memcpy(link->gid.raw, netdev->dev_addr, ETH_ALEN);
 	link->ifindex = netdev->ifindex;
-	efa_rc_keys_init(&link->keys);
 	xa_init_flags(&link->qps, XA_FLAGS_ALLOC1);
 
 	ibdev->node_type = RDMA_NODE_RNIC;
@@ -135,7 +134,8 @@ static int efa_rc_newlink(const char *name, struct net_device *netdev)
 	efa_rc_adapters_use(&link->user);
 	efa_rc_link_init(link, netdev);
 	link->stats = alloc_percpu(struct efa_rc_stats);
-	err = link->stats ? ib_device_set_netdev(&link->ibdev, netdev, 1) : -ENOMEM;
+	err = efa_rc_keys_init(&link->keys) ?: link->stats ? 0 : -ENOMEM;
+	err = err ?: ib_device_set_netdev(&link->ibdev, netdev, 1);
 	err = err ?: ib_register_device(&link->ibdev, name, NULL);
 	if (err)
 		ib_dealloc_device(&link->ibdev);

@@ -25,7 +25,6 @@ void *dmam_alloc_coherent(struct device *dev, size_t size, dma_addr_t *addr, int
 
 #define writel_relaxed				writel
 #define writeq_relaxed(value, to)		(*(u64 *)(to) = (value))
-#define __iowrite64_copy(to, from, words)	memcpy(to, from, (words) * sizeof(u64))
 #define pci_iomap_wc_range			pci_iomap_range
 #define pci_iounmap(pdev, addr)			(discard(pdev), free(addr))
 #define pci_resource_len(pdev, bar)		((pdev)->bar_sizes[bar])

@@ -9,11 +9,9 @@
 #undef writel
 #undef writel_relaxed
 #undef writeq_relaxed
-#undef __iowrite64_copy
 #define writel					fake_writel
 #define writel_relaxed				fake_writel
 #define writeq_relaxed				fake_write_word
-#define __iowrite64_copy			fake_write_ring
 #define pci_iomap_range				fake_map
 #define pci_iomap_wc_range			fake_map
 #define pci_iounmap				fake_unmap

@@ -197,12 +197,6 @@ void fake_write_word(u64 value, void __iomem *to)
 		fake_record(to + 8 - 64, 64);
 }
 
-void fake_write_ring(void __iomem *to, const void *from, size_t words)
-{
-	fake_record(to, words * 8);
-	memcpy((void __force *)to, from, words * 8);
-}
-
 void __iomem *fake_map(struct pci_dev *pdev, int bar, unsigned long offset, unsigned long size)
 {
 	fake->mappings++;

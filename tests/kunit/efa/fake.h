@@ -72,7 +72,6 @@ extern struct fake *fake;
 /* fake.c: what the driver calls in place of the bus */
 void fake_writel(u32 value, void __iomem *addr);
 void fake_write_word(u64 value, void __iomem *to);
-void fake_write_ring(void __iomem *to, const void *from, size_t words);
 void __iomem *fake_map(struct pci_dev *pdev, int bar, unsigned long offset, unsigned long size);
 void fake_unmap(struct pci_dev *pdev, void __iomem *addr);
 void fake_clear_master(struct pci_dev *pdev);

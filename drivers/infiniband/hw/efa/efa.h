@@ -86,6 +86,8 @@ struct efa_eq {
 	u8 missed_irqs;			/* in a row, as found by the watchdog */
 	struct efa_ring ring;
 	struct xarray cqs;		/* struct ib_cq, by CQ number */
+	struct ib_cq *recent;		/* under @lock: the last that was found there */
+	u16 recent_cqn;
 	atomic_t num_cqs;
 	struct efa_dev *dev;
 } ____cacheline_aligned;

@@ -141,6 +141,15 @@ static void efa_eq_catch_up(struct efa_eq *eq)
 			efa_eq_deliver(ibcq);
 }
 
+static inline struct ib_cq *efa_eq_find(struct efa_eq *eq, u16 cqn)
+{
+	if (!eq->recent || eq->recent_cqn != cqn) {
+		eq->recent = xa_load(&eq->cqs, cqn);
+		eq->recent_cqn = cqn;
+	}
+	return eq->recent;
+}
+
 static void efa_eq_drain(struct efa_eq *eq, bool rearm)
 {
 	u32 budget = eq->ring.depth;
@@ -161,7 +170,7 @@ static void efa_eq_drain(struct efa_eq *eq, bool rearm)
 		if (le32_get_bits(eqe.header, EFA_EQE_TYPE) != EFA_EQE_COMPLETION)
 			continue;
 		/* An event can outlive its CQ. */
-		ibcq = xa_load(&eq->cqs, le16_to_cpu(eqe.cqn));
+		ibcq = efa_eq_find(eq, le16_to_cpu(eqe.cqn));
 		if (ibcq)
 			efa_eq_deliver(ibcq);
 	}
@@ -235,7 +244,8 @@ void efa_eq_sync(struct efa_eq *eq)
 void efa_eq_detach(struct efa_eq *eq, u16 cqn)
 {
 	xa_erase(&eq->cqs, cqn);
-	efa_eq_sync(eq);
+	scoped_guard(spinlock_irq, &eq->lock)
+		eq->recent = NULL;
 	atomic_dec(&eq->num_cqs);
 }
 

@@ -211,6 +211,7 @@ static inline u32 efa_success_key(u64 head)
 static __always_inline bool efa_take_recent(struct efa_cq *cq, struct efa_ring *ring,
 					    const struct efa_cqe *cqe, struct ib_wc *wc)
 {
+	struct efa_wq *wq = cq->recent;
 	struct efa_request *request;
 	u64 head;
 	u16 id;
@@ -222,12 +223,12 @@ static __always_inline bool efa_take_recent(struct efa_cq *cq, struct efa_ring *
 		return false;
 
 	id = FIELD_GET(EFA_CQE_HEAD_ID, head);
-	request = efa_wq_request(cq->recent, id);
+	request = efa_wq_request(wq, id);
 	if (unlikely(!efa_request_is_posted(request, id)))
 		return false;
 
 	ring->taken++;
-	efa_complete(cq->recent, request, id, EFA_IO_OK, cqe, wc);
+	efa_complete(wq, request, id, EFA_IO_OK, cqe, wc);
 	return true;
 }
 
@@ -282,6 +283,23 @@ static noinline int efa_poll_all(struct efa_cq *cq, int budget, struct ib_wc *wc
 	return polled;
 }
 
+/* For a CQ with one ring and nothing parked, which mostly has successes of one queue. */
+static noinline int efa_poll_recent(struct efa_cq *cq, int budget, struct ib_wc *wc)
+{
+	struct efa_ring ring = *cq->turn;
+	const struct efa_cqe *cqe;
+	int polled = 0;
+
+	for (; polled < budget && efa_ring_peek(&ring, &cqe); polled++, wc++) {
+		if (unlikely(!efa_take_recent(cq, &ring, cqe, wc))) {
+			cq->turn->taken = ring.taken;
+			return polled + efa_poll_all(cq, budget - polled, wc);
+		}
+	}
+	cq->turn->taken = ring.taken;
+	return polled;
+}
+
 int efa_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
 {
 	struct efa_cq *cq = to_efa_cq(ibcq);
@@ -293,6 +311,8 @@ int efa_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
 	if (budget == 1 && cq->num_queues == 1 && efa_ring_peek(cq->turn, &cqe) &&
 	    efa_take_recent(cq, cq->turn, cqe, wc))
 		polled = 1;
+	else if (cq->num_sub_cqs == 1 && cq->recent_key != EFA_NO_KEY)
+		polled = efa_poll_recent(cq, budget, wc);
 	else
 		polled = efa_poll_all(cq, budget, wc);
 

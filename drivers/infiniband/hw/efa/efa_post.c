@@ -350,6 +350,16 @@ static __always_inline bool efa_sq_push_plain(struct efa_qp *qp, const struct ib
 	return true;
 }
 
+static __always_inline void efa_sq_write(struct efa_sq *sq, const __le64 *wqe)
+{
+	u64 __iomem *words = efa_sq_slot(sq);
+	int i;
+
+#pragma GCC unroll 8
+	for (i = 0; i < sizeof(struct efa_wqe) / sizeof(*wqe); i++)
+		writeq_relaxed(le64_to_cpu(wqe[i]), words + i);
+}
+
 static inline int efa_sq_push(struct efa_qp *qp, const struct ib_send_wr *wr)
 {
 	struct efa_sq *sq = &qp->sq;
@@ -368,7 +378,7 @@ static inline int efa_sq_push(struct efa_qp *qp, const struct ib_send_wr *wr)
 	if (unlikely(length < 0))
 		return length;
 
-	__iowrite64_copy(efa_sq_slot(sq), &wqe, sizeof(wqe) / sizeof(u64));
+	efa_sq_write(sq, (const __le64 *)&wqe);
 	efa_wq_commit(&sq->wq, id, wr->wr_id, efa_wc_opcode(wr->opcode), length);
 	return 0;
 }
@@ -429,9 +439,9 @@ int efa_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 	return err;
 }
 
-static inline int efa_rq_push(struct efa_rq *rq, const struct ib_recv_wr *wr)
+static __always_inline int efa_rq_push(struct efa_rq *rq, const struct ib_recv_wr *wr, u32 count)
 {
-	u32 i, count = wr->num_sge, capacity = 0;
+	u32 i, capacity = 0;
 	int id;
 
 	if (unlikely(!count || count > rq->wq.max_sge))
@@ -475,10 +485,12 @@ int efa_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
 	spin_lock_irqsave(&rq->wq.lock, flags);
 	announced = rq->produced;
 	for (; wr; wr = wr->next) {
-		if (likely(rq->wq.state == EFA_WQ_LIVE))
-			err = efa_rq_push(rq, wr);
-		else
+		if (unlikely(rq->wq.state != EFA_WQ_LIVE))
 			err = efa_post_offline(&rq->wq, wr->wr_id, IB_WC_RECV);
+		else if (likely(wr->num_sge == 1))
+			err = efa_rq_push(rq, wr, 1);
+		else
+			err = efa_rq_push(rq, wr, wr->num_sge);
 		if (unlikely(err)) {
 			*bad_wr = wr;
 			break;

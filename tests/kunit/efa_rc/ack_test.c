@@ -127,6 +127,26 @@ static void a_fenced_invalidation_asks_for_what_holds_it_up(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, region->mr->key.valid);
 }
 
+static void a_fenced_invalidation_asks_for_its_own_chain(struct kunit *test)
+{
+	struct model *model = model_create(test, &model_defaults);
+	struct region *region = region_share(&model->a, 4096, IB_ACCESS_REMOTE_READ);
+	struct ib_send_wr invalidation = {
+		.opcode = IB_WR_LOCAL_INV, .send_flags = IB_SEND_FENCE,
+		.ex.invalidate_rkey = region->key,
+	};
+
+	/* The result of a path's first packet does give a turn. */
+	post_recv(&model->b, NULL, 0);
+	post_recv(&model->b, NULL, 0);
+	post_send(&model->a, NULL, 0);
+	model_run(model);
+
+	post(&model->a, &(struct ib_send_wr) { .opcode = IB_WR_SEND, .next = &invalidation });
+	model_run(model);
+	KUNIT_EXPECT_FALSE(test, region->mr->key.valid);
+}
+
 /* Only the first of two messages finds a receive, and b closes before a hears of it. */
 static void a_close_acknowledges_just_what_was_delivered(struct kunit *test)
 {
@@ -187,6 +207,7 @@ static struct kunit_case ack_cases[] = {
 	KUNIT_CASE(an_answer_acknowledges_its_command),
 	KUNIT_CASE(a_finished_read_asks_for_what_holds_it_up),
 	KUNIT_CASE(a_fenced_invalidation_asks_for_what_holds_it_up),
+	KUNIT_CASE(a_fenced_invalidation_asks_for_its_own_chain),
 	KUNIT_CASE(a_close_acknowledges_just_what_was_delivered),
 	KUNIT_CASE(a_word_about_unsent_messages_fails_the_connection),
 	KUNIT_CASE(an_applied_message_is_delivered_though_its_connection_fails),

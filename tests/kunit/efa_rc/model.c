@@ -261,6 +261,20 @@ static void deliver(struct model_event *event)
 	follow_with(event, MODEL_RECEIVE, event->end->peer);
 }
 
+/* Return: whether a turn is due. As on a lane, most packets' results give none. */
+static bool report_sent(struct model_end *end, struct model_packet *packet, bool open)
+{
+	bool ignored = open && end->model->ack_status == IB_WC_SUCCESS &&
+		       efa_rc_conn_ignores_sent(&end->conn, 0, &packet->packet);
+
+	if (!ignored)
+		efa_rc_conn_sent(&end->conn, open ? 0 : EFA_RC_NO_PATH, &packet->packet,
+				 end->model->ack_status, 0);
+	kfree(packet);
+	end->free_slots++;
+	return !ignored || end->conn.paths.stalled;
+}
+
 static void happen(struct model_event *event)
 {
 	struct model_end *end = event->end;
@@ -280,10 +294,8 @@ static void happen(struct model_event *event)
 		kfree(event->data);
 		break;
 	case MODEL_ACK:
-		efa_rc_conn_sent(&end->conn, open ? 0 : EFA_RC_NO_PATH, &event->packet->packet,
-				 end->model->ack_status, 0);
-		kfree(event->packet);
-		end->free_slots++;
+		if (!report_sent(end, event->packet, open))
+			return;
 		break;
 	case MODEL_TRANSFER:
 		event->status = transfer(end, event->map, event->addr);

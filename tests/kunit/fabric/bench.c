@@ -114,11 +114,12 @@ static bool owner_landed(struct efa_rc_path *path, u16 seq, u32 len, u32 source)
 	return ++owner_of(path)->landed;
 }
 
-static void owner_sent(struct efa_rc_path *path, struct efa_rc_packet *packet,
+static bool owner_sent(struct efa_rc_path *path, struct efa_rc_packet *packet,
 		       enum ib_wc_status status, u32 vendor_err)
 {
 	owner_of(path)->sent++;
 	owner_of(path)->status = status;
+	return true;
 }
 
 static void owner_map_done(struct efa_rc_hw_map *hw, enum ib_wc_status status, u32 vendor_err)

@@ -5,6 +5,8 @@
 
 #include "path.h"
 
+/* While no more than this share of a lane's slots is taken, every account has room for data. */
+#define EFA_RC_UNCROWDED_DIVISOR 8
 #define EFA_RC_PROBE_BUCKETS	64
 #define EFA_RC_PROBES_TO_ONE	2
 

@@ -83,9 +83,9 @@ static void efa_rc_check_status(struct efa_rc_lane *lane, enum ib_wc_status stat
 int efa_rc_take_results(struct efa_rc_lane *lane)
 {
 	int polled = efa_rc_take_batch(lane, lane->srd.send_cq);
-	struct ib_wc *wc;
+	struct ib_wc *wc, *end = lane->wc + polled;
 
-	for (wc = lane->wc; wc < lane->wc + polled; wc++) {
+	for (wc = lane->wc; (wc = efa_rc_slots_succeed(lane, wc, end)) < end; wc++) {
 		efa_rc_check_status(lane, wc->status);
 		efa_rc_slot_complete(lane, &lane->slots[wc->wr_id], wc->status, wc->vendor_err);
 	}

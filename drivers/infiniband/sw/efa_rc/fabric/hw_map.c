@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 
 #include "rail.h"
+#include "request.h"
 
 /*
  * Consumers give an MR every right, whichever way the data goes, and there is

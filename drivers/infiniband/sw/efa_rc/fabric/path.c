@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 
-#include "account.h"
-#include "peer.h"
 #include "rail.h"
+#include "request.h"
 
 static int efa_rc_path_join(struct efa_rc_path *path, struct efa_rc_lane *lane,
 			    struct efa_rc_msg_address *address)
@@ -194,8 +193,9 @@ struct efa_rc_packet *efa_rc_path_packet(struct efa_rc_path *path)
 	return &efa_rc_next_slot(path->lane)->packet;
 }
 
-static struct efa_rc_slot *efa_rc_path_take_slot(struct efa_rc_path *path, enum efa_rc_job job,
-						 enum ib_wr_opcode opcode, u32 len)
+static __always_inline struct efa_rc_slot *
+efa_rc_path_take_slot(struct efa_rc_path *path, enum efa_rc_job job, enum ib_wr_opcode opcode,
+		      u32 len)
 {
 	struct efa_rc_slot *slot = efa_rc_slot_take(path->lane, job, opcode);
 
@@ -207,8 +207,7 @@ static struct efa_rc_slot *efa_rc_path_take_slot(struct efa_rc_path *path, enum 
 		slot->timed_from = ktime_get_ns();
 		efa_rc_slot_await(path->lane, slot);
 	}
-	efa_rc_slot_address(path->lane, slot, path->account, path->peer, path->peer_qpn,
-			    path->peer_qkey);
+	efa_rc_slot_address(slot, path->account, path->peer, path->peer_qpn, path->peer_qkey);
 	/* It has been served, and goes to the back of the line. */
 	if (unlikely(!list_empty(&path->stall_node)))
 		list_del_init(&path->stall_node);
@@ -239,8 +238,7 @@ void efa_rc_path_transfer(struct efa_rc_hw_map *hw, u32 len, u32 rkey, u64 addr,
 	slot->sge = (struct ib_sge) { hw->mr->iova, len, hw->mr->lkey };
 }
 
-/* With @results, those of its requests are not to wait for the next arrival. */
-void efa_rc_path_expect(struct efa_rc_path *path, bool results, bool sweep)
+void __efa_rc_path_expect(struct efa_rc_path *path, bool results, bool sweep)
 {
 	struct efa_rc_lane *lane = path->lane;
 

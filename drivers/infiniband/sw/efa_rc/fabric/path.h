@@ -67,7 +67,7 @@ struct efa_rc_packet {
  * @turn: make progress, and send at most one request, if there is room
  * @receive: a packet has come, of at least a header. Return false to drop it.
  * @landed: so has the immediate of a direct WRITE of @len bytes
- * @sent: the adapter has finished with a packet
+ * @sent: the adapter has finished with a packet. Return whether a turn is due.
  * @map_done: it has finished with the last thing that was asked of a map
  * @ping: send something that the peer's adapter can answer, if the path has nothing out
  * @silent: that adapter has left a request waiting, and the path has something out
@@ -83,7 +83,7 @@ struct efa_rc_path_ops {
 	enum efa_rc_turn (*turn)(struct efa_rc_path *path, enum efa_rc_room room);
 	bool (*receive)(struct efa_rc_path *path, const void *packet, u32 len, u32 source);
 	bool (*landed)(struct efa_rc_path *path, u16 seq, u32 len, u32 source);
-	void (*sent)(struct efa_rc_path *path, struct efa_rc_packet *packet,
+	bool (*sent)(struct efa_rc_path *path, struct efa_rc_packet *packet,
 		     enum ib_wc_status status, u32 vendor_err);
 	void (*map_done)(struct efa_rc_hw_map *hw, enum ib_wc_status status, u32 vendor_err);
 	void (*ping)(struct efa_rc_path *path);
@@ -170,6 +170,13 @@ void efa_rc_path_kick(struct efa_rc_path *path);
 struct efa_rc_packet *efa_rc_path_packet(struct efa_rc_path *path);
 void efa_rc_path_send(struct efa_rc_path *path, u32 len);
 void efa_rc_path_transfer(struct efa_rc_hw_map *hw, u32 len, u32 rkey, u64 addr, u32 imm);
-void efa_rc_path_expect(struct efa_rc_path *path, bool results, bool sweep);
+void __efa_rc_path_expect(struct efa_rc_path *path, bool results, bool sweep);
+
+/* With @results, those of its requests are not to wait for the next arrival. */
+static inline void efa_rc_path_expect(struct efa_rc_path *path, bool results, bool sweep)
+{
+	if (results != path->waiting || (sweep && list_empty(&path->sweep_node)))
+		__efa_rc_path_expect(path, results, sweep);
+}
 
 #endif /* EFA_RC_PATH_H */

@@ -8,6 +8,7 @@
 #include "peer.h"
 #include "probe.h"
 #include "rail.h"
+#include "request.h"
 
 /* The first requests after either end has remade its address handle may be aborted. */
 #define EFA_RC_PROBE_MAX_ABORTS	16
@@ -39,7 +40,7 @@ static void efa_rc_probe_post(struct efa_rc_lane *lane, struct efa_rc_probe *pro
 	probe->account->probes++;
 	probe->account->probes_to[slot->bucket]++;
 	lane->nr_probing++;
-	efa_rc_slot_address(lane, slot, probe->account, probe->peer,
+	efa_rc_slot_address(slot, probe->account, probe->peer,
 			    le32_to_cpu(adapter->address.qpn), le32_to_cpu(adapter->address.qkey));
 	slot->sge.lkey = lane->rail->pd->local_dma_lkey;
 

@@ -8,11 +8,13 @@
 
 #define EFA_RC_TURNS_AT_ONCE	16
 
-static enum efa_rc_room efa_rc_path_room(const struct efa_rc_lane *lane,
-					 const struct efa_rc_path *path)
+static inline enum efa_rc_room efa_rc_path_room(const struct efa_rc_lane *lane,
+						const struct efa_rc_path *path)
 {
 	if (!lane->live || !path->peer || READ_ONCE(path->peer->dead))
 		return EFA_RC_ROOM_NONE;
+	if (likely(lane->depth - lane->nr_free <= lane->depth / EFA_RC_UNCROWDED_DIVISOR))
+		return EFA_RC_ROOM_DATA;
 	return efa_rc_account_room(lane, path->account, path->slots);
 }
 
@@ -27,7 +29,7 @@ static void efa_rc_stall(struct efa_rc_lane *lane, struct efa_rc_path *path)
 		list_add_tail(&account->stall_node, &lane->stalled);
 }
 
-static void efa_rc_give_turns(struct efa_rc_lane *lane, struct efa_rc_path *path)
+static __always_inline void efa_rc_give_turns(struct efa_rc_lane *lane, struct efa_rc_path *path)
 {
 	int turns = EFA_RC_TURNS_AT_ONCE;
 	enum efa_rc_turn turn;
@@ -66,7 +68,7 @@ static bool efa_rc_stalled_may_go(const struct efa_rc_lane *lane)
 }
 
 /* Those that have waited longest go first, and then to the back. */
-static void efa_rc_serve_stalled(struct efa_rc_lane *lane)
+static noinline void efa_rc_serve_stalled(struct efa_rc_lane *lane)
 {
 	struct efa_rc_account *account, *next;
 
@@ -88,7 +90,7 @@ static bool efa_rc_maps_wait(const struct efa_rc_lane *lane)
 	       !list_empty(&lane->spent);
 }
 
-static void efa_rc_wake_kicked(struct efa_rc_lane *lane)
+static noinline void efa_rc_wake_kicked(struct efa_rc_lane *lane)
 {
 	struct llist_node *kicked = llist_del_all(&lane->kicked);
 	struct efa_rc_path *path, *next;
@@ -118,7 +120,8 @@ void efa_rc_lane_run(struct efa_rc_lane *lane)
 								 turn_node));
 		if (efa_rc_maps_wait(lane))
 			efa_rc_hw_maps_post(lane);
-		efa_rc_slots_post(lane);
+		if (lane->chain)
+			efa_rc_slots_post(lane);
 	} while (unlikely(!list_empty(&lane->ready) || efa_rc_stalled_may_go(lane)));
 
 	if (lane->nr_free < lane->depth && lane->live)

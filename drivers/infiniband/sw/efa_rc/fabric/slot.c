@@ -1,63 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* A lane's send queue: handing requests to the adapter, and their results back. */
 
-#include "account.h"
-#include "hw_map.h"
-#include "lane.h"
-#include "peer.h"
 #include "probe.h"
+#include "request.h"
 
 /* A request that has been turned away waits this share of its age, up to a limit. */
 #define EFA_RC_RETRY_DIVISOR	8
 #define EFA_RC_MAX_RETRY_PAUSE	(HZ / 10UL)
 
-static void efa_rc_slot_chain(struct efa_rc_lane *lane, struct efa_rc_slot *slot)
-{
-	slot->wr.next = NULL;
-	*lane->chain_end = &slot->wr;
-	lane->chain_end = &slot->wr.next;
-}
-
-/* Take the next slot, which the caller knows to be there, and fills in. */
-struct efa_rc_slot *efa_rc_slot_take(struct efa_rc_lane *lane, enum efa_rc_job job,
-				     enum ib_wr_opcode opcode)
-{
-	struct efa_rc_slot *slot = efa_rc_next_slot(lane);
-
-	list_del_init(&slot->node);
-	lane->nr_free--;
-
-	lane->results_due |= job != EFA_RC_JOB_PACKET;
-	slot->job = job;
-	slot->taken = jiffies;
-	slot->posted = slot->taken;
-	slot->wr.opcode = opcode;
-	slot->wr.num_sge = job != EFA_RC_JOB_MR;
-	efa_rc_slot_chain(lane, slot);
-	return slot;
-}
-
-void efa_rc_slot_address(struct efa_rc_lane *lane, struct efa_rc_slot *slot,
-			 struct efa_rc_account *account, struct efa_rc_peer *peer, u32 qpn,
-			 u32 qkey)
-{
-	slot->account = account;
-	account->slots++;
-	slot->peer = peer;
-
-	slot->send.ah = peer->ah;
-	slot->send.remote_qpn = qpn;
-	slot->send.remote_qkey = qkey;
-}
-
-/* Its result is not to wait for the next arrival. */
-void efa_rc_slot_await(struct efa_rc_lane *lane, struct efa_rc_slot *slot)
-{
-	lane->waiters += !slot->awaited;
-	slot->awaited = true;
-}
-
-static void efa_rc_slot_free(struct efa_rc_lane *lane, struct efa_rc_slot *slot)
+static __always_inline void efa_rc_slot_free(struct efa_rc_lane *lane, struct efa_rc_slot *slot)
 {
 	if (unlikely(slot->probing)) {
 		slot->probing = false;
@@ -96,15 +47,16 @@ static enum ib_wc_status efa_rc_consumer_status(enum ib_wc_status status)
 	}
 }
 
-static inline void efa_rc_slot_report(struct efa_rc_slot *slot, enum ib_wc_status status,
-				      u32 vendor_err)
+static __always_inline void efa_rc_slot_report(struct efa_rc_slot *slot, enum ib_wc_status status,
+					       u32 vendor_err)
 {
 	struct efa_rc_path *path = slot->path;
 
 	switch (slot->job) {
 	case EFA_RC_JOB_PACKET:
-		path->ops->sent(path, &slot->packet, efa_rc_consumer_status(status), vendor_err);
-		efa_rc_lane_wake(path);
+		if (path->ops->sent(path, &slot->packet, efa_rc_consumer_status(status),
+				    vendor_err))
+			efa_rc_lane_wake(path);
 		break;
 	case EFA_RC_JOB_OPERATION:
 		path->ops->map_done(slot->hw, efa_rc_consumer_status(status), vendor_err);
@@ -147,8 +99,9 @@ static bool efa_rc_slot_put_off(struct efa_rc_lane *lane, struct efa_rc_slot *sl
 	return true;
 }
 
-void efa_rc_slot_complete(struct efa_rc_lane *lane, struct efa_rc_slot *slot,
-			  enum ib_wc_status status, u32 vendor_err)
+static __always_inline void __efa_rc_slot_complete(struct efa_rc_lane *lane,
+						   struct efa_rc_slot *slot,
+						   enum ib_wc_status status, u32 vendor_err)
 {
 	/* "Not ready" is the state of one queue pair, and shows that its adapter is alive. */
 	if (slot->peer && unlikely(READ_ONCE(slot->peer->health)) &&
@@ -166,6 +119,20 @@ void efa_rc_slot_complete(struct efa_rc_lane *lane, struct efa_rc_slot *slot,
 	}
 	efa_rc_slot_report(slot, status, vendor_err);
 	efa_rc_slot_free(lane, slot);
+}
+
+void efa_rc_slot_complete(struct efa_rc_lane *lane, struct efa_rc_slot *slot,
+			  enum ib_wc_status status, u32 vendor_err)
+{
+	__efa_rc_slot_complete(lane, slot, status, vendor_err);
+}
+
+/* The same, for the successes that the results from @wc start with. Return: the first other. */
+struct ib_wc *efa_rc_slots_succeed(struct efa_rc_lane *lane, struct ib_wc *wc, struct ib_wc *end)
+{
+	for (; wc < end && likely(wc->status == IB_WC_SUCCESS); wc++)
+		__efa_rc_slot_complete(lane, &lane->slots[wc->wr_id], IB_WC_SUCCESS, 0);
+	return wc;
 }
 
 /*
@@ -195,14 +162,11 @@ void efa_rc_slots_retry(struct efa_rc_lane *lane)
 	}
 }
 
-/* One post for the whole chain, so that its requests share doorbells. */
+/* One post for the whole chain, which is not empty, so that its requests share doorbells. */
 void efa_rc_slots_post(struct efa_rc_lane *lane)
 {
 	const struct ib_send_wr *chain = lane->chain;
 	const struct ib_send_wr *refused;
-
-	if (!chain)
-		return;
 
 	lane->chain = NULL;
 	lane->chain_end = &lane->chain;

@@ -50,16 +50,11 @@ struct efa_rc_slot {
 	};
 };
 
-struct efa_rc_slot *efa_rc_slot_take(struct efa_rc_lane *lane, enum efa_rc_job job,
-				     enum ib_wr_opcode opcode);
-void efa_rc_slot_address(struct efa_rc_lane *lane, struct efa_rc_slot *slot,
-			 struct efa_rc_account *account, struct efa_rc_peer *peer, u32 qpn,
-			 u32 qkey);
-void efa_rc_slot_await(struct efa_rc_lane *lane, struct efa_rc_slot *slot);
 void efa_rc_slots_post(struct efa_rc_lane *lane);
 void efa_rc_slots_retry(struct efa_rc_lane *lane);
 void efa_rc_slot_complete(struct efa_rc_lane *lane, struct efa_rc_slot *slot,
 			  enum ib_wc_status status, u32 vendor_err);
+struct ib_wc *efa_rc_slots_succeed(struct efa_rc_lane *lane, struct ib_wc *wc, struct ib_wc *end);
 void efa_rc_slot_abandon(struct efa_rc_slot *slot, enum ib_wc_status status);
 
 /* meter.c */

@@ -269,7 +269,7 @@ int efa_rc_conn_fail_wqe(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 	return -EPROTO;
 }
 
-static void efa_rc_complete_receives(struct efa_rc_conn *conn)
+static __always_inline void efa_rc_complete_receives(struct efa_rc_conn *conn)
 {
 	struct efa_rc_wqe *wqe;
 
@@ -467,7 +467,7 @@ static void efa_rc_hear_own_close(struct efa_rc_conn *conn)
 }
 
 /* Consumers free their pages at the flush, so peers and the adapter must lose them first. */
-static void efa_rc_wind_down(struct efa_rc_conn *conn)
+static noinline void efa_rc_wind_down(struct efa_rc_conn *conn)
 {
 	struct efa_rc_map *map, *next;
 
@@ -508,10 +508,13 @@ static void efa_rc_settle(struct efa_rc_conn *conn)
 
 	/* A completion can be what preparation was waiting for. */
 	while (conn->state == EFA_RC_CONN_RUNNING) {
+		struct efa_rc_wqe *wqe;
+
 		if (!list_empty(&conn->sq.posted))
 			efa_rc_prepare(conn);
-		if (!list_empty(&conn->sq.prepared))
-			efa_rc_pass_local(conn, conn->tx.next);
+		wqe = efa_rc_first_wqe(&conn->sq.prepared);
+		if (wqe && efa_rc_wqe_is_local(wqe))
+			efa_rc_pass_local(conn);
 		if (!efa_rc_complete_sends(conn) || list_empty(&conn->sq.posted))
 			break;
 	}
@@ -537,15 +540,17 @@ enum efa_rc_turn efa_rc_conn_turn(struct efa_rc_conn *conn, u8 path, enum efa_rc
 	bool has_ring = efa_rc_conn_is_user(conn) && !conn->sq.queue.muted;
 	enum efa_rc_turn turn = EFA_RC_TURN_IDLE;
 	u32 next = conn->tx.next;
+	int looks = has_ring;
 
 	/* Whoever posts after this look asks for another turn. */
 	if (unlikely(!list_empty_careful(&conn->sq.queue.inbox)))
 		efa_rc_conn_take_sends(conn);
-	if (conn->state == EFA_RC_CONN_RUNNING)
-		efa_rc_settle(conn);
-	if (has_ring && efa_rc_ring_take_sends(conn) && conn->state == EFA_RC_CONN_RUNNING)
-		efa_rc_settle(conn);
-	if (conn->state == EFA_RC_CONN_RUNNING)
+	do {
+		if (likely(conn->state == EFA_RC_CONN_RUNNING))
+			efa_rc_settle(conn);
+	} while (looks-- && efa_rc_ring_take_sends(conn));
+
+	if (conn->state == EFA_RC_CONN_RUNNING && efa_rc_may_have_to_send(conn))
 		turn = efa_rc_transmit(conn, path, room);
 	if (unlikely(efa_rc_conn_failed(conn))) {
 		efa_rc_wind_down(conn);

@@ -9,6 +9,7 @@
 /* A packet being filled. */
 struct efa_rc_builder {
 	struct efa_rc_packet *packet;
+	void *buf;
 	u32 used;
 	u32 size;
 	u8 path;
@@ -44,7 +45,7 @@ static inline void *efa_rc_builder_reserve(struct efa_rc_builder *b, u32 fixed, 
 {
 	u32 least = payload ? min_t(u32, *payload, EFA_RC_CELL) : 0;
 	u32 room = b->size - b->used;
-	void *rec = b->packet->buf + b->used;
+	void *rec = b->buf + b->used;
 
 	if (room < fixed + least || (b->logger && efa_rc_log_used(b->logger) == EFA_RC_LOG_SIZE))
 		return NULL;
@@ -60,7 +61,7 @@ static inline void *efa_rc_builder_reserve(struct efa_rc_builder *b, u32 fixed, 
 static __always_inline void efa_rc_builder_commit(struct efa_rc_builder *b, enum efa_rc_op op,
 						  u8 flags, u32 fixed, u32 payload)
 {
-	struct efa_rc_rec *rec = b->packet->buf + b->used;
+	struct efa_rc_rec *rec = b->buf + b->used;
 
 	*rec = (struct efa_rc_rec) { .op = op, .flags = flags, .payload = cpu_to_le16(payload) };
 	b->used += fixed + ALIGN(payload, EFA_RC_RECORD_ALIGN);
@@ -79,7 +80,7 @@ static __always_inline void efa_rc_builder_commit(struct efa_rc_builder *b, enum
 static inline void efa_rc_builder_commit_piece(struct efa_rc_builder *b, enum efa_rc_op op, u32 id,
 					       u32 offset, u32 payload)
 {
-	struct efa_rc_rec_read_data *rec = b->packet->buf + b->used;
+	struct efa_rc_rec_read_data *rec = b->buf + b->used;
 
 	rec->id = cpu_to_le32(id);
 	rec->offset = cpu_to_le32(offset);
@@ -186,9 +187,19 @@ void efa_rc_srq_give_back(struct efa_rc_conn *conn, struct list_head *receives);
 void efa_rc_prepare(struct efa_rc_conn *conn);
 
 /* transmit.c */
-void efa_rc_pass_local(struct efa_rc_conn *conn, u32 end_seq);
+void efa_rc_pass_local(struct efa_rc_conn *conn);
 void efa_rc_mark_sent(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, u32 end_seq);
 enum efa_rc_turn efa_rc_transmit(struct efa_rc_conn *conn, u8 path, enum efa_rc_room room);
+
+/* After most arrivals there is nothing to send, on any path. This tells that quickly. */
+static __always_inline bool efa_rc_may_have_to_send(const struct efa_rc_conn *conn)
+{
+	return !list_empty(&conn->sq.prepared) || !list_empty(&conn->reads.responses) ||
+	       (conn->tx.owed | conn->tx.queried | conn->grants.news | conn->reads.to_retry |
+		conn->log.resending | conn->policy.lends) ||
+	       (conn->transfers.relaying | conn->pulls.count) ||
+	       (conn->paths.to_ping | conn->paths.stalled) || efa_rc_credit_due(conn);
+}
 
 /* receive.c */
 void efa_rc_apply_waiting(struct efa_rc_conn *conn);

@@ -270,8 +270,8 @@ int efa_rc_key_atomic(const struct efa_rc_domain *domain, u32 value, u64 addr, c
 }
 
 /* As efa_rc_key_copy(), over a list that the caller knows to be long enough. */
-static noinline int efa_rc_sge_copy(const struct efa_rc_domain *domain, const struct ib_sge *sge,
-				    u32 offset, void *to, const void *from, u32 len)
+int efa_rc_sge_copy(const struct efa_rc_domain *domain, const struct ib_sge *sge, u32 offset,
+		    void *to, const void *from, u32 len)
 {
 	u32 done, part;
 	int err = 0;
@@ -295,30 +295,4 @@ static noinline int efa_rc_sge_copy(const struct efa_rc_domain *domain, const st
 					       IB_ACCESS_LOCAL_WRITE);
 	}
 	return err;
-}
-
-/* As for nearly every command and reply of a kernel's consumer. */
-static bool efa_rc_sge_is_plain(const struct ib_sge *sge, u32 offset, u32 len)
-{
-	return len && sge->lkey == EFA_RC_DMA_LKEY && offset + len <= sge->length;
-}
-
-int efa_rc_sge_read(const struct efa_rc_domain *domain, const struct ib_sge *sge, u32 offset,
-		    void *to, u32 len)
-{
-	if (!efa_rc_sge_is_plain(sge, offset, len))
-		return efa_rc_sge_copy(domain, sge, offset, to, NULL, len);
-
-	memcpy(to, ib_virt_dma_to_ptr(sge->addr + offset), len);
-	return 0;
-}
-
-int efa_rc_sge_write(const struct efa_rc_domain *domain, const struct ib_sge *sge, u32 offset,
-		     const void *from, u32 len)
-{
-	if (!efa_rc_sge_is_plain(sge, offset, len))
-		return efa_rc_sge_copy(domain, sge, offset, NULL, from, len);
-
-	memcpy(ib_virt_dma_to_ptr(sge->addr + offset), from, len);
-	return 0;
 }

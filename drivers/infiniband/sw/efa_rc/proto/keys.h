@@ -157,9 +157,34 @@ int efa_rc_key_write(const struct efa_rc_domain *domain, u32 value, u64 addr, co
 		     u32 len, int access);
 int efa_rc_key_atomic(const struct efa_rc_domain *domain, u32 value, u64 addr, const u64 *compare,
 		      u64 *operand);
-int efa_rc_sge_read(const struct efa_rc_domain *domain, const struct ib_sge *sge, u32 offset,
-		    void *to, u32 len);
-int efa_rc_sge_write(const struct efa_rc_domain *domain, const struct ib_sge *sge, u32 offset,
-		     const void *from, u32 len);
+int efa_rc_sge_copy(const struct efa_rc_domain *domain, const struct ib_sge *sge, u32 offset,
+		    void *to, const void *from, u32 len);
+
+/* As for nearly every command and reply of a kernel's consumer. */
+static inline bool efa_rc_sge_is_plain(const struct ib_sge *sge, u32 offset, u32 len)
+{
+	return len && sge->lkey == EFA_RC_DMA_LKEY && offset + len <= sge->length;
+}
+
+static __always_inline int efa_rc_sge_read(const struct efa_rc_domain *domain,
+					   const struct ib_sge *sge, u32 offset, void *to, u32 len)
+{
+	if (!efa_rc_sge_is_plain(sge, offset, len))
+		return efa_rc_sge_copy(domain, sge, offset, to, NULL, len);
+
+	memcpy(to, ib_virt_dma_to_ptr(sge->addr + offset), len);
+	return 0;
+}
+
+static __always_inline int efa_rc_sge_write(const struct efa_rc_domain *domain,
+					    const struct ib_sge *sge, u32 offset, const void *from,
+					    u32 len)
+{
+	if (!efa_rc_sge_is_plain(sge, offset, len))
+		return efa_rc_sge_copy(domain, sge, offset, NULL, from, len);
+
+	memcpy(ib_virt_dma_to_ptr(sge->addr + offset), from, len);
+	return 0;
+}
 
 #endif /* EFA_RC_KEYS_H */

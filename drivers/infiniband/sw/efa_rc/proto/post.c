@@ -16,21 +16,23 @@
 
 static inline int efa_rc_copy_sges(struct efa_rc_wqe *wqe, const struct ib_sge *sge, int count)
 {
+	u32 keyed = 0;
 	u64 length = 0;
 	int i;
 
-	if (count < 0 || count > wqe->queue->max_sge)
+	if ((u32)count > wqe->queue->max_sge)
 		return -EINVAL;
 
 	for (i = 0; i < count; i++) {
 		wqe->sge[i] = sge[i];
 		length += sge[i].length;
-		if (sge[i].lkey != EFA_RC_DMA_LKEY)
-			wqe->flags |= EFA_RC_WQE_USES_MR;
+		keyed |= sge[i].lkey ^ EFA_RC_DMA_LKEY;
 	}
 	if (length > EFA_RC_MAX_MESSAGE)
 		return -EINVAL;
 
+	if (keyed)
+		wqe->flags |= EFA_RC_WQE_USES_MR;
 	wqe->num_sge = count;
 	wqe->length = length;
 	return 0;

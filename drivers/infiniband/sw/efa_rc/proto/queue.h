@@ -161,8 +161,11 @@ static __always_inline struct efa_rc_wqe *efa_rc_wqe_get(struct efa_rc_queue *qu
 		return NULL;
 
 	wqe = container_of(node, struct efa_rc_wqe, free);
-	/* Clearing it whole would take a string instruction, which is slow to start. */
-	memset_startat(wqe, 0, addr);
+	/* For all at once gcc uses a string instruction, which is slow to start. */
+	wqe->addr = 0;
+	wqe->key = 0;
+	wqe->imm = 0;
+	memset_startat(wqe, 0, length);
 	wqe->queue = queue;
 	return wqe;
 }

@@ -52,24 +52,6 @@ void efa_rc_region_put(struct efa_rc_region *region)
 	kref_put(&region->kref, efa_rc_region_release);
 }
 
-/* Copy out of the pages to @to or, if that is NULL, into them from @from. */
-void efa_rc_region_copy(const struct efa_rc_region *region, u64 offset, void *to, const void *from,
-			u32 len)
-{
-	u32 done, part;
-
-	for (done = 0; done < len; done += part) {
-		void *mem;
-
-		part = len - done;
-		mem = efa_rc_region_extent(region, offset + done, &part);
-		if (to)
-			memcpy(to + done, mem, part);
-		else
-			memcpy(mem, from + done, part);
-	}
-}
-
 /* Programs poll the end of a buffer, and memcpy() promises no order. @len is not 0. */
 void efa_rc_region_place(const struct efa_rc_region *region, u64 offset, const void *from, u32 len)
 {

@@ -64,8 +64,6 @@ struct efa_rc_region *efa_rc_region_create_fixed(size_t pages);
 void efa_rc_region_put(struct efa_rc_region *region);
 
 /* Under its lock, for a range that a key allows. */
-void efa_rc_region_copy(const struct efa_rc_region *region, u64 offset, void *to, const void *from,
-			u32 len);
 void efa_rc_region_place(const struct efa_rc_region *region, u64 offset, const void *from, u32 len);
 
 /* Likewise. Return: the memory at @offset. Cuts @len where that is no longer contiguous. */
@@ -83,6 +81,24 @@ static inline void *efa_rc_region_extent(const struct efa_rc_region *region, u64
 
 	*len = min_t(unsigned long, *len, end - start);
 	return ib_virt_dma_to_ptr(start);
+}
+
+/* Likewise. Copy out of the pages to @to or, if that is NULL, into them from @from. */
+static __always_inline void efa_rc_region_copy(const struct efa_rc_region *region, u64 offset,
+					       void *to, const void *from, u32 len)
+{
+	u32 done, part;
+
+	for (done = 0; done < len; done += part) {
+		void *mem;
+
+		part = len - done;
+		mem = efa_rc_region_extent(region, offset + done, &part);
+		if (to)
+			memcpy(to + done, mem, part);
+		else
+			memcpy(mem, from + done, part);
+	}
 }
 
 #endif /* EFA_RC_REGION_H */

@@ -11,8 +11,8 @@
 
 #include "internal.h"
 
-/* Move on a request of which everything is on its way. */
-void efa_rc_mark_sent(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, u32 end_seq)
+static __always_inline void __efa_rc_mark_sent(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
+					       u32 end_seq)
 {
 	wqe->end_seq = end_seq;
 	wqe->msn = conn->tx.msn;
@@ -30,15 +30,21 @@ void efa_rc_mark_sent(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, u32 end_
 	list_move_tail(&wqe->node, &conn->sq.sent);
 }
 
+/* Move on a request of which everything is on its way. */
+void efa_rc_mark_sent(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, u32 end_seq)
+{
+	__efa_rc_mark_sent(conn, wqe, end_seq);
+}
+
 /* The record just added to @b has @len bytes of @wqe, and is its last if @last. */
-static void efa_rc_advance(struct efa_rc_conn *conn, struct efa_rc_builder *b,
-			   struct efa_rc_wqe *wqe, u32 len, bool last)
+static __always_inline void efa_rc_advance(struct efa_rc_conn *conn, struct efa_rc_builder *b,
+					   struct efa_rc_wqe *wqe, u32 len, bool last)
 {
 	efa_rc_count(conn->stats, EFA_RC_STAT_RELAYED_BYTES, len);
 	wqe->done += len;
 	if (last) {
 		wqe->end_offset = b->used - sizeof(struct efa_rc_hdr);
-		efa_rc_mark_sent(conn, wqe, conn->tx.next + 1);
+		__efa_rc_mark_sent(conn, wqe, conn->tx.next + 1);
 	}
 }
 
@@ -48,14 +54,14 @@ static bool efa_rc_is_rest(const struct efa_rc_wqe *wqe, u32 len)
 }
 
 /* Requests with nothing to transmit need neither room nor credit. */
-void efa_rc_pass_local(struct efa_rc_conn *conn, u32 end_seq)
+void efa_rc_pass_local(struct efa_rc_conn *conn)
 {
 	struct efa_rc_map *map = efa_rc_first_planned(conn);
 	struct efa_rc_wqe *wqe;
 
 	while ((wqe = efa_rc_first_wqe(&conn->sq.prepared)) && efa_rc_wqe_is_local(wqe) &&
 	       !(map && map->wqe == wqe))
-		efa_rc_mark_sent(conn, wqe, end_seq);
+		__efa_rc_mark_sent(conn, wqe, conn->tx.next);
 }
 
 static inline bool efa_rc_load_payload(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe, void *to,
@@ -100,7 +106,8 @@ static bool efa_rc_step_send(struct efa_rc_conn *conn, struct efa_rc_builder *b,
 	struct efa_rc_rec_send *rec;
 	u8 flags;
 
-	if ((wqe->flags & EFA_RC_WQE_INVALIDATE) && efa_rc_read_outstanding(conn, &wqe->key))
+	if (conn->reads.under_way && (wqe->flags & EFA_RC_WQE_INVALIDATE) &&
+	    efa_rc_read_outstanding(conn, &wqe->key))
 		return false;
 
 	rec = efa_rc_builder_reserve(b, sizeof(*rec), &len);
@@ -164,7 +171,7 @@ static bool efa_rc_step_write(struct efa_rc_conn *conn, struct efa_rc_builder *b
 		return efa_rc_step_flush(conn, b, wqe);
 
 	rec = efa_rc_builder_reserve(b, sizeof(*rec), &len);
-	if (!rec || efa_rc_read_overlaps(conn, wqe->key, addr, len) ||
+	if (!rec || (conn->reads.under_way && efa_rc_read_overlaps(conn, wqe->key, addr, len)) ||
 	    !efa_rc_load_payload(conn, wqe, rec + 1, len))
 		return false;
 
@@ -223,8 +230,10 @@ static bool efa_rc_step_relayed(struct efa_rc_conn *conn, struct efa_rc_builder 
 	case IB_WC_FETCH_ADD:
 		return efa_rc_step_atomic(conn, b, wqe);
 	default:
-		efa_rc_pass_local(conn, conn->tx.next + !efa_rc_builder_empty(b));
-		return !WARN_ON_ONCE(!efa_rc_wqe_is_local(wqe));
+		if (WARN_ON_ONCE(!efa_rc_wqe_is_local(wqe)))
+			return false;
+		__efa_rc_mark_sent(conn, wqe, conn->tx.next + !efa_rc_builder_empty(b));
+		return true;
 	}
 }
 
@@ -292,6 +301,7 @@ static bool efa_rc_fill_requests(struct efa_rc_conn *conn, struct efa_rc_builder
 static void efa_rc_builder_init(struct efa_rc_conn *conn, struct efa_rc_builder *b, u8 path)
 {
 	b->packet = efa_rc_carrier_packet(conn, path);
+	b->buf = b->packet->buf;
 	b->used = sizeof(struct efa_rc_hdr);
 	b->size = conn->tx.mtu;
 	b->path = path;
@@ -301,7 +311,7 @@ static void efa_rc_builder_init(struct efa_rc_conn *conn, struct efa_rc_builder 
 static void efa_rc_send_packet(struct efa_rc_conn *conn, struct efa_rc_builder *b,
 			       enum efa_rc_packet_type type, u32 seq)
 {
-	struct efa_rc_hdr *hdr = b->packet->buf;
+	struct efa_rc_hdr *hdr = b->buf;
 	u64 now = efa_rc_clock(conn);
 
 	*hdr = (struct efa_rc_hdr) {
@@ -327,7 +337,7 @@ static void efa_rc_send_packet(struct efa_rc_conn *conn, struct efa_rc_builder *
 	efa_rc_carrier_send(conn, b->path, b->used);
 }
 
-static bool efa_rc_requests_due(const struct efa_rc_conn *conn)
+static __always_inline bool efa_rc_requests_due(const struct efa_rc_conn *conn)
 {
 	return (!list_empty(&conn->sq.prepared) || conn->grants.news) && !conn->tx.corked &&
 	       efa_rc_has_credit(conn);
@@ -362,7 +372,7 @@ static inline bool efa_rc_anything_due(const struct efa_rc_conn *conn)
 	       efa_rc_control_due(conn) || conn->log.resending;
 }
 
-static bool efa_rc_resend_requests(struct efa_rc_conn *conn, u8 path)
+static noinline bool efa_rc_resend_requests(struct efa_rc_conn *conn, u8 path)
 {
 	u8 request = conn->tx.flags & EFA_RC_HDR_ACK_REQUEST;
 	struct efa_rc_builder b;
@@ -497,8 +507,8 @@ static struct efa_rc_map *efa_rc_next_direct(struct efa_rc_conn *conn)
 }
 
 /* The turn of a path that is not the sender, or of none. */
-static enum efa_rc_turn efa_rc_transmit_aside(struct efa_rc_conn *conn, u8 path,
-					      enum efa_rc_room room)
+static noinline enum efa_rc_turn efa_rc_transmit_aside(struct efa_rc_conn *conn, u8 path,
+						       enum efa_rc_room room)
 {
 	struct efa_rc_map *map = efa_rc_next_direct(conn);
 	enum efa_rc_turn turn = EFA_RC_TURN_IDLE;
@@ -519,12 +529,13 @@ static enum efa_rc_turn efa_rc_transmit_packets(struct efa_rc_conn *conn, u8 pat
 	struct efa_rc_wqe *oldest = efa_rc_first_wqe(&conn->sq.prepared);
 	bool was_sound = oldest && oldest->status == IB_WC_SUCCESS;
 
-	/* As in most turns that follow an arrival. */
-	if (!oldest && !efa_rc_anything_due(conn) && !efa_rc_control_wanted(conn))
-		return EFA_RC_TURN_IDLE;
-
-	if (room == EFA_RC_ROOM_DATA && efa_rc_send_data(conn, path))
-		return efa_rc_anything_due(conn) ? EFA_RC_TURN_MORE : EFA_RC_TURN_IDLE;
+	if (room == EFA_RC_ROOM_DATA && efa_rc_send_data(conn, path)) {
+		/* A request may wait for this packet's acknowledgment, and has to ask for it. */
+		if (unlikely(!list_empty(&conn->sq.posted)))
+			return EFA_RC_TURN_MORE;
+		return efa_rc_may_have_to_send(conn) && efa_rc_anything_due(conn) ?
+		       EFA_RC_TURN_MORE : EFA_RC_TURN_IDLE;
+	}
 
 	/* The reserve is for one at a time. On a long path that is not enough to keep up. */
 	if (room == EFA_RC_ROOM_DATA ? efa_rc_control_wanted(conn) :

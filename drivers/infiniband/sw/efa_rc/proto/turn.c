@@ -22,7 +22,7 @@ static void efa_rc_uncork(struct efa_rc_channel *channel)
 	efa_rc_batch_end(&channel->conn);
 }
 
-static void efa_rc_notice_change(struct efa_rc_channel *channel)
+static noinline void efa_rc_notice_change(struct efa_rc_channel *channel)
 {
 	struct efa_rc_conn *conn = &channel->conn;
 	struct efa_rc_channel_path *own;
@@ -130,7 +130,7 @@ static bool efa_rc_on_landed(struct efa_rc_path *path, u16 seq, u32 len, u32 sou
 	return true;
 }
 
-static void efa_rc_on_sent(struct efa_rc_path *path, struct efa_rc_packet *packet,
+static bool efa_rc_on_sent(struct efa_rc_path *path, struct efa_rc_packet *packet,
 			   enum ib_wc_status status, u32 vendor_err)
 {
 	struct efa_rc_channel *channel = efa_rc_owner(path);
@@ -138,10 +138,11 @@ static void efa_rc_on_sent(struct efa_rc_path *path, struct efa_rc_packet *packe
 	/* It is the peer's word that requests wait for. A turn on this lane set tx.control. */
 	if (likely(status == IB_WC_SUCCESS &&
 		   efa_rc_conn_ignores_sent(&channel->conn, efa_rc_number(path), packet)))
-		return;
+		return false;
 
 	guard(spinlock)(&channel->lock);
 	efa_rc_conn_sent(&channel->conn, efa_rc_number(path), packet, status, vendor_err);
+	return true;
 }
 
 static void efa_rc_on_map_done(struct efa_rc_hw_map *hw, enum ib_wc_status status, u32 vendor_err)

@@ -75,6 +75,7 @@
 #define SZ_4K			(1 << 12)
 #define SZ_8K			(1 << 13)
 #define SZ_16K			(1 << 14)
+#define SZ_512K			(1 << 19)
 #define SZ_32K			(1 << 15)
 #define SZ_64K			(1 << 16)
 #define SZ_256K			(1 << 18)

@@ -34,7 +34,8 @@ u16 efa_rc_urgency(struct efa_rc_conn *conn, const struct efa_rc_wqe *wqe)
 
 /*
  * A server's replies follow each other while it works through a batch of
- * completions. A client's requests do until it has replaced those that were answered.
+ * completions, and so do its READs. A client's requests do until it has replaced those
+ * that were answered, unless it is waiting for one of them.
  */
 static bool efa_rc_more_will_follow(struct efa_rc_conn *conn)
 {
@@ -43,7 +44,7 @@ static bool efa_rc_more_will_follow(struct efa_rc_conn *conn)
 	if (batch->unanswered <= 0)
 		return batch->unanswered && efa_rc_cq_hold(conn->rq.queue.cq, conn);
 
-	return batch->unanswered < batch->depth &&
+	return !conn->sq.awaited && batch->unanswered < batch->depth &&
 	       batch->posts < batch->depth / EFA_RC_CORK_DIVISOR;
 }
 
@@ -56,9 +57,8 @@ bool efa_rc_batch_may_grow(struct efa_rc_conn *conn)
 	if (efa_rc_backoff_passes(&batch->backoff))
 		return false;
 
-	return conn->state == EFA_RC_CONN_RUNNING && !conn->sq.awaited &&
-	       batch->bytes < EFA_RC_CORK_BYTES && ++batch->posts < EFA_RC_CORK_POSTS &&
-	       efa_rc_more_will_follow(conn);
+	return conn->state == EFA_RC_CONN_RUNNING && batch->bytes < EFA_RC_CORK_BYTES &&
+	       ++batch->posts < EFA_RC_CORK_POSTS && efa_rc_more_will_follow(conn);
 }
 
 /* Let the requests go in the next turn. */

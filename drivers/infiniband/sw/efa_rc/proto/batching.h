@@ -16,7 +16,7 @@
 
 /* A batch of requests goes once it has this many posts, or this many bytes. */
 #define EFA_RC_CORK_POSTS	12
-#define EFA_RC_CORK_BYTES	SZ_256K
+#define EFA_RC_CORK_BYTES	SZ_512K
 /* A client holds back at most this share of its depth. The rest keeps its server busy. */
 #define EFA_RC_CORK_DIVISOR	2
 /* Its backoff: the limit in posts, and the share that each batch takes off. */

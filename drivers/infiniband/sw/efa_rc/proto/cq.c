@@ -284,18 +284,18 @@ int efa_rc_cq_poll(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
 {
 	struct efa_rc_cq *cq = to_efa_rc_cq(ibcq);
 	struct efa_rc_wqe *wqe;
-	int polled = 0, receives = 0;
+	int polled = 0, prompts = 0;
 
 	guard(spinlock_irqsave)(&cq->lock);
 
 	while (polled < budget && (wqe = efa_rc_first_wqe(&cq->completed))) {
-		receives += !!(wqe->opcode & IB_WC_RECV);
+		prompts += (wqe->opcode & IB_WC_RECV) || wqe->opcode == IB_WC_RDMA_READ;
 		efa_rc_fill_wc(&wc[polled++], wqe);
 		list_del(&wqe->node);
 		efa_rc_wqe_put(wqe);
 	}
 	/* Only ib_alloc_cq() sets ->wc. */
-	WRITE_ONCE(cq->in_batch, receives > 1 && ibcq->wc && ibcq->poll_ctx != IB_POLL_DIRECT);
+	WRITE_ONCE(cq->in_batch, prompts > 1 && ibcq->wc && ibcq->poll_ctx != IB_POLL_DIRECT);
 	return polled;
 }
 

@@ -118,13 +118,14 @@ static int efa_rc_copy_reg(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 	wqe->opcode = IB_WC_REG_MR;
 	wqe->key = wr->key;
 	wqe->access = wr->access & EFA_RC_MR_ACCESS;
-	wqe->registered = min_t(u64, wr->mr->length, U32_MAX);
 	if (efa_rc_quirk_is_rdma_rw_sink(wr))
 		wqe->access &= ~EFA_RC_REMOTE_ACCESS;
 	/* NFS rewrites the iova after it maps the pages. */
 	wqe->addr = wr->access & IB_ZERO_BASED ? 0 : wr->mr->iova;
 	if (wr->mr->length < conn->policy.threshold || efa_rc_used_locally(wr->wr.next, wr->key))
 		wqe->flags |= EFA_RC_WQE_LOCAL_ONLY;
+	else
+		wqe->registered = min_t(u64, wr->mr->length, U32_MAX);
 	return 0;
 }
 

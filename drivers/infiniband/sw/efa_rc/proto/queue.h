@@ -38,7 +38,7 @@ enum efa_rc_wqe_flags {
  * @addr: the remote address, or the iova of a REG_MR or a bind
  * @key: the remote key, or the key to register or invalidate
  * @imm: the immediate to send, or that was received
- * @registered: the bytes of a REG_MR
+ * @registered: the bytes of a REG_MR that the peer may use directly
  * @mr_key: the MR of a bind
  * @length: the total of @sge
  * @planned: bytes for which the choice between direct and relayed is made;

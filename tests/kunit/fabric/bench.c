@@ -106,11 +106,15 @@ static enum efa_rc_turn owner_turn(struct efa_rc_path *path, enum efa_rc_room ro
 
 static bool owner_receive(struct efa_rc_path *path, const void *packet, u32 len, u32 source)
 {
+	const struct efa_rc_route *route = packet;
+
+	owner_of(path)->order = 10 * owner_of(path)->order + le32_to_cpu(route->seq);
 	return ++owner_of(path)->received;
 }
 
 static bool owner_landed(struct efa_rc_path *path, u16 seq, u32 len, u32 source)
 {
+	owner_of(path)->order *= 10;
 	return ++owner_of(path)->landed;
 }
 
@@ -233,30 +237,50 @@ void complete_oldest(struct bench *bench, enum ib_wc_status status)
 	efa_rc_poll_batch(bench->lane);
 }
 
-static void bench_receive(struct bench *bench, struct ib_wc wc, struct efa_rc_route route)
+static void add_packet(struct bench *bench, u8 type, u16 handle, u32 len, u32 seq)
 {
-	guard(spinlock_bh)(&bench->lane->lock);
+	struct efa_rc_route *route = bench->lane->receives[bench->next_receive].buf;
 
-	wc.wr_id = bench->next_receive++;
-	memcpy(bench->lane->receives[wc.wr_id].buf, &route, sizeof(route));
-	bench->arrivals.entries[bench->arrivals.count++] = wc;
-	efa_rc_poll_batch(bench->lane);
+	*route = (struct efa_rc_route) { type, 0, cpu_to_le16(handle), cpu_to_le32(seq) };
+	bench->arrivals.entries[bench->arrivals.count++] = (struct ib_wc) {
+		.wr_id = bench->next_receive++, .opcode = IB_WC_RECV, .byte_len = len,
+	};
+}
+
+static void add_immediate(struct bench *bench, u16 handle)
+{
+	bench->arrivals.entries[bench->arrivals.count++] = (struct ib_wc) {
+		.wr_id = bench->next_receive++,
+		.opcode = IB_WC_RECV_RDMA_WITH_IMM,
+		.ex.imm_data = cpu_to_be32(FIELD_PREP(EFA_RC_IMM_HANDLE, handle)),
+	};
 }
 
 void arrive(struct bench *bench, u8 type, u16 handle, u32 len)
 {
-	bench_receive(bench, (struct ib_wc) { .opcode = IB_WC_RECV, .byte_len = len },
-		      (struct efa_rc_route) { .type = type, .handle = cpu_to_le16(handle) });
+	guard(spinlock_bh)(&bench->lane->lock);
+
+	add_packet(bench, type, handle, len, 0);
+	efa_rc_poll_batch(bench->lane);
 }
 
 void arrive_immediate(struct bench *bench, u16 handle)
 {
-	struct ib_wc wc = {
-		.opcode = IB_WC_RECV_RDMA_WITH_IMM,
-		.ex.imm_data = cpu_to_be32(FIELD_PREP(EFA_RC_IMM_HANDLE, handle)),
-	};
+	arrive_together(bench, handle, "0");
+}
 
-	bench_receive(bench, wc, (struct efa_rc_route) {});
+/* Each digit is a packet with that number, or 0 for an immediate. */
+void arrive_together(struct bench *bench, u16 handle, const char *digits)
+{
+	guard(spinlock_bh)(&bench->lane->lock);
+
+	for (; *digits; digits++) {
+		if (*digits == '0')
+			add_immediate(bench, handle);
+		else
+			add_packet(bench, 0, handle, EFA_RC_HDR_SIZE, *digits - '0');
+	}
+	efa_rc_poll_batch(bench->lane);
 }
 
 /* Return: whether the lane's timers have given the adapter so many. */

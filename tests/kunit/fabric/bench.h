@@ -22,6 +22,8 @@ struct owner {
 	/* What it has been told of, and the last status. */
 	u32 received;
 	u32 landed;
+	/* A digit for each arrival: its number, or 0 for an immediate. */
+	u32 order;
 	u32 sent;
 	u32 maps_done;
 	u32 pinged;
@@ -72,6 +74,7 @@ void send_packets(struct owner *owner, u32 count);
 void complete_oldest(struct bench *bench, enum ib_wc_status status);
 void arrive(struct bench *bench, u8 type, u16 handle, u32 len);
 void arrive_immediate(struct bench *bench, u16 handle);
+void arrive_together(struct bench *bench, u16 handle, const char *digits);
 bool await_requests(struct bench *bench, u32 count);
 
 /* In place of the core's verbs that need a registered device. */

@@ -40,6 +40,14 @@ static void an_arrival_reaches_only_the_path_that_it_names(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, second->landed, 1);
 }
 
+static void packets_of_one_poll_are_sorted_but_pass_no_immediate(struct kunit *test)
+{
+	struct owner *owner = new_owner(test->priv, 1);
+
+	arrive_together(test->priv, owner->path.handle, "6430521");
+	KUNIT_EXPECT_EQ(test, owner->order, 3460125);
+}
+
 static void a_late_write_finds_no_path_under_its_handle(struct kunit *test)
 {
 	struct bench *bench = test->priv;
@@ -169,6 +177,7 @@ static void a_closed_path_hears_no_more_and_its_host_keeps_paying(struct kunit *
 static struct kunit_case path_cases[] = {
 	KUNIT_CASE(a_path_sends_only_once_it_is_connected),
 	KUNIT_CASE(an_arrival_reaches_only_the_path_that_it_names),
+	KUNIT_CASE(packets_of_one_poll_are_sorted_but_pass_no_immediate),
 	KUNIT_CASE(a_late_write_finds_no_path_under_its_handle),
 	KUNIT_CASE(hosts_that_never_answer_leave_room_for_another),
 	KUNIT_CASE(a_path_that_waits_for_room_goes_on_by_itself),

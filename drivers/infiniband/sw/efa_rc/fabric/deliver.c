@@ -102,10 +102,41 @@ static void efa_rc_refill(struct efa_rc_lane *lane)
 	lane->nr_used = 0;
 }
 
+static bool efa_rc_is_packet(const struct ib_wc *wc)
+{
+	return wc->status == IB_WC_SUCCESS && wc->opcode == IB_WC_RECV;
+}
+
+static bool efa_rc_has_overtaken(struct efa_rc_lane *lane, const struct ib_wc *first,
+				 const struct ib_wc *second)
+{
+	const struct efa_rc_route *a, *b;
+
+	if (!efa_rc_is_packet(first) || !efa_rc_is_packet(second))
+		return false;
+
+	a = lane->receives[first->wr_id].buf;
+	b = lane->receives[second->wr_id].buf;
+	return a->handle == b->handle && (s32)(le32_to_cpu(b->seq) - le32_to_cpu(a->seq)) < 0;
+}
+
+/* A packet that is early has to be copied twice. No immediate changes its place. */
+static noinline void efa_rc_sort_arrivals(struct efa_rc_lane *lane, int count)
+{
+	struct ib_wc *next, *wc;
+
+	for (next = lane->wc + 1; next < lane->wc + count; next++)
+		for (wc = next; wc > lane->wc && efa_rc_has_overtaken(lane, wc - 1, wc); wc--)
+			swap(wc[-1], wc[0]);
+}
+
 int efa_rc_take_arrivals(struct efa_rc_lane *lane)
 {
 	int polled = efa_rc_take_batch(lane, lane->srd.recv_cq);
 	struct ib_wc *wc;
+
+	if (polled > 1)
+		efa_rc_sort_arrivals(lane, polled);
 
 	for (wc = lane->wc; wc < lane->wc + polled; wc++) {
 		struct efa_rc_receive *receive = &lane->receives[wc->wr_id];

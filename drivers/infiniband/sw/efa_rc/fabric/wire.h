@@ -34,6 +34,8 @@ struct efa_rc_route {
 	u8 type;
 	u8 opaque;
 	__le16 handle;
+	/* A path's owner would rather have the earlier one first. */
+	__le32 seq;
 };
 
 /* An SRD queue pair. */

@@ -10,6 +10,7 @@
 
 static_assert(sizeof(struct efa_rc_hdr) == EFA_RC_HDR_SIZE);
 static_assert(offsetof(struct efa_rc_hdr, handle) == offsetof(struct efa_rc_route, handle));
+static_assert(offsetof(struct efa_rc_hdr, seq) == offsetof(struct efa_rc_route, seq));
 static_assert(sizeof(struct efa_rc_rec_send) == 8);
 static_assert(sizeof(struct efa_rc_rec_notice) == 24);
 static_assert(sizeof(struct efa_rc_rec_atomic) == 40);

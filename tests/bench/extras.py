@@ -2,6 +2,7 @@
 """Figures that are no cell of the table. Each is a name, value and limit."""
 
 import counts
+import holding
 from conformance import expect_conformance
 from measure import KIB, POLLING, Cell, Meter
 from paths import nvme
@@ -45,6 +46,7 @@ def figures(lab):
         for (op, size), limit in counts.ROUND_TRIPS.items():
             yield f"round trips of {Cell(op, size, 1)}", \
                 counts.round_trips(lab, path, op, size), limit
+        yield from holding.figures(lab, path)
         with counts.allocations(lab.guests) as found:
             counts.fio(lab.a, path, "--rw=randrw --bsrange=4k-1m --iodepth=8 "
                                     "--io_size=32m")

@@ -83,6 +83,18 @@ TRACE_EVENT(efa_rc_direct,
 	    TP_printk("qp=%u request=%p seq=%u bytes=%u", __entry->qp, __entry->request,
 		      __entry->seq, __entry->length));
 
+DECLARE_EVENT_CLASS(efa_rc_batch,
+		    TP_PROTO(const struct efa_rc_conn *conn),
+		    TP_ARGS(conn),
+		    TP_STRUCT__entry(__field(u32, qp)
+				     __field(int, posts)),
+		    TP_fast_assign(__entry->qp = conn->sq.queue.ibqp->qp_num;
+				   __entry->posts = conn->batch.posts;),
+		    TP_printk("qp=%u posts=%d", __entry->qp, __entry->posts));
+
+DEFINE_EVENT(efa_rc_batch, efa_rc_cork, TP_PROTO(const struct efa_rc_conn *conn), TP_ARGS(conn));
+DEFINE_EVENT(efa_rc_batch, efa_rc_uncork, TP_PROTO(const struct efa_rc_conn *conn), TP_ARGS(conn));
+
 TRACE_EVENT(efa_rc_state,
 	    TP_PROTO(const struct efa_rc_conn *conn),
 	    TP_ARGS(conn),

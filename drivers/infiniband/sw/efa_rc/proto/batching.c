@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 
+#include "../trace.h"
 #include "conn.h"
 
 /*
@@ -64,8 +65,10 @@ bool efa_rc_batch_may_grow(struct efa_rc_conn *conn)
 /* Let the requests go in the next turn. */
 void efa_rc_batch_end(struct efa_rc_conn *conn)
 {
-	if (conn->tx.corked)
+	if (conn->tx.corked) {
+		trace_efa_rc_uncork(conn);
 		efa_rc_backoff_relax(&conn->batch.backoff, EFA_RC_CORK_RELIEF);
+	}
 	conn->tx.corked = false;
 	conn->batch.posts = 0;
 	conn->batch.bytes = 0;

@@ -296,6 +296,7 @@ void efa_rc_channel_posted(struct efa_rc_channel *channel)
 			if (!conn->tx.corked)
 				hrtimer_start(&channel->uncorker, limit, HRTIMER_MODE_REL_SOFT);
 			conn->tx.corked = true;
+			trace_efa_rc_cork(conn);
 			return;
 		}
 		efa_rc_uncork(channel);

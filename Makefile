@@ -26,6 +26,7 @@
 #   make soak            random faults under load; takes FAULTS, SEED and KERNEL
 #   make coverage        the lines of the drivers that "make test" runs
 #   make bench           what an I/O costs, against TCP, siw and rxe
+#   make bench-sharing   the locks and cache lines that four CPUs' queues share
 #   make profile         one cell of it, by function; takes PROTOCOL, TRANSPORT, CELL
 #   make lint
 
@@ -114,10 +115,13 @@ coverage:
 bench:
 	$(BENCH) tests/bench/bench.py
 
+bench-sharing:
+	$(BENCH) tests/bench/sharing.py
+
 profile:
 	@$(BENCH) tests/bench/profile_cell.py $(or $(PROTOCOL),nvme) $(or $(TRANSPORT),efa) \
 		$(CELL)
 
 .PHONY: modules clean install-header uninstall-header demo lint test-sim test-fuzz fuzz test \
-	test-long test-ports test-all soak coverage bench profile test-explore explore \
-	explore-mutants
+	test-long test-ports test-all soak coverage bench bench-sharing profile test-explore \
+	explore explore-mutants

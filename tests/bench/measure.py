@@ -21,6 +21,8 @@ WAITING = "--ioengine=libaio", "aio_complete_rw"
 POLLING = "--ioengine=io_uring --hipri", "io_complete_rw_iopoll"
 HUGE_PAGES = f"{WAITING[0]} --iomem=mmaphuge", WAITING[1]
 TIMER_INTERRUPT = "sysvec_apic_timer_interrupt"
+# They come by the clock, and on any CPU.
+UPKEEP = ["efa_rc_watchdog [efa_rc]", "efa_watchdog_work [efa]"]
 # The emulator charges these far more than a CPU does.
 NOT_CORE = re.compile(r"_*(memcpy|memmove|memset|rep_\w+_alternative|copy_page"
                       r"|clear_page|copy_(to|from)_iter|csum_partial|do_csum"
@@ -95,8 +97,8 @@ def host_awake():
 
 @contextlib.contextmanager
 def counting_lab(**options):
-    lab = Lab(Config(kernel="lean", cpus=1, icount=True, count=True, taps=True,
-                     **options))
+    lab = Lab(Config(**{"kernel": "lean", "cpus": 1, "icount": True,
+                        "count": True, "taps": True, **options}))
     try:
         # siw fails a connect if rdma_cm picks a port that TCP still holds.
         for guest in lab.guests:
@@ -116,17 +118,17 @@ class Stretch:
 
     def __init__(self, lab, io_done):
         self._lab, self._io_done = lab, io_done
-        self._blocks = [Blocks(guest.name)
-                        for guest in [*clients_of(lab), lab.b]]
-        for blocks in self._blocks:
+        self.blocks = [Blocks(guest.name)
+                       for guest in [*clients_of(lab), lab.b]]
+        for blocks in self.blocks:
             # The slower the emulator, the more ticks fall on one I/O.
             blocks.skip("tick_nohz_handler", caller="__hrtimer_run_queues")
-            blocks.count_apart("efa", "efa_rc")
+            blocks.count_apart(["efa", "efa_rc"], UPKEEP)
 
     def _done(self):
         # A block is new each time that the emulator cuts one short.
         return [blocks.runs(blocks.entries(self._io_done))
-                for blocks in self._blocks[:-1]]
+                for blocks in self.blocks[:-1]]
 
     def mark_after(self, ios, *loads):
         """Each client has done its share of them by then."""
@@ -138,12 +140,12 @@ class Stretch:
             assert time.monotonic() < deadline, "the load has stalled"
             time.sleep(0.25)
         # These are milliseconds apart, and a stretch lasts seconds.
-        return [blocks.mark() for blocks in self._blocks], self._lab.counters()
+        return [blocks.mark() for blocks in self.blocks], self._lab.counters()
 
     def cost(self, ios, *loads):
         first, before = self.mark_after(ios // 5, *loads)
         last, after = self.mark_after(ios, *loads)
-        *clients, target = map(Blocks.between, self._blocks, first, last)
+        *clients, target = map(Blocks.between, self.blocks, first, last)
         initiator = Profile(*(sum(each, Counter()) for each in zip(*clients)))
 
         def each_io(counts):

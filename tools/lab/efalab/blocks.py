@@ -12,10 +12,13 @@ from . import shell, state
 
 USER_SPACE = "(user space)"
 # The words of the file's header, and of each block after it.
-COUNT, SKIPPED, CALLER, CALLER_END, GENERATION, RANGES = range(6)
+COUNT, LINES, SKIPPED, CALLER, CALLER_END, GENERATION, RANGES = range(7)
 HEADER = RANGES + 16 * 3
 ADDRESS, INSTRUCTIONS, RUNS, OWN_RUNS, _, FIELDS = range(6)
-OURS, OTHERS, NEW_STACK = range(1, 4)
+# Those of each cache line, after room for all the blocks.
+FIRST_LINE = FIELDS * (4 << 20)
+TAKER, WRITES, LINE_FIELDS = 1, 3, 3 + 16
+OURS, OTHERS, NEW_STACK, UPKEEP = range(1, 5)
 # These run beneath whatever they come upon, and are not its work.
 INTERRUPTERS = ("common_interrupt", "sysvec_apic_timer_interrupt",
                 "handle_softirqs")
@@ -29,6 +32,13 @@ class Profile(NamedTuple):
     instructions: Counter[str]
     own: Counter[str]
     calls: Counter[str]
+
+
+class Line(NamedTuple):
+    """A cache line: each CPU's writes, and who last took it from another."""
+
+    writes: list[int]
+    taker: str
 
 
 class Blocks:
@@ -64,10 +74,14 @@ class Blocks:
         self._header[CALLER], self._header[CALLER_END] = self._extent(caller)
         self._header[SKIPPED] = self._extent(function)[0]
 
-    def count_apart(self, *modules: str) -> None:
-        """Have their code, and all that it calls, count as own."""
+    def count_apart(self, modules: list[str], upkeep: list[str]) -> None:
+        """Have their code, and all that it calls, count as own.
+
+        The writes of the functions for upkeep are left out.
+        """
         ranges = [*([*self._module_extent(name), OURS] for name in modules),
                   *([*self._extent(name), OTHERS] for name in INTERRUPTERS),
+                  *([*self._extent(name), UPKEEP] for name in upkeep),
                   [*self._extent("__switch_to_asm"), NEW_STACK]]
         words = array.array("Q", itertools.chain(*ranges))
         self._header[RANGES:RANGES + len(words)] = words
@@ -75,6 +89,13 @@ class Blocks:
 
     def mark(self) -> Mark:
         return [*zip(self._column(RUNS), self._column(OWN_RUNS))]
+
+    def lines(self) -> list[Line]:
+        """Return what own code has written. Only ever appended to."""
+        words = self._words[FIRST_LINE:][:LINE_FIELDS * self._header[LINES]]
+        return [Line(words[at + WRITES:at + LINE_FIELDS].tolist(), self._names[
+                    bisect.bisect(self._starts, words[at + TAKER]) - 1])
+                for at in range(0, len(words), LINE_FIELDS)]
 
     def entries(self, function: str) -> list[int]:
         """Return the blocks that begin a function, for runs()."""

@@ -18,8 +18,10 @@ from .steps import say
 
 def up(args: argparse.Namespace) -> int:
     """build what is stale and boot the guests"""
-    if args.count and not args.icount:
-        raise LabError("--count needs --icount")
+    # With one thread for several CPUs, QEMU names the wrong one to a plugin.
+    if args.count and args.icount != (args.cpus == 1):
+        raise LabError("--count needs --icount with one CPU, and cannot have "
+                       "it with several")
     if args.iommu and set(args.arch.split(",")) != {NATIVE}:
         raise LabError(f"--iommu needs {NATIVE}")
     if args.systemd and (args.kernel, args.arch) != ("stock", NATIVE):
@@ -172,7 +174,8 @@ def parser() -> argparse.ArgumentParser:
     add("--gcov", action="store_true",
         help="count the lines that our modules run")
     add("--count", action="store_true",
-        help="count the code that guests run; needs --icount")
+        help="count the code that a guest runs, with --icount and one CPU; "
+        "or the writes of each of several")
     add("--systemd", nargs="?", const=GUESTS[0], metavar="GUEST[,...]",
         help="give these, or guest a, systemd, disks that last, and no module "
         "of ours")

@@ -17,7 +17,9 @@ from .steps import run_step
 SOURCE_PACKAGE = "linux-source-6.12"
 SUITES = {"stock": "trixie", "6.1": "bookworm",
           "backports": "trixie-backports"}
-BUILT = ("debug", "lean")
+# The fragments of each one's configuration. A later one's options prevail.
+BUILT = {"debug": ["debug"], "lean": ["lean"],
+         "lockstat": ["lean", "lockstat"]}
 KERNELS = (*BUILT, *SUITES)
 FETCH = RECIPES / "fetch-kernel.sh"
 CCACHE = (f"CCACHE_DIR={inside(CACHE)}/ccache", "CCACHE_MAXSIZE=1G",
@@ -124,20 +126,22 @@ def annotate_listeners(tree: Path) -> None:
 
 
 def from_fragment(name: str) -> Kernel:
-    """Build allnoconfig plus the options in recipes/NAME.config."""
-    fragment = RECIPES / f"{name}.config"
-    options = read_recipe(fragment)
+    """Build allnoconfig plus the options in its recipes."""
+    options = [*{line.split("=")[0]: line for part in BUILT[name] for line
+                 in read_recipe(RECIPES / f"{part}.config")}.values()]
     annotations = [LISTENER_CLASS] if name == "debug" else []
 
     def build(entry: Path, log: Path) -> None:
         make = in_root("make", "-C", source(), f"O={inside(entry)}/build")
+        fragment = entry / "fragment"
+        fragment.write_text("\n".join([*options, ""]))
         run_step(f"configuring the {name} kernel", [
             *make, f"KCONFIG_ALLCONFIG={inside(fragment)}", "allnoconfig"],
             log)
         # Kconfig drops an option with an unmet dependency in silence.
         lost = set(options) - set(read_recipe(entry / "build/.config"))
         if lost:
-            raise LabError(f"options of {fragment} did not reach .config: "
+            raise LabError(f"options for {name} did not reach .config: "
                            + " ".join(sorted(lost)))
         if annotations:
             annotate_listeners(entry / "build")

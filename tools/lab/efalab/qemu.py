@@ -139,7 +139,8 @@ def command_line(config: Config, guest: str, kernel: Kernel,
     ]
     if config.count:
         line += ["-plugin", f"{inside(builds.block_counter())},"
-                 f"counts={state.block_counts(guest).name}"]
+                 f"counts={state.block_counts(guest).name}"
+                 + ",writes=on" * (config.cpus > 1)]
     if config.iommu:
         # QEMU wants the IOMMU ahead of every PCI device.
         line += ["-device", "intel-iommu,caching-mode=on"]

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * A QEMU plugin that counts the runs of each block of guest code, in a file
- * that efalab/blocks.py reads while the guest runs. It needs a single TCG thread.
+ * that efalab/blocks.py reads while the guest runs. Those counts need a single CPU.
  *
- * It also follows calls and returns, to count apart the runs on behalf of our code.
+ * It also follows calls and returns, to count apart the runs on behalf of our code,
+ * and if asked, each CPU's writes on that behalf to each cache line of memory.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -17,11 +18,14 @@
 
 #define MAX_BLOCKS	(4 << 20)
 #define MAX_RANGES	16
+#define MAX_LINES	(1 << 20)
+#define MAX_CPUS	16
+#define LINE_BYTES	64
 
 int qemu_plugin_version = 7;
 
-/* Whose code it is. Most is that of whoever has called it. */
-enum owner { CALLERS, OURS, OTHERS, NEW_STACK };
+/* Whose code it is. Most is that of whoever has called it. Writes for UPKEEP do not count. */
+enum owner { CALLERS, OURS, OTHERS, NEW_STACK, UPKEEP };
 
 struct block {
 	uint64_t address;	/* 0 for all of user space */
@@ -30,8 +34,16 @@ struct block {
 	uint32_t owner, generation;
 };
 
+struct line {
+	uint64_t address;
+	/* The block that last wrote to it after another CPU had. */
+	uint64_t taker;
+	uint64_t last_cpu;
+	uint64_t writes[MAX_CPUS];
+};
+
 static struct {
-	uint64_t count;
+	uint64_t count, line_count;
 	/* The reader's: nothing counts from this function's start until its caller goes on. */
 	uint64_t skipped, caller, caller_end;
 	/* The reader's too. It changes the generation after the ranges. */
@@ -40,11 +52,19 @@ static struct {
 		uint64_t start, end, owner;
 	} ranges[MAX_RANGES];
 	struct block blocks[MAX_BLOCKS];
+	struct line lines[MAX_LINES];
 } *file;
 
-static bool skipping;
-/* A bit for each frame that runs on our behalf, with the innermost lowest. */
-static uint64_t frames;
+static struct cpu {
+	bool skipping;
+	/* A bit for each frame that runs on our behalf, or for upkeep. The innermost is lowest. */
+	uint64_t own, upkeep;
+} cpus[MAX_CPUS];
+
+/* By address. NULL unless writes are counted. */
+static GHashTable *lines;
+/* Each CPU has a thread. This guards the two tables, and the lines. */
+static GMutex lock;
 
 static guint hash_block(const void *key)
 {
@@ -62,41 +82,87 @@ static gboolean same_block(const void *key, const void *other_key)
 
 static void find_owner(struct block *block)
 {
-	block->generation = file->generation;
-	block->owner = block->address ? CALLERS : NEW_STACK;
+	uint32_t generation = file->generation, owner = block->address ? CALLERS : NEW_STACK;
+
 	for (int i = 0; i < MAX_RANGES; i++)
 		if (block->address >= file->ranges[i].start && block->address < file->ranges[i].end)
-			block->owner = file->ranges[i].owner;
+			owner = file->ranges[i].owner;
+	block->owner = owner;
+	g_atomic_int_set(&block->generation, generation);
 }
 
-static void count_run(unsigned int cpu, void *data)
+static void count_run(unsigned int index, void *data)
 {
+	struct cpu *cpu = &cpus[index];
 	struct block *block = data;
 
-	if (skipping)
-		skipping = block->address < file->caller || block->address >= file->caller_end;
+	if (cpu->skipping)
+		cpu->skipping = block->address < file->caller || block->address >= file->caller_end;
 	else
-		skipping = file->skipped && block->address == file->skipped;
+		cpu->skipping = file->skipped && block->address == file->skipped;
 
 	if (block->generation != file->generation)
 		find_owner(block);
-	if (block->owner == NEW_STACK)
-		frames = 0;
-	else if (block->owner != CALLERS)
-		frames = (frames & ~1UL) | (block->owner == OURS);
+	switch (block->owner) {
+	case UPKEEP:
+		cpu->upkeep |= 1;
+		cpu->own |= 1;
+		break;
+	case OURS:
+		cpu->own |= 1;
+		break;
+	case OTHERS:
+		cpu->upkeep &= ~1UL;
+		cpu->own &= ~1UL;
+		break;
+	case NEW_STACK:
+		cpu->upkeep = 0;
+		cpu->own = 0;
+	}
 
-	block->runs += !skipping;
-	block->own_runs += !skipping && (frames & 1);
+	block->runs += !cpu->skipping;
+	block->own_runs += !cpu->skipping && (cpu->own & 1);
 }
 
-static void called(unsigned int cpu, void *unused)
+static void called(unsigned int index, void *unused)
 {
-	frames = frames << 1 | (frames & 1);
+	struct cpu *cpu = &cpus[index];
+
+	cpu->own = cpu->own << 1 | (cpu->own & 1);
+	cpu->upkeep = cpu->upkeep << 1 | (cpu->upkeep & 1);
 }
 
-static void returned(unsigned int cpu, void *unused)
+static void returned(unsigned int index, void *unused)
 {
-	frames >>= 1;
+	cpus[index].own >>= 1;
+	cpus[index].upkeep >>= 1;
+}
+
+static void count_write(unsigned int index, uint32_t info, uint64_t address, void *data)
+{
+	const struct block *block = data;
+	struct line *line;
+
+	if (!(cpus[index].own & ~cpus[index].upkeep & 1) ||
+	    qemu_plugin_hwaddr_is_io(qemu_plugin_get_hwaddr(info, address)))
+		return;
+
+	address -= address % LINE_BYTES;
+	g_mutex_lock(&lock);
+	line = g_hash_table_lookup(lines, &address);
+	if (!line) {
+		if (file->line_count == MAX_LINES)
+			errx(1, "too many cache lines");
+		line = &file->lines[file->line_count];
+		*line = (struct line) { .address = address, .last_cpu = index };
+		file->line_count++;
+		g_hash_table_add(lines, line);
+	}
+	if (line->last_cpu != index)
+		line->taker = block->address;
+	line->last_cpu = index;
+	line->writes[index]++;
+	g_mutex_unlock(&lock);
 }
 
 /* On the instruction, as a block that touches a device is cut short and begun again. */
@@ -119,8 +185,10 @@ static void translated(struct qemu_plugin_tb *tb, void *known)
 {
 	int64_t address = qemu_plugin_tb_vaddr(tb);
 	struct block wanted = { address < 0 ? address : 0, qemu_plugin_tb_n_insns(tb) };
-	struct block *block = g_hash_table_lookup(known, &wanted);
+	struct block *block;
 
+	g_mutex_lock(&lock);
+	block = g_hash_table_lookup(known, &wanted);
 	if (!block) {
 		if (file->count == MAX_BLOCKS)
 			errx(1, "too many blocks of code");
@@ -129,12 +197,19 @@ static void translated(struct qemu_plugin_tb *tb, void *known)
 		file->count++;
 		g_hash_table_add(known, block);
 	}
+	g_mutex_unlock(&lock);
+
 	qemu_plugin_register_vcpu_tb_exec_cb(tb, count_run, 0, block);
-	if (address < 0)
-		follow(qemu_plugin_tb_get_insn(tb, wanted.instructions - 1));
+	if (address >= 0)
+		return;
+
+	follow(qemu_plugin_tb_get_insn(tb, wanted.instructions - 1));
+	for (size_t i = 0; lines && i < wanted.instructions; i++)
+		qemu_plugin_register_vcpu_mem_cb(qemu_plugin_tb_get_insn(tb, i), count_write, 0,
+						 QEMU_PLUGIN_MEM_W, block);
 }
 
-/* The one argument is counts=PATH. */
+/* The first argument is counts=PATH. A second has it count writes. */
 int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv)
 {
 	const char *path = strchr(argv[0], '=') + 1;
@@ -146,6 +221,8 @@ int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv)
 	if (file == MAP_FAILED)
 		err(1, "%s", path);
 
+	if (argc > 1)
+		lines = g_hash_table_new(g_int64_hash, g_int64_equal);
 	qemu_plugin_register_vcpu_tb_trans_cb(id, translated,
 					      g_hash_table_new(hash_block, same_block));
 	return 0;

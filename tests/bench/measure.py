@@ -26,8 +26,8 @@ UPKEEP = ["efa_rc_watchdog [efa_rc]", "efa_watchdog_work [efa]"]
 # The emulator charges these far more than a CPU does.
 NOT_CORE = re.compile(r"_*(memcpy|memmove|memset|rep_\w+_alternative|copy_page"
                       r"|clear_page|copy_(to|from)_iter|csum_partial|do_csum"
-                      r"|crc32|chksum_update)")
-COPIES = re.compile("_*memcpy")
+                      r"|crc32|chksum_update|efa_rc_copy_long)")
+COPIES = re.compile("_*memcpy|efa_rc_copy_long")
 IOS = {4 * KIB: 6000, 16 * KIB: 4000, 64 * KIB: 2000, 128 * KIB: 1600,
        1024 * KIB: 160}
 STALL_SECONDS = 240

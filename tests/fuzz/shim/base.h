@@ -34,6 +34,7 @@
 #define __force
 #define gfp_t			int
 #define barrier_data(p)		((void)(p))
+#define OPTIMIZER_HIDE_VAR(x)	((void)(x))
 #define __iomem
 #define __percpu
 #define __printf(...)

@@ -285,9 +285,9 @@ int efa_rc_sge_copy(const struct efa_rc_domain *domain, const struct ib_sge *sge
 		addr = sge->addr + offset;
 		part = min(len - done, sge->length - offset);
 		if (sge->lkey == EFA_RC_DMA_LKEY && to)
-			memcpy(to + done, ib_virt_dma_to_ptr(addr), part);
+			efa_rc_copy(to + done, ib_virt_dma_to_ptr(addr), part);
 		else if (sge->lkey == EFA_RC_DMA_LKEY)
-			memcpy(ib_virt_dma_to_ptr(addr), from + done, part);
+			efa_rc_copy(ib_virt_dma_to_ptr(addr), from + done, part);
 		else if (to)
 			err = efa_rc_key_read(domain, sge->lkey, addr, to + done, part, 0);
 		else

@@ -172,7 +172,7 @@ static __always_inline int efa_rc_sge_read(const struct efa_rc_domain *domain,
 	if (!efa_rc_sge_is_plain(sge, offset, len))
 		return efa_rc_sge_copy(domain, sge, offset, to, NULL, len);
 
-	memcpy(to, ib_virt_dma_to_ptr(sge->addr + offset), len);
+	efa_rc_copy(to, ib_virt_dma_to_ptr(sge->addr + offset), len);
 	return 0;
 }
 
@@ -183,7 +183,7 @@ static __always_inline int efa_rc_sge_write(const struct efa_rc_domain *domain,
 	if (!efa_rc_sge_is_plain(sge, offset, len))
 		return efa_rc_sge_copy(domain, sge, offset, NULL, from, len);
 
-	memcpy(ib_virt_dma_to_ptr(sge->addr + offset), from, len);
+	efa_rc_copy(ib_virt_dma_to_ptr(sge->addr + offset), from, len);
 	return 0;
 }
 

@@ -443,7 +443,7 @@ static void efa_rc_receive_requests(struct efa_rc_conn *conn, const struct efa_r
 	else if (conn->state != EFA_RC_CONN_IDLE && efa_rc_apply_next(conn, hdr, len) != -EAGAIN)
 		return;
 
-	memcpy(efa_rc_cell_data(conn, index), hdr, len);
+	efa_rc_copy(efa_rc_cell_data(conn, index), hdr, len);
 	efa_rc_cell_set(conn, &conn->tables->cells[index], len);
 }
 

@@ -52,6 +52,20 @@ void efa_rc_region_put(struct efa_rc_region *region)
 	kref_put(&region->kref, efa_rc_region_release);
 }
 
+/*
+ * On x86, memcpy() is a loop of moves unless the CPU has FSRM, which those before Ice Lake
+ * lack. Within a page the compiler uses a string instruction, as it does in copy_to_iter().
+ */
+void efa_rc_copy_long(void *to, const void *from, u32 len)
+{
+	u32 part;
+
+	for (; len; len -= part, to += part, from += part) {
+		part = min_t(u32, len, SZ_4K);
+		memcpy(to, from, part);
+	}
+}
+
 /* Programs poll the end of a buffer, and memcpy() promises no order. @len is not 0. */
 void efa_rc_region_place(const struct efa_rc_region *region, u64 offset, const void *from, u32 len)
 {

@@ -7,6 +7,7 @@
 #define EFA_RC_REGION_H
 
 #include <linux/kref.h>
+#include <linux/sizes.h>
 #include <linux/wait.h>
 #include <rdma/ib_verbs.h>
 #include <efa_compat.h>
@@ -59,6 +60,21 @@ struct efa_rc_region {
 	unsigned long pages[];
 };
 
+void efa_rc_copy_long(void *to, const void *from, u32 len);
+
+/* For every payload. */
+static __always_inline void efa_rc_copy(void *to, const void *from, u32 len)
+{
+	if (len >= SZ_1K) {
+		efa_rc_copy_long(to, from, len);
+		return;
+	}
+
+	/* Or this too would be a string instruction, which is slow to start. */
+	OPTIMIZER_HIDE_VAR(len);
+	memcpy(to, from, len);
+}
+
 struct efa_rc_region *efa_rc_region_create(u32 max_pages);
 struct efa_rc_region *efa_rc_region_create_fixed(size_t pages);
 void efa_rc_region_put(struct efa_rc_region *region);
@@ -95,9 +111,9 @@ static __always_inline void efa_rc_region_copy(const struct efa_rc_region *regio
 		part = len - done;
 		mem = efa_rc_region_extent(region, offset + done, &part);
 		if (to)
-			memcpy(to + done, mem, part);
+			efa_rc_copy(to + done, mem, part);
 		else
-			memcpy(mem, from + done, part);
+			efa_rc_copy(mem, from + done, part);
 	}
 }
 

@@ -6,6 +6,9 @@
 #include "../trace.h"
 #include "conn.h"
 
+/* What would fill half a packet is not split for less than this share of one. */
+#define EFA_RC_SPLIT_DIVISOR	8
+
 /* A packet being filled. */
 struct efa_rc_builder {
 	struct efa_rc_packet *packet;
@@ -51,6 +54,10 @@ static inline void *efa_rc_builder_reserve(struct efa_rc_builder *b, u32 fixed, 
 		return NULL;
 
 	if (least) {
+		/* A second record costs both ends more than the rest of this packet is worth. */
+		if (*payload > room - fixed && *payload <= b->size / 2 &&
+		    room < b->size / EFA_RC_SPLIT_DIVISOR)
+			return NULL;
 		*payload = min(*payload, room - fixed);
 		/* The padding must not leak what the buffer last carried. */
 		*(u64 *)(rec + fixed + ALIGN(*payload, EFA_RC_RECORD_ALIGN) - sizeof(u64)) = 0;

@@ -45,6 +45,9 @@ void mod_timer(struct timer_list *timer, unsigned long expires);
 enum hrtimer_restart { HRTIMER_NORESTART };
 enum hrtimer_mode { HRTIMER_MODE_REL, HRTIMER_MODE_REL_SOFT };
 
+#define HRTIMER_MODE_REL_PINNED		HRTIMER_MODE_REL
+#define HRTIMER_MODE_REL_PINNED_SOFT	HRTIMER_MODE_REL_SOFT
+
 struct hrtimer {
 	struct event event;
 	enum hrtimer_restart (*function)(struct hrtimer *timer);

@@ -19,7 +19,7 @@
 
 static void efa_rc_start_timer(struct efa_rc_lane *lane, u32 usecs)
 {
-	hrtimer_start(&lane->timer, (u64)usecs * NSEC_PER_USEC, HRTIMER_MODE_REL_SOFT);
+	hrtimer_start(&lane->timer, (u64)usecs * NSEC_PER_USEC, HRTIMER_MODE_REL_PINNED_SOFT);
 }
 
 void efa_rc_sweep_soon(struct efa_rc_lane *lane)
@@ -200,5 +200,6 @@ void efa_rc_poll_init(struct efa_rc_lane *lane)
 
 	irq_poll_init(&lane->poller, EFA_RC_POLL_BUDGET, efa_rc_poll);
 	hrtimer_setup(&lane->timer, efa_rc_poll_timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_SOFT);
-	timer_setup(&lane->sweeper, efa_rc_sweep, 0);
+	/* Or a busy CPU runs it while ours idles, and with it the lane and its consumers. */
+	timer_setup(&lane->sweeper, efa_rc_sweep, TIMER_PINNED);
 }

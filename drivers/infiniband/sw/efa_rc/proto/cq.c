@@ -90,7 +90,7 @@ static void efa_rc_cq_notify_in_time(struct efa_rc_cq *cq, const struct efa_rc_w
 		efa_rc_cq_notify(cq);
 	} else if (cq->put_off == 1) {
 		WRITE_ONCE(cq->replied, false);
-		hrtimer_start(&cq->moderator, usecs * NSEC_PER_USEC, HRTIMER_MODE_REL);
+		hrtimer_start(&cq->moderator, usecs * NSEC_PER_USEC, HRTIMER_MODE_REL_PINNED);
 	}
 }
 

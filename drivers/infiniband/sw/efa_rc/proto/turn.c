@@ -294,7 +294,8 @@ void efa_rc_channel_posted(struct efa_rc_channel *channel)
 		efa_rc_conn_take_sends(conn);
 		if (limit && efa_rc_batch_may_grow(conn)) {
 			if (!conn->tx.corked)
-				hrtimer_start(&channel->uncorker, limit, HRTIMER_MODE_REL_SOFT);
+				hrtimer_start(&channel->uncorker, limit,
+					      HRTIMER_MODE_REL_PINNED_SOFT);
 			conn->tx.corked = true;
 			trace_efa_rc_cork(conn);
 			return;

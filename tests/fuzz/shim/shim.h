@@ -14,4 +14,8 @@
 #include "trace.h"
 #include "verbs.h"
 
+/* A fuzzer's goals are functions, and have to stay so. */
+#undef __always_inline
+#define __always_inline inline
+
 #endif /* SHIM_H */

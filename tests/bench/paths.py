@@ -32,6 +32,18 @@ def network(lab, transport):
 
 
 @contextlib.contextmanager
+def accepting(server, transport):
+    """siw replies to a connect before it watches the socket, and misses
+    a message that comes in between. A thread cannot run in between."""
+    threaded = "/sys/class/net/eth0/threaded"
+    if transport == "siw":
+        server.sh(f"echo 1 > {threaded}")
+    yield
+    if transport == "siw":
+        server.sh(f"echo 0 > {threaded}")
+
+
+@contextlib.contextmanager
 def null_disk(guest, block):
     guest.sh(f"modprobe null_blk gb=1 irqmode=0 bs={block} max_sectors=2048 "
              "hw_queue_depth=256")
@@ -52,10 +64,11 @@ def nvme(lab, transport, options=""):
             {recipe} serve {NULL_DISK}
             {recipe} listen 1 {kind} ipv4 {server.address}
         """)
-        on_each(clients_of(lab),
-                f"nvme connect -t loop -n {Nvme.nqn}" if kind == "loop" else
-                f"{recipe} connect {kind} {server.address} "
-                f"--keep-alive-tmo=600 {options}")
+        with accepting(server, transport):
+            on_each(clients_of(lab),
+                    f"nvme connect -t loop -n {Nvme.nqn}" if kind == "loop"
+                    else f"{recipe} connect {kind} {server.address} "
+                         f"--keep-alive-tmo=600 {options}")
         path, = {client.sh(f"{SCRIPTS}/namespace {Nvme.nqn}").stdout.strip()
                  for client in clients_of(lab)}
         yield path

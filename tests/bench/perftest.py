@@ -7,7 +7,7 @@ from typing import NamedTuple
 from applications import CM_LISTENING, OPT_IN, load_user_modules
 from conformance import links
 from measure import KIB, Stretch
-from paths import PEER_MODULES
+from paths import PEER_MODULES, accepting
 from storage import on_each
 from targets import both_ends
 
@@ -47,9 +47,10 @@ def measure(lab, kind, load):
     stretch = Stretch(lab, EACH_REQUEST[kind])
     lab.b.start(f"echo $$ > /tmp/server; {command}")
     lab.b.wait_until(CM_LISTENING)
-    client = lab.a.start(f"{command} {lab.b.address}")
     requests = 200 if load.size > KIB else 20000 if load.depth > 1 else 3000
-    stretch.mark_after(requests // 2, client)
+    with accepting(lab.b, kind):
+        client = lab.a.start(f"{command} {lab.b.address}")
+        stretch.mark_after(requests // 2, client)
     if load.verb == "read":
         # It has no part in them, and spins until the client says goodbye.
         lab.b.sh("kill -STOP $(< /tmp/server)")

@@ -200,6 +200,23 @@ static void an_applied_message_is_delivered_though_its_connection_fails(struct k
 	take_wc(model, &model->b.recv_cq, IB_WC_SUCCESS);
 }
 
+static void a_registration_needs_no_word(struct kunit *test)
+{
+	struct model *model = model_create(test, &model_defaults);
+	struct region *region = region_create(&model->a, LENGTH / PAGE_SIZE);
+	struct ib_send_wr send = { .opcode = IB_WR_SEND };
+
+	region_map(region, 0, LENGTH, IB_ACCESS_REMOTE_WRITE);
+	region->reg.wr.send_flags = IB_SEND_SIGNALED;
+	region->reg.wr.next = &send;
+	model->held = BIT(MODEL_ARRIVE);
+	post(&model->a, &region->reg.wr);
+	model_run(model);
+	KUNIT_EXPECT_EQ(test, model_stat(model, EFA_RC_STAT_GRANTS), 1);
+	KUNIT_EXPECT_EQ(test, take_wc(model, &model->a.send_cq, IB_WC_SUCCESS).opcode,
+			IB_WC_REG_MR);
+}
+
 static struct kunit_case ack_cases[] = {
 	KUNIT_CASE(a_send_succeeds_when_it_is_delivered),
 	KUNIT_CASE(a_message_that_waits_for_its_invalidation_has_not_succeeded),
@@ -211,6 +228,7 @@ static struct kunit_case ack_cases[] = {
 	KUNIT_CASE(a_close_acknowledges_just_what_was_delivered),
 	KUNIT_CASE(a_word_about_unsent_messages_fails_the_connection),
 	KUNIT_CASE(an_applied_message_is_delivered_though_its_connection_fails),
+	KUNIT_CASE(a_registration_needs_no_word),
 	{}
 };
 

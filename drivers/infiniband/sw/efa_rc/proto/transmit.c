@@ -523,6 +523,12 @@ static noinline enum efa_rc_turn efa_rc_transmit_aside(struct efa_rc_conn *conn,
 	return turn;
 }
 
+/* A registration is finished once its grant has gone, and no packet need come to say so. */
+static bool efa_rc_local_may_complete(struct efa_rc_conn *conn)
+{
+	return conn->sq.awaited_sent && efa_rc_wqe_is_local(efa_rc_first_wqe(&conn->sq.sent));
+}
+
 static enum efa_rc_turn efa_rc_transmit_packets(struct efa_rc_conn *conn, u8 path,
 						enum efa_rc_room room)
 {
@@ -531,7 +537,7 @@ static enum efa_rc_turn efa_rc_transmit_packets(struct efa_rc_conn *conn, u8 pat
 
 	if (room == EFA_RC_ROOM_DATA && efa_rc_send_data(conn, path)) {
 		/* A request may wait for this packet's acknowledgment, and has to ask for it. */
-		if (unlikely(!list_empty(&conn->sq.posted)))
+		if (unlikely(!list_empty(&conn->sq.posted)) || efa_rc_local_may_complete(conn))
 			return EFA_RC_TURN_MORE;
 		return efa_rc_may_have_to_send(conn) && efa_rc_anything_due(conn) ?
 		       EFA_RC_TURN_MORE : EFA_RC_TURN_IDLE;

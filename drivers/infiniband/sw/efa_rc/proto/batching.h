@@ -13,6 +13,7 @@
 
 #include <linux/minmax.h>
 #include <linux/sizes.h>
+#include <linux/types.h>
 
 /* A batch of requests goes once it has this many posts, or this many bytes. */
 #define EFA_RC_CORK_POSTS	12
@@ -65,6 +66,8 @@ struct efa_rc_batch {
 	int posts;
 	u64 bytes;
 	struct efa_rc_backoff backoff;
+	/* Among those that its receive CQ holds, and under that CQ's lock. */
+	struct list_head node;
 };
 
 static inline void efa_rc_backoff_raise(struct efa_rc_backoff *backoff, u32 limit)

@@ -26,6 +26,7 @@
 static void efa_rc_conn_init_lists(struct efa_rc_conn *conn)
 {
 	INIT_LIST_HEAD(&conn->registered);
+	INIT_LIST_HEAD(&conn->batch.node);
 	INIT_LIST_HEAD(&conn->sq.posted);
 	INIT_LIST_HEAD(&conn->sq.prepared);
 	INIT_LIST_HEAD(&conn->sq.sent);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 
-#include "queue.h"
+#include "conn.h"
 
 #define EFA_RC_REFILL_AT_ONCE	256
 
@@ -57,6 +57,7 @@ void efa_rc_cq_init(struct efa_rc_cq *cq)
 	spin_lock_init(&cq->lock);
 	mutex_init(&cq->taking);
 	INIT_LIST_HEAD(&cq->completed);
+	INIT_LIST_HEAD(&cq->held);
 	hrtimer_setup(&cq->moderator, efa_rc_cq_period_over, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
 	init_waitqueue_head(&cq->notified);
 	tasklet_setup(&cq->notifier, efa_rc_cq_call_handler);
@@ -241,7 +242,9 @@ void efa_rc_cq_purge(struct efa_rc_cq *cq, const struct efa_rc_queue *queue)
 void efa_rc_cq_forget(struct efa_rc_cq *cq, struct efa_rc_conn *conn)
 {
 	cmpxchg(&cq->driven, conn, NULL);
-	cmpxchg(&cq->corked, conn, NULL);
+
+	guard(spinlock_irqsave)(&cq->lock);
+	list_del_init(&conn->batch.node);
 }
 
 /* Return: whether the next poll or arming will release @conn. */
@@ -252,9 +255,28 @@ bool efa_rc_cq_hold(struct efa_rc_cq *cq, struct efa_rc_conn *conn)
 
 	guard(spinlock_irqsave)(&cq->lock);
 
-	if (cq->in_batch && !cq->corked)
-		WRITE_ONCE(cq->corked, conn);
-	return cq->corked == conn;
+	if (cq->in_batch && list_empty(&conn->batch.node))
+		list_add_tail(&conn->batch.node, &cq->held);
+	return cq->in_batch;
+}
+
+/* Call @uncork, with no lock, for the connections that are held now. Under RCU. */
+void efa_rc_cq_release(struct efa_rc_cq *cq, void (*uncork)(struct efa_rc_conn *conn))
+{
+	struct efa_rc_conn *conn;
+	unsigned long flags;
+	LIST_HEAD(due);
+
+	/* The lock guards @due too, as efa_rc_cq_forget() may take one off it. */
+	spin_lock_irqsave(&cq->lock, flags);
+	list_splice_init(&cq->held, &due);
+	while ((conn = list_first_entry_or_null(&due, struct efa_rc_conn, batch.node))) {
+		list_del_init(&conn->batch.node);
+		spin_unlock_irqrestore(&cq->lock, flags);
+		uncork(conn);
+		spin_lock_irqsave(&cq->lock, flags);
+	}
+	spin_unlock_irqrestore(&cq->lock, flags);
 }
 
 static void efa_rc_fill_wc(struct ib_wc *wc, const struct efa_rc_wqe *wqe)

@@ -46,8 +46,8 @@ struct efa_rc_cq {
 	struct mutex taking;
 	/* The core has taken several completions, and will be back when they are handled. */
 	bool in_batch;
-	/* A connection whose posts wait until then. It is cleared with no lock, by an exchange. */
-	struct efa_rc_conn *corked;
+	/* The connections whose posts wait until then. */
+	struct list_head held;
 
 	/* A call is put off until it is due for so many completions, or for so long. */
 	u16 moderation_count;
@@ -83,6 +83,7 @@ void efa_rc_cq_refill(struct efa_rc_cq *cq);
 void efa_rc_cq_purge(struct efa_rc_cq *cq, const struct efa_rc_queue *queue);
 void efa_rc_cq_forget(struct efa_rc_cq *cq, struct efa_rc_conn *conn);
 bool efa_rc_cq_hold(struct efa_rc_cq *cq, struct efa_rc_conn *conn);
+void efa_rc_cq_release(struct efa_rc_cq *cq, void (*uncork)(struct efa_rc_conn *conn));
 int efa_rc_cq_poll(struct ib_cq *ibcq, int budget, struct ib_wc *wc);
 int efa_rc_cq_arm(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
 int efa_rc_cq_moderate(struct ib_cq *ibcq, u16 count, u16 period_us);

@@ -54,20 +54,20 @@ static void efa_rc_drive(struct efa_rc_cq *cq)
 		efa_rc_path_drive(path);
 }
 
+static void efa_rc_conn_uncork(struct efa_rc_conn *conn)
+{
+	efa_rc_channel_uncork(to_efa_rc_channel(conn));
+}
+
 /* The consumer has come back for more, so it has posted all its replies. */
 static void efa_rc_cq_uncork(struct efa_rc_cq *cq)
 {
-	struct efa_rc_conn *conn;
-
-	if (likely(!READ_ONCE(cq->corked)))
+	if (likely(list_empty(&cq->held)))
 		return;
 
-	/* Its queue pair may be destroyed meanwhile. */
+	/* Their queue pairs may be destroyed meanwhile. */
 	guard(rcu)();
-
-	conn = xchg(&cq->corked, NULL);
-	if (conn)
-		efa_rc_channel_uncork(to_efa_rc_channel(conn));
+	efa_rc_cq_release(cq, efa_rc_conn_uncork);
 }
 
 static int efa_rc_poll_cq(struct ib_cq *ibcq, int budget, struct ib_wc *wc)

@@ -46,6 +46,7 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 /* The older call does not prevent a later mod_timer(), so the caller must. */
 #ifndef HAVE_TIMER_SHUTDOWN
 #define timer_shutdown_sync	del_timer_sync
+#define timer_delete		del_timer
 #endif
 
 #ifndef HAVE_SYSTEM_DFL_WQ

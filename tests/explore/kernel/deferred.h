@@ -40,7 +40,8 @@ void mod_timer(struct timer_list *timer, unsigned long expires);
 
 #define timer_setup(timer, fn, ...)	(*(timer) = (struct timer_list) { .function = (fn) })
 #define timer_pending(timer)		event_pending(&(timer)->event)
-#define timer_shutdown_sync(timer)	(event_cancel(&(timer)->event), (timer)->function = NULL)
+#define timer_delete(timer)		event_cancel(&(timer)->event)
+#define timer_shutdown_sync(timer)	(timer_delete(timer), (timer)->function = NULL)
 
 enum hrtimer_restart { HRTIMER_NORESTART };
 enum hrtimer_mode { HRTIMER_MODE_REL, HRTIMER_MODE_REL_SOFT };
@@ -57,7 +58,7 @@ void hrtimer_start(struct hrtimer *timer, s64 ns, enum hrtimer_mode mode);
 
 #define hrtimer_setup(timer, fn, ...)	(*(timer) = (struct hrtimer) { .function = (fn) })
 #define hrtimer_is_queued		timer_pending
-#define hrtimer_cancel(timer)		event_cancel(&(timer)->event)
+#define hrtimer_cancel			timer_delete
 #define hrtimer_try_to_cancel		hrtimer_cancel
 
 enum { IRQ_POLL_F_SCHED, IRQ_POLL_F_DISABLE };

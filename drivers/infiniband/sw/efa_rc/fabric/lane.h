@@ -140,6 +140,8 @@ struct efa_rc_lane {
 	/* That consumer has polled since the last sweep. */
 	bool polled;
 	struct timer_list sweeper;
+	/* The CPU that last ran that, or -1 once it has been claimed. A hint, with no lock. */
+	int swept_on;
 	struct delayed_work watchdog;
 	unsigned long last_tick;
 	/* When it was last chosen, or seen in use. */
@@ -161,6 +163,7 @@ void efa_rc_watchdog(struct work_struct *work);
 /* poll.c */
 void efa_rc_poll_init(struct efa_rc_lane *lane);
 void efa_rc_poll_interrupt(struct ib_cq *ibcq, void *context);
+void efa_rc_claim_sweeper(struct efa_rc_lane *lane);
 
 /* The rest needs the lane's lock, and a call to efa_rc_lane_run() before it is dropped. */
 

@@ -165,6 +165,7 @@ void efa_rc_path_drive(struct efa_rc_path *path)
 		lane->polled = lane->index >= lane->rail->nr_shared;
 		lane->driven = lane->polled;
 		efa_rc_poll_batch(lane);
+		efa_rc_claim_sweeper(lane);
 		efa_rc_sweep_soon(lane);
 	}
 }

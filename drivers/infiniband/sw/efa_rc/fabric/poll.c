@@ -28,6 +28,23 @@ void efa_rc_sweep_soon(struct efa_rc_lane *lane)
 		mod_timer(&lane->sweeper, jiffies);
 }
 
+/*
+ * A busy lane's sweeper restarts itself, so it would stay on any CPU that has once run the
+ * lane, as the watchdog's does. The first interrupt or consumer's poll after a sweep fetches it.
+ */
+void efa_rc_claim_sweeper(struct efa_rc_lane *lane)
+{
+	int cpu = READ_ONCE(lane->swept_on);
+
+	if (likely(cpu < 0))
+		return;
+
+	WRITE_ONCE(lane->swept_on, -1);
+	/* mod_timer() alone does not move a timer whose time stays the same. */
+	if (cpu != raw_smp_processor_id() && timer_delete(&lane->sweeper))
+		mod_timer(&lane->sweeper, jiffies);
+}
+
 /* Return: false if the adapter has no interrupts. */
 static bool efa_rc_arm(struct efa_rc_lane *lane, struct efa_rc_lane_cq *cq, struct ib_cq *ibcq)
 {
@@ -156,6 +173,7 @@ void efa_rc_poll_interrupt(struct ib_cq *ibcq, void *context)
 	 */
 	smp_mb();
 	irq_poll_sched(&lane->poller);
+	efa_rc_claim_sweeper(lane);
 }
 
 static enum hrtimer_restart efa_rc_poll_timer(struct hrtimer *timer)
@@ -176,6 +194,7 @@ static void efa_rc_sweep(struct timer_list *timer)
 
 	guard(spinlock)(&lane->lock);
 
+	WRITE_ONCE(lane->swept_on, raw_smp_processor_id());
 	lane->driven = lane->polled;
 	lane->polled = false;
 	lane->results_due = true;

@@ -20,6 +20,7 @@ KIB = 1 << 10
 WAITING = "--ioengine=libaio", "aio_complete_rw"
 POLLING = "--ioengine=io_uring --hipri", "io_complete_rw_iopoll"
 HUGE_PAGES = f"{WAITING[0]} --iomem=mmaphuge", WAITING[1]
+POLLS = "nvme_rdma_poll [nvme_rdma]", "nvme_tcp_poll [nvme_tcp]"
 TIMER_INTERRUPT = "sysvec_apic_timer_interrupt"
 # They come by the clock, and on any CPU.
 UPKEEP = ["efa_rc_watchdog [efa_rc]", "efa_watchdog_work [efa]"]
@@ -158,6 +159,30 @@ class Stretch:
                              for name in after if name not in
                              ("errors", "adapters")}))
 
+    def spinning(self):
+        """Return the one client's Profile while its target stands still."""
+        client, _ = self.blocks
+        self._lab.b.freeze()
+        while True:
+            first = client.mark()
+            time.sleep(0.5)
+            profile = client.between(first, client.mark())
+            # Until then, replies were still on their way.
+            if not profile.calls[self._io_done]:
+                break
+        self._lab.b.thaw()
+        return profile
+
+
+def leave_out(spinning, profile):
+    """A poll in vain is idle time, of which a slow host has more."""
+    polls, in_vain = (sum(each.calls[name] for name in POLLS)
+                      for each in (profile, spinning))
+    for counts, idle in ((profile.instructions, spinning.instructions),
+                         (profile.own, spinning.own)):
+        counts.subtract({name: count * polls / in_vain
+                         for name, count in idle.items()})
+
 
 @contextlib.contextmanager
 def scattered_pages(guests):
@@ -187,6 +212,8 @@ class Meter:
                     --time_based --runtime=1h
             """) for client in clients]
             cost = self._stretch.cost(IOS[cell.size], *loads)
+            if self._engine == POLLING[0]:
+                leave_out(self._stretch.spinning(), cost.initiator)
             on_each(clients, "pkill -INT fio")
             for load in loads:
                 load.wait(check=False)

@@ -78,6 +78,8 @@ struct scatterlist {
 #define sg_dma_address(sg)		((sg)->address)
 #define sg_dma_len(sg)			((sg)->length)
 #define sg_dma_is_swiotlb(...)		false
+#define sg_is_chain(...)		false
+#define sg_chain_ptr(sg)		(sg)
 #define sg_init_table(sg, n)		memset(sg, 0, (n) * sizeof(struct scatterlist))
 #define sg_init_marker(...)
 #define sg_set_buf(sg, mem, len) \

@@ -47,6 +47,8 @@ struct scatterlist {
 
 #define sg_dma_address(sg)	((sg)->address)
 #define sg_dma_len(sg)		((sg)->length)
+#define sg_is_chain(...)	false
+#define sg_chain_ptr(sg)	(sg)
 #define sg_set_buf(sg, mem, len) \
 	(*(sg) = (struct scatterlist) { (uintptr_t)(mem), offset_in_page(mem), len })
 #define for_each_sg(list, sg, nents, i) for (i = 0; sg = (list) + (i), (i) < (nents); (i)++)

@@ -318,14 +318,18 @@ static void whole_pages_map_as_any_list_does(struct kunit *test)
 {
 	static const u64 pages[] = { 0x50000, 0x51000, 0x20000, 0x21000 };
 	struct ib_mr *mr = make_mr(test, ARRAY_SIZE(pages));
-	struct scatterlist sg[2];
+	struct scatterlist sg[2], last;
 	unsigned int i, offset = 0;
 
 	sg_init_table(sg, ARRAY_SIZE(sg));
-	for (i = 0; i < ARRAY_SIZE(sg); i++) {
-		sg_dma_address(&sg[i]) = pages[2 * i];
-		sg_dma_len(&sg[i]) = 0x2000;
-	}
+	sg_init_table(&last, 1);
+	sg_chain(sg, ARRAY_SIZE(sg), &last);
+	sg_dma_address(sg) = pages[0];
+	sg_dma_len(sg) = 0x2000;
+	sg_dma_address(&last) = pages[2];
+	sg_dma_len(&last) = 0x2000;
+	/* A link's other fields mean nothing. */
+	sg_dma_len(&sg[1]) = 0x1000;
 
 	/* With an offset, the core walks the list. */
 	mr->page_size = 4096;
@@ -338,7 +342,12 @@ static void whole_pages_map_as_any_list_does(struct kunit *test)
 			KUNIT_EXPECT_EQ(test, le64_to_cpu(to_efa_mr(mr)->pages[i]), pages[i]);
 	}
 
-	sg_dma_len(&sg[1]) = 0x3000;
+	sg_dma_len(&last) = 0x3000;
+	KUNIT_EXPECT_EQ(test, efa_map_mr_sg(mr, sg, 2, NULL), 1);
+
+	/* A gap ends the MR. */
+	sg_dma_address(&last) += 8;
+	sg_dma_len(&last) = 0x1000;
 	KUNIT_EXPECT_EQ(test, efa_map_mr_sg(mr, sg, 2, NULL), 1);
 }
 

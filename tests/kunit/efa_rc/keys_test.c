@@ -195,6 +195,39 @@ static void pages_can_be_larger_than_the_hosts(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, efa_rc_mr_stage(region->mr, &sg, 1, NULL), -EINVAL);
 }
 
+static void a_chained_list_is_staged_up_to_a_gap_or_the_capacity(struct kunit *test)
+{
+	struct model *model = model_create(test, &model_defaults);
+	struct efa_rc_mr *mr = region_create(&model->a, 3)->mr;
+	const unsigned long *pages = mr->key.region->staged.pages;
+	struct scatterlist sg[2], last;
+
+	sg_init_table(sg, ARRAY_SIZE(sg));
+	sg_init_table(&last, 1);
+	sg_chain(sg, ARRAY_SIZE(sg), &last);
+	sg_dma_address(sg) = 0x50000;
+	sg_dma_len(sg) = 0x1000;
+	sg_dma_address(&last) = 0x20000;
+	sg_dma_len(&last) = 0x2000;
+	/* A link's other fields mean nothing. */
+	sg_dma_len(&sg[1]) = 0x1000;
+
+	mr->ibmr.page_size = 0x1000;
+	KUNIT_ASSERT_EQ(test, efa_rc_mr_stage(mr, sg, 2, NULL), 2);
+	KUNIT_EXPECT_EQ(test, mr->ibmr.length, 0x3000);
+	KUNIT_EXPECT_EQ(test, pages[0], 0x50000);
+	KUNIT_EXPECT_EQ(test, pages[1], 0x20000);
+	KUNIT_EXPECT_EQ(test, pages[2], 0x21000);
+
+	sg_dma_len(&last) = 0x3000;
+	KUNIT_EXPECT_EQ(test, efa_rc_mr_stage(mr, sg, 2, NULL), 1);
+
+	sg_dma_address(&last) += 8;
+	sg_dma_len(&last) = 0x1000;
+	KUNIT_EXPECT_EQ(test, efa_rc_mr_stage(mr, sg, 2, NULL), 1);
+	KUNIT_EXPECT_EQ(test, mr->ibmr.length, 0x1000);
+}
+
 static void invalidation_ends_a_response(struct kunit *test)
 {
 	struct model_config config = model_defaults;
@@ -247,6 +280,7 @@ static struct kunit_case keys_cases[] = {
 	KUNIT_CASE(mapping_leaves_the_live_registration_alone),
 	KUNIT_CASE(an_iova_is_not_a_kernel_address),
 	KUNIT_CASE(pages_can_be_larger_than_the_hosts),
+	KUNIT_CASE(a_chained_list_is_staged_up_to_a_gap_or_the_capacity),
 	KUNIT_CASE(invalidation_ends_a_response),
 	KUNIT_CASE(keys_with_one_shortcut_are_told_apart),
 	{}

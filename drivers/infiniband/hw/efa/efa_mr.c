@@ -193,33 +193,44 @@ static int efa_add_page(struct ib_mr *ibmr, u64 addr)
 	return 0;
 }
 
-/* The usual list has only whole pages. ib_sg_to_pages() would make a call for each one. */
-static bool efa_add_whole_pages(struct efa_mr *mr, struct scatterlist *list, int nents)
+/*
+ * The usual list has only whole pages. ib_sg_to_pages() would make a call for each one,
+ * and so would sg_next() in older kernels.
+ */
+static bool efa_add_whole_pages(struct efa_mr *mr, struct scatterlist *sg, int nents)
 {
-	__le64 *page = mr->pages, *end = page + mr->max_pages;
-	u64 page_size = mr->ibmr.page_size;
-	struct scatterlist *sg;
-	int i;
+	/* What is left when each entry has one page. */
+	long spare = (long)mr->max_pages - nents;
+	u32 page_size = mr->ibmr.page_size;
+	__le64 *page = mr->pages;
+	u64 all_bits = 0;
 
-	for_each_sg(list, sg, nents, i) {
-		u64 addr = sg_dma_address(sg), len = sg_dma_len(sg);
+	if (nents <= 0 || spare < 0)
+		return false;
 
-		if (unlikely(!IS_ALIGNED(addr, page_size)))
-			return false;
-		for (; unlikely(len > page_size) && page != end; len -= page_size) {
+	for (; nents; nents--, sg++) {
+		u64 addr;
+		u32 len;
+
+		if (unlikely(sg_is_chain(sg)))
+			sg = sg_chain_ptr(sg);
+		addr = sg_dma_address(sg);
+		all_bits |= addr;
+		for (len = sg_dma_len(sg); unlikely(len != page_size); len -= page_size) {
+			if (len < page_size || !spare--)
+				return false;
 			*page++ = cpu_to_le64(addr);
 			addr += page_size;
 		}
-		if (unlikely(len != page_size || page == end))
-			return false;
 		*page++ = cpu_to_le64(addr);
 	}
-	if (page == mr->pages)
+
+	if (!IS_ALIGNED(all_bits, page_size))
 		return false;
 
 	mr->num_pages = page - mr->pages;
 	mr->ibmr.iova = le64_to_cpu(mr->pages[0]);
-	mr->ibmr.length = mr->num_pages * page_size;
+	mr->ibmr.length = (u64)mr->num_pages * page_size;
 	return true;
 }
 

@@ -47,34 +47,40 @@ static int efa_rc_mr_stage_page(struct ib_mr *ibmr, u64 addr)
 }
 
 /*
- * For the usual list, which has only whole pages. ib_sg_to_pages() makes an
- * indirect call for each page, and costs a large I/O over a thousand instructions.
+ * For the usual list, which has only whole pages. ib_sg_to_pages() makes an indirect call
+ * for each, and sg_next() is a call in older kernels: over a thousand instructions in a large I/O.
  */
-static bool efa_rc_mr_stage_whole_pages(struct efa_rc_mr *mr, struct scatterlist *list, int nents)
+static bool efa_rc_mr_stage_whole_pages(struct efa_rc_mr *mr, struct scatterlist *sg, int nents)
 {
 	struct efa_rc_region *region = mr->key.region;
-	unsigned long *page = region->staged.pages, *end = page + region->max_pages;
-	u64 page_size = mr->ibmr.page_size;
-	struct scatterlist *sg;
-	int i;
+	/* What is left when each entry has one page. */
+	long spare = (long)region->max_pages - nents;
+	unsigned long *page = region->staged.pages, all_bits = 0;
+	u32 page_size = mr->ibmr.page_size;
 
-	for_each_sg(list, sg, nents, i) {
-		u64 addr = sg_dma_address(sg), len = sg_dma_len(sg);
+	if (nents <= 0 || spare < 0)
+		return false;
 
-		if (unlikely(!IS_ALIGNED(addr, page_size)))
-			return false;
-		for (; unlikely(len > page_size) && page != end; len -= page_size) {
+	for (; nents; nents--, sg++) {
+		unsigned long addr;
+		u32 len;
+
+		if (unlikely(sg_is_chain(sg)))
+			sg = sg_chain_ptr(sg);
+		addr = sg_dma_address(sg);
+		all_bits |= addr;
+		for (len = sg_dma_len(sg); unlikely(len != page_size); len -= page_size) {
+			if (len < page_size || !spare--)
+				return false;
 			*page++ = addr;
 			addr += page_size;
 		}
-		if (unlikely(len != page_size || page == end))
-			return false;
 		*page++ = addr;
 	}
 
 	mr->ibmr.iova = 0;
-	mr->ibmr.length = (page - region->staged.pages) * page_size;
-	return mr->ibmr.length;
+	mr->ibmr.length = (u64)(page - region->staged.pages) * page_size;
+	return IS_ALIGNED(all_bits, page_size);
 }
 
 /* Note the pages for the next registration, and leave the current one alone. */

@@ -62,6 +62,16 @@ void list_splice_init(struct list_head *from, struct list_head *after)
 	INIT_LIST_HEAD(from);
 }
 
+void list_cut_before(struct list_head *to, struct list_head *head, struct list_head *end)
+{
+	INIT_LIST_HEAD(to);
+	while (head->next != end) {
+		struct list_head *first = head->next;
+
+		list_move_tail(first, to);
+	}
+}
+
 size_t list_count_nodes(const struct list_head *head)
 {
 	size_t count = 0;

@@ -28,6 +28,7 @@ void list_move(struct list_head *node, struct list_head *after);
 void list_move_tail(struct list_head *node, struct list_head *head);
 void list_splice(const struct list_head *from, struct list_head *after);
 void list_splice_init(struct list_head *from, struct list_head *after);
+void list_cut_before(struct list_head *to, struct list_head *head, struct list_head *end);
 size_t list_count_nodes(const struct list_head *head);
 
 struct llist_node *llist_del_all(struct llist_head *head);
@@ -42,6 +43,7 @@ struct llist_node *llist_reverse_order(struct llist_node *first);
 #define test_and_clear_bit(n, map)	((void)__test_and_clear_bit(n, map))
 
 #define list_splice_tail_init(from, to)	list_splice_init(from, (to)->prev)
+#define list_splice_tail		list_splice_tail_init
 #define list_is_first(node, head)	((head)->next == (node))
 #define list_is_last(node, head)	((head)->prev == (node))
 #define list_is_singular(head)		(!list_empty(head) && (head)->next == (head)->prev)

@@ -95,7 +95,7 @@ static void post_send(struct request *request, struct ib_send_wr *wr)
 	request->signaled = wr->send_flags & IB_SEND_SIGNALED;
 	regions_guard();
 
-	if (efa_rc_conn_post_send(conn, wr, &bad))
+	if (efa_rc_conn_post_send(conn, wr, &bad, false))
 		release(request);
 	else
 		self->sq.posted++;

@@ -11,9 +11,11 @@ void INIT_LIST_HEAD(struct list_head *head);
 void list_add(struct list_head *node, struct list_head *after);
 void list_del(struct list_head *node);
 void list_splice_tail_init(struct list_head *from, struct list_head *to);
+void list_cut_before(struct list_head *to, struct list_head *head, struct list_head *end);
 
 #define LIST_HEAD(name)			struct list_head name = { &(name), &(name) }
 #define list_splice_init(from, to)	list_splice_tail_init(from, (to)->next)
+#define list_splice_tail		list_splice_tail_init
 #define list_add_tail(node, head)	list_add(node, (head)->prev)
 #define list_del_init(node)		(list_del(node), INIT_LIST_HEAD(node))
 #define list_move(node, head)		(list_del(node), list_add(node, head))

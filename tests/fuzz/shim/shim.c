@@ -36,6 +36,16 @@ void list_splice_tail_init(struct list_head *from, struct list_head *to)
 	}
 }
 
+void list_cut_before(struct list_head *to, struct list_head *head, struct list_head *end)
+{
+	INIT_LIST_HEAD(to);
+	while (head->next != end) {
+		struct list_head *first = head->next;
+
+		list_move_tail(first, to);
+	}
+}
+
 struct llist_node *llist_del_first(struct llist_head *head)
 {
 	struct llist_node *top = head->next;

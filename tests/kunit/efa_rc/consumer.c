@@ -122,7 +122,7 @@ void post(struct model_end *end, const struct ib_send_wr *wr)
 {
 	const struct ib_send_wr *bad;
 
-	KUNIT_ASSERT_EQ(end->model->test, efa_rc_conn_post_send(&end->conn, wr, &bad), 0);
+	KUNIT_ASSERT_EQ(end->model->test, efa_rc_conn_post_send(&end->conn, wr, &bad, false), 0);
 	model_turn(end);
 }
 

@@ -255,7 +255,7 @@ static void a_bad_request_is_refused_at_post(struct kunit *test)
 
 	for (i = 0; i < ARRAY_SIZE(wrongs); i++) {
 		good.next = &wrongs[i];
-		KUNIT_EXPECT_LT(test, efa_rc_conn_post_send(&model->a.conn, &good, &bad), 0);
+		KUNIT_EXPECT_LT(test, efa_rc_conn_post_send(&model->a.conn, &good, &bad, false), 0);
 		KUNIT_EXPECT_PTR_EQ(test, bad, good.next);
 		post_recv(&model->b, NULL, 0);
 		model_turn(&model->a);
@@ -264,7 +264,7 @@ static void a_bad_request_is_refused_at_post(struct kunit *test)
 	}
 
 	good.next = NULL;
-	for (i = 0; !(err = efa_rc_conn_post_send(&model->a.conn, &good, &bad)); i++)
+	for (i = 0; !(err = efa_rc_conn_post_send(&model->a.conn, &good, &bad, false)); i++)
 		;
 	KUNIT_EXPECT_EQ(test, err, -ENOMEM);
 	KUNIT_EXPECT_GT(test, i, MODEL_DEPTH);

@@ -174,7 +174,8 @@ void efa_rc_channel_close_dropped(struct efa_rc_channel *channel);
 extern const struct efa_rc_path_ops efa_rc_channel_path_ops;
 void efa_rc_channel_init_turns(struct efa_rc_channel *channel);
 void efa_rc_channel_run(struct efa_rc_channel *channel);
-void efa_rc_channel_posted(struct efa_rc_channel *channel);
+int efa_rc_channel_post(struct efa_rc_channel *channel, const struct ib_send_wr *wr,
+			const struct ib_send_wr **bad_wr);
 void efa_rc_channel_uncork(struct efa_rc_channel *channel);
 void efa_rc_run_srq_waiters(struct efa_rc_srq *srq);
 

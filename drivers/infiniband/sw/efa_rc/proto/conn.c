@@ -270,19 +270,50 @@ int efa_rc_conn_fail_wqe(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe,
 	return -EPROTO;
 }
 
-static __always_inline void efa_rc_complete_receives(struct efa_rc_conn *conn)
+/* Take @wqe off its connection's list, and move it to @finished if it is to be reported. */
+static __always_inline void efa_rc_finish(struct efa_rc_wqe *wqe, struct list_head *finished)
 {
-	struct efa_rc_wqe *wqe;
-
-	while ((wqe = efa_rc_first_wqe(&conn->rq.filled)) && !wqe->pending &&
-	       efa_rc_lease_allows(conn, true)) {
-		conn->rx.msn++;
-		efa_rc_count(conn->stats, EFA_RC_STAT_RX_MESSAGES, 1);
-		efa_rc_wqe_complete(wqe);
+	trace_efa_rc_complete(wqe);
+	if ((wqe->flags & EFA_RC_WQE_SIGNALED) ||
+	    (unlikely(wqe->status != IB_WC_SUCCESS) && !efa_rc_quirk_hides_flush(wqe))) {
+		list_move_tail(&wqe->node, finished);
+	} else {
+		list_del(&wqe->node);
+		efa_rc_wqe_put(wqe);
 	}
 }
 
-static bool efa_rc_send_finished(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe)
+static void efa_rc_complete_one(struct efa_rc_wqe *wqe)
+{
+	struct efa_rc_cq *cq = wqe->queue->cq;
+	LIST_HEAD(finished);
+
+	efa_rc_finish(wqe, &finished);
+	efa_rc_cq_add(cq, &finished);
+}
+
+static __always_inline void efa_rc_complete_receives(struct efa_rc_conn *conn)
+{
+	struct list_head finished;
+	struct efa_rc_wqe *wqe;
+	u32 count = 0;
+
+	list_for_each_entry(wqe, &conn->rq.filled, node) {
+		if (wqe->pending || (!count && !efa_rc_lease_allows(conn, true)))
+			break;
+		trace_efa_rc_complete(wqe);
+		count++;
+	}
+	if (!count)
+		return;
+
+	conn->rx.msn += count;
+	efa_rc_count(conn->stats, EFA_RC_STAT_RX_MESSAGES, count);
+	list_cut_before(&finished, &conn->rq.filled, &wqe->node);
+	efa_rc_cq_add(conn->rq.queue.cq, &finished);
+}
+
+static __always_inline bool efa_rc_send_finished(struct efa_rc_conn *conn, struct efa_rc_wqe *wqe)
 {
 	int err;
 
@@ -306,28 +337,40 @@ static bool efa_rc_send_finished(struct efa_rc_conn *conn, struct efa_rc_wqe *wq
 	return !wqe->pending;
 }
 
-static bool efa_rc_complete_sends(struct efa_rc_conn *conn)
+/* Return: whether it has completed any. */
+static noinline bool efa_rc_complete_sends(struct efa_rc_conn *conn)
 {
-	struct efa_rc_wqe *wqe;
-	bool any = false;
+	u32 unfinished = conn->sq.unfinished;
+	struct efa_rc_wqe *wqe, *next;
+	LIST_HEAD(finished);
 
-	while ((wqe = efa_rc_first_wqe(&conn->sq.sent))) {
+	list_for_each_entry_safe(wqe, next, &conn->sq.sent, node) {
 		if (!efa_rc_send_finished(conn, wqe))
-			return any;
+			break;
 		conn->sq.unfinished--;
 		if (wqe->flags & EFA_RC_WQE_AWAITED) {
 			conn->sq.awaited--;
 			conn->sq.awaited_sent--;
 		}
-		efa_rc_wqe_complete(wqe);
-		any = true;
+		efa_rc_finish(wqe, &finished);
 	}
 
-	/* A request that cannot be carried out stops its stage, and fails in its turn. */
+	if (!list_empty(&finished))
+		efa_rc_cq_add(conn->sq.queue.cq, &finished);
+	return conn->sq.unfinished != unfinished;
+}
+
+/* A request that cannot be carried out stops its stage, and fails once it is the oldest. */
+static __always_inline void efa_rc_fail_stuck(struct efa_rc_conn *conn)
+{
+	struct efa_rc_wqe *wqe;
+
+	if (!conn->sq.unfinished || !list_empty(&conn->sq.sent))
+		return;
+
 	wqe = efa_rc_first_wqe(&conn->sq.prepared) ?: efa_rc_first_wqe(&conn->sq.posted);
-	if (wqe && wqe->status != IB_WC_SUCCESS)
+	if (unlikely(wqe->status != IB_WC_SUCCESS))
 		efa_rc_conn_fail_wqe(conn, wqe, wqe->status);
-	return any;
 }
 
 static void efa_rc_flush_list(struct efa_rc_conn *conn, struct list_head *list)
@@ -339,7 +382,7 @@ static void efa_rc_flush_list(struct efa_rc_conn *conn, struct list_head *list)
 			wqe->status = IB_WC_SUCCESS;
 		else if (wqe->status == IB_WC_SUCCESS)
 			wqe->status = IB_WC_WR_FLUSH_ERR;
-		efa_rc_wqe_complete(wqe);
+		efa_rc_complete_one(wqe);
 	}
 }
 
@@ -374,7 +417,7 @@ static struct efa_rc_wqe *efa_rc_find_failed(struct efa_rc_conn *conn)
 
 	while ((wqe = efa_rc_first_wqe(&conn->sq.sent)) && wqe->status == IB_WC_SUCCESS &&
 	       efa_rc_has_succeeded(conn, wqe))
-		efa_rc_wqe_complete(wqe);
+		efa_rc_complete_one(wqe);
 
 	if (conn->end.theirs.culprit == EFA_RC_CULPRIT_READ) {
 		wqe = efa_rc_read_find(conn, conn->end.theirs.refused.seq);
@@ -498,7 +541,7 @@ static noinline void efa_rc_wind_down(struct efa_rc_conn *conn)
 }
 
 /* Do everything that needs nothing from the carrier's send queue. */
-static void efa_rc_settle(struct efa_rc_conn *conn)
+static __always_inline void efa_rc_settle(struct efa_rc_conn *conn)
 {
 	if (conn->rx.blocked)
 		efa_rc_apply_waiting(conn);
@@ -510,13 +553,16 @@ static void efa_rc_settle(struct efa_rc_conn *conn)
 	/* A completion can be what preparation was waiting for. */
 	while (conn->state == EFA_RC_CONN_RUNNING) {
 		struct efa_rc_wqe *wqe;
+		bool completed;
 
 		if (!list_empty(&conn->sq.posted))
 			efa_rc_prepare(conn);
 		wqe = efa_rc_first_wqe(&conn->sq.prepared);
 		if (wqe && efa_rc_wqe_is_local(wqe))
 			efa_rc_pass_local(conn);
-		if (!efa_rc_complete_sends(conn) || list_empty(&conn->sq.posted))
+		completed = !list_empty(&conn->sq.sent) && efa_rc_complete_sends(conn);
+		efa_rc_fail_stuck(conn);
+		if (!completed || list_empty(&conn->sq.posted))
 			break;
 	}
 
@@ -526,6 +572,38 @@ static void efa_rc_settle(struct efa_rc_conn *conn)
 		efa_rc_complete_receives(conn);
 	if (conn->rx.ack_requested)
 		efa_rc_ack_serve_request(conn);
+}
+
+static __always_inline enum efa_rc_turn efa_rc_end_turn(struct efa_rc_conn *conn, u8 path,
+							enum efa_rc_room room)
+{
+	enum efa_rc_turn turn = EFA_RC_TURN_IDLE;
+
+	if (conn->state == EFA_RC_CONN_RUNNING && efa_rc_may_have_to_send(conn))
+		turn = efa_rc_transmit(conn, path, room);
+	if (likely(!efa_rc_conn_failed(conn)))
+		return turn;
+
+	efa_rc_wind_down(conn);
+	return EFA_RC_TURN_IDLE;
+}
+
+static noinline enum efa_rc_turn efa_rc_turn_with_ring(struct efa_rc_conn *conn, u8 path,
+						       enum efa_rc_room room)
+{
+	u32 next = conn->tx.next;
+	enum efa_rc_turn turn;
+	int looks = 1;
+
+	do {
+		if (likely(conn->state == EFA_RC_CONN_RUNNING))
+			efa_rc_settle(conn);
+	} while (looks-- && efa_rc_ring_take_sends(conn));
+
+	turn = efa_rc_end_turn(conn, path, room);
+	if (turn != EFA_RC_TURN_MORE && efa_rc_ring_end_turn(conn, conn->tx.next != next))
+		return EFA_RC_TURN_MORE;
+	return turn;
 }
 
 /**
@@ -538,30 +616,15 @@ static void efa_rc_settle(struct efa_rc_conn *conn)
  */
 enum efa_rc_turn efa_rc_conn_turn(struct efa_rc_conn *conn, u8 path, enum efa_rc_room room)
 {
-	bool has_ring = efa_rc_conn_is_user(conn) && !conn->sq.queue.muted;
-	enum efa_rc_turn turn = EFA_RC_TURN_IDLE;
-	u32 next = conn->tx.next;
-	int looks = has_ring;
-
 	/* Whoever posts after this look asks for another turn. */
 	if (unlikely(!list_empty_careful(&conn->sq.queue.inbox)))
 		efa_rc_conn_take_sends(conn);
-	do {
-		if (likely(conn->state == EFA_RC_CONN_RUNNING))
-			efa_rc_settle(conn);
-	} while (looks-- && efa_rc_ring_take_sends(conn));
+	if (efa_rc_conn_is_user(conn) && !conn->sq.queue.muted)
+		return efa_rc_turn_with_ring(conn, path, room);
 
-	if (conn->state == EFA_RC_CONN_RUNNING && efa_rc_may_have_to_send(conn))
-		turn = efa_rc_transmit(conn, path, room);
-	if (unlikely(efa_rc_conn_failed(conn))) {
-		efa_rc_wind_down(conn);
-		turn = EFA_RC_TURN_IDLE;
-	}
-
-	if (has_ring && turn != EFA_RC_TURN_MORE &&
-	    efa_rc_ring_end_turn(conn, conn->tx.next != next))
-		return EFA_RC_TURN_MORE;
-	return turn;
+	if (likely(conn->state == EFA_RC_CONN_RUNNING))
+		efa_rc_settle(conn);
+	return efa_rc_end_turn(conn, path, room);
 }
 
 void efa_rc_conn_sent(struct efa_rc_conn *conn, u8 path, struct efa_rc_packet *packet,

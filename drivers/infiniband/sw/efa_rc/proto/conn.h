@@ -612,9 +612,9 @@ void efa_rc_conn_drop_path(struct efa_rc_conn *conn, u8 path);
 void efa_rc_conn_take_roster(struct efa_rc_conn *conn, struct efa_rc_roster roster);
 void efa_rc_conn_doubt(struct efa_rc_conn *conn);
 
-/* From the consumer. The posts are for any context, and take only their queue's lock. */
+/* From the consumer. The posts are for any context, and need only their queue's lock. */
 int efa_rc_conn_post_send(struct efa_rc_conn *conn, const struct ib_send_wr *wr,
-			  const struct ib_send_wr **bad_wr);
+			  const struct ib_send_wr **bad_wr, bool locked);
 int efa_rc_queue_post_recv(struct efa_rc_queue *queue, const struct ib_recv_wr *wr,
 			   const struct ib_recv_wr **bad_wr);
 void efa_rc_conn_take_sends(struct efa_rc_conn *conn);

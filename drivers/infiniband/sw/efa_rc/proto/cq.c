@@ -154,12 +154,14 @@ static void efa_rc_cq_take_arming(struct efa_rc_cq *cq)
 	cq->served_solicited = solicited;
 }
 
-static void efa_rc_cq_add_to_ring(struct efa_rc_cq *cq, struct efa_rc_wqe *wqe)
+static noinline void efa_rc_cq_add_to_ring(struct efa_rc_cq *cq, struct efa_rc_wqe *wqe)
 {
 	/* The entry may be another request's as soon as it has been pushed. */
 	const struct efa_rc_wqe summary = {
 		.flags = wqe->flags, .opcode = wqe->opcode, .status = wqe->status,
 	};
+
+	guard(spinlock_irqsave)(&cq->lock);
 
 	if (unlikely(wqe->queue->muted)) {
 		efa_rc_wqe_put(wqe);
@@ -176,18 +178,27 @@ static void efa_rc_cq_add_to_ring(struct efa_rc_cq *cq, struct efa_rc_wqe *wqe)
 		efa_rc_cq_notify_in_time(cq, &summary);
 }
 
-void efa_rc_cq_add(struct efa_rc_cq *cq, struct efa_rc_wqe *wqe)
+/* Take all the entries on @finished, which is then undefined. */
+void efa_rc_cq_add(struct efa_rc_cq *cq, struct list_head *finished)
 {
-	guard(spinlock_irqsave)(&cq->lock);
+	struct efa_rc_wqe *wqe, *next;
 
+	/* An application chooses how many there are, so interrupts get in between. */
 	if (cq->ring) {
-		efa_rc_cq_add_to_ring(cq, wqe);
+		list_for_each_entry_safe(wqe, next, finished, node)
+			efa_rc_cq_add_to_ring(cq, wqe);
 		return;
 	}
 
-	list_add_tail(&wqe->node, &cq->completed);
-	if (efa_rc_cq_awaits(cq, wqe))
-		efa_rc_cq_notify_in_time(cq, wqe);
+	guard(spinlock_irqsave)(&cq->lock);
+
+	list_for_each_entry(wqe, finished, node) {
+		if (!cq->armed)
+			break;
+		if (efa_rc_cq_awaits(cq, wqe))
+			efa_rc_cq_notify_in_time(cq, wqe);
+	}
+	list_splice_tail(finished, &cq->completed);
 }
 
 /* An application's doorbell. It is asked to ring again for as long as some are chained. */
@@ -305,12 +316,14 @@ static void efa_rc_fill_wc(struct ib_wc *wc, const struct efa_rc_wqe *wqe)
 int efa_rc_cq_poll(struct ib_cq *ibcq, int budget, struct ib_wc *wc)
 {
 	struct efa_rc_cq *cq = to_efa_rc_cq(ibcq);
-	struct efa_rc_wqe *wqe;
+	struct efa_rc_wqe *wqe, *next;
 	int polled = 0, prompts = 0;
 
 	guard(spinlock_irqsave)(&cq->lock);
 
-	while (polled < budget && (wqe = efa_rc_first_wqe(&cq->completed))) {
+	list_for_each_entry_safe(wqe, next, &cq->completed, node) {
+		if (polled >= budget)
+			break;
 		prompts += (wqe->opcode & IB_WC_RECV) || wqe->opcode == IB_WC_RDMA_READ;
 		efa_rc_fill_wc(&wc[polled++], wqe);
 		list_del(&wqe->node);

@@ -78,7 +78,7 @@ static inline struct efa_rc_cq *to_efa_rc_cq(struct ib_cq *ibcq)
 
 void efa_rc_cq_init(struct efa_rc_cq *cq);
 void efa_rc_cq_destroy(struct efa_rc_cq *cq);
-void efa_rc_cq_add(struct efa_rc_cq *cq, struct efa_rc_wqe *wqe);
+void efa_rc_cq_add(struct efa_rc_cq *cq, struct list_head *finished);
 void efa_rc_cq_refill(struct efa_rc_cq *cq);
 void efa_rc_cq_purge(struct efa_rc_cq *cq, const struct efa_rc_queue *queue);
 void efa_rc_cq_forget(struct efa_rc_cq *cq, struct efa_rc_conn *conn);

@@ -2,7 +2,7 @@
 /*
  * Checking work requests, and copying them off the consumer's stack.
  *
- * Consumers post in any context, so a post takes only its queue's lock, and leaves
+ * Consumers post in any context, so a post needs only its queue's lock, and puts
  * its requests in the queue's inbox. The connection takes them from there. Whatever
  * is wrong with a request in itself fails the post, and the requests before it stand.
  * Keys are checked later, when they are used, and a bad one fails the connection.
@@ -218,32 +218,10 @@ static int efa_rc_queue_send(struct efa_rc_conn *conn, const struct ib_send_wr *
 	return 0;
 }
 
-/* Nothing starts before the next turn, which so sees a chain whole. */
-int efa_rc_conn_post_send(struct efa_rc_conn *conn, const struct ib_send_wr *wr,
-			  const struct ib_send_wr **bad_wr)
-{
-	const struct ib_send_wr *previous = NULL;
-
-	guard(spinlock_irqsave)(&conn->sq.queue.lock);
-
-	for (; wr; previous = wr, wr = wr->next) {
-		int err = efa_rc_queue_send(conn, wr, previous);
-
-		if (err) {
-			*bad_wr = wr;
-			return err;
-		}
-	}
-	return 0;
-}
-
-/* Move the inbox's requests to the first stage. */
-void efa_rc_conn_take_sends(struct efa_rc_conn *conn)
+static __always_inline void efa_rc_take_inbox(struct efa_rc_conn *conn)
 {
 	struct efa_rc_queue *queue = &conn->sq.queue;
 	struct efa_rc_wqe *wqe;
-
-	guard(spinlock_irqsave)(&queue->lock);
 
 	list_for_each_entry(wqe, &queue->inbox, node) {
 		conn->sq.unfinished++;
@@ -255,6 +233,37 @@ void efa_rc_conn_take_sends(struct efa_rc_conn *conn)
 		}
 	}
 	list_splice_tail_init(&queue->inbox, &conn->sq.posted);
+}
+
+/* Move the inbox's requests to the first stage. */
+void efa_rc_conn_take_sends(struct efa_rc_conn *conn)
+{
+	guard(spinlock_irqsave)(&conn->sq.queue.lock);
+	efa_rc_take_inbox(conn);
+}
+
+/*
+ * Nothing starts before the next turn, which so sees a chain whole. If the caller has the
+ * connection @locked, this also does what efa_rc_conn_take_sends() would.
+ */
+int efa_rc_conn_post_send(struct efa_rc_conn *conn, const struct ib_send_wr *wr,
+			  const struct ib_send_wr **bad_wr, bool locked)
+{
+	const struct ib_send_wr *previous = NULL;
+	int err = 0;
+
+	guard(spinlock_irqsave)(&conn->sq.queue.lock);
+
+	for (; wr; previous = wr, wr = wr->next) {
+		err = efa_rc_queue_send(conn, wr, previous);
+		if (unlikely(err)) {
+			*bad_wr = wr;
+			break;
+		}
+	}
+	if (locked)
+		efa_rc_take_inbox(conn);
+	return err;
 }
 
 static int efa_rc_queue_recv(struct efa_rc_queue *queue, const struct ib_recv_wr *wr)

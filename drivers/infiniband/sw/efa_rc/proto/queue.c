@@ -2,8 +2,7 @@
 
 #include <linux/slab.h>
 
-#include "../trace.h"
-#include "quirks.h"
+#include "queue.h"
 
 #define EFA_RC_RECEIVES_AT_ONCE	16
 
@@ -66,16 +65,4 @@ void efa_rc_queue_take(struct efa_rc_queue *queue, struct list_head *to)
 	WRITE_ONCE(queue->starved, list_empty(&queue->inbox));
 	list_splice_tail_init(&queue->inbox, to);
 	queue->nr_posted = 0;
-}
-
-/* Take @wqe off its connection's list and report it, if it is to be reported. */
-void efa_rc_wqe_complete(struct efa_rc_wqe *wqe)
-{
-	trace_efa_rc_complete(wqe);
-	list_del(&wqe->node);
-	if ((wqe->flags & EFA_RC_WQE_SIGNALED) ||
-	    (wqe->status != IB_WC_SUCCESS && !efa_rc_quirk_hides_flush(wqe)))
-		efa_rc_cq_add(wqe->queue->cq, wqe);
-	else
-		efa_rc_wqe_put(wqe);
 }

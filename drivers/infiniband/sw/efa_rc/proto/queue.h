@@ -194,6 +194,5 @@ int efa_rc_queue_init(struct efa_rc_queue *queue, u32 depth, u32 max_sge, u32 in
 int efa_rc_queue_grow(struct efa_rc_queue *queue, u32 depth);
 void efa_rc_queue_destroy(struct efa_rc_queue *queue);
 void efa_rc_queue_take(struct efa_rc_queue *queue, struct list_head *to);
-void efa_rc_wqe_complete(struct efa_rc_wqe *wqe);
 
 #endif /* EFA_RC_QUEUE_H */

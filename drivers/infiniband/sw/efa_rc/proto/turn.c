@@ -281,28 +281,34 @@ void efa_rc_channel_uncork(struct efa_rc_channel *channel)
 	efa_rc_channel_run(channel);
 }
 
-/* After a post of sends, in place of efa_rc_channel_run(). */
-void efa_rc_channel_posted(struct efa_rc_channel *channel)
+/* Post sends, and give it a turn unless they are held back. */
+int efa_rc_channel_post(struct efa_rc_channel *channel, const struct ib_send_wr *wr,
+			const struct ib_send_wr **bad_wr)
 {
 	u64 limit = (u64)READ_ONCE(efa_rc_params.coalesce_us) * NSEC_PER_USEC;
 	struct efa_rc_conn *conn = &channel->conn;
+	int err;
 
-	if (efa_rc_defer(channel))
-		return;
+	if (unlikely(irqs_disabled())) {
+		err = efa_rc_conn_post_send(conn, wr, bad_wr, false);
+		efa_rc_turn_later(channel);
+		return err;
+	}
 
 	scoped_guard(spinlock_bh, &channel->lock) {
-		efa_rc_conn_take_sends(conn);
+		err = efa_rc_conn_post_send(conn, wr, bad_wr, true);
 		if (limit && efa_rc_batch_may_grow(conn)) {
 			if (!conn->tx.corked)
 				hrtimer_start(&channel->uncorker, limit,
 					      HRTIMER_MODE_REL_PINNED_SOFT);
 			conn->tx.corked = true;
 			trace_efa_rc_cork(conn);
-			return;
+			return err;
 		}
 		efa_rc_uncork(channel);
 	}
 	efa_rc_channel_run(channel);
+	return err;
 }
 
 void efa_rc_run_srq_waiters(struct efa_rc_srq *srq)

@@ -123,8 +123,6 @@ static int efa_rc_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 			    const struct ib_send_wr **bad_wr)
 {
 	struct efa_rc_qp *qp = to_efa_rc_qp(ibqp);
-	struct efa_rc_channel *channel;
-	int err;
 
 	/* For an application this is the doorbell. Its list could name any of our memory. */
 	if (qp->user) {
@@ -136,11 +134,7 @@ static int efa_rc_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 
 	/* Once a request is in, it may complete, and its consumer destroy the queue pair. */
 	guard(rcu)();
-
-	channel = qp->channel;
-	err = efa_rc_conn_post_send(&channel->conn, wr, bad_wr);
-	efa_rc_channel_posted(channel);
-	return err;
+	return efa_rc_channel_post(qp->channel, wr, bad_wr);
 }
 
 static int efa_rc_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,

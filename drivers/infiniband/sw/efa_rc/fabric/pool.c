@@ -286,10 +286,13 @@ static void efa_rc_pool_work(struct work_struct *work)
 	list_splice_tail_init(&busy, &pool->to_dereg);
 }
 
-void efa_rc_pool_init(struct efa_rc_pool *pool, size_t map_priv_size)
+void efa_rc_pool_init(struct efa_rc_rail *rail, size_t map_priv_size)
 {
+	struct efa_rc_pool *pool = &rail->pool;
+
 	pool->map_size = L1_CACHE_ALIGN(sizeof(struct efa_rc_hw_map) + map_priv_size);
-	spin_lock_init(&pool->lock);
+	/* Lock statistics go by this name, and the workqueues have "&pool->lock". */
+	spin_lock_init(&rail->pool.lock);
 	INIT_LIST_HEAD(&pool->free);
 	INIT_LIST_HEAD(&pool->to_dereg);
 	INIT_LIST_HEAD(&pool->to_alloc);

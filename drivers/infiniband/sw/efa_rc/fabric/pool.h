@@ -8,6 +8,8 @@
 
 #include "hw_map.h"
 
+struct efa_rc_rail;
+
 struct efa_rc_pool {
 	/* Room for @wanted. In one piece, as each is just over a power of two. */
 	void *maps;
@@ -33,7 +35,7 @@ struct efa_rc_pool {
 	struct delayed_work work;
 };
 
-void efa_rc_pool_init(struct efa_rc_pool *pool, size_t map_priv_size);
+void efa_rc_pool_init(struct efa_rc_rail *rail, size_t map_priv_size);
 void efa_rc_shelves_init(struct efa_rc_lane *lane);
 void efa_rc_pool_fill(struct efa_rc_pool *pool);
 void efa_rc_pool_destroy(struct efa_rc_pool *pool);

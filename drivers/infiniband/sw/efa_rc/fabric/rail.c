@@ -56,7 +56,7 @@ static struct efa_rc_rail *efa_rc_rail_alloc(struct ib_device *ibdev, size_t map
 	rail->untested = true;
 	get_random_bytes(&rail->address_key, sizeof(rail->address_key));
 	rail->first_address = get_random_u64();
-	efa_rc_pool_init(&rail->pool, map_priv_size);
+	efa_rc_pool_init(rail, map_priv_size);
 	for (i = 0; i < nr_lanes; i++)
 		efa_rc_lane_init(&rail->lanes[i], rail, i);
 	return rail;

@@ -159,6 +159,7 @@ static void owner_suspect(struct efa_rc_path *path)
 
 static bool owner_tick(struct efa_rc_path *path)
 {
+	owner_of(path)->ticks++;
 	return false;
 }
 

@@ -30,6 +30,7 @@ struct owner {
 	u32 silences;
 	u32 suspected;
 	u32 lost;
+	u32 ticks;
 	enum ib_wc_status status;
 	bool closed;
 };

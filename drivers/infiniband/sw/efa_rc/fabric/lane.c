@@ -155,6 +155,8 @@ void efa_rc_lane_init(struct efa_rc_lane *lane, struct efa_rc_rail *rail, u32 in
 	lane->rail = rail;
 	lane->index = index;
 	lane->last_tick = jiffies;
+	lane->last_round = jiffies;
+	lane->excused_until = jiffies;
 	lane->timeout = EFA_RC_REQUEST_TIMEOUT;
 	lane->chain_end = &lane->chain;
 	INIT_LIST_HEAD(&lane->accounts);

@@ -31,6 +31,9 @@
 #define EFA_RC_QUARANTINED	XA_MARK_1
 /* The adapter's own limit is unknown, and may be minutes. */
 #define EFA_RC_REQUEST_TIMEOUT	(10 * HZ)
+/* How often requests that are with the adapter are looked at, by the watchdog and by polls. */
+#define EFA_RC_ALERT_TICK	(HZ / 20)
+#define EFA_RC_ROUND		(EFA_RC_ALERT_TICK / 2)
 
 struct efa_rc_buffer {
 	void *cpu;
@@ -142,10 +145,14 @@ struct efa_rc_lane {
 	struct timer_list sweeper;
 	/* The CPU that last ran that, or -1 once it has been claimed. A hint, with no lock. */
 	int swept_on;
-	struct delayed_work watchdog;
 	unsigned long last_tick;
+	/* When a poll last did the watchdog's round; and until when that has excused it. */
+	unsigned long last_round;
+	unsigned long excused_until;
 	/* When it was last chosen, or seen in use. */
 	unsigned long last_used;
+	/* It runs on any CPU. */
+	struct delayed_work watchdog ____cacheline_aligned;
 } ____cacheline_aligned;
 
 /* lane.c */
@@ -170,6 +177,7 @@ void efa_rc_claim_sweeper(struct efa_rc_lane *lane);
 /* watchdog.c */
 void efa_rc_lane_suspect(struct efa_rc_lane *lane);
 void efa_rc_lane_alert(struct efa_rc_lane *lane);
+void efa_rc_lane_round(struct efa_rc_lane *lane);
 
 /* poll.c */
 void efa_rc_sweep_soon(struct efa_rc_lane *lane);

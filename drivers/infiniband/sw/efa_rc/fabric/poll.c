@@ -131,6 +131,8 @@ int efa_rc_poll_batch(struct efa_rc_lane *lane)
 		efa_rc_slots_retry(lane);
 		efa_rc_start_timer(lane, EFA_RC_RETRY_US);
 	}
+	if (unlikely(jiffies - lane->last_round >= EFA_RC_ROUND))
+		efa_rc_lane_round(lane);
 	efa_rc_lane_run(lane);
 
 	lane->results.missed |= results && READ_ONCE(lane->results.armed);

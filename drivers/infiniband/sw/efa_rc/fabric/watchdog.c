@@ -5,6 +5,9 @@
  * peers that leave one unanswered, gives them up in the end, and reports requests that
  * the adapter still keeps after that. If the queue pair has failed, or its CQs have
  * lost their events, it replaces them. It also stops a lane that is idle.
+ *
+ * It runs on any CPU, so that no task can starve it, and would take the lane's work
+ * there. So a busy lane's polls do its routine, and excuse it while they find nothing wrong.
  */
 
 #include "account.h"
@@ -13,7 +16,6 @@
 #include "rail.h"
 
 #define EFA_RC_TICK		(HZ / EFA_RC_TICKS_PER_SEC)
-#define EFA_RC_ALERT_TICK	(HZ / 20)
 /* How long a request waits before its peer is silent; and that, before it is suspect. */
 #define EFA_RC_SILENT_AFTER	(HZ / 10)
 #define EFA_RC_SUSPECT_AFTER	(HZ * 3 / 20)
@@ -38,6 +40,7 @@ void efa_rc_lane_suspect(struct efa_rc_lane *lane)
 {
 	lockdep_assert_held(&lane->lock);
 
+	WRITE_ONCE(lane->excused_until, jiffies);
 	if (!lane->suspect && !lane->retired)
 		mod_delayed_work(efa_rc_hw_wq, &lane->watchdog, 0);
 	lane->suspect = true;
@@ -247,6 +250,45 @@ static void efa_rc_tick_paths(struct efa_rc_lane *lane)
 	}
 }
 
+static bool efa_rc_all_slots_young(struct efa_rc_lane *lane)
+{
+	u32 left = lane->depth - lane->nr_free;
+	struct efa_rc_slot *slot;
+
+	for (slot = lane->slots; left && slot < efa_rc_slots_end(lane); slot++) {
+		if (slot->job == EFA_RC_JOB_NONE)
+			continue;
+		if (time_is_before_jiffies(slot->taken + EFA_RC_SILENT_AFTER))
+			return false;
+		left--;
+	}
+	return true;
+}
+
+/* For a poll, every EFA_RC_ROUND. It judges no old request, whose result may be in the CQ. */
+void efa_rc_lane_round(struct efa_rc_lane *lane)
+{
+	lockdep_assert_held(&lane->lock);
+
+	lane->last_round = jiffies;
+	if (lane->suspect || list_empty(&lane->accounts) || !efa_rc_all_slots_young(lane))
+		return;
+
+	lane->timeout = EFA_RC_REQUEST_TIMEOUT;
+	efa_rc_tick_paths(lane);
+	WRITE_ONCE(lane->last_used, jiffies);
+	if (!lane->needs_reset)
+		WRITE_ONCE(lane->excused_until, jiffies + EFA_RC_ALERT_TICK);
+}
+
+/* Return: for how much longer the watchdog is excused, or 0. */
+static unsigned long efa_rc_excused_for(const struct efa_rc_lane *lane)
+{
+	unsigned long left = READ_ONCE(lane->excused_until) - jiffies;
+
+	return left <= EFA_RC_ALERT_TICK ? left : 0;
+}
+
 /* Return: false if the lane needs a new queue pair. */
 static bool efa_rc_lane_check(struct efa_rc_lane *lane)
 {
@@ -294,11 +336,20 @@ static unsigned long efa_rc_until_tick(const struct efa_rc_lane *lane)
 void efa_rc_watchdog(struct work_struct *work)
 {
 	struct efa_rc_lane *lane = container_of(work, struct efa_rc_lane, watchdog.work);
+	unsigned long excused = efa_rc_excused_for(lane);
 
 	guard(efa_rc_reserves)();
 
 	/* Pairs with the release in efa_rc_lane_up(). A suspicion may come at any time. */
-	if (!smp_load_acquire(&lane->watched) || efa_rc_lane_release_if_idle(lane))
+	if (!smp_load_acquire(&lane->watched))
+		return;
+
+	efa_rc_end_quarantines(lane);
+	if (excused) {
+		queue_delayed_work(efa_rc_hw_wq, &lane->watchdog, excused);
+		return;
+	}
+	if (efa_rc_lane_release_if_idle(lane))
 		return;
 
 	if (lane->live && !efa_rc_lane_check(lane)) {
@@ -310,7 +361,6 @@ void efa_rc_watchdog(struct work_struct *work)
 	if (!lane->live)
 		efa_rc_lane_start(lane);
 
-	efa_rc_end_quarantines(lane);
 	queue_delayed_work(efa_rc_hw_wq, &lane->watchdog,
 			   READ_ONCE(lane->alert) ? EFA_RC_ALERT_TICK : efa_rc_until_tick(lane));
 }

@@ -52,7 +52,7 @@ def null_disk(guest, block):
 
 
 @contextlib.contextmanager
-def nvme(lab, transport, options=""):
+def nvme(lab, transport, options="", parameters=""):
     server = lab.a if transport == "loop" else lab.b
     kind = "tcp" if transport in TCPS else \
         "loop" if transport == "loop" else "rdma"
@@ -62,7 +62,7 @@ def nvme(lab, transport, options=""):
             set -e
             modprobe {"nvme-loop" if kind == "loop" else f"nvmet-{kind}"}
             {recipe} serve {NULL_DISK}
-            {recipe} listen 1 {kind} ipv4 {server.address}
+            {recipe} listen 1 {kind} ipv4 {server.address} {parameters}
         """)
         with accepting(server, transport):
             on_each(clients_of(lab),

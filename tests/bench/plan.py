@@ -35,6 +35,9 @@ PLAN = [
         Case("huge pages", both_ways((128, 8), (1024, 8)), engine=HUGE_PAGES),
         Case("polled", SMALL_READS[1:], ("efa", "tcp"), engine=POLLING,
              options=("--nr-poll-queues=1",)),
+        # TCP's target has this by default.
+        Case("inline", [Cell("write", 16 * KIB, 8)], ("efa", *TCPS),
+             options=("", "inline_data_size=16384")),
         *(Case("", LARGE_READ, ("efa", "tcp"), protocol)
           for protocol in ("iscsi", "nfs"))]),
     ({"iommu": True}, [Case("IOMMU", SMALL_READS + both_ways((128, 8)))]),

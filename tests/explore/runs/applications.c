@@ -9,6 +9,7 @@ static const struct host_spec application = { .application = true };
 static struct request *request;
 static struct handle stolen;
 static struct window *window;
+static u64 bytes_asked;
 
 static struct end *connect_pair(struct host_spec spec, struct habits habits)
 {
@@ -155,6 +156,36 @@ static void recalled_answer(void)
 		on_end(end->peer, register_again);
 		await(request->completed && !end->errand, 200 * MSEC);
 		expect(!request->flushed_at);
+	}
+}
+
+static void read_and_overwrite(struct end *end)
+{
+	u32 length = any_of(SZ_64K, SZ_512K);
+
+	bytes_asked += length;
+	post_access(end, IB_WR_RDMA_READ, window, 0, length);
+	for (u32 offset = 0; offset < length; offset += length / 8)
+		request = post_access(end, IB_WR_RDMA_WRITE, window, offset, 64);
+}
+
+/* A second pull could outlast the READ, and bring what has been written since. */
+static void repeated_offer(void)
+{
+	for (int adapters = 1; adapters <= 4; adapters *= 4) {
+		struct host_spec spec = { .application = true, .adapters = adapters };
+		struct end *end = connect_with_window(spec, LENDS_MR);
+		struct path *way = path(end->remote, end->host);
+		u64 before = bytes_read(end->host);
+
+		bytes_asked = 0;
+		way->repeats_until = NEVER;
+		way->late_until = NEVER;
+		way->lateness = MSEC;
+		way->late_odds = 2;
+		for (int i = 0; i < 300; i++)
+			run_to_completion(end, read_and_overwrite);
+		expect(bytes_read(end->host) - before == bytes_asked);
 	}
 }
 
@@ -419,6 +450,7 @@ const struct scenario application_scenarios[] = {
 	{ "refused-pulls", refused_pulls },
 	{ "pulls-through-a-loss", pulls_through_a_loss },
 	{ "recalled-answer", recalled_answer },
+	{ "repeated-offer", repeated_offer },
 	{ "unclaimed-loan", unclaimed_loan },
 	{ "two-loans", two_loans },
 	{ "bound-window", bound_window },

@@ -316,6 +316,17 @@ enum efa_rc_turn efa_rc_pulls_start(struct efa_rc_conn *conn, u8 path, enum efa_
 	       efa_rc_pulls_start_one(conn, &conn->pulls.offered, path, room);
 }
 
+static bool efa_rc_offer_is_repeated(struct efa_rc_conn *conn, const struct efa_rc_read *read,
+				     u32 offset)
+{
+	const struct efa_rc_pull *pull;
+
+	list_for_each_entry(pull, &conn->pulls.offered, node)
+		if (pull->read == read && pull->offset == read->offset + offset)
+			return true;
+	return efa_rc_ranges_have(&conn->tables->arrived, read->id % EFA_RC_READ_DEPTH, offset);
+}
+
 int efa_rc_offer_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_offer *rec)
 {
 	u32 id = le32_to_cpu(rec->id), offset = le32_to_cpu(rec->offset);
@@ -331,6 +342,13 @@ int efa_rc_offer_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_offer 
 		efa_rc_conn_fail(conn, IB_WC_BAD_RESP_ERR, 0);
 		return -EPROTO;
 	}
+
+	/*
+	 * A second pull could outlast the READ, and bring what later requests have written.
+	 * An offer that is void names no bytes.
+	 */
+	if (rec->loan.epoch && efa_rc_offer_is_repeated(conn, read, offset))
+		return 0;
 
 	/* One is kept for the sequence. */
 	if (conn->pulls.count < EFA_RC_MAX_PULLS - 1)

@@ -74,6 +74,15 @@ enum efa_rc_piece efa_rc_ranges_add(struct efa_rc_ranges *ranges, u32 transfer, 
 	return EFA_RC_PIECE_NEW;
 }
 
+/* Whether the byte at @offset of an unfinished transfer has come. */
+bool efa_rc_ranges_have(const struct efa_rc_ranges *ranges, u32 transfer, u32 offset)
+{
+	u64 position = efa_rc_transfer_start(transfer) + offset;
+	u32 index = efa_rc_ranges_find(ranges, position);
+
+	return index < ranges->count && ranges->at[index].start <= position;
+}
+
 /* Find the first bytes that an unfinished transfer of @total lacks. */
 void efa_rc_ranges_first_gap(const struct efa_rc_ranges *ranges, u32 transfer, u32 total,
 			     u32 *start, u32 *end)

@@ -36,6 +36,7 @@ enum efa_rc_piece {
 
 enum efa_rc_piece efa_rc_ranges_add(struct efa_rc_ranges *ranges, u32 transfer, u32 total,
 				    u32 offset, u32 len);
+bool efa_rc_ranges_have(const struct efa_rc_ranges *ranges, u32 transfer, u32 offset);
 void efa_rc_ranges_first_gap(const struct efa_rc_ranges *ranges, u32 transfer, u32 total,
 			     u32 *start, u32 *end);
 void efa_rc_ranges_forget(struct efa_rc_ranges *ranges, u32 transfer);

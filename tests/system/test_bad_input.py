@@ -78,6 +78,7 @@ def test_busy_tcp_port(lab):
     lab.a.sh(f"{ADD_LINK} && rdma link delete efarc0")
 
 
+@pytest.mark.long
 def test_connect_names_what_is_missing(lab):
     with Volume(lab.a, lab.b) as volume:
         connect_fails(volume, "the peer reports: no listener", "-s 4421")

@@ -76,6 +76,7 @@ def test_no_link(lab):
     assert step == "TCP path" and "add its link" in text
 
 
+@pytest.mark.long
 def test_blocked_paths(lab):
     with links(lab.guests, "efa_rc"):
         lab.b.sh("nft 'add table inet t; "

@@ -43,7 +43,7 @@ PROTOCOLS = [Nvme, Iser, Nfs42, Srp, Smb, Rnbd, NvmePi, PatientIserPi]
 
 
 @pytest.mark.parametrize("lab, protocol", [
-    pytest.param(ONE, Nvme, id="stock-1-Nvme"),
+    pytest.param(ONE, Nvme, marks=LONG, id="stock-1-Nvme"),
     pytest.param(TWO, Nvme, id="stock-2-Nvme"),
     *(pytest.param(lab, protocol, marks=LONG,
                    id=f"debug-{lab.get('adapters', 1)}-{protocol.__name__}")

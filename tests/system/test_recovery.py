@@ -104,8 +104,9 @@ def test_a_mount_rides_through(lab, hints, steps):
             ride(lab, load, end, name)
 
 
+@LONG
 @pytest.mark.lab(**STOCK)
-@pytest.mark.parametrize("protocol", [Nfs42, pytest.param(Iser, marks=LONG)])
+@pytest.mark.parametrize("protocol", [Nfs42, Iser])
 def test_a_client_waits_for_its_adapter(lab, protocol):
     with protocol(lab) as service:
         load = EndlessLoad(service)

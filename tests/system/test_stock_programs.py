@@ -25,8 +25,7 @@ def check(lab, name, ends):
     check_port_counters(lab)
 
 
-@cases(in_ci=["send-ab", "read-ba", "write-ab", "ud-events-ba", "dgram-ab",
-              "mpi-ab"])
+@cases(in_ci=["send-ab", "read-ba", "write-ab", "ud-events-ba", "dgram-ab"])
 def test_ours_at_both_ends(lab, name, ends):
     check(lab, name, ends)
 

@@ -18,7 +18,7 @@ IOS = 1000
 CELLS = [Cell(op, kib * KIB, 8) for kib in (4, 128)
          for op in ("read", "write")]
 # Of any one line or lock, for each I/O. One that every I/O uses has 1 or more.
-# The others have a little, from the watchdogs of lanes that have stood still.
+# The others have a little, as the watchdogs run on any CPU.
 LIMIT = 0.5
 # A class, its acquisitions after another CPU's, and all of them.
 LOCK_CLASS = re.compile(r"(?m)^ *(\S+?)(?:#\d+)?:(?: +\S+){6} +(\d+) +(\d+)")

@@ -12,6 +12,7 @@ from conformance import (ORDINARY, expect_conformance, links, run_suite,
 from efalab import builds, kernels
 from efalab.paths import inside
 from storage import counting, link_counter, on_each
+from waiting import wait_for_a_held_write
 
 LONG = pytest.mark.long
 STOCK = {"kernel": "stock"}
@@ -102,10 +103,6 @@ def test_a_thousand_connections_cost_ten_times_a_hundred(lab):
 @LONG
 @pytest.mark.parametrize("lab", [STOCK, {"iommu": True}], indirect=True)
 def test_faults(lab):
-    def see_a_held_write():
-        assert any(lab.sim("adapters")["adapters"]["a0"]["writes_on_hold"]
-                   for _ in range(100))
-
     def cut():
         lab.sim(f"set timeout_ms {timeouts_ms.pop(0)}")
         lab.sim("partition")
@@ -121,7 +118,7 @@ def test_faults(lab):
         "slow the fabric": lambda: lab.sim("delay 250000"),
         "speed the fabric up": lambda: lab.sim("delay 0"),
         "hold the client's WRITEs": lambda: lab.sim("hold a0"),
-        "see that a WRITE is held": see_a_held_write,
+        "see that a WRITE is held": lambda: wait_for_a_held_write(lab, "a0"),
         "release the WRITEs": lambda: lab.sim("release a0"),
         "cut the fabric": cut,
         "mend the fabric": lambda: lab.sim("heal"),

@@ -7,8 +7,8 @@ import re
 import pytest
 
 from faults import RAIL_UP, Adapter, Log, riding
-from test_user_isolation import eventually
 from user_programs import Host
+from waiting import eventually
 
 NEWEST = pytest.param({"kernel": "backports"}, marks=pytest.mark.ports)
 RELAXED_ORDERING = 1 << 9

@@ -8,6 +8,7 @@ from protocol_loads import EndlessLoad
 from protocols import Nvme
 from stock import STOCK_LAB
 from storage import counting
+from waiting import wait_for_a_held_write
 
 
 @pytest.mark.parametrize("lab", [
@@ -22,8 +23,7 @@ def test_held_writes_miss_a_controller_that_was_reset(lab):
     with Nvme(lab) as service, counting(lab) as growth:
         load = EndlessLoad(service)
         lab.sim("hold b0")
-        assert any(lab.sim("adapters")["adapters"]["b0"]["writes_on_hold"]
-                   for _ in range(600))
+        wait_for_a_held_write(lab, "b0")
         lab.a.sh(f"echo 1 > {CONTROLLER}/reset_controller")
         lab.sim("release b0")
         load.wait_for_progress()

@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 """What an application does, or dies of, costs nobody else the adapter."""
 
-import time
-
 import pytest
 
 from faults import Log, riding
 from user_programs import place
+from waiting import eventually, wait_for_a_held_write
 
 ADMIN_COMMANDS_OF_APPLICATIONS = 8
 RUN_CHECK = "/sys/module/efa_check/parameters/run"
@@ -17,14 +16,6 @@ def on(*names):
     """The first place is in CI."""
     return pytest.mark.parametrize("lab, host", [
         place(name, long=name != names[0]) for name in names], indirect=True)
-
-
-def eventually(observe, expected):
-    __tracebackhide__ = True
-    deadline = time.monotonic() + 30
-    while observe() != expected and time.monotonic() < deadline:
-        time.sleep(0.1)
-    assert observe() == expected
 
 
 def kernel_interrupts(host):
@@ -150,8 +141,7 @@ def test_storage_rides_through_an_mr_that_its_lane_keeps_busy(lab):
         # A connection that fails with a grant out deregisters that MR.
         log = Log(lab.a)
         lab.sim("hold b0")
-        eventually(lambda: bool(
-            lab.sim("adapters")["adapters"]["b0"]["writes_on_hold"]), True)
+        wait_for_a_held_write(lab, "b0")
         lab.a.start("echo 1 > /sys/class/nvme/nvme0/reset_controller")
         log.wait_for("stays busy; failing QP")
         lab.sim("release b0")

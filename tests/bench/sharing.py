@@ -17,9 +17,10 @@ CPUS = 4
 IOS = 1000
 CELLS = [Cell(op, kib * KIB, 8) for kib in (4, 128)
          for op in ("read", "write")]
-# Of any one line or lock, for each I/O. One that every I/O uses has 1 or more.
-# The others have a little, as the watchdogs run on any CPU.
-LIMIT = 0.5
+# Their share of all, and the worst one's for each I/O. A line or lock that
+# every I/O uses has 1 or more. What comes by the clock leaves a little.
+WRITE_LIMITS = 0.0015, 0.5
+LOCK_LIMITS = 0.003, 0.02
 # A class, its acquisitions after another CPU's, and all of them.
 LOCK_CLASS = re.compile(r"(?m)^ *(\S+?)(?:#\d+)?:(?: +\S+){6} +(\d+) +(\d+)")
 
@@ -73,12 +74,14 @@ def count_bounces(lab, path, cell):
 
 def main():
     misses = 0
-    for what, count, options in [
-            ("writes to another CPU's cache line", count_writes, {}),
-            ("locks taken after another CPU", count_bounces,
+    for what, count, (most, most_of_one), options in [
+            ("writes to another CPU's cache line", count_writes, WRITE_LIMITS,
+             {}),
+            ("locks taken after another CPU", count_bounces, LOCK_LIMITS,
              {"kernel": "lockstat", "count": False})]:
-        print(f"\nOn {CPUS} CPUs, {what}: their share of all, and the worst "
-              f"one's for each I/O, at most {LIMIT}.")
+        print(f"\nOn {CPUS} CPUs, {what}: their share of all, at most "
+              f"{most:.2%}, and the worst one's for each I/O, at most "
+              f"{most_of_one}.")
         with counting_lab(cpus=CPUS, icount=False, **options) as lab, \
                 nvme(lab, "efa") as path:
             for cell in CELLS:
@@ -88,9 +91,9 @@ def main():
                                                 count(lab, path, cell)):
                     (name, worst), = shared.most_common(1)
                     worst /= CPUS * IOS
-                    misses += worst > LIMIT
-                    print(f"{shared.total() / total:8.2%}{worst:8.3f}  "
-                          f"{cell}, {end}: {name}")
+                    share = shared.total() / total
+                    misses += (share > most) + (worst > most_of_one)
+                    print(f"{share:8.2%}{worst:8.3f}  {cell}, {end}: {name}")
     sys.exit(f"{misses} figures are above the limit" if misses else 0)
 
 

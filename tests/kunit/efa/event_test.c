@@ -46,8 +46,10 @@ static void only_a_fatal_event_stops_the_device(struct kunit *test)
 
 static bool survives_looks(int looks)
 {
-	while (looks--)
+	while (looks--) {
+		efa_watchdog_expect_irqs(&fake->dev);
 		efa_watchdog_check(&fake->dev);
+	}
 	flush_work(&fake->dev.stop_work);
 	return !fake->dev.stopped;
 }
@@ -93,6 +95,23 @@ static void watchdog_stands_in_for_a_few_interrupts(struct kunit *test)
 		KUNIT_EXPECT_EQ(test, survives_looks(2), i < 8);
 		KUNIT_EXPECT_EQ(test, rig.events, i + 1);
 	}
+}
+
+static void watchdog_leaves_an_event_to_its_interrupt(struct kunit *test)
+{
+	KUNIT_EXPECT_FALSE(test, efa_watchdog_expect_irqs(&fake->dev));
+	KUNIT_ASSERT_EQ(test, arm(), 0);
+	write_eqe(0, FAKE_CQN);
+	efa_watchdog_check(&fake->dev);
+	KUNIT_EXPECT_EQ(test, rig.events, 0);
+
+	/* The interrupt comes in time, and the check finds the event after it. */
+	KUNIT_EXPECT_TRUE(test, efa_watchdog_expect_irqs(&fake->dev));
+	efa_eq_poll(&fake->dev.eqs[0], true);
+	KUNIT_ASSERT_EQ(test, arm(), 0);
+	write_eqe(1, FAKE_CQN);
+	efa_watchdog_check(&fake->dev);
+	KUNIT_EXPECT_EQ(test, rig.events, 1);
 }
 
 /* The fake has one EQ, which an application's CQ would share. */
@@ -292,6 +311,7 @@ static struct kunit_case event_cases[] = {
 	KUNIT_CASE(watchdog_sees_the_fatal_bit),
 	KUNIT_CASE(silence_is_a_fault_only_with_a_hint),
 	KUNIT_CASE(watchdog_stands_in_for_a_few_interrupts),
+	KUNIT_CASE(watchdog_leaves_an_event_to_its_interrupt),
 	KUNIT_CASE(an_overflow_of_the_eq_loses_no_event),
 	KUNIT_CASE(arming_counts_events_across_laps),
 	KUNIT_CASE(arming_sums_the_sub_cqs),

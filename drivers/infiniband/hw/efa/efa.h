@@ -84,6 +84,8 @@ struct efa_eq {
 	bool has_users;			/* applications' CQs may be on it */
 	u16 eqn;
 	u8 missed_irqs;			/* in a row, as found by the watchdog */
+	bool irq_due;			/* the watchdog's own: it saw an event waiting */
+	u32 due_at;			/* and @ring.taken was this */
 	struct efa_ring ring;
 	struct xarray cqs;		/* struct ib_cq, by CQ number */
 	struct ib_cq *recent;		/* under @lock: the last that was found there */
@@ -97,6 +99,7 @@ struct efa_watchdog {
 	unsigned int keep_alive_ms;	/* the longest silence, or 0 for no limit */
 	unsigned long last_keep_alive;
 	unsigned int silent_reads;
+	bool awaits_irqs;
 };
 
 /* What the device reports, cut down to what its descriptors can express. */

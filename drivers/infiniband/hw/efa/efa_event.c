@@ -192,15 +192,34 @@ void efa_eq_poll(struct efa_eq *eq, bool rearm)
 	efa_eq_drain(eq, rearm);
 }
 
+static bool efa_eq_has_events(struct efa_eq *eq)
+{
+	return efa_ring_pending(&eq->ring, struct efa_eqe) || efa_eq_is_lapped(eq);
+}
+
 /*
- * Handle the events whose interrupt has not come.
- * Return: how often that has been needed since the last interrupt.
+ * The lock is left to the EQ's own CPU. efa_eq_poll_missed() looks again, under it.
+ * Return: whether an event is waiting for its interrupt.
+ */
+bool efa_eq_expect_irq(struct efa_eq *eq)
+{
+	eq->due_at = data_race(eq->ring.taken);
+	eq->irq_due = data_race(efa_eq_has_events(eq));
+	return eq->irq_due;
+}
+
+/*
+ * Handle the events, if the interrupt that efa_eq_expect_irq() found due has not come.
+ * Return: 0, or how often that has been needed since the last interrupt.
  */
 unsigned int efa_eq_poll_missed(struct efa_eq *eq)
 {
+	if (!eq->irq_due || data_race(eq->ring.taken) != eq->due_at)
+		return 0;
+
 	guard(spinlock_irq)(&eq->lock);
 
-	if (efa_ring_pending(&eq->ring, struct efa_eqe) || efa_eq_is_lapped(eq)) {
+	if (efa_eq_has_events(eq)) {
 		eq->missed_irqs++;
 		efa_eq_drain(eq, true);
 	}

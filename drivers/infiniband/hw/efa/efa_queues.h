@@ -167,6 +167,7 @@ int efa_eqs_create(struct efa_dev *dev);
 void efa_eqs_destroy(struct efa_dev *dev);
 struct efa_eq *efa_eq_for_user(struct efa_dev *dev, u32 vector);
 void efa_eq_poll(struct efa_eq *eq, bool rearm);
+bool efa_eq_expect_irq(struct efa_eq *eq);
 unsigned int efa_eq_poll_missed(struct efa_eq *eq);
 int efa_eq_attach(struct efa_eq *eq, u16 cqn, struct ib_cq *ibcq);
 void efa_eq_detach(struct efa_eq *eq, u16 cqn);

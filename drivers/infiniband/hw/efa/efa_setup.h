@@ -23,6 +23,7 @@ void efa_dev_init(struct efa_dev *dev, struct pci_dev *pdev, struct workqueue_st
 /* efa_watchdog.c */
 void efa_watchdog_start(struct efa_dev *dev);
 void efa_watchdog_stop(struct efa_dev *dev);
+bool efa_watchdog_expect_irqs(struct efa_dev *dev);
 void efa_watchdog_check(struct efa_dev *dev);
 
 /* efa_irq.c */

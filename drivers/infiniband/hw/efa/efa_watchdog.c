@@ -5,6 +5,8 @@
 /* Each is a number of checks in a row. One miss can be a stalled CPU, or a race. */
 #define EFA_MAX_SILENT_READS		3
 #define EFA_MAX_MISSED_INTERRUPTS	5
+/* How long an interrupt may be on its way. */
+#define EFA_IRQ_GRACE			(HZ / 10)
 
 static void efa_check_status(struct efa_dev *dev)
 {
@@ -39,6 +41,22 @@ static void efa_check_keep_alive(struct efa_dev *dev)
 			 watchdog->keep_alive_ms);
 }
 
+/*
+ * A busy EQ often has an event whose interrupt is on its way. Handling it here would
+ * take its consumers to whatever CPU this runs on.
+ *
+ * Return: whether the next check should wait for interrupts.
+ */
+bool efa_watchdog_expect_irqs(struct efa_dev *dev)
+{
+	bool due = false;
+	unsigned int i;
+
+	for (i = 0; i < dev->num_eqs; i++)
+		due |= efa_eq_expect_irq(&dev->eqs[i]);
+	return due;
+}
+
 /* A lost interrupt leaves its EQ unarmed, so no other would follow it. */
 static void efa_check_interrupts(struct efa_dev *dev)
 {
@@ -65,9 +83,16 @@ void efa_watchdog_check(struct efa_dev *dev)
 static void efa_watchdog_work(struct work_struct *work)
 {
 	struct efa_dev *dev = container_of(work, struct efa_dev, watchdog.work.work);
+	struct efa_watchdog *watchdog = &dev->watchdog;
+
+	watchdog->awaits_irqs = !watchdog->awaits_irqs && efa_watchdog_expect_irqs(dev);
+	if (watchdog->awaits_irqs) {
+		queue_delayed_work(dev->wq, &watchdog->work, EFA_IRQ_GRACE);
+		return;
+	}
 
 	efa_watchdog_check(dev);
-	queue_delayed_work(dev->wq, &dev->watchdog.work, round_jiffies_relative(HZ));
+	queue_delayed_work(dev->wq, &watchdog->work, round_jiffies_relative(HZ));
 }
 
 void efa_watchdog_start(struct efa_dev *dev)

@@ -193,7 +193,10 @@ void efa_rc_direct_note_relayed(struct efa_rc_conn *conn, u32 key, u64 addr, u32
 		return;
 
 	if (!efa_rc_hazard_live(conn, hazard)) {
-		*hazard = (struct efa_rc_hazard) { addr, last, key, until, last < addr };
+		*hazard = (struct efa_rc_hazard) {
+			.first = addr, .last = last, .key = key, .until = until,
+			.many_keys = last < addr,
+		};
 		return;
 	}
 

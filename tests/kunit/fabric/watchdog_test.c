@@ -59,6 +59,35 @@ static void polls_do_not_hide_a_silent_peer(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, poll_until(stuck, &stuck->suspected));
 }
 
+static bool round_excuses(struct efa_rc_lane *lane)
+{
+	unsigned long before = jiffies - 1;
+
+	lane->excused_until = before;
+	efa_rc_lane_round(lane);
+	return lane->excused_until != before;
+}
+
+static void polls_do_not_hide_a_request_that_is_retried(struct kunit *test)
+{
+	struct bench *bench = test->priv;
+	struct efa_rc_lane *lane = bench->lane;
+	struct efa_rc_slot *slot;
+
+	send_packets(new_owner(bench, 1), 1);
+	guard(spinlock_bh)(&lane->lock);
+
+	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++) {
+		slot->posted = jiffies + HZ;
+		slot->taken = jiffies + HZ;
+	}
+	KUNIT_EXPECT_TRUE(test, round_excuses(lane));
+
+	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
+		slot->taken = jiffies - HZ;
+	KUNIT_EXPECT_FALSE(test, round_excuses(lane));
+}
+
 static void polls_do_not_hide_a_failed_queue_pair(struct kunit *test)
 {
 	struct bench *bench = test->priv;
@@ -92,6 +121,7 @@ static struct kunit_case watchdog_cases[] = {
 	KUNIT_CASE(polls_keep_the_watchdog_off_a_sound_lane),
 	KUNIT_CASE(polls_give_paths_their_ticks),
 	KUNIT_CASE(polls_do_not_hide_a_silent_peer),
+	KUNIT_CASE(polls_do_not_hide_a_request_that_is_retried),
 	KUNIT_CASE(polls_do_not_hide_a_failed_queue_pair),
 	KUNIT_CASE(an_interrupt_fetches_the_sweeper),
 	{}

@@ -104,9 +104,8 @@ def test_a_mount_rides_through(lab, hints, steps):
             ride(lab, load, end, name)
 
 
-@LONG
 @pytest.mark.lab(**STOCK)
-@pytest.mark.parametrize("protocol", [Nfs42, Iser])
+@pytest.mark.parametrize("protocol", [Nfs42, pytest.param(Iser, marks=LONG)])
 def test_a_client_waits_for_its_adapter(lab, protocol):
     with protocol(lab) as service:
         load = EndlessLoad(service)

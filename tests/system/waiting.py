@@ -7,9 +7,9 @@ import time
 def eventually(observe, expected):
     __tracebackhide__ = True
     deadline = time.monotonic() + 30
-    while observe() != expected and time.monotonic() < deadline:
+    while (seen := observe()) != expected and time.monotonic() < deadline:
         time.sleep(0.1)
-    assert observe() == expected
+    assert seen == expected
 
 
 def wait_for_a_held_write(lab, adapter):

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Async events, event queues and the arming of CQs. */
+#include <linux/delay.h>
+
 #include "fake.h"
 
 static void write_async_event(u32 index, u8 group)
@@ -111,6 +113,35 @@ static void watchdog_leaves_an_event_to_its_interrupt(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, arm(), 0);
 	write_eqe(1, FAKE_CQN);
 	efa_watchdog_check(&fake->dev);
+	KUNIT_EXPECT_EQ(test, rig.events, 1);
+}
+
+static void a_poll_does_not_pass_for_an_interrupt(struct kunit *test)
+{
+	KUNIT_ASSERT_EQ(test, arm(), 0);
+	write_eqe(0, FAKE_CQN);
+	KUNIT_EXPECT_TRUE(test, efa_watchdog_expect_irqs(&fake->dev));
+	/* As the creation of a QP does. */
+	efa_eq_poll(&fake->dev.eqs[0], false);
+
+	fake_forget();
+	KUNIT_EXPECT_EQ(test, efa_eq_poll_missed(&fake->dev.eqs[0]), 1);
+	EXPECT_WRITES(test, { 0, 0x68, 0x80000201 });
+}
+
+static void watchdog_waits_before_it_stands_in(struct kunit *test)
+{
+	unsigned long start = jiffies;
+
+	KUNIT_ASSERT_EQ(test, arm(), 0);
+	write_eqe(0, FAKE_CQN);
+	efa_watchdog_start(&fake->dev);
+	flush_delayed_work(&fake->dev.watchdog.work);
+	while (!READ_ONCE(rig.events) && jiffies - start < 10 * HZ)
+		fsleep(USEC_PER_MSEC);
+	KUNIT_EXPECT_GE(test, jiffies - start, HZ / 20);
+
+	efa_watchdog_stop(&fake->dev);
 	KUNIT_EXPECT_EQ(test, rig.events, 1);
 }
 
@@ -312,6 +343,8 @@ static struct kunit_case event_cases[] = {
 	KUNIT_CASE(silence_is_a_fault_only_with_a_hint),
 	KUNIT_CASE(watchdog_stands_in_for_a_few_interrupts),
 	KUNIT_CASE(watchdog_leaves_an_event_to_its_interrupt),
+	KUNIT_CASE(a_poll_does_not_pass_for_an_interrupt),
+	KUNIT_CASE(watchdog_waits_before_it_stands_in),
 	KUNIT_CASE(an_overflow_of_the_eq_loses_no_event),
 	KUNIT_CASE(arming_counts_events_across_laps),
 	KUNIT_CASE(arming_sums_the_sub_cqs),

@@ -59,10 +59,18 @@ static void polls_do_not_hide_a_silent_peer(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, poll_until(stuck, &stuck->suspected));
 }
 
-static bool round_excuses(struct efa_rc_lane *lane)
+/* Return: whether a round excuses the watchdog, with every request just posted again. */
+static bool round_excuses(struct efa_rc_lane *lane, unsigned long taken)
 {
 	unsigned long before = jiffies - 1;
+	struct efa_rc_slot *slot;
 
+	guard(spinlock_bh)(&lane->lock);
+
+	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++) {
+		slot->taken = taken;
+		slot->posted = jiffies;
+	}
 	lane->excused_until = before;
 	efa_rc_lane_round(lane);
 	return lane->excused_until != before;
@@ -71,21 +79,10 @@ static bool round_excuses(struct efa_rc_lane *lane)
 static void polls_do_not_hide_a_request_that_is_retried(struct kunit *test)
 {
 	struct bench *bench = test->priv;
-	struct efa_rc_lane *lane = bench->lane;
-	struct efa_rc_slot *slot;
 
 	send_packets(new_owner(bench, 1), 1);
-	guard(spinlock_bh)(&lane->lock);
-
-	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++) {
-		slot->posted = jiffies + HZ;
-		slot->taken = jiffies + HZ;
-	}
-	KUNIT_EXPECT_TRUE(test, round_excuses(lane));
-
-	for (slot = lane->slots; slot < efa_rc_slots_end(lane); slot++)
-		slot->taken = jiffies - HZ;
-	KUNIT_EXPECT_FALSE(test, round_excuses(lane));
+	KUNIT_EXPECT_TRUE(test, round_excuses(bench->lane, jiffies + 60 * HZ));
+	KUNIT_EXPECT_FALSE(test, round_excuses(bench->lane, jiffies - HZ));
 }
 
 static void polls_do_not_hide_a_failed_queue_pair(struct kunit *test)

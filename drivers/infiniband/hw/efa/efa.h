@@ -79,19 +79,22 @@ struct efa_aenq {
 };
 
 struct efa_eq {
-	spinlock_t lock;		/* the ring, @live, @missed_irqs; held over handlers */
+	spinlock_t lock;		/* the ring, @live, @irqs; held over handlers */
 	bool live;			/* the doorbell may be written */
 	bool has_users;			/* applications' CQs may be on it */
 	u16 eqn;
-	u8 missed_irqs;			/* in a row, as found by the watchdog */
-	bool irq_due;			/* the watchdog's own: it saw an event waiting */
-	u32 due_at;			/* and @ring.taken was this */
+	u32 irqs;			/* handled so far */
 	struct efa_ring ring;
 	struct xarray cqs;		/* struct ib_cq, by CQ number */
 	struct ib_cq *recent;		/* under @lock: the last that was found there */
 	u16 recent_cqn;
 	atomic_t num_cqs;
 	struct efa_dev *dev;
+
+	/* The watchdog's own */
+	u32 irqs_seen;			/* @irqs, at its last look */
+	bool irq_due;			/* an event was waiting then */
+	u8 missed_irqs;			/* in a row */
 } ____cacheline_aligned;
 
 struct efa_watchdog {

@@ -187,43 +187,41 @@ static void efa_eq_drain(struct efa_eq *eq, bool rearm)
 void efa_eq_poll(struct efa_eq *eq, bool rearm)
 {
 	guard(spinlock_irqsave)(&eq->lock);
-	if (rearm)
-		eq->missed_irqs = 0;
 	efa_eq_drain(eq, rearm);
-}
-
-static bool efa_eq_has_events(struct efa_eq *eq)
-{
-	return efa_ring_pending(&eq->ring, struct efa_eqe) || efa_eq_is_lapped(eq);
+	if (rearm)
+		WRITE_ONCE(eq->irqs, eq->irqs + 1);
 }
 
 /*
- * The lock is left to the EQ's own CPU. efa_eq_poll_missed() looks again, under it.
+ * This leaves the lock to the EQ's own CPU. A race costs one miss, and the next interrupt
+ * forgives that.
  * Return: whether an event is waiting for its interrupt.
  */
 bool efa_eq_expect_irq(struct efa_eq *eq)
 {
-	eq->due_at = data_race(eq->ring.taken);
-	eq->irq_due = data_race(efa_eq_has_events(eq));
+	u32 irqs = READ_ONCE(eq->irqs);
+
+	if (irqs != eq->irqs_seen)
+		eq->missed_irqs = 0;
+	eq->irqs_seen = irqs;
+	eq->irq_due = data_race(efa_ring_pending(&eq->ring, struct efa_eqe) ||
+				efa_eq_is_lapped(eq));
 	return eq->irq_due;
 }
 
 /*
- * Handle the events, if the interrupt that efa_eq_expect_irq() found due has not come.
+ * Stand in for the interrupt that efa_eq_expect_irq() found due, if it has not come.
+ * Whoever may have taken its event meanwhile has not armed the EQ.
  * Return: 0, or how often that has been needed since the last interrupt.
  */
 unsigned int efa_eq_poll_missed(struct efa_eq *eq)
 {
-	if (!eq->irq_due || data_race(eq->ring.taken) != eq->due_at)
+	if (!eq->irq_due || READ_ONCE(eq->irqs) != eq->irqs_seen)
 		return 0;
 
 	guard(spinlock_irq)(&eq->lock);
-
-	if (efa_eq_has_events(eq)) {
-		eq->missed_irqs++;
-		efa_eq_drain(eq, true);
-	}
-	return eq->missed_irqs;
+	efa_eq_drain(eq, true);
+	return ++eq->missed_irqs;
 }
 
 /* @vector is below num_comp_vectors, which counts the kernel's EQs. */

@@ -122,6 +122,27 @@ static void refused_pulls(void)
 	}
 }
 
+/* A FETCH comes again while the next loan's is answered, and no timer is to make up for that. */
+static void repeated_fetch(void)
+{
+	/* So that an answer takes many turns. */
+	struct host_spec spec = { .application = true, .queue_depth = 32 };
+
+	for (int i = 0; i < 100; i++) {
+		struct end *end = connect_with_window(spec, LENDS_MR);
+		struct path *way = path(end->host, end->remote);
+
+		end->host->adapters[0]->refuses_until = NEVER;
+		path(end->remote, end->host)->repeats_until = NEVER;
+		way->late_until = NEVER;
+		way->lateness = MSEC;
+		way->late_odds = 1;
+		on_end(end, write_all);
+		await(request->completed, 200 * MSEC);
+		expect(!request->flushed_at);
+	}
+}
+
 static void pulls_through_a_loss(void)
 {
 	struct host_spec spec = { .application = true, .adapters = 2 };
@@ -448,6 +469,7 @@ const struct scenario application_scenarios[] = {
 	{ "pulls", pulls },
 	{ "striped-pulls", striped_pulls },
 	{ "refused-pulls", refused_pulls },
+	{ "repeated-fetch", repeated_fetch },
 	{ "pulls-through-a-loss", pulls_through_a_loss },
 	{ "recalled-answer", recalled_answer },
 	{ "repeated-offer", repeated_offer },

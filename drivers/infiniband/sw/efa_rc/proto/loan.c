@@ -329,6 +329,11 @@ int efa_rc_fetch_accept(struct efa_rc_conn *conn, const struct efa_rc_rec_fetch 
 {
 	u32 index = conn->log.first, seq = efa_rc_log_at(conn, index)->seq;
 
+	/* A late one must not cut short the answer that the peer now waits for. */
+	if (conn->loans.fetch.wqe &&
+	    efa_rc_seq_before(le32_to_cpu(rec->loan), conn->loans.fetch.loan))
+		return 0;
+
 	for (; index != conn->log.end && efa_rc_log_at(conn, index)->seq == seq; index++) {
 		const struct efa_rc_logged *entry = efa_rc_log_at(conn, index);
 		const struct efa_rc_rec_pull *pull = (const void *)entry->fixed;

@@ -25,6 +25,7 @@ static inline void shim_kfree(void *pointer)
 	free(*(void **)pointer);
 }
 
+/* The fuzzers have one thread. */
 #define data_race(x)			(x)
 #define READ_ONCE(x)			(x)
 #define WRITE_ONCE(x, value)		((x) = (value))

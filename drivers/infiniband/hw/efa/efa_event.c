@@ -193,8 +193,7 @@ void efa_eq_poll(struct efa_eq *eq, bool rearm)
 }
 
 /*
- * This leaves the lock to the EQ's own CPU. A race costs one miss, and the next interrupt
- * forgives that.
+ * This leaves the lock to the EQ's own CPU.
  * Return: whether an event is waiting for its interrupt.
  */
 bool efa_eq_expect_irq(struct efa_eq *eq)
@@ -204,6 +203,7 @@ bool efa_eq_expect_irq(struct efa_eq *eq)
 	if (irqs != eq->irqs_seen)
 		eq->missed_irqs = 0;
 	eq->irqs_seen = irqs;
+	/* A race costs one miss at most, and the next interrupt forgives that. */
 	eq->irq_due = data_race(efa_ring_pending(&eq->ring, struct efa_eqe) ||
 				efa_eq_is_lapped(eq));
 	return eq->irq_due;

@@ -3,9 +3,6 @@
 
 import contextlib
 import json
-import statistics
-
-from efalab import simulator
 
 KIB = 1 << 10
 # By operation and size.
@@ -26,14 +23,10 @@ OUR_STACKS = r"""
 """
 
 
-def start_fio(guest, path, options):
-    return guest.start(f"cd /tmp; fio --name=count --filename={path} --thread "
-                       "--direct=1 --ioengine=libaio --output-format=json "
-                       + options)
-
-
 def fio(guest, path, options):
-    output = start_fio(guest, path, options).wait().stdout
+    output = guest.sh(
+        f"cd /tmp; fio --name=count --filename={path} --thread --direct=1 "
+        f"--ioengine=libaio --output-format=json {options}").stdout
     return json.loads(output[output.index("{"):])["jobs"][0]
 
 
@@ -49,19 +42,11 @@ def round_trips(lab, path, op, size):
 
 
 def bytes_in_flight(lab, path, op):
-    """Return the busier adapter's mean over time, under a deep queue."""
-    def sample():
-        return max(adapter["bytes_in_flight"] for adapter
-                   in simulator.ask("adapters")["adapters"].values())
-
-    samples = []
+    """Return the mean under a deep queue: what moves in one round trip."""
     with delayed(lab):
-        load = start_fio(lab.a, path, f"--rw={op} --bs=256k --iodepth=32 "
-                                      "--size=16m --cpus_allowed=0")
-        while load.running():
-            samples.append(sample())
-        load.wait()
-    return statistics.mean(filter(None, samples))
+        report = fio(lab.a, path, f"--rw={op} --bs=256k --iodepth=32 "
+                                  "--size=16m --cpus_allowed=0")
+    return report[op]["bw_bytes"] * 2 * ONE_WAY_US / 1e6
 
 
 @contextlib.contextmanager
